@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv
+	$(BIN)/ans-tune run quickstart
+	$(BIN)/ans-tune report quickstart -o quickstart.html
+
+test: .venv
+	$(BIN)/python -m pytest -n 2 --dist worksteal
+
+lint: .venv
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The stamp is written last, so an install that broke off is tried again.
+.venv: .venv/installed
+	@touch $@
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@

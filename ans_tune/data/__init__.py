@@ -1,0 +1,1 @@
+"""Loaders that turn a source into arrays."""

@@ -1,0 +1,28 @@
+"""The errors that users are meant to read. Each message names the cause and the cure."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class AnsTuneError(Exception):
+    """The work could not be done. The command line exits with status 1."""
+
+
+class InputError(AnsTuneError):
+    """A study file, name, path or URL is wrong. The command line exits with status 2."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the study, which can be resumed. The command line exits with 128 + `signal`."""
+
+    def __init__(self, message: str, signal: int) -> None:
+        super().__init__(message)
+        self.signal = signal
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """A sentence that offers the closest known word or, if none is close, all of them."""
+    options = list(known)
+    if close := difflib.get_close_matches(str(word).lower(), options, n=1, cutoff=0.7):
+        return f"Did you mean '{close[0]}'?"
+    return f"Choose from: {', '.join(options)}."

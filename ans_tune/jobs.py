@@ -1,0 +1,97 @@
+"""The messages between the driver and a worker: a job goes out, reports come back."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+Value = bool | int | float | str
+Params = dict[str, Value]
+Metrics = dict[str, Any]
+
+# Settings that may differ inside a stack, because they reach the network or the optimiser as tensors.
+_PER_MEMBER = frozenset(
+    {
+        "lr",
+        "weight_decay",
+        "momentum",
+        "seed",
+        "dropout.rate",
+        "ans.alpha",
+        "ans.beta",
+        "depth.alpha",
+        "depth.beta",
+        "depth.temperature",
+        "depth.structure_lr",
+    }
+)
+
+
+def shapes_network(setting: str) -> bool:
+    """Whether trials must agree on this setting to be stacked."""
+    return setting not in _PER_MEMBER
+
+
+def shape_of(settings: Params) -> tuple[tuple[str, Value], ...]:
+    """Equal for trials that can share batched operations."""
+    return tuple(sorted(item for item in settings.items() if shapes_network(item[0])))
+
+
+class Checkpoint(NamedTuple):
+    """A trial's state after `epoch`, as the bytes of a safetensors file."""
+
+    epoch: int
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Member:
+    """One trial of a job, with every setting filled in."""
+
+    number: int
+    settings: dict[str, Any]
+    checkpoint: Checkpoint | None = None
+
+    @property
+    def epochs_done(self) -> int:
+        return self.checkpoint.epoch if self.checkpoint else 0
+
+
+@dataclass(frozen=True)
+class Job:
+    """A pack of trials, to be trained up to epoch `until` of `epochs`."""
+
+    members: tuple[Member, ...]
+    until: int
+    epochs: int
+    model: str
+    precision: str = "auto"
+    checkpoint_seconds: float = 10.0
+    stack: bool = False
+    compile: bool = False
+
+
+class EpochResult(NamedTuple):
+    number: int
+    epoch: int
+    metrics: Metrics
+
+
+@dataclass
+class Report:
+    """What a job has done since its previous report. Dictionaries are keyed by trial number."""
+
+    results: list[EpochResult] = field(default_factory=list)
+    checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
+    diverged: dict[int, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    progressed: bool = False
+    finished: bool = False
+    error: str | None = None
+    """Why the job ended early, when no single member is known to be the cause."""
+
+    def absorb(self, later: "Report") -> None:
+        self.results += later.results
+        self.checkpoints |= later.checkpoints
+        self.diverged |= later.diverged
+        self.notices += later.notices
+        self.progressed |= later.progressed
+        self.finished, self.error = later.finished, later.error

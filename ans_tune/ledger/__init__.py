@@ -1,0 +1,1 @@
+"""What is stored: Optuna's tables, ours beside them, checkpoints and the lease."""

@@ -1,0 +1,1 @@
+"""Backbones, cut into stages where a regulariser may act."""

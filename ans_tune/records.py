@@ -1,0 +1,110 @@
+"""What is known about a study and its trials, as plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ans_tune.data.dataset import DataSummary
+from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params
+from ans_tune.spec.study import StudySpec
+
+State = Literal["WAITING", "RUNNING", "COMPLETE", "PRUNED", "FAIL"]
+
+
+@dataclass(slots=True)
+class Trial:
+    """One setting and how it fared.
+
+    `metrics` are those of the last of its `epochs`. `curve` has one entry per epoch, counted from 1; it is
+    empty in a `Status`. `reason` says why a trial failed.
+    """
+
+    number: int
+    state: State
+    params: Params
+    epochs: int = 0
+    metrics: Metrics = field(default_factory=dict)
+    curve: list[Metrics] = field(default_factory=list)
+    reason: str | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in ("WAITING", "RUNNING")
+
+
+@dataclass(frozen=True)
+class Study:
+    """A study as it stands in the store. `driver` names the live process that runs it, if any."""
+
+    spec: StudySpec
+    budget: int
+    data: DataSummary
+    trials: list[Trial]
+    driver: str | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    """A study's progress, its front and its best trial.
+
+    `counts` holds the number of trials in each state, and `epochs` the epochs they have trained.
+    `rule` says how `best` is chosen; `best` is None when no COMPLETE trial meets it.
+    """
+
+    name: str
+    state: Literal["running", "stopped", "finished"]
+    budget: int
+    counts: dict[str, int]
+    epochs: int
+    objectives: list[str]
+    front: list[Trial]
+    best: Trial | None
+    rule: str
+    driver: str | None
+
+    @property
+    def finished_trials(self) -> int:
+        return self.counts["COMPLETE"] + self.counts["PRUNED"] + self.counts["FAIL"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a running study tells its `on_progress` callback. `notices` are new since the previous call."""
+
+    status: Status
+    workers: int
+    seconds: float
+    seconds_left: float | None
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a study would do. `space` is as the study file spells it, and `fixed` is what it leaves out."""
+
+    name: str
+    data: DataSummary
+    model: str
+    search: str
+    trials: int
+    epochs: int
+    rungs: list[int]
+    expected_epochs: int
+    objectives: list[str]
+    rule: str
+    space: dict[str, Any]
+    fixed: Params
+    notices: list[str]
+
+
+@dataclass
+class Changes:
+    """What has happened since the previous write. It is stored whole or not at all."""
+
+    trials: dict[int, Trial] = field(default_factory=dict)
+    results: list[EpochResult] = field(default_factory=list)
+    checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
+    discarded: set[int] = field(default_factory=set)
+    """Trials whose checkpoints are no longer needed."""
+
+    def __bool__(self) -> bool:
+        return bool(self.trials or self.results or self.checkpoints or self.discarded)

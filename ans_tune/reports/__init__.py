@@ -1,0 +1,1 @@
+"""Heatmaps, the HTML report and the bridge to Optuna Dashboard."""

@@ -1,0 +1,1 @@
+"""What to try and what to stop. Needs neither Ray, torch nor a database."""

@@ -1,0 +1,75 @@
+"""The front and the best trial. Every command that names either goes through here."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Literal, get_args
+
+from ans_tune.jobs import Metrics
+from ans_tune.records import State, Status, Study, Trial
+from ans_tune.spec.study import MAXIMISED, Selection
+
+
+def losses(metrics: Metrics, objectives: Sequence[str]) -> tuple[float, ...]:
+    """The objectives, signed so that less is better."""
+    return tuple(-metrics[name] if name in MAXIMISED else metrics[name] for name in objectives)
+
+
+def pareto_front(trials: Iterable[Trial], objectives: Sequence[str]) -> list[Trial]:
+    """The COMPLETE trials that no other beats on every objective, best first on the first one."""
+    scored = [(losses(t.metrics, objectives), t) for t in trials if t.state == "COMPLETE"]
+    front: list[tuple[tuple[float, ...], Trial]] = []
+    # In this order a trial can only be dominated by one that came before it.
+    for point, trial in sorted(scored, key=lambda entry: (entry[0], entry[1].number)):
+        if not any(other != point and all(map(float.__le__, other, point)) for other, _ in reversed(front)):
+            front.append((point, trial))
+    return [trial for _, trial in front]
+
+
+def ranked(trials: Iterable[Trial], select: Selection) -> list[Trial]:
+    """The COMPLETE trials, best first. Those outside the caps of `select` come last."""
+    goal = select.maximize or select.minimize
+
+    def order(trial: Trial) -> tuple[float, ...]:
+        metrics = trial.metrics
+        chosen = losses(metrics, [goal]) if goal else ()
+        return (not _within_caps(metrics, select), *chosen, metrics["ece"] - metrics["accuracy"], trial.number)
+
+    return sorted((trial for trial in trials if trial.state == "COMPLETE"), key=order)
+
+
+def best_trial(trials: Iterable[Trial], select: Selection) -> Trial | None:
+    return next((trial for trial in ranked(trials, select)[:1] if _within_caps(trial.metrics, select)), None)
+
+
+def describe_rule(select: Selection) -> str:
+    goal = "the highest accuracy" if select.maximize else "the least error + ECE"
+    if select.minimize:
+        goal = f"the least {'Brier score' if select.minimize == 'brier' else select.minimize.upper()}"
+    caps = [f"ECE at most {select.max_ece:g}"] if select.max_ece is not None else []
+    caps += [f"accuracy at least {select.min_accuracy:g}"] if select.min_accuracy is not None else []
+    return f"{goal} with {' and '.join(caps)}" if caps else goal
+
+
+def summarise(study: Study) -> Status:
+    spec, trials = study.spec, study.trials
+    states = Counter(trial.state for trial in trials)
+    state: Literal["running", "stopped", "finished"] = "running" if study.driver else "stopped"
+    if len(trials) >= study.budget and all(trial.finished for trial in trials):
+        state = "finished"
+    return Status(
+        name=spec.name,
+        state=state,
+        budget=study.budget,
+        counts={name: states[name] for name in get_args(State)},
+        epochs=sum(trial.epochs for trial in trials),
+        objectives=list(spec.objectives),
+        front=pareto_front(trials, spec.objectives),
+        best=best_trial(trials, spec.select),
+        rule=describe_rule(spec.select),
+        driver=study.driver,
+    )
+
+
+def _within_caps(metrics: Metrics, select: Selection) -> bool:
+    too_miscalibrated = select.max_ece is not None and metrics["ece"] > select.max_ece
+    return not too_miscalibrated and metrics["accuracy"] >= (select.min_accuracy or 0)

@@ -1,0 +1,1 @@
+"""The study file: its schema, its search space and the presets."""

@@ -1,0 +1,164 @@
+"""A conditional search space: which values each setting may take, and which settings a trial draws."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ans_tune.errors import suggest
+from ans_tune.jobs import Params, Value, shapes_network
+from ans_tune.spec.settings import SETTINGS, Setting, applies
+
+_CONDITIONS = ("method", "optimizer")
+_MOST_STEPS = 100_000
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A list of values. A fixed setting is a choice of one."""
+
+    values: tuple[Value, ...]
+
+    def __contains__(self, value: Value) -> bool:
+        return value in self.values
+
+    def spell(self) -> Any:
+        return list(self.values) if len(self.values) > 1 else self.values[0]
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    log: bool
+    step: float | None
+    is_integer: bool
+
+    @property
+    def values(self) -> Sequence[Value] | None:
+        """Every value, or None for a continuous range."""
+        if self.is_integer:
+            return range(int(self.low), int(self.high) + 1, int(self.step or 1))
+        if self.step is None:
+            return None
+        count = round((self.high - self.low) / self.step) + 1
+        return [self.tidy(self.low + index * self.step) for index in range(count)]
+
+    def tidy(self, value: float) -> float:
+        """Drop the rounding error of a step, so that 0.1 + 2 × 0.1 is the 0.3 that the user meant."""
+        return float(f"{value:.12g}") if self.step and not self.is_integer else value
+
+    def __contains__(self, value: Value) -> bool:
+        steps = self.values
+        return self.low <= float(value) <= self.high if steps is None else value in steps
+
+    def spell(self) -> Any:
+        optional = {"log": self.log, "step": self.step}
+        return {"low": self.low, "high": self.high} | {key: value for key, value in optional.items() if value}
+
+
+Dimension = Choice | Range
+
+
+def parse_dimension(name: str, written: object) -> Dimension:
+    """Read a scalar, a list or a mapping. Raises ValueError with a message for the user."""
+    if name not in SETTINGS:
+        qualified = [known for known in SETTINGS if known.endswith(f".{name}")]
+        hint = f"Write {' or '.join(qualified)}." if qualified else suggest(name, SETTINGS)
+        raise ValueError(f"there is no such setting. {hint}")
+    setting = SETTINGS[name]
+    if isinstance(written, Mapping):
+        return _parse_range(setting, written)
+    values = tuple(setting.parse(value) for value in (written if isinstance(written, list) else [written]))
+    if not values:
+        raise ValueError("the list is empty. Give at least one value.")
+    if len(set(values)) < len(values):
+        raise ValueError("the list holds a value twice. Remove the repeat.")
+    return Choice(values)
+
+
+def _parse_range(setting: Setting, written: Mapping[str, Any]) -> Range:
+    keys = ("low", "high", "log", "step")
+    if setting.words:
+        raise ValueError("this setting takes a value or a list, not a range.")
+    for key in written:
+        if key not in keys:
+            raise ValueError(f"a range has no key '{key}'. {suggest(key, keys)}")
+    if "low" not in written or "high" not in written:
+        raise ValueError("a range needs both `low` and `high`.")
+    low: Any = setting.parse(written["low"])
+    high: Any = setting.parse(written["high"])
+    log, step = written.get("log", False), written.get("step")
+    if low >= high:
+        raise ValueError(f"`low` ({low}) must be less than `high` ({high}).")
+    if not isinstance(log, bool):
+        raise ValueError(f"`log` must be true or false, not {log!r}.")
+    if log and (low <= 0 or step is not None):
+        raise ValueError("a log range needs `low` above 0, and takes no `step`.")
+    if step is not None:
+        step = Setting(setting.default, above_low=True).parse(step)
+        steps = (high - low) / float(step)
+        if steps > _MOST_STEPS or not math.isclose(steps, round(steps)):
+            raise ValueError(f"`step` ({step}) must divide `high` − `low` into at most {_MOST_STEPS:,} steps.")
+    return Range(low, high, log, step, setting.is_integer)  # type: ignore[arg-type]
+
+
+class Space:
+    """The `dimensions` that a study names, and `fixed` values for every other setting."""
+
+    def __init__(self, written: Mapping[str, Any], fixed: Params) -> None:
+        order = sorted(written, key=lambda name: (name not in _CONDITIONS, list(SETTINGS).index(name)))
+        self.dimensions = {name: parse_dimension(name, written[name]) for name in order}
+        self.fixed = fixed
+
+    def draw(self, pick: Callable[[str, Dimension], Value]) -> Params:
+        """One point. `pick` is asked only for the settings that the drawn method and optimiser use."""
+        params: Params = {}
+        for name, dimension in self.dimensions.items():
+            if self._uses(name, params):
+                params[name] = pick(name, dimension)
+        return params
+
+    def settings(self, params: Params) -> Params:
+        """A trial's parameters with every setting that it uses filled in."""
+        return {name: value for name, value in self.fixed.items() if self._uses(name, params)} | params
+
+    def params_for(self, settings: Params) -> Params | None:
+        """The point that trains with exactly these settings, or None if the space holds no such point."""
+        params = {name: settings[name] for name in self.dimensions if name in settings}
+        inside = all(value in self.dimensions[name] for name, value in params.items())
+        return params if inside and self.settings(params) == settings else None
+
+    def size(self, only: Callable[[str], bool] = lambda name: True) -> float:
+        """The number of points, counting `only` some settings. Infinite with a continuous range."""
+        return sum(
+            math.prod(self._count(name) for name in names if only(name)) for _, names in self._branches()
+        )
+
+    def points(self) -> Iterator[Params]:
+        """Every point of a finite space, with those that can be stacked next to each other."""
+        for conditions, names in self._branches():
+            names.sort(key=lambda name: not shapes_network(name))
+            for values in itertools.product(*(self.dimensions[name].values or () for name in names)):
+                yield conditions | dict(zip(names, values, strict=True))
+
+    def unused(self) -> list[str]:
+        """Settings that the study names but none of its trials can draw."""
+        used = {name for conditions, names in self._branches() for name in (*conditions, *names)}
+        return [name for name in self.dimensions if name not in used]
+
+    def _count(self, name: str) -> float:
+        values = self.dimensions[name].values
+        return math.inf if values is None else len(values)
+
+    def _uses(self, name: str, params: Params) -> bool:
+        method, optimizer = (params.get(key) or self.fixed.get(key, "") for key in _CONDITIONS)
+        return applies(name, method, optimizer)
+
+    def _branches(self) -> Iterator[tuple[Params, list[str]]]:
+        """Each combination of method and optimiser, with the other settings that it draws."""
+        keys = [key for key in _CONDITIONS if key in self.dimensions]
+        for values in itertools.product(*(self.dimensions[key].values or () for key in keys)):
+            conditions = dict(zip(keys, values, strict=True))
+            yield conditions, [n for n in self.dimensions if n not in keys and self._uses(n, conditions)]

@@ -1,0 +1,1 @@
+"""Preset studies. Installed as `ans_tune.search_spaces`."""

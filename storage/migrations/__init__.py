@@ -1,0 +1,1 @@
+"""Alembic migrations of the tables that ans-tune keeps beside Optuna's."""
