@@ -1,0 +1,53 @@
+"""Adaptive neural selection (Ding and Spector, 2021): learned gates under an accuracy-driven penalty."""
+
+import torch
+from torch import Tensor, nn
+
+from ans_tune.methods.base import Blueprint
+from ans_tune.methods.none import PlainNetwork
+
+
+class Gate(nn.Linear):
+    """Emits g ⊙ h and g, where g = sigmoid(h·Wᵀ + b). Training and evaluation compute the same function."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, width)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:  # type: ignore[override]
+        gates = torch.sigmoid(super().forward(features))
+        return gates * features, gates
+
+
+def gate_penalty(mean_gate: Tensor, accuracy: Tensor, alpha: Tensor, beta: Tensor) -> Tensor:
+    """γ·mean(g), with γ = α·M^β and M the accuracy on this minibatch, a constant for autograd."""
+    return alpha * accuracy.detach() ** beta * mean_gate
+
+
+class AnsNetwork(PlainNetwork):
+    alpha: Tensor
+    beta: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        self.gates = nn.ModuleList(Gate(width) for width in self.widths)
+        self.hold_setting("alpha", blueprint.settings["ans.alpha"])
+        self.hold_setting("beta", blueprint.settings["ans.beta"])
+
+    def forward(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        outputs, gates = self._run(inputs)
+        # The mean is over all gated units, so α means the same at any number of layers.
+        total = torch.stack([layer.sum(dtype=self.alpha.dtype) for layer in gates]).sum()
+        return outputs, total / (len(inputs) * sum(self.widths))
+
+    def penalty(self, cost: Tensor, accuracy: Tensor) -> Tensor:
+        return gate_penalty(cost, accuracy, self.alpha, self.beta)
+
+    def predict(self, inputs: Tensor, structure: Tensor) -> Tensor:
+        return self._run(inputs)[0]
+
+    def _run(self, inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
+        features, all_gates = inputs, []
+        for stage, gate in zip(self.stages, self.gates, strict=True):
+            features, gates = gate(stage(features))
+            all_gates.append(gates)
+        return self.head(features)[None], all_gates

@@ -1,0 +1,138 @@
+"""The depth process (KC, Li and Gilany, 2021): a beta-Bernoulli prior over the units of K residual layers."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ans_tune.jobs import Metrics
+from ans_tune.methods import sticks
+from ans_tune.methods.base import Blueprint, Network
+from ans_tune.models.backbones import resnet50
+from ans_tune.models.batch_norm import BatchNorm
+
+_FLOOR = 0.01
+
+
+def _concentrations(raw: Tensor) -> Tensor:
+    return functional.softplus(raw) + _FLOOR
+
+
+def _raw(concentration: float) -> float:
+    excess = concentration - _FLOOR
+    return excess + math.log(-math.expm1(-excess))
+
+
+def _block(layer: nn.Module, width: int) -> nn.Sequential:
+    return nn.Sequential(layer, nn.LeakyReLU(0.01), BatchNorm(width))
+
+
+class _PooledDense(nn.Module):
+    """The convolutional network's neck: a global average, then one unmasked residual block."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.block = _block(nn.Linear(width, width), width)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        features = maps.mean((2, 3))
+        return features + self.block(features)
+
+
+def _layers(blueprint: Blueprint, width: int, count: int) -> tuple[list[nn.Module], nn.Module]:
+    """The masked blocks, and the neck between them and the head."""
+    if blueprint.model == "cnn":
+        first = _block(nn.Conv2d(blueprint.shape[0], width, 5, padding=1, bias=False), width)
+        rest = [_block(nn.Conv2d(width, width, 3, padding=1, bias=False), width) for _ in range(count - 1)]
+        return [first.append(nn.AvgPool2d(2)), *rest], _PooledDense(width)
+    stem: nn.Module = nn.Flatten()
+    features = math.prod(blueprint.shape)
+    if blueprint.model == "resnet50":
+        (stem,), (features,) = resnet50(blueprint.shape)
+    first = _block(nn.Linear(features, width), width).insert(0, stem)
+    return [first, *(_block(nn.Linear(width, width), width) for _ in range(count - 1))], nn.Identity()
+
+
+class DepthNetwork(Network):
+    """One draw is a K × M mask shared by the whole minibatch. Batch norm pools the draws."""
+
+    alpha: Tensor
+    beta: Tensor
+    temperature: Tensor
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__(blueprint)
+        settings = blueprint.settings
+        self.width: int = settings["width"]
+        self.truncation: int = settings["depth.truncation"]
+        self.draws: int = settings["depth.draws"]
+        self.prediction_draws = settings["depth.prediction_draws"]
+        self.training_rows = blueprint.training_rows
+        blocks, self.neck = _layers(blueprint, self.width, self.truncation)
+        self.blocks = nn.ModuleList(blocks)
+        self.head = nn.Linear(self.width, blueprint.outputs)
+        for name in ("alpha", "beta", "temperature"):
+            self.hold_setting(name, settings[f"depth.{name}"])
+        prior = [[_raw(settings[f"depth.{name}"])] * self.truncation for name in ("alpha", "beta")]
+        self.raw_sticks = nn.Parameter(torch.tensor(prior, dtype=torch.float64))
+
+    def own_learning_rates(self, settings: Mapping[str, Any]) -> dict[str, float]:
+        return {"raw_sticks": settings["depth.structure_lr"]}
+
+    def noise_size(self, rows: int) -> int:
+        return self.draws * self._noise_per_draw()
+
+    def forward(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        concentrations = _concentrations(self.raw_sticks)
+        masks = sticks.concrete_masks(*self._draw_sticks(concentrations, noise), self.temperature)
+        # q(z | ν) has the prior's form, so the masks add no KL term of their own.
+        a, b = concentrations
+        divergence = sticks.beta_divergence(a, b, self.alpha, self.beta).sum()
+        return self.predict(inputs, masks), divergence / self.training_rows
+
+    def prediction_noise_size(self) -> int:
+        return self.prediction_draws * self._noise_per_draw()
+
+    def draw_structure(self, noise: Tensor) -> Tensor:
+        return sticks.hard_masks(*self._draw_sticks(_concentrations(self.raw_sticks), noise))
+
+    @staticmethod
+    def trim_structures(structures: Tensor) -> Tensor:
+        # Under hard masks the layers past the last active one are exact identities.
+        return structures[:, : sticks.layers_to_run(structures)]
+
+    def predict(self, inputs: Tensor, structure: Tensor) -> Tensor:
+        """Run one block for each of the layers × draws × units masks in `structure`."""
+        # Nothing is masked before the first block, so all draws share its work.
+        first = self.blocks[0](inputs)
+        layers, draws, width = structure.shape
+        masks = structure.to(first.dtype).view(layers, draws, 1, width, *[1] * (first.dim() - 2)).unbind()
+        features = first * masks[0]
+        for block, mask in zip(list(self.blocks)[1:], masks[1:], strict=False):
+            features = features + block(features.flatten(0, 1)).view(features.shape) * mask
+        return self.head(self.neck(features.flatten(0, 1))).view(draws, len(inputs), -1)
+
+    def describe(self, weights: Mapping[str, Tensor], members: int) -> list[Metrics]:
+        return [self._depths(a, b) for a, b in _concentrations(weights["raw_sticks"].to("cpu", torch.float64))]
+
+    def _depths(self, a: Tensor, b: Tensor) -> Metrics:
+        activation = sticks.expected_keep(a, b).tolist()
+        return {
+            "depth": sum(activation),
+            "depth_likely": sum(keep >= 0.5 for keep in activation),
+            "depth_nonempty": self.truncation - sum(sticks.empty_probabilities(a, b, self.width)),
+            "activation": [round(keep, 6) for keep in activation],
+        }
+
+    def _noise_per_draw(self) -> int:
+        return self.truncation * (2 * sticks.NOISE_PER_GAMMA + self.width)
+
+    def _draw_sticks(self, concentrations: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """log π as layers × draws × 1, and the layers × draws × units noise that is left for the masks."""
+        noise = noise.view(self.truncation, -1, 2 * sticks.NOISE_PER_GAMMA + self.width)
+        for_sticks, for_masks = noise.split([2 * sticks.NOISE_PER_GAMMA, self.width], -1)
+        for_sticks = torch.stack(for_sticks.chunk(2, -1))
+        return sticks.log_keep_probabilities(concentrations, for_sticks)[..., None], for_masks

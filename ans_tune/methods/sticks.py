@@ -1,0 +1,90 @@
+"""The mathematics of the beta-Bernoulli process: ν_l ~ Beta(a_l, b_l), π_l = ν_1⋯ν_l, z ~ Bernoulli(π_l)."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_BOOST = 8
+NOISE_PER_GAMMA = _BOOST + 1
+_TINY = 1e-6
+
+
+def log_gamma_draw(shape: Tensor, noise: Tensor) -> Tensor:
+    """The logarithm of a Gamma(shape) draw, differentiable in `shape`. `noise` ends in NOISE_PER_GAMMA uniforms.
+
+    Marsaglia and Tsang's transform needs no rejection step at shape + 8. Each further uniform lowers the
+    shape by one, since Gamma(s) = Gamma(s + 1)·U^(1/s).
+    """
+    noise = noise.clamp(_TINY, 1 - _TINY)
+    normal = math.sqrt(2) * torch.erfinv(2 * noise[..., 0] - 1)
+    d = shape + (_BOOST - 1 / 3)
+    boosted = torch.log(d) + 3 * torch.log1p(normal * torch.rsqrt(9 * d))
+    shapes = shape[..., None] + torch.arange(_BOOST, device=noise.device)
+    return boosted + (torch.log(noise[..., 1:]) / shapes).sum(-1)
+
+
+def log_keep_probabilities(concentrations: Tensor, noise: Tensor) -> Tensor:
+    """log π as layers × draws, from 2 × layers (a and b) and 2 × layers × draws × NOISE_PER_GAMMA uniforms."""
+    first, second = log_gamma_draw(concentrations[..., None], noise)
+    log_sticks = -functional.softplus(second - first)
+    return log_sticks.clamp(math.log(_TINY), -_TINY).cumsum(0)
+
+
+def concrete_masks(log_keep: Tensor, noise: Tensor, temperature: Tensor) -> Tensor:
+    """Relaxed Bernoulli(π) draws, for training."""
+    logit_keep = log_keep - torch.log(-torch.expm1(log_keep))
+    return torch.sigmoid((logit_keep + torch.logit(noise, _TINY)) / temperature)
+
+
+def hard_masks(log_keep: Tensor, noise: Tensor) -> Tensor:
+    """Bernoulli(π) draws: the Concrete masks of the same noise at zero temperature."""
+    return (1 - noise < log_keep.exp()).to(noise.dtype)
+
+
+def layers_to_run(masks: Tensor) -> int:
+    """Up to the last layer that is active in any of … × layers × draws × units hard masks, and at least one."""
+    active = masks.movedim(-3, 0).flatten(1).any(1).nonzero()
+    return int(active.max()) + 1 if len(active) else 1
+
+
+def beta_divergence(a: Tensor, b: Tensor, alpha: Tensor, beta: Tensor) -> Tensor:
+    """KL(Beta(a, b) ‖ Beta(α, β))."""
+    total = a + b
+    return (
+        (torch.lgamma(alpha) + torch.lgamma(beta) - torch.lgamma(alpha + beta))
+        - (torch.lgamma(a) + torch.lgamma(b) - torch.lgamma(total))
+        + (a - alpha) * torch.digamma(a)
+        + (b - beta) * torch.digamma(b)
+        + (alpha + beta - total) * torch.digamma(total)
+    )
+
+
+def expected_keep(a: Tensor, b: Tensor) -> Tensor:
+    """E[π_l] for each layer."""
+    return (a / (a + b)).cumprod(0)
+
+
+def empty_probabilities(a: Tensor, b: Tensor, width: int) -> list[float]:
+    """E[(1 − π_l)^M]: the probability that layer l keeps none of its M units.
+
+    Expanding the power cancels catastrophically. Instead follow the distribution of the number of units
+    kept, which each stick thins by a beta-binomial step.
+    """
+    counts = torch.arange(width + 1, dtype=torch.float64)
+
+    def log_terms(shape: Tensor) -> np.ndarray:
+        return (torch.lgamma(shape[:, None] + counts) - torch.lgamma(shape[:, None]) - torch.lgamma(counts + 1)).numpy()
+
+    gap = np.subtract.outer(np.arange(width + 1), np.arange(width + 1))
+    kept = np.zeros(width + 1)
+    kept[width] = 1
+    empty = []
+    for stay, leave, total in zip(log_terms(a), log_terms(b), log_terms(a + b), strict=True):
+        # A negative gap indexes the appended half, so that no layer keeps more units than the one before.
+        leave = np.append(leave, np.full(width, -np.inf))
+        kept = kept @ np.exp(stay + leave[gap] - total[:, None])
+        empty.append(float(kept[0]))
+    return empty

@@ -1,0 +1,69 @@
+"""Where and in what precision a worker computes, and the data as it holds them."""
+
+import warnings
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ans_tune.data.dataset import Dataset
+
+_DATA_SHARE_OF_MEMORY = 0.4
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    device: torch.device
+    dtype: torch.dtype
+    bfloat16: bool
+
+    @classmethod
+    def choose(cls, device: torch.device, precision: str) -> "Arithmetic":
+        bfloat16 = precision == "auto" and device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+        return cls(device, torch.float64 if precision == "float64" else torch.float32, bfloat16)
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    def zeros(self, *shape: int) -> Tensor:
+        return torch.zeros(shape, device=self.device, dtype=self.dtype)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        if not self.bfloat16:
+            return nullcontext()
+        # Cached casts of the weights would go stale inside a CUDA graph.
+        return torch.autocast(self.device.type, torch.bfloat16, cache_enabled=False)
+
+
+class DeviceData:
+    """The training and validation rows, on the device if they fit and otherwise streamed from the host."""
+
+    def __init__(self, dataset: Dataset, device: torch.device, resident: bool | None = None) -> None:
+        self.device = device
+        self.shape, self.classes, self.rows = dataset.shape, dataset.classes, dataset.train.rows
+        size = dataset.train.inputs.nbytes + dataset.validation.inputs.nbytes
+        self.resident = _fits(size, device) if resident is None else resident
+        home = device if self.resident else torch.device("cpu")
+        self.inputs, self.labels = (_share(array).to(home) for array in dataset.train)
+        self.validation_inputs, self.validation_labels = (_share(array).to(home) for array in dataset.validation)
+        per_channel = (-1, *[1] * (len(self.shape) - 1))
+        statistics = torch.stack([_share(dataset.mean), 1 / _share(dataset.std)]).view(2, *per_channel)
+        self._statistics = {dtype: statistics.to(device, dtype).unbind() for dtype in (torch.float32, torch.float64)}
+
+    def standardise(self, inputs: Tensor, dtype: torch.dtype) -> Tensor:
+        mean, scale = self._statistics[dtype]
+        return inputs.to(dtype, copy=True).sub_(mean).mul_(scale)
+
+
+def _fits(size: int, device: torch.device) -> bool:
+    return device.type == "cpu" or size < _DATA_SHARE_OF_MEMORY * torch.cuda.mem_get_info(device)[0]
+
+
+def _share(array: NDArray[Any]) -> Tensor:
+    """A tensor on the array's own memory, which in Ray's object store is read-only and shared by a node."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.from_numpy(array)

@@ -1,0 +1,94 @@
+"""Minibatches and noise, as a function of a trial's seed and the epoch alone."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ans_tune.jobs import Value
+from ans_tune.training.augment import NOISE_PER_IMAGE, augment
+from ans_tune.training.device import Arithmetic, DeviceData
+
+_NUMBERS_PER_BLOCK = 2**22
+_MOST_STEPS_PER_BLOCK = 64
+
+
+def random_stream(seed: int, epoch: int, device: torch.device) -> torch.Generator:
+    """Epochs count from 1. Stream 0 is for prediction."""
+    mixed = np.random.SeedSequence([seed, epoch]).generate_state(1, np.uint64)
+    return torch.Generator(device).manual_seed(int(mixed[0]))
+
+
+class Feed:
+    """Serves one minibatch a step for each seed, from buffers that are refilled a block of steps at a time.
+
+    `next_batch` reads only fixed buffers, at a position kept on the device, so a CUDA graph can replay it.
+    The rows left over after an epoch's last full batch sit that epoch out: batch norm suffers on a small one.
+    """
+
+    def __init__(
+        self,
+        data: DeviceData,
+        arithmetic: Arithmetic,
+        seeds: list[int],
+        batch_size: int,
+        noise_size: int,
+        augmentation: Value,
+    ) -> None:
+        self._data, self._dtype, self._seeds = data, arithmetic.dtype, seeds
+        self._batch_size, self._noise_size = batch_size, noise_size
+        self._crop, self._flip = augmentation in (True, "crop"), augmentation in (True, "flip")
+        self.steps = data.rows // batch_size
+        noise_size += NOISE_PER_IMAGE * batch_size if augmentation else 0
+        # A GPU's random numbers depend on how they are cut up, so pack-mates must have no say in this length.
+        per_step = noise_size + batch_size * math.prod(data.shape)
+        self._block = max(1, min(_NUMBERS_PER_BLOCK // per_step, _MOST_STEPS_PER_BLOCK, self.steps))
+
+        self.position = torch.zeros(1, dtype=torch.long, device=data.device)
+        self._noise = arithmetic.zeros(len(seeds), self._block, noise_size)
+        rows = len(seeds) * self._block * batch_size
+        self._rows = torch.arange(rows, device=data.device).view(len(seeds), self._block, batch_size)
+        self._inputs, self._labels = data.inputs, data.labels
+        if data.resident:
+            self._rows.zero_()
+        else:
+            self._inputs = data.inputs.new_zeros((rows, *data.shape), device=data.device)
+            self._labels = data.labels.new_zeros(rows, device=data.device)
+
+    def blocks(self, epoch: int) -> Iterator[int]:
+        """Fill the buffers for each block of the epoch in turn, and yield its number of steps."""
+        data = self._data
+        streams = [random_stream(seed, epoch, data.device) for seed in self._seeds]
+        orders = torch.stack([torch.randperm(data.rows, generator=s, device=data.device) for s in streams])
+        batches = orders[:, : self.steps * self._batch_size].unflatten(1, (self.steps, -1))
+        for rows in batches.to(data.inputs.device).split(self._block, dim=1):
+            steps = rows.shape[1]
+            for noise, stream in zip(self._noise, streams, strict=True):
+                noise[:steps].uniform_(generator=stream)
+            if data.resident:
+                self._rows[:, :steps] = rows
+            else:
+                self._stream(rows)
+            self.position.zero_()
+            yield steps
+
+    def next_batch(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Inputs, labels and the method's noise, each with one leading entry per seed."""
+        rows = self._rows.index_select(1, self.position).view(-1)
+        noise = self._noise.index_select(1, self.position)[:, 0]
+        self.position += 1
+        inputs = self._inputs.index_select(0, rows)
+        if self._crop or self._flip:
+            for_images = noise[:, self._noise_size :].reshape(-1, NOISE_PER_IMAGE)
+            inputs = augment(inputs, for_images, crop=self._crop, flip=self._flip)
+            noise = noise[:, : self._noise_size]
+        by_seed = (len(self._seeds), self._batch_size)
+        inputs = self._data.standardise(inputs, self._dtype).unflatten(0, by_seed)
+        return inputs, self._labels.index_select(0, rows).view(by_seed), noise
+
+    def _stream(self, rows: Tensor) -> None:
+        for source, buffer in ((self._data.inputs, self._inputs), (self._data.labels, self._labels)):
+            block = source[rows].pin_memory() if buffer.is_cuda else source[rows]
+            buffer.unflatten(0, self._rows.shape)[:, : rows.shape[1]].copy_(block, non_blocking=True)

@@ -1,0 +1,134 @@
+"""The training step and the validation pass of one stack."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from ans_tune.jobs import Checkpoint, Job, Member, Metrics
+from ans_tune.methods import NETWORKS
+from ans_tune.methods.base import Blueprint, Network
+from ans_tune.training import metrics, snapshot
+from ans_tune.training.device import Arithmetic, DeviceData
+from ans_tune.training.feed import Feed, random_stream
+from ans_tune.training.optimisers import schedule_factors
+from ans_tune.training.stack import Stack
+
+# Members × draws × rows in one validation batch.
+_PASSES_PER_BATCH = {"mlp": 4096, "cnn": 512, "resnet50": 512}
+
+
+def build_network(member: Member, model: str, data: DeviceData, arithmetic: Arithmetic) -> Network:
+    settings = member.settings
+    blueprint = Blueprint(model, data.shape, data.classes, data.rows, settings)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings["seed"])
+        network = NETWORKS[settings["method"]](blueprint)
+    return network.to(arithmetic.device, arithmetic.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def training_losses(network: Network, inputs: Tensor, labels: Tensor, noise: Tensor) -> Tensor:
+    """The loss to descend, then the cross-entropy and the accuracy to report."""
+    outputs, cost = network(inputs, noise)
+    fit, accuracy = metrics.training_fit(outputs, labels)
+    loss = fit if cost is None else fit + network.penalty(cost, accuracy)
+    return torch.stack([loss, fit.detach(), accuracy])
+
+
+class Learner:
+    """Trains members of one shape from one epoch. Nothing is read from the device until `evaluate`."""
+
+    def __init__(self, members: list[Member], job: Job, data: DeviceData) -> None:
+        self.members, self.epoch = members, members[0].epochs_done
+        self.arithmetic = Arithmetic.choose(data.device, job.precision)
+        self.losses: Callable[..., Tensor] = training_losses
+        self.replay: Callable[[], None] | None = None
+        self.stream = torch.cuda.Stream() if self.arithmetic.on_gpu else None
+        self._job, self._data = job, data
+        settings = members[0].settings
+        networks = [build_network(member, job.model, data, self.arithmetic) for member in members]
+
+        seeds = [member.settings["seed"] for member in members]
+        self._seeds = list(dict.fromkeys(seeds))
+        self._seed_of_member = torch.tensor([self._seeds.index(seed) for seed in seeds], device=data.device)
+        batch_size = min(settings["batch_size"], data.rows)
+        noise_size = networks[0].noise_size(batch_size)
+        self._feed = Feed(data, self.arithmetic, self._seeds, batch_size, noise_size, settings["augment"])
+
+        self.stack = Stack(networks, [member.settings for member in members], self._feed.steps)
+        self._totals = self.arithmetic.zeros(len(members), 3)
+        if checkpoints := [member.checkpoint for member in members if member.checkpoint]:
+            snapshot.restore_members(self.stack, checkpoints)
+
+    def step(self) -> None:
+        batch = [self._for_members(part) for part in self._feed.next_batch()]
+        with self.arithmetic.autocast():
+            losses = self.stack.each(self.losses, *batch)
+        self.stack.descend(losses[:, 0])
+        self._totals += losses.detach()
+
+    def train_epoch(self) -> Iterator[None]:
+        """Take the next epoch's steps, yielding after each so that learners can take turns."""
+        steps = self._feed.steps
+        factors = schedule_factors(self.members[0].settings["schedule"], self.epoch + 1, self._job.epochs, steps)
+        for optimiser in self.stack.optimisers:
+            optimiser.start_epoch(factors, self.epoch * steps)
+        self._totals.zero_()
+        self.stack.network.train()
+        for block_steps in self._feed.blocks(self.epoch + 1):
+            for _ in range(block_steps):
+                (self.replay or self.step)()
+                yield
+        self.epoch += 1
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[Callable[[], None]]:
+        """Offers a function that takes a trial step. On leaving, it is as if none had been taken."""
+        positions = [self._feed.position, *(optimiser.position for optimiser in self.stack.optimisers)]
+        state = [*self.stack.weights.values(), *self.stack.slots.values()]
+        before = [tensor.clone() for tensor in state]
+
+        def rehearse() -> None:
+            self.step()
+            for position in positions:
+                position.zero_()
+
+        try:
+            yield rehearse
+        finally:
+            for tensor, saved in zip(state, before, strict=True):
+                tensor.copy_(saved)
+
+    @torch.no_grad()
+    def evaluate(self, rows_per_batch: int | None = None) -> list[Metrics]:
+        """Each member's scores, from every validation row, unaugmented, in full precision."""
+        data, stack, network = self._data, self.stack, self.stack.network
+        network.eval()
+        structures = network.trim_structures(stack.each(type(network).draw_structure, self._prediction_noise()))
+        rows = rows_per_batch or max(8, _PASSES_PER_BATCH[self._job.model] // (stack.size * network.prediction_draws))
+        scores = []
+        for inputs, labels in zip(data.validation_inputs.split(rows), data.validation_labels.split(rows), strict=True):
+            standardised = data.standardise(inputs.to(data.device), self.arithmetic.dtype)
+            outputs = stack.each(type(network).predict, standardised[None], structures)
+            scores.append(metrics.row_scores(metrics.probabilities(outputs), labels.to(data.device)))
+        columns = metrics.summarise_rows(torch.cat(scores, -1))
+        _, columns["train_loss"], columns["train_accuracy"] = self._totals.T.double() / self._feed.steps
+        by_member = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [
+            dict(zip(columns, values, strict=True)) | description
+            for values, description in zip(by_member, network.describe(stack.weights, stack.size), strict=True)
+        ]
+
+    def checkpoints(self, indices: list[int]) -> list[Checkpoint]:
+        return snapshot.save_members(self.stack, indices, self.epoch, with_optimiser=self.epoch < self._job.epochs)
+
+    def _for_members(self, by_seed: Tensor) -> Tensor:
+        """Members that all have one seed share its batch; otherwise each gets a copy of its own."""
+        return by_seed if len(by_seed) == 1 else by_seed.index_select(0, self._seed_of_member)
+
+    def _prediction_noise(self) -> Tensor:
+        """The same every epoch and on every device, so that the same weights always get the same scores."""
+        size, cpu = self.stack.network.prediction_noise_size(), torch.device("cpu")
+        noise = torch.stack([torch.rand(size, generator=random_stream(seed, 0, cpu)) for seed in self._seeds])
+        return self._for_members(noise.to(self._data.device, self.arithmetic.dtype))

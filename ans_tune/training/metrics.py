@@ -1,0 +1,46 @@
+"""Validation scores, in float64 and over the whole set: never an average of batches."""
+
+import torch
+from torch import Tensor
+
+BINS = 15
+_PROBABILITY_FLOOR = 1e-12
+
+
+def probabilities(outputs: Tensor) -> Tensor:
+    """The mean softmax over the draws of … × draws × rows × classes logits."""
+    return outputs.double().softmax(-1).mean(-3)
+
+
+def row_scores(probabilities: Tensor, labels: Tensor) -> Tensor:
+    """All that the scores need from each row of … × rows × classes probabilities, as 4 × … × rows."""
+    confidence, predicted = probabilities.max(-1)
+    true = probabilities.gather(-1, labels.expand_as(predicted)[..., None])[..., 0]
+    brier = (probabilities * probabilities).sum(-1) - 2 * true + 1
+    return torch.stack([confidence, (predicted == labels).double(), true, brier])
+
+
+def summarise_rows(scores: Tensor) -> dict[str, Tensor]:
+    """Reduce the result of `row_scores`. A NaN prediction makes every score but accuracy NaN."""
+    # On the CPU, sums have a fixed order.
+    confidence, correct, true, brier = scores.cpu()
+    # Bins are closed on the right: a confidence on an edge belongs to the lower one.
+    edges = torch.arange(1, BINS, dtype=torch.float64) / BINS
+    gaps = confidence.new_zeros(*confidence.shape[:-1], BINS)
+    gaps.scatter_add_(-1, torch.bucketize(confidence, edges), correct - confidence)
+    return {
+        "accuracy": correct.mean(-1),
+        "ece": gaps.abs().sum(-1) / confidence.shape[-1],
+        "nll": -true.clamp(min=_PROBABILITY_FLOOR).log().mean(-1),
+        "brier": brier.mean(-1),
+        "confidence": confidence.mean(-1),
+    }
+
+
+def training_fit(outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Cross-entropy and accuracy of draws × rows × classes logits, each a mean over draws and rows."""
+    # Reducing over a short last dimension is slow on a CPU, so the classes go first.
+    logits = outputs.transpose(-1, -2).to(torch.promote_types(outputs.dtype, torch.float32))
+    log_probabilities = logits.log_softmax(-2)
+    true = log_probabilities.gather(-2, labels.expand(len(outputs), 1, -1))
+    return -true.mean(), (log_probabilities.detach().max(-2).indices == labels).to(logits.dtype).mean()

@@ -1,0 +1,89 @@
+"""AdamW and Nesterov SGD on members × weights matrices, with a learning rate for each member.
+
+`torch.optim` takes one rate for a whole tensor. Here an epoch's coefficients are worked out in advance and
+read from the device, so that a step is a few whole-matrix operations which a CUDA graph can replay.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+
+
+class Rates(NamedTuple):
+    lr: float
+    weight_decay: float
+    momentum: float
+
+
+def schedule_factors(schedule: str, epoch: int, epochs: int, steps: int) -> Tensor:
+    """The share of the learning rate at each step of an epoch, counted from 1."""
+    done = (torch.arange(steps, dtype=torch.float64) + (epoch - 1) * steps) / (epochs * steps)
+    if schedule == "cosine":
+        return (1 + torch.cos(math.pi * done)) / 2
+    if schedule == "step":
+        return 0.1 ** ((done >= 0.5).double() + (done >= 0.75).double())
+    return torch.ones_like(done)
+
+
+class Optimiser:
+    SLOTS: tuple[str, ...]
+
+    def __init__(self, values: Tensor, rates: list[Rates], steps: int) -> None:
+        self.values = values
+        self.gradients = torch.zeros_like(values)
+        self.slots = {name: torch.zeros_like(values) for name in self.SLOTS}
+        self.position = torch.zeros(1, dtype=torch.long, device=values.device)
+        self._rates = torch.tensor(rates, dtype=torch.float64).T
+        self._table = values.new_zeros(steps, 3, len(rates), 1)
+
+    def start_epoch(self, factors: Tensor, steps_done: int) -> None:
+        counts = steps_done + torch.arange(1, len(factors) + 1, dtype=torch.float64)
+        lr, weight_decay, momentum = self._rates
+        columns = self._coefficients(factors[:, None] * lr, weight_decay, momentum, counts[:, None])
+        self._table.copy_(torch.stack(torch.broadcast_tensors(*columns), 1)[..., None])
+        self.position.zero_()
+
+    def step(self) -> None:
+        """Apply `gradients`, and use them up as scratch space."""
+        self._update(*self._table.index_select(0, self.position)[0].unbind())
+        self.position += 1
+
+    def _coefficients(self, lr: Tensor, decay: Tensor, momentum: Tensor, count: Tensor) -> tuple[Tensor, ...]:
+        raise NotImplementedError
+
+    def _update(self, first: Tensor, second: Tensor, third: Tensor, /) -> None:
+        raise NotImplementedError
+
+
+class AdamW(Optimiser):
+    SLOTS = ("mean", "square")
+
+    def _coefficients(self, lr: Tensor, decay: Tensor, momentum: Tensor, count: Tensor) -> tuple[Tensor, ...]:
+        correction = (1 - _BETA_2**count).sqrt()
+        return 1 - lr * decay, -lr * correction / (1 - _BETA_1**count), _EPSILON * correction
+
+    def _update(self, shrink: Tensor, step: Tensor, epsilon: Tensor, /) -> None:
+        gradients, mean, square = self.gradients, self.slots["mean"], self.slots["square"]
+        mean.lerp_(gradients, 1 - _BETA_1)
+        square.lerp_(gradients.mul_(gradients), 1 - _BETA_2)
+        direction = torch.div(mean, torch.sqrt(square, out=gradients).add_(epsilon), out=gradients)
+        self.values.mul_(shrink).addcmul_(direction, step)
+
+
+class Sgd(Optimiser):
+    SLOTS = ("velocity",)
+
+    def _coefficients(self, lr: Tensor, decay: Tensor, momentum: Tensor, count: Tensor) -> tuple[Tensor, ...]:
+        return -lr, decay, momentum
+
+    def _update(self, step: Tensor, decay: Tensor, momentum: Tensor, /) -> None:
+        gradients, velocity = self.gradients.addcmul_(self.values, decay), self.slots["velocity"]
+        torch.addcmul(gradients, velocity, momentum, out=velocity)
+        self.values.addcmul_(gradients.addcmul_(velocity, momentum), step)
+
+
+OPTIMISERS: dict[str, type[Optimiser]] = {"adamw": AdamW, "sgd": Sgd}

@@ -1,0 +1,106 @@
+"""Networks of one shape, run as one. A stack of one is the plain network, with no `vmap` in its way."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ans_tune.methods.base import Network
+from ans_tune.models.batch_norm import BatchNorm
+from ans_tune.training.optimisers import OPTIMISERS, Optimiser, Rates
+
+
+class _Caller(nn.Module):
+    """Lets `functional_call` run any function of a network, and not only its `forward`."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, function: Callable[..., Any], *arguments: Tensor) -> Any:
+        return function(self.network, *arguments)
+
+
+class Stack:
+    """Holds the members' parameters as views of one members × weights matrix for each learning rate.
+
+    Every tensor in `weights` and `slots` has one leading entry for each member.
+    """
+
+    def __init__(self, networks: list[Network], settings: list[Mapping[str, Any]], steps: int) -> None:
+        self.network, self.size = networks[0], len(networks)
+        self.weights: dict[str, Tensor] = {}
+        self.slots: dict[str, Tensor] = {}
+        self.optimisers: list[Optimiser] = []
+        self._gradients: list[Tensor] = []
+        parameters = [dict(network.named_parameters()) for network in networks]
+        for names, rates in self._groups(settings):
+            values = networks[0].get_parameter(names[0]).new_empty(
+                self.size, sum(parameters[0][name].numel() for name in names)
+            )
+            self._add_group(OPTIMISERS[settings[0]["optimizer"]](values, rates, steps), names, parameters)
+
+        if self.size == 1:
+            self._leaves: list[Tensor] = [parameters[0][name] for name in self.weights]
+            for leaf, view in zip(self._leaves, self.weights.values(), strict=True):
+                leaf.data = view[0]
+            self._gradients = [gradient[0] for gradient in self._gradients]
+            self.weights |= {name: buffer[None] for name, buffer in self.network.named_buffers()}
+            return
+        self._leaves = [view.detach().requires_grad_() for view in self.weights.values()]
+        leaves = dict(zip(self.weights, self._leaves, strict=True))
+        for name, _ in self.network.named_buffers():
+            self.weights[name] = torch.stack([network.get_buffer(name) for network in networks])
+        self._caller = _Caller(self.network)
+        self._state = {f"network.{name}": tensor for name, tensor in (self.weights | leaves).items()}
+        for module in self.network.modules():
+            if isinstance(module, BatchNorm):
+                module.written_out = True
+
+    def each(self, function: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
+        """`function(network, *arguments)` for every member, stacked.
+
+        An argument has one leading entry for each member, or a single one that they all share.
+        """
+        if self.size == 1:
+            return function(self.network, *(argument[0] for argument in arguments))[None]
+
+        def one(state: dict[str, Tensor], *own: Tensor) -> Tensor:
+            return torch.func.functional_call(self._caller, state, (function, *own), tie_weights=False)
+
+        dimensions = [None if len(argument) == 1 else 0 for argument in arguments]
+        given = [argument[0] if len(argument) == 1 else argument for argument in arguments]
+        return torch.vmap(one, in_dims=(0, *dimensions))(self._state, *given)
+
+    def descend(self, losses: Tensor) -> None:
+        """One optimiser step. Members share no weights, so the sum hands each its own gradient."""
+        gradients = torch.autograd.grad(losses.sum(), self._leaves, materialize_grads=True)
+        torch._foreach_copy_(self._gradients, gradients)
+        for optimiser in self.optimisers:
+            optimiser.step()
+
+    def _groups(self, settings: list[Mapping[str, Any]]) -> Iterator[tuple[list[str], list[Rates]]]:
+        shared = [Rates(own["lr"], own["weight_decay"], own.get("momentum", 0.0)) for own in settings]
+        special = [self.network.own_learning_rates(own) for own in settings]
+        yield [name for name, _ in self.network.named_parameters() if name not in special[0]], shared
+        for name in special[0]:
+            yield [name], [Rates(own[name], 0.0, rates.momentum) for own, rates in zip(special, shared, strict=True)]
+
+    def _add_group(
+        self, optimiser: Optimiser, names: list[str], parameters: list[dict[str, nn.Parameter]]
+    ) -> None:
+        self.optimisers.append(optimiser)
+        start = 0
+        for name in names:
+            like = parameters[0][name]
+            self.weights[name] = _view(optimiser.values, start, like)
+            self.weights[name].copy_(torch.stack([member[name].detach() for member in parameters]))
+            self._gradients.append(_view(optimiser.gradients, start, like))
+            self.slots |= {f"{slot}.{name}": _view(matrix, start, like) for slot, matrix in optimiser.slots.items()}
+            start += like.numel()
+
+
+def _view(matrix: Tensor, start: int, like: Tensor) -> Tensor:
+    """The columns from `start`, in the shape and memory layout (such as channels-last) of `like`."""
+    return matrix.as_strided((len(matrix), *like.shape), (matrix.stride(0), *like.stride()), start)
