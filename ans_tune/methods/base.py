@@ -31,7 +31,7 @@ class Network(nn.Module):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
 
-    def hold_setting(self, name: str, value: float) -> None:
+    def hold_setting(self, name: str, value: float | list[list[float]]) -> None:
         """Keep a setting as a tensor, so that each member of a stack can have its own."""
         self.register_buffer(name, torch.tensor(value, dtype=torch.float64), persistent=False)
 

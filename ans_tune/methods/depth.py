@@ -59,8 +59,7 @@ def _layers(blueprint: Blueprint, width: int, count: int) -> tuple[list[nn.Modul
 class DepthNetwork(Network):
     """One draw is a K × M mask shared by the whole minibatch. Batch norm pools the draws."""
 
-    alpha: Tensor
-    beta: Tensor
+    prior: Tensor
     temperature: Tensor
 
     def __init__(self, blueprint: Blueprint) -> None:
@@ -74,10 +73,11 @@ class DepthNetwork(Network):
         blocks, self.neck = _layers(blueprint, self.width, self.truncation)
         self.blocks = nn.ModuleList(blocks)
         self.head = nn.Linear(self.width, blueprint.outputs)
-        for name in ("alpha", "beta", "temperature"):
-            self.hold_setting(name, settings[f"depth.{name}"])
-        prior = [[_raw(settings[f"depth.{name}"])] * self.truncation for name in ("alpha", "beta")]
-        self.raw_sticks = nn.Parameter(torch.tensor(prior, dtype=torch.float64))
+        prior = settings["depth.alpha"], settings["depth.beta"]
+        self.hold_setting("prior", [[value] for value in prior])
+        self.hold_setting("temperature", settings["depth.temperature"])
+        start = [[_raw(value)] * self.truncation for value in prior]
+        self.raw_sticks = nn.Parameter(torch.tensor(start, dtype=torch.float64))
 
     def own_learning_rates(self, settings: Mapping[str, Any]) -> dict[str, float]:
         return {"raw_sticks": settings["depth.structure_lr"]}
@@ -89,8 +89,7 @@ class DepthNetwork(Network):
         concentrations = _concentrations(self.raw_sticks)
         masks = sticks.concrete_masks(*self._draw_sticks(concentrations, noise), self.temperature)
         # q(z | ν) has the prior's form, so the masks add no KL term of their own.
-        a, b = concentrations
-        divergence = sticks.beta_divergence(a, b, self.alpha, self.beta).sum()
+        divergence = sticks.beta_divergence(concentrations, self.prior).sum()
         return self.predict(inputs, masks), divergence / self.training_rows
 
     def prediction_noise_size(self) -> int:
@@ -116,7 +115,9 @@ class DepthNetwork(Network):
         return self.head(self.neck(features.flatten(0, 1))).view(draws, len(inputs), -1)
 
     def describe(self, weights: Mapping[str, Tensor], members: int) -> list[Metrics]:
-        return [self._depths(a, b) for a, b in _concentrations(weights["raw_sticks"].to("cpu", torch.float64))]
+        return [
+            self._depths(a, b) for a, b in _concentrations(weights["raw_sticks"].to("cpu", torch.float64))
+        ]
 
     def _depths(self, a: Tensor, b: Tensor) -> Metrics:
         activation = sticks.expected_keep(a, b).tolist()

@@ -13,7 +13,7 @@ _TINY = 1e-6
 
 
 def log_gamma_draw(shape: Tensor, noise: Tensor) -> Tensor:
-    """The logarithm of a Gamma(shape) draw, differentiable in `shape`. `noise` ends in NOISE_PER_GAMMA uniforms.
+    """The log of a Gamma(shape) draw, differentiable in `shape`. `noise` ends in NOISE_PER_GAMMA uniforms.
 
     Marsaglia and Tsang's transform needs no rejection step at shape + 8. Each further uniform lowers the
     shape by one, since Gamma(s) = Gamma(s + 1)·U^(1/s).
@@ -27,7 +27,7 @@ def log_gamma_draw(shape: Tensor, noise: Tensor) -> Tensor:
 
 
 def log_keep_probabilities(concentrations: Tensor, noise: Tensor) -> Tensor:
-    """log π as layers × draws, from 2 × layers (a and b) and 2 × layers × draws × NOISE_PER_GAMMA uniforms."""
+    """log π as layers × draws, from 2 × layers (a, b) and 2 × layers × draws × NOISE_PER_GAMMA uniforms."""
     first, second = log_gamma_draw(concentrations[..., None], noise)
     log_sticks = -functional.softplus(second - first)
     return log_sticks.clamp(math.log(_TINY), -_TINY).cumsum(0)
@@ -45,21 +45,18 @@ def hard_masks(log_keep: Tensor, noise: Tensor) -> Tensor:
 
 
 def layers_to_run(masks: Tensor) -> int:
-    """Up to the last layer that is active in any of … × layers × draws × units hard masks, and at least one."""
+    """Up to the last layer active in any of … × layers × draws × units hard masks, and at least one."""
     active = masks.movedim(-3, 0).flatten(1).any(1).nonzero()
     return int(active.max()) + 1 if len(active) else 1
 
 
-def beta_divergence(a: Tensor, b: Tensor, alpha: Tensor, beta: Tensor) -> Tensor:
-    """KL(Beta(a, b) ‖ Beta(α, β))."""
-    total = a + b
-    return (
-        (torch.lgamma(alpha) + torch.lgamma(beta) - torch.lgamma(alpha + beta))
-        - (torch.lgamma(a) + torch.lgamma(b) - torch.lgamma(total))
-        + (a - alpha) * torch.digamma(a)
-        + (b - beta) * torch.digamma(b)
-        + (alpha + beta - total) * torch.digamma(total)
-    )
+def beta_divergence(posterior: Tensor, prior: Tensor) -> Tensor:
+    """KL(Beta(a, b) ‖ Beta(α, β)), where the first dimension of each argument holds the pair."""
+    # The terms in a and in b have one form, and the term in a + b is its negative.
+    own, given = (torch.cat([pair, pair.sum(0, keepdim=True)]) for pair in (posterior, prior))
+    terms = torch.lgamma(given) - torch.lgamma(own) + (own - given) * torch.digamma(own)
+    first, second, total = terms.unbind()
+    return first + second - total
 
 
 def expected_keep(a: Tensor, b: Tensor) -> Tensor:
@@ -76,7 +73,9 @@ def empty_probabilities(a: Tensor, b: Tensor, width: int) -> list[float]:
     counts = torch.arange(width + 1, dtype=torch.float64)
 
     def log_terms(shape: Tensor) -> np.ndarray:
-        return (torch.lgamma(shape[:, None] + counts) - torch.lgamma(shape[:, None]) - torch.lgamma(counts + 1)).numpy()
+        return (
+            torch.lgamma(shape[:, None] + counts) - torch.lgamma(shape[:, None]) - torch.lgamma(counts + 1)
+        ).numpy()
 
     gap = np.subtract.outer(np.arange(width + 1), np.arange(width + 1))
     kept = np.zeros(width + 1)

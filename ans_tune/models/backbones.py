@@ -42,7 +42,7 @@ def cnn(shape: tuple[int, ...], width: int, layers: int) -> Backbone:
 
 
 def resnet50(shape: tuple[int, ...]) -> Backbone:
-    """ResNet-50 up to its pooled features, with the usual stem for 32×32 images: 3×3, stride 1, no pooling."""
+    """ResNet-50 up to its pooled features, with the stem for 32×32 images: 3×3, stride 1, no pooling."""
     from torchvision import models
 
     network = models.resnet50(num_classes=1)

@@ -10,7 +10,7 @@ NOISE_PER_IMAGE = 3
 def augment(images: Tensor, noise: Tensor, *, crop: bool, flip: bool) -> Tensor:
     """Transform rows × channels × height × width images by rows × NOISE_PER_IMAGE uniforms.
 
-    A crop shifts by up to an eighth of the side, which is the customary 4 pixels at 32×32, and pads with black.
+    A crop shifts by up to an eighth of the side, the customary 4 pixels at 32×32, and pads with black.
     """
     count, channels, height, width = images.shape
     padding = max(1, round(min(height, width) / 8)) if crop else 0

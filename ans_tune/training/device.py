@@ -49,10 +49,14 @@ class DeviceData:
         self.resident = _fits(size, device) if resident is None else resident
         home = device if self.resident else torch.device("cpu")
         self.inputs, self.labels = (_share(array).to(home) for array in dataset.train)
-        self.validation_inputs, self.validation_labels = (_share(array).to(home) for array in dataset.validation)
+        self.validation_inputs, self.validation_labels = (
+            _share(array).to(home) for array in dataset.validation
+        )
         per_channel = (-1, *[1] * (len(self.shape) - 1))
         statistics = torch.stack([_share(dataset.mean), 1 / _share(dataset.std)]).view(2, *per_channel)
-        self._statistics = {dtype: statistics.to(device, dtype).unbind() for dtype in (torch.float32, torch.float64)}
+        self._statistics = {
+            dtype: statistics.to(device, dtype).unbind() for dtype in (torch.float32, torch.float64)
+        }
 
     def standardise(self, inputs: Tensor, dtype: torch.dtype) -> Tensor:
         mean, scale = self._statistics[dtype]

@@ -15,7 +15,7 @@ _MOST_TIME_SPENT_SAVING = 0.05
 
 
 def run_job(job: Job, data: DeviceData, on_step: Callable[[], None] = lambda: None) -> Iterator[Report]:
-    """Yields a report for each epoch. The last one is marked `finished`, and holds the error if there is one."""
+    """Yields a report for each epoch. The last is marked `finished`, and holds the error, if any."""
     try:
         yield from _Run(job, data, on_step).reports()
     except Exception as error:
@@ -50,7 +50,9 @@ class _Run:
                 now = time.monotonic()
                 wait = self._job.checkpoint_seconds
                 next_save = now + (wait and max(wait, (now - started) / _MOST_TIME_SPENT_SAVING))
-            self._learners = [one for one in self._learners if one.epoch < self._job.until and self._alive(one)]
+            self._learners = [
+                one for one in self._learners if one.epoch < self._job.until and self._alive(one)
+            ]
             report.finished = not self._learners
             yield report
             report = Report()
@@ -101,4 +103,6 @@ class _Run:
 
 def _not_finite(metrics: Metrics) -> str | None:
     in_order = sorted(metrics, key=lambda name: name != "train_loss")
-    return next((n for n in in_order if isinstance(metrics[n], float) and not math.isfinite(metrics[n])), None)
+    return next(
+        (n for n in in_order if isinstance(metrics[n], float) and not math.isfinite(metrics[n])), None
+    )

@@ -71,7 +71,9 @@ class Learner:
     def train_epoch(self) -> Iterator[None]:
         """Take the next epoch's steps, yielding after each so that learners can take turns."""
         steps = self._feed.steps
-        factors = schedule_factors(self.members[0].settings["schedule"], self.epoch + 1, self._job.epochs, steps)
+        factors = schedule_factors(
+            self.members[0].settings["schedule"], self.epoch + 1, self._job.epochs, steps
+        )
         for optimiser in self.stack.optimisers:
             optimiser.start_epoch(factors, self.epoch * steps)
         self._totals.zero_()
@@ -105,10 +107,16 @@ class Learner:
         """Each member's scores, from every validation row, unaugmented, in full precision."""
         data, stack, network = self._data, self.stack, self.stack.network
         network.eval()
-        structures = network.trim_structures(stack.each(type(network).draw_structure, self._prediction_noise()))
-        rows = rows_per_batch or max(8, _PASSES_PER_BATCH[self._job.model] // (stack.size * network.prediction_draws))
+        structures = network.trim_structures(
+            stack.each(type(network).draw_structure, self._prediction_noise())
+        )
+        rows = rows_per_batch or max(
+            8, _PASSES_PER_BATCH[self._job.model] // (stack.size * network.prediction_draws)
+        )
         scores = []
-        for inputs, labels in zip(data.validation_inputs.split(rows), data.validation_labels.split(rows), strict=True):
+        for inputs, labels in zip(
+            data.validation_inputs.split(rows), data.validation_labels.split(rows), strict=True
+        ):
             standardised = data.standardise(inputs.to(data.device), self.arithmetic.dtype)
             outputs = stack.each(type(network).predict, standardised[None], structures)
             scores.append(metrics.row_scores(metrics.probabilities(outputs), labels.to(data.device)))
@@ -117,11 +125,15 @@ class Learner:
         by_member = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [
             dict(zip(columns, values, strict=True)) | description
-            for values, description in zip(by_member, network.describe(stack.weights, stack.size), strict=True)
+            for values, description in zip(
+                by_member, network.describe(stack.weights, stack.size), strict=True
+            )
         ]
 
     def checkpoints(self, indices: list[int]) -> list[Checkpoint]:
-        return snapshot.save_members(self.stack, indices, self.epoch, with_optimiser=self.epoch < self._job.epochs)
+        return snapshot.save_members(
+            self.stack, indices, self.epoch, with_optimiser=self.epoch < self._job.epochs
+        )
 
     def _for_members(self, by_seed: Tensor) -> Tensor:
         """Members that all have one seed share its batch; otherwise each gets a copy of its own."""

@@ -33,7 +33,9 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
             if is_out_of_memory(error):
                 raise
             method = learner.members[0].settings["method"]
-            notices.append(f"The {method} {job.model} cannot be {what}, so it runs slower ({first_line(error)}).")
+            notices.append(
+                f"The {method} {job.model} cannot be {what}, so it runs slower ({first_line(error)})."
+            )
             return False
         return True
 

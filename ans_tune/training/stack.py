@@ -36,8 +36,10 @@ class Stack:
         self._gradients: list[Tensor] = []
         parameters = [dict(network.named_parameters()) for network in networks]
         for names, rates in self._groups(settings):
-            values = networks[0].get_parameter(names[0]).new_empty(
-                self.size, sum(parameters[0][name].numel() for name in names)
+            values = (
+                networks[0]
+                .get_parameter(names[0])
+                .new_empty(self.size, sum(parameters[0][name].numel() for name in names))
             )
             self._add_group(OPTIMISERS[settings[0]["optimizer"]](values, rates, steps), names, parameters)
 
@@ -85,7 +87,10 @@ class Stack:
         special = [self.network.own_learning_rates(own) for own in settings]
         yield [name for name, _ in self.network.named_parameters() if name not in special[0]], shared
         for name in special[0]:
-            yield [name], [Rates(own[name], 0.0, rates.momentum) for own, rates in zip(special, shared, strict=True)]
+            yield (
+                [name],
+                [Rates(own[name], 0.0, rates.momentum) for own, rates in zip(special, shared, strict=True)],
+            )
 
     def _add_group(
         self, optimiser: Optimiser, names: list[str], parameters: list[dict[str, nn.Parameter]]
@@ -97,7 +102,9 @@ class Stack:
             self.weights[name] = _view(optimiser.values, start, like)
             self.weights[name].copy_(torch.stack([member[name].detach() for member in parameters]))
             self._gradients.append(_view(optimiser.gradients, start, like))
-            self.slots |= {f"{slot}.{name}": _view(matrix, start, like) for slot, matrix in optimiser.slots.items()}
+            self.slots |= {
+                f"{slot}.{name}": _view(matrix, start, like) for slot, matrix in optimiser.slots.items()
+            }
             start += like.numel()
 
 
