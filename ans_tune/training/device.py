@@ -1,7 +1,8 @@
 """Where and in what precision a worker computes, and the data as it holds them."""
 
 import warnings
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +62,16 @@ class DeviceData:
     def standardise(self, inputs: Tensor, dtype: torch.dtype) -> Tensor:
         mean, scale = self._statistics[dtype]
         return inputs.to(dtype, copy=True).sub_(mean).mul_(scale)
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """An idle weight's moments decay into the denormal range, where many CPUs are far slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _fits(size: int, device: torch.device) -> bool:

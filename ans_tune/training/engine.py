@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import torch
 
 from ans_tune.jobs import EpochResult, Job, Metrics, Report
-from ans_tune.training.device import DeviceData
+from ans_tune.training.device import DeviceData, flushing_denormals
 from ans_tune.training.learner import Learner
 from ans_tune.training.paths import build_learners, first_line, is_out_of_memory
 
@@ -62,8 +62,9 @@ class _Run:
         if self._on_gpu:
             self._take_turns(learners)
         else:
-            for _ in learners[0].train_epoch():
-                self._on_step()
+            with flushing_denormals():
+                for _ in learners[0].train_epoch():
+                    self._on_step()
         scores = [learner.evaluate() for learner in learners]
         seconds = (time.perf_counter() - started) / sum(len(learner.members) for learner in learners)
         for learner, own_scores in zip(learners, scores, strict=True):

@@ -5,6 +5,7 @@ read from the device, so that a step is a few whole-matrix operations which a CU
 """
 
 import math
+from collections import defaultdict
 from typing import NamedTuple
 
 import torch
@@ -74,6 +75,45 @@ class AdamW(Optimiser):
         self.values.mul_(shrink).addcmul_(direction, step)
 
 
+class FusedAdamW(AdamW):
+    """The same update by torch's own kernel, which is five times as fast on a CPU but cannot be replayed."""
+
+    def __init__(self, values: Tensor, rates: list[Rates], steps: int) -> None:
+        super().__init__(values, rates, steps)
+        self._count = torch.zeros(())
+        self._factors, self._steps_done = [0.0] * steps, 0
+        # The kernel rounds a tensor's tail differently. Given row by row, no member's result depends on its place.
+        rows = defaultdict(list)
+        for own, *tensors in zip(rates, values, self.gradients, *self.slots.values(), strict=True):
+            rows[own].append([*tensors, self._count])
+        self._groups = {own: list(zip(*group, strict=True)) for own, group in rows.items()}
+
+    def start_epoch(self, factors: Tensor, steps_done: int) -> None:
+        self._factors, self._steps_done = factors.tolist(), steps_done
+        self.position.zero_()
+
+    def step(self) -> None:
+        position = int(self.position)
+        self.position.fill_(position + 1)
+        self._count.fill_(self._steps_done + position + 1)
+        for rates, (values, gradients, means, squares, counts) in self._groups.items():
+            torch._fused_adamw_(
+                values,
+                gradients,
+                means,
+                squares,
+                (),
+                counts,
+                lr=rates.lr * self._factors[position],
+                weight_decay=rates.weight_decay,
+                beta1=_BETA_1,
+                beta2=_BETA_2,
+                eps=_EPSILON,
+                amsgrad=False,
+                maximize=False,
+            )
+
+
 class Sgd(Optimiser):
     SLOTS = ("velocity",)
 
@@ -86,4 +126,6 @@ class Sgd(Optimiser):
         self.values.addcmul_(gradients.addcmul_(velocity, momentum), step)
 
 
-OPTIMISERS: dict[str, type[Optimiser]] = {"adamw": AdamW, "sgd": Sgd}
+def build_optimiser(name: str, values: Tensor, rates: list[Rates], steps: int) -> Optimiser:
+    kinds = {"adamw": FusedAdamW if values.is_cpu else AdamW, "sgd": Sgd}
+    return kinds[name](values, rates, steps)

@@ -8,18 +8,7 @@ from torch import Tensor, nn
 
 from ans_tune.methods.base import Network
 from ans_tune.models.batch_norm import BatchNorm
-from ans_tune.training.optimisers import OPTIMISERS, Optimiser, Rates
-
-
-class _Caller(nn.Module):
-    """Lets `functional_call` run any function of a network, and not only its `forward`."""
-
-    def __init__(self, network: Network) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, function: Callable[..., Any], *arguments: Tensor) -> Any:
-        return function(self.network, *arguments)
+from ans_tune.training.optimisers import Optimiser, Rates, build_optimiser
 
 
 class Stack:
@@ -41,7 +30,9 @@ class Stack:
                 .get_parameter(names[0])
                 .new_empty(self.size, sum(parameters[0][name].numel() for name in names))
             )
-            self._add_group(OPTIMISERS[settings[0]["optimizer"]](values, rates, steps), names, parameters)
+            self._add_group(
+                build_optimiser(settings[0]["optimizer"], values, rates, steps), names, parameters
+            )
 
         if self.size == 1:
             self._leaves: list[Tensor] = [parameters[0][name] for name in self.weights]
@@ -54,8 +45,11 @@ class Stack:
         leaves = dict(zip(self.weights, self._leaves, strict=True))
         for name, _ in self.network.named_buffers():
             self.weights[name] = torch.stack([network.get_buffer(name) for network in networks])
-        self._caller = _Caller(self.network)
-        self._state = {f"network.{name}": tensor for name, tensor in (self.weights | leaves).items()}
+        self._state = self.weights | leaves
+        self._places = [
+            (vars(self.network.get_submodule(module)), attribute)
+            for module, _, attribute in (name.rpartition(".") for name in self._state)
+        ]
         for module in self.network.modules():
             if isinstance(module, BatchNorm):
                 module.written_out = True
@@ -68,12 +62,18 @@ class Stack:
         if self.size == 1:
             return function(self.network, *(argument[0] for argument in arguments))[None]
 
-        def one(state: dict[str, Tensor], *own: Tensor) -> Tensor:
-            return torch.func.functional_call(self._caller, state, (function, *own), tie_weights=False)
+        def one(*tensors: Tensor) -> Tensor:
+            # Plain attributes shadow a module's own tensors. This is `functional_call` at a tenth of its cost.
+            for (attributes, name), tensor in zip(self._places, tensors, strict=False):
+                attributes[name] = tensor
+            try:
+                return function(self.network, *tensors[len(self._places) :])
+            finally:
+                for attributes, name in self._places:
+                    del attributes[name]
 
-        dimensions = [None if len(argument) == 1 else 0 for argument in arguments]
-        given = [argument[0] if len(argument) == 1 else argument for argument in arguments]
-        return torch.vmap(one, in_dims=(0, *dimensions))(self._state, *given)
+        spread = (argument.expand(self.size, *argument.shape[1:]) for argument in arguments)
+        return torch.vmap(one)(*self._state.values(), *spread)
 
     def descend(self, losses: Tensor) -> None:
         """One optimiser step. Members share no weights, so the sum hands each its own gradient."""

@@ -1,26 +1,26 @@
 import pytest
 import torch
 
-from ans_tune.training.optimisers import OPTIMISERS, Rates, schedule_factors
+from ans_tune.training.optimisers import AdamW, FusedAdamW, Rates, Sgd, schedule_factors
 
-RATES = [Rates(0.1, 0.05, 0.9), Rates(0.003, 0.0, 0.5), Rates(0.02, 0.3, 0.0)]
+RATES = [Rates(0.1, 0.05, 0.9), Rates(0.003, 0.0, 0.5), Rates(0.02, 0.3, 0.0), Rates(0.1, 0.05, 0.9)]
 
 
-def reference(name, weights, rates):
-    if name == "adamw":
+def reference(kind, weights, rates):
+    if kind is not Sgd:
         return torch.optim.AdamW([weights], rates.lr, weight_decay=rates.weight_decay)
     return torch.optim.SGD([weights], **rates._asdict(), nesterov=rates.momentum > 0)
 
 
-@pytest.mark.parametrize("members", [1, 3])
-@pytest.mark.parametrize("name", OPTIMISERS)
-def test_each_member_follows_torch_optim(name, members):
+@pytest.mark.parametrize("members", [1, 4])
+@pytest.mark.parametrize("kind", [AdamW, FusedAdamW, Sgd])
+def test_each_member_follows_torch_optim(kind, members):
     epochs, steps, stream = 3, 4, torch.Generator().manual_seed(0)
     values = torch.randn(members, 21, dtype=torch.float64, generator=stream)
     expected = [row.clone() for row in values]
-    references = [reference(name, row, rates) for row, rates in zip(expected, RATES, strict=False)]
+    references = [reference(kind, row, rates) for row, rates in zip(expected, RATES, strict=False)]
     schedules = [torch.optim.lr_scheduler.CosineAnnealingLR(one, epochs * steps) for one in references]
-    optimiser = OPTIMISERS[name](values, RATES[:members], steps)
+    optimiser = kind(values, RATES[:members], steps)
     for epoch in range(epochs):
         optimiser.start_epoch(schedule_factors("cosine", epoch + 1, epochs, steps), epoch * steps)
         for _ in range(steps):
