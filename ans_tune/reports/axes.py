@@ -1,0 +1,81 @@
+"""A setting as one axis of a heatmap: a slot for each of its values, or for each bin of its range."""
+
+import bisect
+import itertools
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+
+from ans_tune.jobs import Value
+from ans_tune.records import Study
+from ans_tune.reports.labels import spell_apart
+from ans_tune.spec.space import Range
+
+_MOST_VALUES = 12
+_MOST_VALUES_IN_A_GRID = 50
+_FEWEST_BINS, _MOST_BINS = 4, 8
+_TRIALS_PER_CELL = 4
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`positions` are the setting's values or, where there are `edges`, the centres of the bins."""
+
+    name: str
+    positions: tuple[Value, ...]
+    edges: tuple[float, ...] = ()
+
+    def slot(self, value: Value) -> int:
+        """A bin holds its lower edge, and the last one its upper edge too."""
+        if self.edges:
+            return bisect.bisect_right(self.edges[1:-1], float(value))
+        # A value on a stepped range may carry rounding error: 0.1 + 0.2 for 0.3.
+        return self.positions.index(value if value in self.positions else _tidy(float(value)))
+
+    def ticks(self) -> dict[float, str]:
+        """Labels by their place, counted in slots. Bins are labelled at their edges."""
+        if self.edges:
+            return {slot - 0.5: word for slot, word in enumerate(spell_apart(self.edges, digits=2))}
+        return dict(enumerate(spell_apart(self.positions, digits=6)))
+
+    def slot_labels(self) -> list[str]:
+        if self.edges:
+            return [f"{low} to {high}" for low, high in itertools.pairwise(spell_apart(self.edges, digits=3))]
+        return list(self.ticks().values())
+
+
+def axis_for(study: Study, name: str) -> Axis:
+    """The axis depends on the study's plan and not on its results, so that its maps line up."""
+    dimension = study.spec.search_space.dimensions[name]
+    most_values = _MOST_VALUES_IN_A_GRID if study.spec.search == "grid" else _MOST_VALUES
+    if isinstance(dimension, Range) and (dimension.values is None or len(dimension.values) > most_values):
+        bins = min(_MOST_BINS, max(_FEWEST_BINS, math.isqrt(study.budget // _TRIALS_PER_CELL)))
+        # One bin more or fewer often gives round edges: 0.001, 0.01, 0.1 instead of 0.00056, 0.0032, 0.018.
+        return min(
+            (_binned(name, dimension, count) for count in (bins, bins - 1, bins + 1)), key=_edge_digits
+        )
+    values = tuple(dimension.values or ())
+    has_words = any(isinstance(value, str) for value in values)
+    return Axis(name, values if has_words else tuple(sorted(values)))
+
+
+def _binned(name: str, span: Range, bins: int) -> Axis:
+    marks = [_point_along(span, half_bins / (2 * bins)) for half_bins in range(2 * bins + 1)]
+    return Axis(name, positions=tuple(marks[1::2]), edges=tuple(marks[::2]))
+
+
+def _edge_digits(axis: Axis) -> int:
+    return max(len(Decimal(f"{edge:.3g}").normalize().as_tuple().digits) for edge in axis.edges)
+
+
+def _point_along(span: Range, share: float) -> float:
+    if span.log:
+        point = span.low ** (1 - share) * span.high**share
+    else:
+        point = span.low + share * (span.high - span.low)
+    # Rounding error must not move an edge such as 0.01 past the value that the user means by it.
+    return _tidy(point)
+
+
+def _tidy(number: float) -> float:
+    return float(f"{number:.12g}")

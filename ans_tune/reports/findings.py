@@ -1,0 +1,157 @@
+"""What a study found, as the plain data that the report puts into words."""
+
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from ans_tune.jobs import Metrics, Params
+from ans_tune.records import Study, Trial
+from ans_tune.reports.scores import varying_settings
+from ans_tune.search.ranking import best_trial, ranked
+from ans_tune.spec.settings import METHODS, SETTINGS
+from ans_tune.spec.space import Range
+
+_EDGE_SHARE = 0.05
+
+
+class MethodResult(NamedTuple):
+    """`leader` is the method's best COMPLETE trial, which may still miss the caps of `select`."""
+
+    method: str
+    trials: int
+    complete: int
+    leader: Trial | None
+    meets_caps: bool
+
+
+class Repeats(NamedTuple):
+    """The mean scores of one setting over its `seeds`."""
+
+    seeds: int
+    accuracy: float
+    ece: float
+
+
+class Edge(NamedTuple):
+    setting: str
+    end: Literal["low", "high"]
+
+
+class Failure(NamedTuple):
+    reason: str
+    numbers: list[int]
+
+
+class Savings(NamedTuple):
+    """Epochs of the finished trials: those that pruning `saved`, of those `planned`."""
+
+    saved: int
+    planned: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    study: Study
+
+    @cached_property
+    def varying(self) -> list[str]:
+        return varying_settings(self.study.spec.search_space)
+
+    @cached_property
+    def best(self) -> Trial | None:
+        return best_trial(self.study.trials, self.study.spec.select)
+
+    @cached_property
+    def ranking(self) -> list[Trial]:
+        """The COMPLETE trials best first, then the others by how far they got."""
+        others = [t for t in self.study.trials if t.state != "COMPLETE" and self.method_of(t)]
+        others.sort(key=lambda trial: (-trial.epochs, trial.number))
+        return ranked(self.study.trials, self.study.spec.select) + others
+
+    @cached_property
+    def by_method(self) -> dict[str, list[Trial]]:
+        """The methods that were tried, each with its part of `ranking`."""
+        groups: dict[str, list[Trial]] = {method: [] for method in METHODS}
+        for trial in self.ranking:
+            groups[self.method_of(trial)].append(trial)
+        return {method: trials for method, trials in groups.items() if trials}
+
+    def method_of(self, trial: Trial) -> str:
+        """Empty for a trial that has not drawn its settings yet."""
+        return str(trial.params.get("method") or self.study.spec.search_space.fixed.get("method", ""))
+
+    def chosen_settings(self, trial: Trial) -> Params:
+        """What sets this trial apart from the others of its method."""
+        return {
+            name: trial.params[name] for name in self.varying if name in trial.params and name != "method"
+        }
+
+    def method_results(self) -> list[MethodResult]:
+        """The methods, in the order of their best trials."""
+        results = []
+        for method in dict.fromkeys(map(self.method_of, self.ranking)):
+            trials = self.by_method[method]
+            complete = [trial for trial in trials if trial.state == "COMPLETE"]
+            meets_caps = best_trial(complete, self.study.spec.select) is not None
+            results.append(
+                MethodResult(method, len(trials), len(complete), next(iter(complete), None), meets_caps)
+            )
+        return results
+
+    def repeats_of(self, trial: Trial) -> Repeats:
+        runs: list[Metrics] = [
+            other.metrics
+            for other in self.study.trials
+            if other.state == "COMPLETE" and other.params | {"seed": 0} == trial.params | {"seed": 0}
+        ]
+        return Repeats(len(runs), fmean(run["accuracy"] for run in runs), fmean(run["ece"] for run in runs))
+
+    def edges_of(self, trial: Trial) -> list[Edge]:
+        """The trial's settings that lie at an end of what was searched, where there is room beyond."""
+        edges = []
+        for name, value in self.chosen_settings(trial).items():
+            setting, dimension = SETTINGS[name], self.study.spec.search_space.dimensions[name]
+            if setting.words or name == "seed":
+                continue
+            if isinstance(dimension, Range):
+                low, high = dimension.low, dimension.high
+                scale = math.log if dimension.log else float
+                place = (scale(float(value)) - scale(low)) / (scale(high) - scale(low))
+                at_low, at_high = place <= _EDGE_SHARE, place >= 1 - _EDGE_SHARE
+            else:
+                low, *inner, high = sorted(map(float, dimension.values))
+                # Of two values, each is an end.
+                at_low, at_high = bool(inner) and value == low, bool(inner) and value == high
+            if at_low and low > setting.low:
+                edges.append(Edge(name, "low"))
+            elif at_high and high < setting.high:
+                edges.append(Edge(name, "high"))
+        return edges
+
+    def accuracy_error(self, trial: Trial) -> float:
+        """The standard error that the size of the validation set alone puts on the trial's accuracy."""
+        rows = self.study.data.validation_rows
+        # Two successes and two failures are added, so that a perfect score is not claimed to be certain.
+        accuracy = (trial.metrics["accuracy"] * rows + 2) / (rows + 4)
+        return math.sqrt(accuracy * (1 - accuracy) / (rows + 4))
+
+    def failures(self) -> list[Failure]:
+        """Failed trials by cause, the commonest first. Reasons that differ only in numbers are one cause."""
+        causes = defaultdict(list)
+        for trial in sorted(self.study.trials, key=lambda trial: trial.number):
+            if trial.state == "FAIL":
+                causes[re.sub(r"\d[\d.,]*", "#", trial.reason or "")].append(trial)
+        return [
+            Failure(trials[0].reason or "No reason was recorded.", [trial.number for trial in trials])
+            for trials in sorted(causes.values(), key=len, reverse=True)
+        ]
+
+    def savings(self) -> Savings:
+        epochs = self.study.spec.epochs
+        finished = [trial for trial in self.study.trials if trial.finished]
+        saved = sum(epochs - trial.epochs for trial in finished if trial.state == "PRUNED")
+        return Savings(saved, planned=epochs * len(finished))

@@ -1,0 +1,93 @@
+"""Drawing the trade-off between the study's objectives."""
+
+from typing import Any, NamedTuple
+
+from plotly.graph_objects import Figure
+
+from ans_tune.records import Trial
+from ans_tune.reports.findings import Findings
+from ans_tune.reports.labels import METHOD_LABELS, METRIC_LABELS, metric_words, spell_params
+from ans_tune.reports.theme import THEME, themed_figure
+from ans_tune.search.ranking import pareto_front
+
+_CROWDED_TRIALS = 300
+
+
+class Front(NamedTuple):
+    """`objectives` decide which trials are ringed. The first two are the figure's y and x."""
+
+    objectives: list[str]
+    figure: Figure
+
+
+def draw_front(findings: Findings) -> Front | None:
+    """Every COMPLETE trial by method, with the front and the best trial marked."""
+    spec, trials = findings.study.spec, findings.study.trials
+    # One objective has no trade-off of its own, so the usual one is shown.
+    wanted = spec.objectives if len(spec.objectives) > 1 else ["accuracy", "ece"]
+    objectives = [name for name in METRIC_LABELS if name in wanted]
+    front = pareto_front(trials, objectives)
+    if not front:
+        return None
+    y, x = objectives[:2]
+    size = 5 if sum(trial.state == "COMPLETE" for trial in trials) > _CROWDED_TRIALS else 10
+    front_trace = _points(front, x, y) | {
+        "name": "Front",
+        # Seen in two of its dimensions, a front of more is no staircase.
+        "mode": "lines+markers" if len(objectives) == 2 else "markers",
+        "line": {"color": THEME["guide"], "width": 1.5, "shape": "vh"},
+        "marker": {"symbol": "circle-open", "size": size + 10, "color": THEME["guide"]},
+        "hoverinfo": "skip",
+        "legendrank": 2000,
+    }
+    figure = themed_figure(
+        [front_trace, *(_method_trace(findings, method, x, y, size) for method in findings.by_method)],
+        xaxis=_axis(x),
+        yaxis=_axis(y),
+        showlegend=True,
+        height=440,
+    )
+    if best := findings.best:
+        figure.add_annotation(
+            x=best.metrics[x],
+            y=best.metrics[y],
+            text=f"<b>Best: trial {best.number}</b>",
+            ax=46,
+            ay=-32,
+            standoff=size,
+            arrowcolor=THEME["guide"],
+            arrowwidth=1,
+        )
+    cap_line = {"color": THEME["guide"], "width": 1, "dash": "dash"}
+    for name, cap in {"ece": spec.select.max_ece, "accuracy": spec.select.min_accuracy}.items():
+        if cap is not None and name in (x, y):
+            add_line = figure.add_vline if name == x else figure.add_hline
+            add_line(cap, line=cap_line, annotation_text=f"{metric_words(name)} cap")
+    return Front(objectives, figure)
+
+
+def _method_trace(findings: Findings, method: str, x: str, y: str, size: int) -> dict[str, Any]:
+    trials = [trial for trial in findings.by_method[method] if trial.state == "COMPLETE"]
+    hovers = [[f"<b>Trial {t.number}</b>", *spell_params(findings.chosen_settings(t))] for t in trials]
+    scores = f"{metric_words(y)} %{{y:.4f}}, {metric_words(x)} %{{x:.4f}}"
+    return _points(trials, x, y) | {
+        "name": METHOD_LABELS[method],
+        "mode": "markers",
+        "marker": THEME["methods"][method] | {"size": size, "opacity": 0.85},
+        "text": ["<br>".join(lines) for lines in hovers],
+        "hovertemplate": f"%{{text}}<br>{scores}<extra></extra>",
+    }
+
+
+def _points(trials: list[Trial], x: str, y: str) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "x": [trial.metrics[x] for trial in trials],
+        "y": [trial.metrics[y] for trial in trials],
+    }
+
+
+def _axis(metric: str) -> dict[str, Any]:
+    return {
+        "title": {"text": f"Validation {metric_words(metric)} ({METRIC_LABELS[metric].better} is better)"}
+    }

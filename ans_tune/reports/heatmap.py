@@ -1,0 +1,125 @@
+"""One metric over two settings: the mean, spread and number of the trials in each visited cell."""
+
+import json
+import os
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict, astuple, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ans_tune.jobs import Value
+from ans_tune.records import Study
+from ans_tune.reports.axes import Axis, axis_for
+from ans_tune.reports.labels import counted, listed, spell_params
+from ans_tune.reports.output import checked_suffix, csv_text, write_text
+from ans_tune.reports.scores import Score, select_scores
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`x` and `y` are the settings' values, or the centres of their bins.
+
+    `value` is the mean of `count` trials, and `spread` their sample standard deviation: 0 for a lone trial.
+    """
+
+    x: Value
+    y: Value
+    value: float
+    spread: float
+    count: int
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """One metric over two settings.
+
+    `cells` holds the visited cells only, and `caption` says which trials are in them. `note` is a warning
+    for the reader, such as why the map is empty.
+    """
+
+    x: str
+    y: str
+    metric: str
+    cells: list[Cell]
+    caption: str
+    note: str | None
+    _axes: tuple[Axis, Axis] = field(repr=False)
+    _study_name: str = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"x": self.x, "y": self.y, "metric": self.metric, "cells": list(map(asdict, self.cells))}
+
+    def figure(self) -> "Figure":
+        # Plotly is imported on demand, which keeps JSON and CSV quick.
+        from ans_tune.reports.heatmap_figure import draw_heatmap
+
+        return draw_heatmap(self, *self._axes)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .html page that works offline, a .csv table or a .json document."""
+        formats = {".html": self._html, ".csv": self._csv, ".json": self._json}
+        return write_text(path, formats[checked_suffix(path, list(formats))]())
+
+    def _html(self) -> str:
+        from ans_tune.reports.pages import render_page
+
+        return render_page("heatmap.html", name=self._study_name, heatmap=self)
+
+    def _csv(self) -> str:
+        return csv_text([self.x, self.y, self.metric, "spread", "count"], map(astuple, self.cells))
+
+    def _json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+
+
+def build_heatmap(
+    study: Study,
+    x: str,
+    y: str,
+    *,
+    metric: str = "accuracy",
+    epoch: int | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> Heatmap:
+    """Map the COMPLETE trials or, with `epoch`, every trial that got that far.
+
+    `where` keeps the trials whose settings have the given values. A request that no further trial could
+    satisfy raises InputError; a map with too few trials so far says so in its `note`.
+    """
+    metric, where = metric.lower(), where or {}
+    scores, shortage = select_scores(study, x, y, metric, epoch, where)
+    x_axis, y_axis = axis_for(study, x), axis_for(study, y)
+    slots = defaultdict(list)
+    for trial, value in scores:
+        slots[x_axis.slot(trial.params[x]), y_axis.slot(trial.params[y])].append(value)
+    cells = [
+        Cell(
+            x=x_axis.positions[column],
+            y=y_axis.positions[row],
+            value=statistics.fmean(values),
+            spread=statistics.stdev(values) if len(values) > 1 else 0.0,
+            count=len(values),
+        )
+        for (column, row), values in sorted(slots.items())
+    ]
+    caption = _caption(study, len(scores), epoch, where)
+    note = shortage or _width_caveat(scores, metric)
+    return Heatmap(x, y, metric, cells, caption, note, (x_axis, y_axis), study.spec.name)
+
+
+def _caption(study: Study, count: int, epoch: int | None, where: Mapping[str, Any]) -> str:
+    last = study.spec.epochs
+    trials = counted(count, "trial" if epoch else "complete trial")
+    conditions = f" with {listed(spell_params(dict(where)))}" if where else ""
+    return f"{trials}{conditions}, at epoch {epoch or last} of {last}"
+
+
+def _width_caveat(scores: list[Score], metric: str) -> str | None:
+    if metric == "depth_nonempty" and len({trial.params.get("width") for trial, _ in scores}) > 1:
+        return "Non-empty layers grow with the width by construction. Compare widths by the metric 'depth'."
+    return None

@@ -1,0 +1,82 @@
+"""Drawing a heatmap."""
+
+import textwrap
+from typing import TYPE_CHECKING, Any
+
+from plotly.graph_objects import Figure
+
+from ans_tune.reports.axes import Axis
+from ans_tune.reports.labels import METRIC_LABELS, counted, setting_label
+from ans_tune.reports.theme import THEME, themed_figure
+
+if TYPE_CHECKING:
+    from ans_tune.reports.heatmap import Heatmap
+
+# Plotly wraps no text. This many characters fit on a phone.
+_LINE_LENGTH = 48
+_LINE_PIXELS = 17
+_ROW_PIXELS = 34
+
+
+def draw_heatmap(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> Figure:
+    label = METRIC_LABELS[heatmap.metric]
+    paragraphs = [heatmap.caption, (heatmap.note or "").replace("`", "")]
+    lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, _LINE_LENGTH)]
+    top = 54 + _LINE_PIXELS * len(lines)
+    return themed_figure(
+        [_cells_trace(heatmap, x_axis, y_axis)],
+        title={
+            "text": f"<b>{label.title}</b>" + (f"  ({label.better} is better)" if label.better else ""),
+            "subtitle": {"text": "<br>".join(lines)},
+        },
+        xaxis=_axis_layout(x_axis),
+        yaxis=_axis_layout(y_axis),
+        margin={"t": top},
+        height=top + 60 + max(240, _ROW_PIXELS * len(y_axis.positions)),
+    )
+
+
+def _cells_trace(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> dict[str, Any]:
+    label = METRIC_LABELS[heatmap.metric]
+    columns, rows = x_axis.slot_labels(), y_axis.slot_labels()
+    values: list[list[float | None]] = [[None] * len(columns) for _ in rows]
+    numbers, hovers = [[""] * len(columns) for _ in rows], [[""] * len(columns) for _ in rows]
+    for cell in heatmap.cells:
+        column, row = x_axis.positions.index(cell.x), y_axis.positions.index(cell.y)
+        spread = f" ± {cell.spread:.4f} (standard deviation)" if cell.count > 1 else ""
+        values[row][column] = cell.value
+        numbers[row][column] = f"{cell.value:.{label.decimals}f}"
+        hovers[row][column] = (
+            f"{setting_label(heatmap.x)}: {columns[column]}<br>{setting_label(heatmap.y)}: {rows[row]}<br>"
+            f"{label.title}: <b>{cell.value:.4f}</b>{spread}<br>{counted(cell.count, 'trial')}"
+        )
+    return {
+        "type": "heatmap",
+        "z": values,
+        "text": numbers,
+        "texttemplate": "%{text}",
+        "hovertext": hovers,
+        "hovertemplate": "%{hovertext}<extra></extra>",
+        "hoverongaps": False,
+        "xgap": 2,
+        "ygap": 2,
+        # The bright end is the better one, whichever way the metric runs.
+        "colorscale": THEME["scales"]["score" if label.better else "neutral"],
+        "reversescale": label.better == "lower",
+        "colorbar": {"thickness": 10, "outlinewidth": 0, "ypad": 0},
+        "showscale": len({cell.value for cell in heatmap.cells}) > 1,
+    }
+
+
+def _axis_layout(axis: Axis) -> dict[str, Any]:
+    ticks = axis.ticks()
+    return {
+        "title": {"text": setting_label(axis.name)},
+        "tickvals": list(ticks),
+        "ticktext": list(ticks.values()),
+        "range": [-0.5, len(axis.positions) - 0.5],
+        "showgrid": False,
+        "showline": True,
+        "mirror": True,
+        "fixedrange": True,
+    }

@@ -1,0 +1,54 @@
+"""Choosing the heatmaps that a study's report shows."""
+
+import itertools
+from typing import NamedTuple
+
+from ans_tune.records import Study
+from ans_tune.reports.heatmap import Heatmap, build_heatmap
+from ans_tune.reports.scores import occur_together, varying_settings
+
+_PAPER_PAIRS = [("ans.alpha", "ans.beta"), ("depth.alpha", "depth.beta"), ("depth.truncation", "width")]
+_GENERAL_PAIRS = [("lr", "width"), ("method", "lr")]
+# Final scores are preferred as long as they fill this share of the cells that the first rung does.
+_ENOUGH_CELLS = 0.75
+
+
+class MapPair(NamedTuple):
+    """Accuracy and ECE over the same cells.
+
+    `epoch` is None for final scores. `mixed` are the other settings that differ between the trials.
+    """
+
+    accuracy: Heatmap
+    ece: Heatmap
+    epoch: int | None
+    mixed: list[str]
+
+
+def choose_maps(study: Study) -> list[MapPair]:
+    space = study.spec.search_space
+    varying = varying_settings(space)
+
+    def usable(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
+        return [pair for pair in pairs if set(pair) <= set(varying) and occur_together(space, *pair)]
+
+    pairs = usable(_PAPER_PAIRS) + usable(_GENERAL_PAIRS)[:1]
+    pairs = pairs or usable(list(itertools.combinations(varying, 2)))[:1]
+    return [maps for x, y in pairs if (maps := _map_pair(study, x, y))]
+
+
+def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
+    epoch, accuracy = None, build_heatmap(study, x, y)
+    for rung in study.spec.rungs[:1]:
+        early = build_heatmap(study, x, y, epoch=rung)
+        if len(accuracy.cells) < _ENOUGH_CELLS * len(early.cells):
+            epoch, accuracy = rung, early
+    if len(accuracy.cells) < 2:
+        return None
+    drawn = [trial.params for trial in study.trials if x in trial.params and y in trial.params]
+    mixed = [
+        name
+        for name in study.spec.search_space.dimensions
+        if name not in (x, y) and len({params[name] for params in drawn if name in params}) > 1
+    ]
+    return MapPair(accuracy, build_heatmap(study, x, y, metric="ece", epoch=epoch), epoch, mixed)

@@ -1,0 +1,51 @@
+"""Files that users ask for: checked paths, and CSV that is safe to open in a spreadsheet."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from ans_tune.errors import InputError
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    """A table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    Numbers are written in full, and None as an empty field.
+    """
+    table = io.StringIO()
+    writer = csv.writer(table, lineterminator="\n")
+    writer.writerows(map(_kept_as_text, row) for row in (header, *rows))
+    return table.getvalue()
+
+
+def checked_suffix(path: str | os.PathLike[str], allowed: Sequence[str]) -> str:
+    """The path's suffix in lower case. Refusing the others also keeps a slip from overwriting a store."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in allowed:
+        raise InputError(f"Cannot write {os.fspath(path)}: the name must end in {' or '.join(allowed)}.")
+    return suffix
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> Path:
+    target = Path(path).expanduser()
+    try:
+        # A file name that is not UTF-8 may stand in the text, as a data path or in a failure's reason.
+        target.write_text(text, encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        cure = "Make it, or give another path."
+        raise InputError(f"Cannot write {target}: there is no folder {target.parent}. {cure}") from None
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}. Give another path.") from None
+    return target
+
+
+def _kept_as_text(field: object) -> object:
+    if not isinstance(field, str):
+        return field
+    # Before Python 3.13 a lone carriage return is not quoted, and would start a new row.
+    text = field.replace("\r\n", "\n").replace("\r", "\n")
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,31 @@
+"""Filling the templates in dashboards/. A page holds its styles, its scripts and Plotly itself."""
+
+from typing import Any
+
+import jinja2
+from plotly.offline import get_plotlyjs
+
+from ans_tune.reports import labels
+from ans_tune.reports.theme import THEME, asset
+
+
+def render_page(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        counted=labels.counted,
+        listed=labels.listed,
+        method_label=labels.METHOD_LABELS.get,
+        metric_words=labels.metric_words,
+        setting_label=labels.setting_label,
+        spell_params=labels.spell_params,
+        spell_value=labels.spell_value,
+        thousands="{:,}".format,
+    )
+    environment.globals.update(asset=asset, plotly_js=get_plotlyjs, theme=THEME)
+    return environment.get_template(template).render(values)

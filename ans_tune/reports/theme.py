@@ -1,0 +1,18 @@
+"""The look that all figures share, from dashboards/theme.json."""
+
+import json
+from importlib import resources
+from typing import Any
+
+from plotly.graph_objects import Figure
+
+
+def asset(name: str) -> str:
+    return resources.files("ans_tune.dashboards").joinpath(name).read_text(encoding="utf-8")
+
+
+THEME: dict[str, Any] = json.loads(asset("theme.json"))
+
+
+def themed_figure(traces: list[dict[str, Any]], **layout: Any) -> Figure:
+    return Figure(data=traces, layout={"template": {"layout": THEME["layout"]}, **layout})

@@ -1,0 +1,114 @@
+import json
+import socket
+import threading
+from contextlib import contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+import optuna
+import pytest
+
+from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.reports.dashboard import open_dashboard, serve_dashboard
+
+pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+
+NAME = "<script>alert(1)</script>"
+SCORES = [(0.9, 0.01), (0.95, 0.03), (0.8, 0.05)]
+
+
+@pytest.fixture
+def url(tmp_path):
+    url = f"sqlite:///{tmp_path / 'store.db'}"
+    study = optuna.create_study(storage=url, study_name=NAME, directions=["maximize", "minimize"])
+    study.set_metric_names(["accuracy", "ece"])
+    for scores in SCORES:
+        study.tell(study.ask({"lr": optuna.distributions.FloatDistribution(0, 1)}), scores)
+    return url
+
+
+@contextmanager
+def running(url, writable=False):
+    with open_dashboard(url, "127.0.0.1", 0, writable=writable) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server.address
+        finally:
+            server.shutdown()
+
+
+def request(address, method, path, **headers):
+    connection = HTTPConnection(urlsplit(address).netloc)
+    connection.request(method, path, headers=headers)
+    with connection.getresponse() as response:
+        return response.status, response.read().decode()
+
+
+def test_the_named_objectives_and_the_front_are_drawn(url, chromium):
+    problems = []
+    with running(url) as address, chromium.new_context(viewport={"width": 1280, "height": 900}) as context:
+        page = context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url.startswith(address) or problems.append(sent.url))
+        page.goto(address)
+        page.get_by_text(NAME).click()
+        front = page.locator("#graph-pareto-front")
+        front.locator(".scatterlayer .point").nth(len(SCORES) - 1).wait_for()
+        card = page.locator(".MuiCard-root", has=front)
+        assert card.get_by_role("combobox").all_text_contents() == ["accuracy", "ece"]
+        traces = front.evaluate("plot => plot.data.map(trace => trace.x)")
+        assert [0.9, 0.95] in traces
+    assert problems == []
+
+
+def test_it_is_read_only_unless_asked(url):
+    with running(url) as address:
+        status, body = request(address, "DELETE", "/api/studies/1")
+    assert (status, optuna.get_all_study_names(url)) == (403, [NAME])
+    assert "--writable" in json.loads(body)["reason"]
+
+    with running(url, writable=True) as address:
+        request(address, "DELETE", "/api/studies/1", **{"Content-Type": "application/json"})
+    assert optuna.get_all_study_names(url) == []
+
+
+def test_pages_of_other_sites_are_refused(url):
+    with running(url, writable=True) as address:
+        assert request(address, "GET", "/api/studies", Host="localhost:9000")[0] == 200
+        assert request(address, "GET", "/api/studies", Host="other.example")[0] == 403
+        assert request(address, "DELETE", "/api/studies/1", Origin="http://other.example")[0] == 403
+
+
+def test_the_address_is_announced_once_it_listens(url):
+    def connect_and_stop(address):
+        socket.create_connection(("127.0.0.1", urlsplit(address).port)).close()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        serve_dashboard(url, "127.0.0.1", 0, on_ready=connect_and_stop)
+
+
+def test_a_busy_or_impossible_port_is_an_input_error(url):
+    with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="is in use"):
+        serve_dashboard(url, "127.0.0.1", busy.getsockname()[1], on_ready=pytest.fail)
+    with pytest.raises(InputError, match="out of range"):
+        serve_dashboard(url, "127.0.0.1", 70000, on_ready=pytest.fail)
+
+
+def test_a_missing_store_is_not_created(tmp_path):
+    with pytest.raises(InputError, match="There is no store"):
+        serve_dashboard(f"sqlite:///{tmp_path / 'typo.db'}", "127.0.0.1", 0, on_ready=pytest.fail)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("scheme", ["postgresql+psycopg", "unknown", "not a scheme"])
+def test_a_password_is_never_shown(scheme, capfd, caplog):
+    # Bound but not listening, so the connection is refused.
+    with socket.socket() as closed, pytest.raises(AnsTuneError) as raised:
+        closed.bind(("127.0.0.1", 0))
+        url = f"{scheme}://user:hunter2@127.0.0.1:{closed.getsockname()[1]}/studies"
+        serve_dashboard(url, "127.0.0.1", 0, on_ready=pytest.fail)
+    assert "hunter2" not in f"{raised.value} {capfd.readouterr()} {caplog.text}"
+    assert raised.value.__suppress_context__
