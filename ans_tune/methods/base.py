@@ -1,7 +1,7 @@
 """What the engine needs from a network under one regulariser.
 
-A method draws no random numbers and never branches on a tensor's value: it is handed uniform noise, and
-keeps its numeric settings in buffers. One definition then runs plainly, stacked and in a CUDA graph.
+A method draws no random numbers and need not read a tensor's value: it is handed uniform noise, and keeps
+its numeric settings in buffers. One definition then runs plainly, stacked and in a CUDA graph.
 """
 
 from collections.abc import Mapping

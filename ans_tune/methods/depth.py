@@ -1,7 +1,7 @@
 """The depth process (KC, Li and Gilany, 2021): a beta-Bernoulli prior over the units of K residual layers."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -27,7 +27,11 @@ def _raw(concentration: float) -> float:
 
 
 def _block(layer: nn.Module, width: int) -> nn.Sequential:
-    return nn.Sequential(layer, nn.LeakyReLU(0.01), BatchNorm(width))
+    return nn.Sequential(layer, nn.LeakyReLU(0.01, inplace=True), BatchNorm(width))
+
+
+def _reads_are_free(tensor: Tensor) -> bool:
+    return tensor.is_cpu and not torch.compiler.is_compiling()
 
 
 class _PooledDense(nn.Module):
@@ -90,7 +94,13 @@ class DepthNetwork(Network):
         masks = sticks.concrete_masks(*self._draw_sticks(concentrations, noise), self.temperature)
         # q(z | ν) has the prior's form, so the masks add no KL term of their own.
         divergence = sticks.beta_divergence(concentrations, self.prior).sum()
-        return self.predict(inputs, masks), divergence / self.training_rows
+        # Layers past the last active one are identities that learn nothing in this step. Where that cannot
+        # be looked up, they run under zero masks, with the same result.
+        reached = sticks.reached_layers(masks)
+        masks = masks * reached[:, None, None]
+        if _reads_are_free(reached):
+            masks = masks[: sticks.layers_to_run(reached)]
+        return self._run(inputs, masks, reached.unbind()), divergence / self.training_rows
 
     def prediction_noise_size(self) -> int:
         return self.prediction_draws * self._noise_per_draw()
@@ -101,23 +111,28 @@ class DepthNetwork(Network):
     @staticmethod
     def trim_structures(structures: Tensor) -> Tensor:
         # Under hard masks the layers past the last active one are exact identities.
-        return structures[:, : sticks.layers_to_run(structures)]
+        return structures[:, : sticks.layers_to_run(sticks.reached_layers(structures))]
 
     def predict(self, inputs: Tensor, structure: Tensor) -> Tensor:
+        return self._run(inputs, structure, [None] * self.truncation)
+
+    def describe(self, weights: Mapping[str, Tensor], members: int) -> list[Metrics]:
+        return [
+            self._depths(a, b) for a, b in _concentrations(weights["raw_sticks"].to("cpu", torch.float64))
+        ]
+
+    def _run(self, inputs: Tensor, structure: Tensor, reached: Sequence[Tensor | None]) -> Tensor:
         """Run one block for each of the layers × draws × units masks in `structure`."""
         # Nothing is masked before the first block, so all draws share its work.
         first = self.blocks[0](inputs)
         layers, draws, width = structure.shape
         masks = structure.to(first.dtype).view(layers, draws, 1, width, *[1] * (first.dim() - 2)).unbind()
         features = first * masks[0]
-        for block, mask in zip(list(self.blocks)[1:], masks[1:], strict=False):
-            features = features + block(features.flatten(0, 1)).view(features.shape) * mask
-        return self.head(self.neck(features.flatten(0, 1))).view(draws, len(inputs), -1)
-
-    def describe(self, weights: Mapping[str, Tensor], members: int) -> list[Metrics]:
-        return [
-            self._depths(a, b) for a, b in _concentrations(weights["raw_sticks"].to("cpu", torch.float64))
-        ]
+        for block, mask, share in zip(list(self.blocks)[1:], masks[1:], reached[1:], strict=False):
+            layer, activation, norm = block.children()
+            change = norm(activation(layer(features.flatten(0, 1))), share)
+            features = features + change.view(features.shape) * mask
+        return self.head(self.neck(features.flatten(0, 1))).view(draws, inputs.shape[0], -1)
 
     def _depths(self, a: Tensor, b: Tensor) -> Metrics:
         activation = sticks.expected_keep(a, b).tolist()

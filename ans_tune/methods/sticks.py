@@ -10,6 +10,7 @@ from torch.nn import functional
 _BOOST = 8
 NOISE_PER_GAMMA = _BOOST + 1
 _TINY = 1e-6
+_ACTIVE = 0.01
 
 
 def log_gamma_draw(shape: Tensor, noise: Tensor) -> Tensor:
@@ -44,10 +45,19 @@ def hard_masks(log_keep: Tensor, noise: Tensor) -> Tensor:
     return (1 - noise < log_keep.exp()).to(noise.dtype)
 
 
-def layers_to_run(masks: Tensor) -> int:
-    """Up to the last layer active in any of … × layers × draws × units hard masks, and at least one."""
-    active = masks.movedim(-3, 0).flatten(1).any(1).nonzero()
-    return int(active.max()) + 1 if len(active) else 1
+def reached_layers(masks: Tensor) -> Tensor:
+    """For … × layers × draws × units masks: 1 up to the last layer active in any draw, and 0 past it.
+
+    The first layer is always reached.
+    """
+    active = masks.detach().amax((-2, -1)) > _ACTIVE
+    index = torch.arange(active.shape[-1], device=masks.device)
+    return (index <= (active * index).amax(-1, keepdim=True)).to(masks.dtype)
+
+
+def layers_to_run(reached: Tensor) -> int:
+    """The most layers that any member of a stack reaches, even inside `vmap`. It reads from the device."""
+    return int(torch.func.debug_unwrap(reached.sum(-1)).max())
 
 
 def beta_divergence(posterior: Tensor, prior: Tensor) -> Tensor:

@@ -26,21 +26,33 @@ class BatchNorm(nn.Module):
         self.register_buffer("running_var", torch.ones(width))
         self.written_out = False
 
-    def forward(self, features: Tensor) -> Tensor:
-        mean, variance = self.running_mean, self.running_var
+    def forward(self, features: Tensor, share: Tensor | None = None) -> Tensor:
+        """In training, a `share` of 0 leaves the running statistics as they are, and 1 updates them."""
         if not self.written_out or features.dim() > 2:
-            return functional.batch_norm(
-                features, mean, variance, self.weight, self.bias, self.training, _MOMENTUM, _EPSILON
-            )
+            return self._native(features, share)
+        mean, variance = self.running_mean, self.running_var
         if not self.training:
             scale = self.weight * torch.rsqrt(variance + _EPSILON)
             return features * scale + (self.bias - mean * scale)
         features = features.to(mean.dtype)
-        rows = len(features)
-        batch_mean = features.mean(0)
+        rows = features.shape[0]
+        # The gradient of a sum is a view, where that of a mean is a division of every entry.
+        batch_mean = features.sum(0) / rows
         centred = features - batch_mean
-        batch_variance = (centred * centred).mean(0)
+        squares = (centred * centred).sum(0)
         with torch.no_grad():
-            mean.add_(batch_mean - mean, alpha=_MOMENTUM)
-            variance.add_(batch_variance * (rows / (rows - 1)) - variance, alpha=_MOMENTUM)
-        return centred * (self.weight * torch.rsqrt(batch_variance + _EPSILON)) + self.bias
+            momentum = _MOMENTUM if share is None else _MOMENTUM * share
+            mean += (batch_mean - mean) * momentum
+            variance += (squares / (rows - 1) - variance) * momentum
+        return centred * (self.weight * torch.rsqrt(squares / rows + _EPSILON)) + self.bias
+
+    def _native(self, features: Tensor, share: Tensor | None) -> Tensor:
+        running = self.running_mean, self.running_var
+        mean, variance = running if share is None else (statistic.clone() for statistic in running)
+        normalised = functional.batch_norm(
+            features, mean, variance, self.weight, self.bias, self.training, _MOMENTUM, _EPSILON
+        )
+        if share is not None:
+            for statistic, updated in zip(running, (mean, variance), strict=True):
+                statistic.copy_(statistic.lerp(updated, share))
+        return normalised

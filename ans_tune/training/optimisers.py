@@ -82,7 +82,7 @@ class FusedAdamW(AdamW):
         super().__init__(values, rates, steps)
         self._count = torch.zeros(())
         self._factors, self._steps_done = [0.0] * steps, 0
-        # The kernel rounds a tensor's tail differently. Given row by row, no member's result depends on its place.
+        # The kernel may round a tensor's tail differently. Row by row, a member's place cannot matter.
         rows = defaultdict(list)
         for own, *tensors in zip(rates, values, self.gradients, *self.slots.values(), strict=True):
             rows[own].append([*tensors, self._count])

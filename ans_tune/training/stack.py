@@ -63,7 +63,7 @@ class Stack:
             return function(self.network, *(argument[0] for argument in arguments))[None]
 
         def one(*tensors: Tensor) -> Tensor:
-            # Plain attributes shadow a module's own tensors. This is `functional_call` at a tenth of its cost.
+            # Plain attributes shadow a module's own tensors. `functional_call` does the same, slowly.
             for (attributes, name), tensor in zip(self._places, tensors, strict=False):
                 attributes[name] = tensor
             try:
@@ -77,8 +77,11 @@ class Stack:
 
     def descend(self, losses: Tensor) -> None:
         """One optimiser step. Members share no weights, so the sum hands each its own gradient."""
-        gradients = torch.autograd.grad(losses.sum(), self._leaves, materialize_grads=True)
-        torch._foreach_copy_(self._gradients, gradients)
+        gradients = torch.autograd.grad(losses.sum(), self._leaves, allow_unused=True)
+        pairs = list(zip(self._gradients, gradients, strict=True))
+        torch._foreach_copy_(*zip(*(pair for pair in pairs if pair[1] is not None), strict=True))
+        if unused := [place for place, gradient in pairs if gradient is None]:
+            torch._foreach_zero_(unused)
         for optimiser in self.optimisers:
             optimiser.step()
 

@@ -98,5 +98,6 @@ def test_concrete_mask():
 def test_layers_run_up_to_the_last_active_one_and_at_least_one():
     masks = exact([[[1, 1]], [[0, 0]], [[0, 1]], [[0, 0]]])
     assert masks.amax((1, 2)).sum() == 2
-    assert sticks.layers_to_run(masks) == 3
-    assert sticks.layers_to_run(torch.zeros_like(masks)) == 1
+    assert sticks.reached_layers(masks).tolist() == [1, 1, 1, 0]
+    assert sticks.reached_layers(masks * 0.009).tolist() == [1, 0, 0, 0]
+    assert sticks.layers_to_run(sticks.reached_layers(torch.stack([masks * 0, masks]))) == 3
