@@ -13,7 +13,7 @@ from ans_tune.spec.space import Range
 
 _MOST_VALUES = 12
 _MOST_VALUES_IN_A_GRID = 50
-_FEWEST_BINS, _MOST_BINS = 4, 8
+_FEWEST_BINS, _MOST_BINS = 4, 6
 _TRIALS_PER_CELL = 4
 
 

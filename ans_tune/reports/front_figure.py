@@ -11,6 +11,7 @@ from ans_tune.reports.theme import THEME, themed_figure
 from ans_tune.search.ranking import pareto_front
 
 _CROWDED_TRIALS = 300
+_LONE_MARGIN = 0.01
 
 
 class Front(NamedTuple):
@@ -42,8 +43,8 @@ def draw_front(findings: Findings) -> Front | None:
     }
     figure = themed_figure(
         [front_trace, *(_method_trace(findings, method, x, y, size) for method in findings.by_method)],
-        xaxis=_axis(x),
-        yaxis=_axis(y),
+        xaxis=_axis(x, trials),
+        yaxis=_axis(y, trials),
         showlegend=True,
         height=440,
     )
@@ -87,7 +88,11 @@ def _points(trials: list[Trial], x: str, y: str) -> dict[str, Any]:
     }
 
 
-def _axis(metric: str) -> dict[str, Any]:
-    return {
-        "title": {"text": f"Validation {metric_words(metric)} ({METRIC_LABELS[metric].better} is better)"}
-    }
+def _axis(metric: str, trials: list[Trial]) -> dict[str, Any]:
+    title = f"Validation {metric_words(metric)} ({METRIC_LABELS[metric].better} is better)"
+    axis: dict[str, Any] = {"title": {"text": title}}
+    score, *others = {trial.metrics[metric] for trial in trials if trial.state == "COMPLETE"}
+    if not others:
+        # Around a lone value Plotly would span ±1, and show an accuracy of 1.5.
+        axis["range"] = [score - _LONE_MARGIN, score + _LONE_MARGIN]
+    return axis

@@ -37,7 +37,8 @@ def select_scores(
     if epoch is None:
         reached = [(trial, trial.metrics) for trial in drawn if trial.state == "COMPLETE"]
     else:
-        reached = [(trial, trial.curve[epoch - 1]) for trial in drawn if len(trial.curve) >= epoch]
+        # The curves may have been read from the store for this epoch alone.
+        reached = [(trial, entry) for trial in drawn for entry in trial.curve if entry["epoch"] == epoch]
     scores = [Score(trial, float(entry[metric])) for trial, entry in reached if _is_finite(entry.get(metric))]
     if reached and not scores:
         cause = " Only the method `depth` records it." if metric.startswith("depth") else ""
@@ -126,7 +127,7 @@ def _offer_values(name: str, values: list[Any]) -> str:
 
 
 def _way_to_more(study: Study, drawn: list[Trial], reached: int) -> str:
-    lengths = sorted((len(trial.curve) for trial in drawn if trial.curve), reverse=True)
+    lengths = sorted((trial.epochs for trial in drawn if trial.epochs), reverse=True)
     if len(lengths) > reached:
         earlier = min([lengths[reached], *study.spec.rungs])
         return f"Give --epoch {earlier} to map every trial that got that far."

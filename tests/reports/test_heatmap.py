@@ -48,6 +48,12 @@ def test_an_epoch_takes_in_pruned_trials_and_mixes_no_epochs(study):
     assert values(build_heatmap(study, *AXES, epoch=1)) == {(0.5, 1): 0.6, (2, 1): 0.4, (2, 2): 0.2}
 
 
+def test_curves_may_hold_the_wanted_epoch_alone(study):
+    for trial in study.trials:
+        trial.curve = trial.curve[1:]
+    assert values(build_heatmap(study, *AXES, epoch=2)) == {(0.5, 1): 0.85, (2, 1): 0.6}
+
+
 def test_where_keeps_the_matching_trials(study):
     heatmap = build_heatmap(study, *AXES, metric="ECE", where={"width": 32, "optimizer": "adamw"})
     assert values(heatmap) == {(0.5, 1): 0.1, (2, 1): 0.05}
