@@ -38,22 +38,22 @@ class _Run:
     def reports(self) -> Iterator[Report]:
         report = Report(notices=self._notices)
         next_save = time.monotonic() + self._job.checkpoint_seconds
-        while self._learners:
+        # Finished learners are kept: beyond 32 they share streams, and so their graphs' cuBLAS workspaces.
+        live = self._learners
+        while live:
             # A GPU overlaps the learners. A core is quicker with one at a time, which stays in its cache.
-            for together in [self._learners] if self._on_gpu else [[learner] for learner in self._learners]:
+            for together in [live] if self._on_gpu else [[learner] for learner in live]:
                 self._train_epoch(together, report)
             started = time.monotonic()
-            for learner in self._learners:
+            for learner in live:
                 if started >= next_save or learner.epoch >= self._job.until:
                     self._save(learner, report)
             if started >= next_save:
                 now = time.monotonic()
                 wait = self._job.checkpoint_seconds
                 next_save = now + (wait and max(wait, (now - started) / _MOST_TIME_SPENT_SAVING))
-            self._learners = [
-                one for one in self._learners if one.epoch < self._job.until and self._alive(one)
-            ]
-            report.finished = not self._learners
+            live = [learner for learner in live if learner.epoch < self._job.until and self._alive(learner)]
+            report.finished = not live
             yield report
             report = Report()
 
@@ -90,7 +90,7 @@ class _Run:
                 self._on_step()
         finally:
             torch.cuda.set_stream(home)
-        torch.cuda.synchronize()
+            torch.cuda.synchronize()
 
     def _save(self, learner: Learner, report: Report) -> None:
         indices = self._alive(learner)

@@ -92,9 +92,11 @@ class Learner:
         before = [tensor.clone() for tensor in state]
 
         def rehearse() -> None:
-            self.step()
-            for position in positions:
-                position.zero_()
+            try:
+                self.step()
+            finally:
+                for position in positions:
+                    position.zero_()
 
         try:
             yield rehearse
@@ -104,7 +106,7 @@ class Learner:
 
     @torch.no_grad()
     def evaluate(self, rows_per_batch: int | None = None) -> list[Metrics]:
-        """Each member's scores, from every validation row, unaugmented, in full precision."""
+        """Each member's scores, from every validation row, unaugmented and without autocast."""
         data, stack, network = self._data, self.stack, self.stack.network
         network.eval()
         structures = network.trim_structures(

@@ -9,7 +9,8 @@ _PROBABILITY_FLOOR = 1e-12
 
 def probabilities(outputs: Tensor) -> Tensor:
     """The mean softmax over the draws of … × draws × rows × classes logits."""
-    return outputs.double().softmax(-1).mean(-3)
+    # Reducing over a short last dimension is slow on a CPU, so the classes go first.
+    return outputs.mT.to(torch.float64, memory_format=torch.contiguous_format).softmax(-2).mean(-3).mT
 
 
 def row_scores(probabilities: Tensor, labels: Tensor) -> Tensor:
@@ -39,8 +40,7 @@ def summarise_rows(scores: Tensor) -> dict[str, Tensor]:
 
 def training_fit(outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Cross-entropy and accuracy of draws × rows × classes logits, each a mean over draws and rows."""
-    # Reducing over a short last dimension is slow on a CPU, so the classes go first.
-    logits = outputs.transpose(-1, -2).to(torch.promote_types(outputs.dtype, torch.float32))
+    logits = outputs.mT.to(torch.promote_types(outputs.dtype, torch.float32))
     log_probabilities = logits.log_softmax(-2)
     true = log_probabilities.gather(-2, labels.expand(len(outputs), 1, -1))
     return -true.mean(), (log_probabilities.detach().max(-2).indices == labels).to(logits.dtype).mean()

@@ -1,7 +1,10 @@
 """Chooses how each member of a job is trained, and steps back to a plainer path where one fails."""
 
+import gc
+import warnings
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,7 +13,7 @@ from ans_tune.jobs import Job, Member, shape_of
 from ans_tune.training.device import DeviceData
 from ans_tune.training.learner import Learner, training_losses
 
-_WARM_UP_STEPS = 3
+_WARM_UP_STEPS = 2
 # Each shape is compiled once in a worker's life. torch's default of 8 would leave the later ones eager.
 _MOST_COMPILED_SHAPES = 256
 
@@ -39,6 +42,8 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
             return False
         return True
 
+    if data.device.type == "cuda":
+        gc.collect()  # An earlier job's graph must not be destroyed in the middle of a capture.
     learners = []
     for members in _stackable(job):
         learner = Learner(members, job, data)
@@ -80,6 +85,19 @@ def _capture(learner: Learner) -> None:
     with torch.cuda.stream(stream), learner.rehearsal() as rehearse:
         for _ in range(_WARM_UP_STEPS):
             rehearse()
+        with _refusing_reads():
+            rehearse()
         with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             learner.step()
     learner.replay = graph.replay
+
+
+@contextmanager
+def _refusing_reads() -> Iterator[None]:
+    """Raise at a read from the device. In a capture it would fail too, but leave the allocator unusable."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")

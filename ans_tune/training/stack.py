@@ -1,5 +1,6 @@
 """Networks of one shape, run as one. A stack of one is the plain network, with no `vmap` in its way."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ from torch import Tensor, nn
 from ans_tune.methods.base import Network
 from ans_tune.models.batch_norm import BatchNorm
 from ans_tune.training.optimisers import Optimiser, Rates, build_optimiser
+
+_ALIGNMENT = 16
 
 
 class Stack:
@@ -25,11 +28,7 @@ class Stack:
         self._gradients: list[Tensor] = []
         parameters = [dict(network.named_parameters()) for network in networks]
         for names, rates in self._groups(settings):
-            values = (
-                networks[0]
-                .get_parameter(names[0])
-                .new_empty(self.size, sum(parameters[0][name].numel() for name in names))
-            )
+            values = parameters[0][names[0]].new_zeros(self.size, sum(_room(parameters[0][n]) for n in names))
             self._add_group(
                 build_optimiser(settings[0]["optimizer"], values, rates, steps), names, parameters
             )
@@ -78,9 +77,9 @@ class Stack:
     def descend(self, losses: Tensor) -> None:
         """One optimiser step. Members share no weights, so the sum hands each its own gradient."""
         gradients = torch.autograd.grad(losses.sum(), self._leaves, allow_unused=True)
-        pairs = list(zip(self._gradients, gradients, strict=True))
-        torch._foreach_copy_(*zip(*(pair for pair in pairs if pair[1] is not None), strict=True))
-        if unused := [place for place, gradient in pairs if gradient is None]:
+        places = [place for place, one in zip(self._gradients, gradients, strict=True) if one is not None]
+        torch._foreach_copy_(places, [one for one in gradients if one is not None])
+        if unused := [place for place, one in zip(self._gradients, gradients, strict=True) if one is None]:
             torch._foreach_zero_(unused)
         for optimiser in self.optimisers:
             optimiser.step()
@@ -101,14 +100,22 @@ class Stack:
         self.optimisers.append(optimiser)
         start = 0
         for name in names:
-            like = parameters[0][name]
+            like: Tensor = parameters[0][name]
+            if self.size > 1 and like.dim() == 2:
+                # Under `vmap` a linear layer's gradient arrives transposed, and is copied faster as it lies.
+                like = like.new_empty(like.shape[::-1]).T
             self.weights[name] = _view(optimiser.values, start, like)
             self.weights[name].copy_(torch.stack([member[name].detach() for member in parameters]))
             self._gradients.append(_view(optimiser.gradients, start, like))
             self.slots |= {
                 f"{slot}.{name}": _view(matrix, start, like) for slot, matrix in optimiser.slots.items()
             }
-            start += like.numel()
+            start += _room(like)
+
+
+def _room(parameter: Tensor) -> int:
+    """The columns that a parameter takes, so that the next one starts where vector kernels expect it."""
+    return math.ceil(parameter.numel() / _ALIGNMENT) * _ALIGNMENT
 
 
 def _view(matrix: Tensor, start: int, like: Tensor) -> Tensor:

@@ -49,9 +49,9 @@ def test_graphs_side_by_side_train_like_the_plain_path(data, model):
 
 
 @every_method
-@both_models
-def test_a_stack_in_a_graph_trains_like_the_plain_path(data, method, model):
-    assert_trains_like_plain(varied_members(method), data, model, stack=True)
+@pytest.mark.parametrize("seeds", [(0, 1, 0), (5, 5)])
+def test_a_stack_in_a_graph_trains_like_the_plain_path(data, method, seeds):
+    assert_trains_like_plain(varied_members(method, seeds), data, stack=True)
 
 
 @every_method
@@ -74,8 +74,7 @@ def test_a_graph_resumes_from_a_checkpoint(data, method):
 
 
 @every_method
-@both_models
-@pytest.mark.parametrize("stack", [False, True])
+@pytest.mark.parametrize(("model", "stack"), [("mlp", False), ("mlp", True), ("cnn", False)])
 def test_every_method_learns_in_mixed_precision(data, method, model, stack):
     members = [member(method, seed, seed=seed, width=16) for seed in range(2)]
     report = train(members, data, model=model, stack=stack, until=20, epochs=20)

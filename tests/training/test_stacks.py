@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 import torch
 from training.packs import assert_same_training, job, member, resumed, tensors, train, varied_members
@@ -83,6 +85,23 @@ def test_a_model_that_cannot_be_stacked_runs_plainly_with_a_notice(data, monkeyp
     assert len(report.notices) == 1
     assert "cannot be stacked" in report.notices[0]
     assert_same_training(report, expected)
+
+
+@pytest.mark.parametrize("method", ["ans", "depth"])
+def test_members_of_one_shape_share_one_compiled_graph_and_train_as_before(data, monkeypatch, method):
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend, fullgraph=True))
+    members = varied_members(method)
+    compiled, plain = (
+        train(members, data, model="cnn", compile=c, precision="float64") for c in (True, False)
+    )
+    assert (len(graphs), compiled.notices) == (1, [])
+    assert_same_training(compiled, plain, 1e-8)
 
 
 def test_a_model_that_cannot_be_compiled_runs_plainly_with_a_notice(data, monkeypatch):
