@@ -1,0 +1,51 @@
+"""Find the regulariser and the settings that make a neural network both accurate and calibrated.
+
+The names in `__all__` are the public API. Each is imported on first use, which keeps `--help` quick and
+keeps the database libraries out of workers.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ans_tune.api import check, dashboard, fork, heatmap, presets, report, resume, run, status, trials
+    from ans_tune.errors import AnsTuneError, InputError, Interrupted
+    from ans_tune.records import Plan, Progress, Status, Trial
+    from ans_tune.reports.heatmap import Heatmap
+
+__all__ = [
+    "AnsTuneError",
+    "Heatmap",
+    "InputError",
+    "Interrupted",
+    "Plan",
+    "Progress",
+    "Status",
+    "Trial",
+    "check",
+    "dashboard",
+    "fork",
+    "heatmap",
+    "presets",
+    "report",
+    "resume",
+    "run",
+    "status",
+    "trials",
+]
+
+_HOMES = {
+    "Heatmap": "reports.heatmap",
+    **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),
+    **dict.fromkeys(("Plan", "Progress", "Status", "Trial"), "records"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'ans_tune' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"ans_tune.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -108,3 +108,11 @@ class Changes:
 
     def __bool__(self) -> bool:
         return bool(self.trials or self.results or self.checkpoints or self.discarded)
+
+    def absorb(self, later: "Changes") -> None:
+        self.trials |= later.trials
+        self.results += later.results
+        self.checkpoints |= later.checkpoints
+        self.discarded |= later.discarded
+        for number in later.discarded:
+            self.checkpoints.pop(number, None)

@@ -32,7 +32,12 @@ def ranked(trials: Iterable[Trial], select: Selection) -> list[Trial]:
     def order(trial: Trial) -> tuple[float, ...]:
         metrics = trial.metrics
         chosen = losses(metrics, [goal]) if goal else ()
-        return (not _within_caps(metrics, select), *chosen, metrics["ece"] - metrics["accuracy"], trial.number)
+        return (
+            not _within_caps(metrics, select),
+            *chosen,
+            metrics["ece"] - metrics["accuracy"],
+            trial.number,
+        )
 
     return sorted((trial for trial in trials if trial.state == "COMPLETE"), key=order)
 
@@ -48,6 +53,12 @@ def describe_rule(select: Selection) -> str:
     caps = [f"ECE at most {select.max_ece:g}"] if select.max_ece is not None else []
     caps += [f"accuracy at least {select.min_accuracy:g}"] if select.min_accuracy is not None else []
     return f"{goal} with {' and '.join(caps)}" if caps else goal
+
+
+def describe_failures(trials: Iterable[Trial]) -> str:
+    reasons = Counter(trial.reason for trial in trials if trial.state == "FAIL")
+    causes = "".join(f"\n  {count} × {reason}" for reason, count in reasons.most_common(3))
+    return f"Every trial has failed, {reasons.total()} in all:{causes}"
 
 
 def summarise(study: Study) -> Status:

@@ -1,0 +1,3 @@
+from ans_tune.cli import main
+
+main()

@@ -1,0 +1,40 @@
+"""Output for programs: JSON and CSV. Scripts depend on these keys, so they are only ever added to."""
+
+import json
+from typing import Any
+
+from ans_tune.records import Status, Trial
+
+
+def print_status_json(result: Status | list[Status]) -> None:
+    _print_json([_status(one) for one in result] if isinstance(result, list) else _status(result))
+
+
+def print_trials_json(trials: list[Trial]) -> None:
+    _print_json([_trial(trial) | {"curve": trial.curve} for trial in trials])
+
+
+def print_trials_csv(trials: list[Trial]) -> None:
+    from ans_tune.reports.output import csv_text
+
+    params = list(dict.fromkeys(name for trial in trials for name in trial.params))
+    scores = (
+        name for trial in trials for name, value in trial.metrics.items() if not isinstance(value, list)
+    )
+    header = ["number", "state", "epochs", *dict.fromkeys(scores), *params, "reason"]
+    rows = (_trial(trial) | trial.metrics | trial.params for trial in trials)
+    print(csv_text(header, ([row.get(name) for name in header] for row in rows)), end="")
+
+
+def _trial(trial: Trial) -> dict[str, Any]:
+    return {key: getattr(trial, key) for key in ("number", "state", "params", "epochs", "metrics", "reason")}
+
+
+def _status(status: Status) -> dict[str, Any]:
+    keys = ("name", "state", "budget", "counts", "epochs", "objectives", "rule", "driver")
+    trials = {"best": status.best and _trial(status.best), "front": [_trial(trial) for trial in status.front]}
+    return {key: getattr(status, key) for key in keys} | trials
+
+
+def _print_json(document: Any) -> None:
+    print(json.dumps(document, allow_nan=False))

@@ -1,0 +1,54 @@
+"""The display of a running study: redrawn in place on a terminal, and plain lines elsewhere."""
+
+from rich.console import Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from ans_tune.cli import views
+from ans_tune.records import Progress
+
+_SECONDS_BETWEEN_LINES = 10
+
+
+class LiveDisplay:
+    def __init__(self) -> None:
+        self.name: str | None = None
+        self._console = views.console(stderr=True)
+        self._live = Live(console=self._console, transient=True, auto_refresh=False, redirect_stdout=False)
+        self._next_line = 0.0
+
+    def update(self, progress: Progress) -> None:
+        status = progress.status
+        self.name = status.name
+        for notice in progress.notices:
+            self._console.print(f"note: {notice}")
+        if self._console.is_interactive:
+            bar = ProgressBar(status.budget, status.finished_trials, width=min(60, self._console.width))
+            front = views.front_table(status) if status.front else Text("No trial is complete yet.")
+            self._live.start()
+            self._live.update(Group(Text(_headline(progress)), bar, Text(), front), refresh=True)
+        elif progress.seconds >= self._next_line and not progress.notices:
+            best = (
+                f"; best: trial {status.best.number}, {views.scores_line(status.best)}" if status.best else ""
+            )
+            self._console.print(_headline(progress) + best)
+            # A log of days stays short: lines come further apart as the study goes on.
+            self._next_line = progress.seconds + min(max(_SECONDS_BETWEEN_LINES, progress.seconds / 20), 300)
+
+    def close(self) -> None:
+        self._live.stop()
+
+
+def _headline(progress: Progress) -> str:
+    status, workers = progress.status, progress.workers
+    doing = f"{workers} worker{'s' * (workers > 1)}, {_duration(progress.seconds)}" if workers else "starting"
+    left = "" if progress.seconds_left is None else f", about {_duration(progress.seconds_left)} left"
+    return f"{status.name}: {views.counts_line(status)}, {doing}{left}"
+
+
+def _duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,81 @@
+"""What a worker takes, and how many of them the cluster can hold just now."""
+
+import contextlib
+import math
+import threading
+import time
+from typing import Self
+
+import ray
+
+from ans_tune.errors import AnsTuneError, InputError
+
+_POLL_SECONDS = 1
+_SILENT_POLLS = 20
+
+
+class Capacity:
+    """Follows nodes that join and leave, in a thread, since a call to a lost head does not return."""
+
+    def __init__(self, gpus_per_worker: float | None, most: int | None, wait_seconds: float) -> None:
+        self._nodes = _live_nodes()
+        has_gpus = any(resources.get("GPU") for resources in self._nodes)
+        self.gpus = float(has_gpus) if gpus_per_worker is None else gpus_per_worker
+        self.resources = {"GPU": self.gpus} if self.gpus else {"CPU": 1.0}
+        self._most, self._wait_seconds = most, wait_seconds
+        self._deadline = time.monotonic() + wait_seconds
+        self._has_had_workers = False
+        self._unanswered, self._asked = 0, time.monotonic()
+        self._closed = threading.Event()
+        self._poller = threading.Thread(target=self._poll, daemon=True)
+
+    def __enter__(self) -> Self:
+        self.check()
+        self._poller.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self._poller.join(_POLL_SECONDS)
+
+    @property
+    def available(self) -> int:
+        ((name, amount),) = self.resources.items()
+        fit = sum(math.floor(resources.get(name, 0) / amount + 1e-9) for resources in self._nodes)
+        return min(fit, self._most or fit)
+
+    @property
+    def wanted(self) -> int:
+        """How many jobs to keep out. Jobs without a worker are the demand that an autoscaler acts on."""
+        return max(self.available, (self._most or 1) if self._wait_seconds else 1)
+
+    def check(self) -> None:
+        """Raise if the head is gone, or if the cluster never had room for a worker."""
+        # Counting calls, and not seconds, keeps a driver that was itself frozen from blaming the head.
+        if time.monotonic() - self._asked > _POLL_SECONDS:
+            self._unanswered, self._asked = self._unanswered + 1, time.monotonic()
+        if self._unanswered > _SILENT_POLLS:
+            raise HeadLostError("The Ray head no longer answers.")
+        self._has_had_workers |= self.available > 0
+        if not self._has_had_workers and time.monotonic() >= self._deadline:
+            cores, gpus = (
+                sum(resources.get(name, 0) for resources in self._nodes) for name in ("CPU", "GPU")
+            )
+            raise InputError(
+                f"A worker needs {f'{self.gpus:g} GPU' if self.gpus else 'one CPU core'}, and the cluster has "
+                f"{gpus:g} GPUs and {cores:g} CPU cores. Add a node or change `gpus_per_worker`. To wait for an "
+                "autoscaler, set `wait_for_workers: 10m`."
+            )
+
+    def _poll(self) -> None:
+        while not self._closed.wait(_POLL_SECONDS):
+            with contextlib.suppress(Exception):  # `check` reports a head that keeps failing.
+                self._nodes, self._unanswered = _live_nodes(), 0
+
+
+class HeadLostError(AnsTuneError):
+    pass
+
+
+def _live_nodes() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]

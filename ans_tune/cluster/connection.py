@@ -1,0 +1,96 @@
+"""Starts a private Ray on loopback, or joins a cluster."""
+
+import contextlib
+import logging
+import os
+import secrets
+import socket
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import ray
+from ray._private import node, ray_constants, services, utils
+from ray.exceptions import AuthenticationError
+
+from ans_tune.errors import InputError
+
+_PROBE_SECONDS = 4
+_MOST_PRELOADED_WORKERS = 8
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+
+
+@contextlib.contextmanager
+def connected(address: str | None, cores: int | None) -> Iterator[bool]:
+    """Yields whether the connection is ours. A program that has called `ray.init` itself keeps its own."""
+    if ray.is_initialized():
+        yield False
+        return
+    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"ray(\.|$)")
+        # Ray would record the command line, and hand the environment on. Either may hold the store's password.
+        os.environ.pop("ANS_TUNE_STORAGE", None)
+        try:
+            with patch.object(utils, "get_entrypoint_name", lambda: "ans-tune", create=True):
+                _join(address) if address else _embed(cores)
+            yield True
+        finally:
+            ray.shutdown()
+
+
+def _embed(cores: int | None) -> None:
+    os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    # Workers that start with Ray import torch while the driver is still busy with its own imports.
+    few = (cores or os.cpu_count() or 1) <= _MOST_PRELOADED_WORKERS
+    preloaded = ["ans_tune.cluster.trainable", "ans_tune.training.background"] if few else []
+    with contextlib.ExitStack() as patches:
+        patches.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.
+        # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.
+        for starter in ("start_api_server", "start_monitor", "start_log_monitor"):
+            patches.enter_context(patch.object(node.Node, starter, lambda *_, **__: None, create=True))
+        ray.init(
+            address="local",
+            num_cpus=cores,
+            include_dashboard=False,
+            _system_config={"preload_python_modules": preloaded},
+            **_QUIET,
+        )
+
+
+def _join(address: str) -> None:
+    if "://" in address:
+        raise InputError(
+            "--address takes HOST:PORT or auto. The driver must run on a node of the cluster, so ray:// and "
+            "http:// cannot work: log in to a node, or use `ray job submit`."
+        )
+    _probe(address)
+    try:
+        ray.init(address=address, runtime_env={"py_modules": [str(Path(__file__).parents[1])]}, **_QUIET)
+    except AuthenticationError:
+        raise InputError(
+            f"The Ray cluster at {address} refused the token. Set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN to "
+            "the token that the cluster was started with."
+        ) from None
+    except (ConnectionError, RuntimeError) as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(f"Cannot join the Ray cluster at {address}: {cause}") from None
+
+
+def _probe(address: str) -> None:
+    """Ray would retry a dead address for minutes."""
+    try:
+        found = services.canonicalize_bootstrap_address(address) if address == "auto" else address
+        host, _, port = (found or "").rpartition(":")
+        socket.create_connection((host.strip("[]"), int(port)), _PROBE_SECONDS).close()
+    except (OSError, ValueError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or (
+            "no answer" if isinstance(error, TimeoutError) else "not found"
+        )
+        raise InputError(
+            f"Cannot reach a Ray cluster at {address} ({cause}). Give the HOST:PORT that `ray start --head` "
+            "printed, or leave --address out to run on this machine."
+        ) from None

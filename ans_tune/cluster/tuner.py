@@ -1,0 +1,210 @@
+"""Runs a dispatcher's jobs through Ray Tune. Tune keeps no state that matters: a resume starts a new one."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+from unittest.mock import patch
+
+import ray
+from ray import tune
+from ray.exceptions import RayTaskError
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from ans_tune.cluster.capacity import Capacity
+from ans_tune.cluster.trainable import Parcel, Worker
+from ans_tune.data.dataset import Dataset
+from ans_tune.jobs import Job, Report
+
+_MOST_WORKERS = 4096
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+class Dispatcher(Protocol):
+    """The source of jobs. Any method may raise, which ends the run with that error."""
+
+    @property
+    def done(self) -> bool: ...
+
+    def next_job(self) -> tuple[int, Job] | None:
+        """A job for a free worker, with the ticket by which the other methods name it."""
+
+    def started(self, ticket: int) -> None: ...
+
+    def report(self, ticket: int, report: Report) -> bool:
+        """Returns whether the job should go on."""
+
+    def lost(self, ticket: int, cause: str) -> None: ...
+
+    def tick(self) -> list[int]:
+        """Called several times a second. Returns the tickets of the jobs whose workers must be killed."""
+
+
+class _Exit(BaseException):
+    """Leaves Tune's loop at once. Its own ending would write and read back a record of every job."""
+
+    def __init__(self, error: BaseException | None = None) -> None:
+        self.error = error
+
+
+def run_jobs(dispatcher: Dispatcher, dataset: Dataset, capacity: Capacity, *, tidy_up: bool) -> None:
+    """`tidy_up` ends the workers. Without it they are left to `ray.shutdown`, which is quicker."""
+    link = _Link(dispatcher, ray.put(dataset.without_test()), bool(capacity.gpus))
+    scheduler = _Scheduler(link)
+    with patch.dict(os.environ, _TUNE_SETTINGS), tempfile.TemporaryDirectory(prefix="ans-tune-") as scratch:
+        try:
+            tune.run(
+                Worker,
+                name="ans-tune",
+                search_alg=_Searcher(link),
+                scheduler=scheduler,
+                callbacks=[_Callback(link)],
+                resources_per_trial=tune.PlacementGroupFactory([capacity.resources]),
+                num_samples=-1,
+                max_concurrent_trials=_MOST_WORKERS,
+                reuse_actors=True,
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                storage_path=scratch,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+                verbose=0,
+            )
+        except _Exit as ending:
+            if ending.error:
+                raise ending.error from None
+        finally:
+            if tidy_up and scheduler.controller:
+                scheduler.controller.cleanup()
+
+
+class _Link:
+    """What the searcher, the scheduler and the callback share. Tune pickles them; this part comes out empty."""
+
+    def __init__(self, dispatcher: Dispatcher, data: Any, on_gpu: bool) -> None:
+        self.dispatcher, self.data, self.on_gpu = dispatcher, data, on_gpu
+        self.tickets: dict[str, int] = {}
+        self.trials: dict[int, Trial] = {}
+        self.killed: set[int] = set()
+
+    def __getstate__(self) -> None:
+        return None
+
+    @contextlib.contextmanager
+    def calling(self) -> Iterator[Dispatcher]:
+        """Tune would wrap the dispatcher's errors in its own, or blame them on a trial."""
+        try:
+            yield self.dispatcher
+        except Exception as error:
+            raise _Exit(error) from None
+
+    def tick(self) -> None:
+        with self.calling() as dispatcher:
+            hung = dispatcher.tick()
+        if dispatcher.done:
+            raise _Exit
+        for ticket in set(hung) - self.killed:
+            self.killed.add(ticket)
+            if worker := self.trials[ticket].temporary_state.ray_actor:
+                ray.kill(worker)
+
+    def close(self, trial: Trial) -> None:
+        ticket = self.tickets.pop(trial.trial_id)
+        self.killed.discard(ticket)
+        # Tune remembers every trial. This frees the job's checkpoints from the object store.
+        self.trials.pop(ticket).config["job"].content = None
+
+
+class _Searcher(Searcher):
+    def __init__(self, link: _Link) -> None:
+        super().__init__()
+        self._link = link
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        link = self._link
+        with link.calling() as dispatcher:
+            # With nothing live, Tune would sleep for a second at a time, deaf to signals.
+            while not (assignment := dispatcher.next_job()):
+                if link.tickets:
+                    return None
+                link.tick()
+                time.sleep(0.05)
+        link.tickets[trial_id], job = assignment
+        return {"job": Parcel(ray.put(job)), "data": Parcel(link.data), "on_gpu": link.on_gpu}
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The scheduler takes the results, since a searcher never sees a trial's last one."""
+
+    def set_search_properties(self, metric: Any, mode: Any, config: Any, **spec: Any) -> bool:
+        return True
+
+    def save(self, checkpoint_path: str) -> None:
+        """There is nothing to save: the store is the only truth."""
+        Path(checkpoint_path).touch()
+
+
+class _Scheduler(FIFOScheduler):
+    def __init__(self, link: _Link) -> None:
+        super().__init__()
+        self._link = link
+        self.controller: Any = None
+
+    def __getstate__(self) -> None:
+        return None
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self.controller = getattr(tune_controller, "_tune_controller", tune_controller)
+        self._link.trials[self._link.tickets[trial.trial_id]] = trial
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        """The oldest job without a worker. The inherited method would scan every job there ever was."""
+        return next((trial for trial in self._link.trials.values() if trial.status == Trial.PENDING), None)
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        ticket = self._link.tickets[trial.trial_id]
+        if ticket in self._link.killed:
+            return self.CONTINUE  # The worker's death is on its way, and must not hit another job.
+        with self._link.calling() as dispatcher:
+            if dispatcher.report(ticket, result["report"].take()):
+                return self.CONTINUE
+        self._link.close(trial)
+        return self.STOP
+
+    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        if (ticket := self._link.tickets.get(trial.trial_id)) is not None:
+            with self._link.calling() as dispatcher:
+                dispatcher.lost(ticket, "it hung" if ticket in self._link.killed else _cause(trial))
+            self._link.close(trial)
+
+
+class _Callback(tune.Callback):
+    def __init__(self, link: _Link) -> None:
+        self._link = link
+
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+        with self._link.calling() as dispatcher:
+            dispatcher.started(self._link.tickets[trial.trial_id])
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        self._link.tick()
+
+
+def _cause(trial: Trial) -> str:
+    error: BaseException | None = trial.get_pickled_error()
+    if isinstance(error, RayTaskError):
+        error = error.cause
+    if error is None or isinstance(error, ray.exceptions.RayActorError):
+        return "its worker died"
+    return f"{type(error).__name__}: {error}".strip().partition("\n")[0][:300]

@@ -1,0 +1,87 @@
+"""Copies a study into a changed one, with the trials that still fit it."""
+
+import uuid
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ans_tune.driver.planning import load_data
+from ans_tune.errors import InputError
+from ans_tune.jobs import EpochResult
+from ans_tune.ledger import writing
+from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_receipts
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
+from ans_tune.records import Study, Trial
+from ans_tune.spec import reader
+
+
+def fork_study(
+    database: Database,
+    name: str,
+    new: str,
+    source: reader.StudySource | None,
+    overrides: Mapping[str, Any],
+    without: Collection[int],
+) -> None:
+    parent = get_entry(database, name)
+    old = read_study(database, parent)
+    spec = reader.read_study(parent.spec.document() if source is None else source, {**overrides, "name": new})
+    taken = InputError(f"There is already a study named '{new}' in {database.label}. Choose another name.")
+    if find_entry(database, new):
+        raise taken
+    if unknown := sorted(set(without) - {trial.number for trial in old.trials}):
+        raise InputError(f"--without {unknown[0]}: the study '{name}' has no such trial.")
+    data = load_data(spec).summarise()
+    kept = _fitting(old, Study(spec, 0, data, []), without)
+    extended = old.budget if spec.trials == old.spec.trials and spec.search != "grid" else None
+    budget = max(spec.budget(extended), len(kept))
+    uid = uuid.uuid4().hex
+    receipts = _copy_checkpoints(database, parent, uid, kept)
+
+    def store(connection: Connection) -> None:
+        entry = writing.create_study(connection, spec, data, budget, parent.artifacts, uid)
+        if entry.uid != uid:
+            raise taken
+        writing.store_trials(connection, entry, list(kept.values()))
+        results = (
+            EpochResult(t.number, metrics["epoch"], metrics) for t in kept.values() for metrics in t.curve
+        )
+        writing.store_epochs(connection, entry, results)
+        store_receipts(connection, entry.id, receipts)
+
+    database.write(store)
+
+
+def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Trial]:
+    """By their old numbers, the trials that the new study would train in just the same way, numbered anew."""
+    keys = ("model", "epochs", "precision")
+    if old.data != new.data or any(getattr(old.spec, key) != getattr(new.spec, key) for key in keys):
+        return {}
+    same_pruning = (old.spec.pruning, old.spec.objectives) == (new.spec.pruning, new.spec.objectives)
+    kept: dict[int, Trial] = {}
+    for trial in old.trials:
+        params = new.spec.search_space.params_for(old.spec.search_space.settings(trial.params))
+        if params is None or trial.number in without or not (trial.finished or trial.epochs):
+            continue
+        if trial.state != "PRUNED" or same_pruning:
+            state = trial.state if trial.finished else "WAITING"
+            kept[trial.number] = replace(trial, number=len(kept), params=params, state=state)
+    return kept
+
+
+def _copy_checkpoints(
+    database: Database, parent: Entry, uid: str, kept: dict[int, Trial]
+) -> dict[int, list[Receipt]]:
+    """The fork gets files of its own, since either study may discard its checkpoints."""
+    source, target = (Artifacts(parent.artifacts, database, owner) for owner in (parent.uid, uid))
+    receipts = database.read(lambda connection: read_receipts(connection, parent.id))
+    copies = {}
+    for number, trial in kept.items():
+        # A parent that is running may have got further than the curve that was read.
+        usable = [receipt for receipt in receipts.get(number, []) if receipt.epoch <= trial.epochs]
+        if checkpoint := next(filter(None, map(source.read, usable)), None):
+            copies[trial.number] = [target.write(trial.number, checkpoint)]
+    return copies

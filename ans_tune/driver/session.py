@@ -1,0 +1,64 @@
+"""One driver's time with a study: passes the cluster's events to the coordinator, and its changes to the store."""
+
+import math
+import time
+
+from ans_tune.cluster.capacity import Capacity
+from ans_tune.driver.progress import Herald
+from ans_tune.driver.signals import Signals
+from ans_tune.errors import AnsTuneError
+from ans_tune.jobs import Job, Report
+from ans_tune.ledger.recorder import Recorder
+from ans_tune.records import Study
+from ans_tune.search.coordinator import Coordinator
+from ans_tune.search.ranking import describe_failures
+
+# A longer gap between ticks means that the driver stood still, which is not held against a trial.
+_LONGEST_TICK = 1.0
+
+
+class Session:
+    """The `Dispatcher` that Ray Tune is driven by."""
+
+    def __init__(
+        self, study: Study, recorder: Recorder, capacity: Capacity, herald: Herald, signals: Signals
+    ) -> None:
+        self._recorder, self._capacity, self._herald, self._signals = recorder, capacity, herald, signals
+        self._coordinator = Coordinator(study, recorder.load_checkpoint, on_gpu=bool(capacity.gpus))
+        self._ticked = time.monotonic()
+        self._deadline = self._ticked + (study.spec.time_limit or math.inf)
+
+    @property
+    def done(self) -> bool:
+        return self._coordinator.done or self._ticked >= self._deadline
+
+    def next_job(self) -> tuple[int, Job] | None:
+        return None if self._recorder.lagging else self._coordinator.next_job(self._capacity.wanted)
+
+    def started(self, ticket: int) -> None:
+        self._coordinator.started(ticket)
+        self._coordinator.sample_ahead(self._capacity.wanted)
+
+    def report(self, ticket: int, report: Report) -> bool:
+        for notice in report.notices:
+            self._herald.tell(notice)
+        return self._coordinator.report(ticket, report)
+
+    def lost(self, ticket: int, cause: str) -> None:
+        self._herald.announce(f"A job was lost: {cause}. Its trials go on from their checkpoints.")
+        self._coordinator.lost(ticket, cause)
+
+    def tick(self) -> list[int]:
+        self._recorder.submit(self._coordinator.roster.take_changes())
+        for source in (self._signals, self._recorder, self._capacity):
+            source.check()
+        if self._coordinator.hopeless:
+            raise AnsTuneError(describe_failures(self._coordinator.roster.trials))
+        if self._recorder.lagging:
+            self._herald.tell("The store is busy or out of reach. The study is waiting for it.")
+        if not self._capacity.available:
+            self._herald.tell("The cluster has no room for a worker. The study is waiting for a node.")
+        self._herald.workers = self._capacity.available
+        self._herald.tick()
+        before, self._ticked = self._ticked, time.monotonic()
+        return self._coordinator.pass_time(min(self._ticked - before, _LONGEST_TICK))

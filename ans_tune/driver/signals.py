@@ -1,0 +1,45 @@
+"""Turns SIGINT and SIGTERM into `Interrupted`, at a moment when the study's state is whole."""
+
+import signal
+import threading
+from typing import Any, Self
+
+from ans_tune.errors import Interrupted
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Signals:
+    """Raises at once until `defer` is called. After that, `check` raises, and only a second signal does not wait."""
+
+    def __init__(self) -> None:
+        self._received: int | None = None
+        self._deferring = False
+        self._previous: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            self._previous = {number: signal.signal(number, self._handle) for number in _SIGNALS}
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._previous.items():
+            signal.signal(number, handler)
+
+    def reinstall(self) -> None:
+        """`ray.init` puts a handler of its own in place."""
+        for number in self._previous:
+            signal.signal(number, self._handle)
+
+    def defer(self) -> None:
+        self._deferring = True
+
+    def check(self) -> None:
+        if self._received:
+            raise Interrupted(f"Stopped by {signal.Signals(self._received).name}.", self._received)
+
+    def _handle(self, number: int, _: object) -> None:
+        urgent = self._received or not self._deferring
+        self._received = number
+        if urgent:
+            self.check()

@@ -1,0 +1,137 @@
+"""Checkpoint files, in a folder or at an fsspec URL. A file counts only once its checksum is in the store."""
+
+import contextlib
+import hashlib
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.jobs import Checkpoint
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.tables import checkpoints
+
+_OURS = re.compile(r"trial-\d+-epoch-\d+-[0-9a-f]{8}\.safetensors(\.partial)?")
+
+
+class Receipt(NamedTuple):
+    """A row of the checkpoint table."""
+
+    trial: int
+    epoch: int
+    sha256: str
+
+    @property
+    def file_name(self) -> str:
+        return f"trial-{self.trial}-epoch-{self.epoch}-{self.sha256[:8]}.safetensors"
+
+
+def choose_place(
+    given: str | os.PathLike[str] | None, remembered: str | None, database: Database
+) -> str | None:
+    """The place to remember for a study's checkpoints. None stands for beside the SQLite file, wherever it goes."""
+    if not given:
+        return remembered or (None if database.file else str(Path("ans-tune.artifacts").resolve()))
+    place = os.fspath(given)
+    if re.search(r"://[^/]*:.*@", place):
+        raise InputError(
+            "--artifacts holds a password, which would be stored. Set it in fsspec's configuration."
+        )
+    return place if "://" in place else str(Path(place).expanduser().resolve())
+
+
+class Artifacts:
+    """One study's files. File systems raise errors of every kind, hence the broad handlers."""
+
+    def __init__(self, place: str | None, database: Database, uid: str) -> None:
+        self.place = place or f"{database.file and database.file.with_suffix('')}.artifacts"
+        try:
+            self._system, self._root = fsspec.url_to_fs(self.place)
+        except Exception as error:
+            raise InputError(f"Cannot use {self.place} for checkpoints: {error}") from None
+        self._folder = f"{self._root.rstrip('/')}/{uid}"
+
+    def check(self) -> None:
+        """Fail now, and not after the first epoch, where nothing can be written."""
+        probe = f"{self._root.rstrip('/')}/.probe-{os.urandom(8).hex()}"
+        try:
+            self._system.makedirs(self._root, exist_ok=True)
+            self._system.pipe_file(probe, b"")
+            self._system.rm_file(probe)
+        except Exception as error:
+            raise InputError(
+                f"Cannot write checkpoints to {self.place}: {error}. Name another place with --artifacts."
+            ) from None
+
+    def write(self, trial: int, checkpoint: Checkpoint) -> Receipt:
+        receipt = Receipt(trial, checkpoint.epoch, hashlib.sha256(checkpoint.content).hexdigest())
+        path = f"{self._folder}/{receipt.file_name}"
+        try:
+            self._system.makedirs(self._folder, exist_ok=True)
+            if isinstance(self._system, LocalFileSystem):
+                _write_durably(Path(path), checkpoint.content)
+            else:
+                self._system.pipe_file(path, checkpoint.content)
+        except Exception as error:
+            raise AnsTuneError(f"Cannot write a checkpoint to {self.place}: {error}.") from None
+        return receipt
+
+    def read(self, receipt: Receipt) -> Checkpoint | None:
+        """None if the file is missing, damaged or out of reach."""
+        with contextlib.suppress(Exception):
+            content = self._system.cat_file(f"{self._folder}/{receipt.file_name}")
+            if hashlib.sha256(content).hexdigest() == receipt.sha256:
+                return Checkpoint(receipt.epoch, content)
+        return None
+
+    def file_names(self) -> set[str]:
+        with contextlib.suppress(Exception):
+            names = (path.rpartition("/")[2] for path in self._system.ls(self._folder, detail=False))
+            return set(filter(_OURS.fullmatch, names))
+        return set()
+
+    def remove(self, file_names: Iterable[str]) -> None:
+        """A file that stays behind does no harm, and the next driver tries again."""
+        for name in file_names:
+            with contextlib.suppress(Exception):
+                self._system.rm_file(f"{self._folder}/{name}")
+
+
+def read_receipts(connection: Connection, study: int) -> dict[int, list[Receipt]]:
+    """Each trial's checkpoints, newest first."""
+    rows = checkpoints.c
+    query = select(rows.trial, rows.epoch, rows.sha256).where(rows.study == study).order_by(rows.epoch.desc())
+    receipts = defaultdict(list)
+    for row in connection.execute(query):
+        receipts[row.trial].append(Receipt(*row))
+    return dict(receipts)
+
+
+def store_receipts(connection: Connection, study: int, receipts: dict[int, list[Receipt]]) -> None:
+    """Replace those of these trials."""
+    if receipts:
+        old = delete(checkpoints).where(
+            checkpoints.c.study == study, checkpoints.c.trial == bindparam("number")
+        )
+        connection.execute(old, [{"number": number} for number in receipts])
+    if rows := [receipt._asdict() for own in receipts.values() for receipt in own]:
+        connection.execute(insert(checkpoints).values(study=study), rows)
+
+
+def _write_durably(path: Path, content: bytes) -> None:
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,154 @@
+"""Reads studies and trials. Each study is read in one transaction, so its parts agree."""
+
+import functools
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
+
+from ans_tune.data.dataset import DataSummary
+from ans_tune.errors import InputError, suggest
+from ans_tune.jobs import Metrics, Value
+from ans_tune.ledger import tables
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.lease import live_holder, now
+from ans_tune.ledger.schema import is_ready
+from ans_tune.records import Study, Trial
+from ans_tune.spec.space import Range
+from ans_tune.spec.study import StudySpec
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A study without its trials. `artifacts` is None where checkpoints lie beside the SQLite file."""
+
+    id: int
+    optuna_id: int
+    uid: str
+    spec: StudySpec
+    budget: int
+    data: DataSummary
+    artifacts: str | None
+    driver: str | None
+
+
+def study_names(database: Database) -> list[str]:
+    return [row.name for row in database.read(_study_rows)] if is_ready(database) else []
+
+
+def find_entry(database: Database, name: str) -> Entry | None:
+    """The study of this name, if there is one. A study of another Optuna program under it is an error."""
+    return database.read(lambda connection: select_entry(connection, name)) if is_ready(database) else None
+
+
+def get_entry(database: Database, name: str) -> Entry:
+    if entry := find_entry(database, name):
+        return entry
+    names = study_names(database)
+    hint = (
+        suggest(name, names) if names else "Start one with `ans-tune run`, or name its store with --storage."
+    )
+    raise InputError(f"There is no study named '{name}' in {database.label}. {hint}")
+
+
+def select_entry(connection: Connection, name: str) -> Entry | None:
+    for row in _study_rows(connection, tables.studies.c.name == name):
+        spec = StudySpec.model_validate(row.spec | {"defaults": row.defaults})
+        driver = str(holder) if (holder := live_holder(row)) else None
+        return Entry(
+            row.id, row.study_id, row.uid, spec, row.budget, DataSummary(**row.data), row.artifacts, driver
+        )
+    if connection.scalar(select(tables.optuna_studies).where(tables.optuna_studies.c.study_name == name)):
+        raise InputError(f"'{name}' is an Optuna study that ans-tune did not make. Choose another name.")
+    return None
+
+
+def read_study(database: Database, entry: Entry, epochs: Collection[int] | None = None) -> Study:
+    """The study with its trials. `epochs` cuts finished trials' curves to those entries; if empty, all curves."""
+    trials = database.read(lambda connection: _read_trials(connection, entry, epochs))
+    return Study(entry.spec, entry.budget, entry.data, trials, entry.driver)
+
+
+def _study_rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[Row[Any]]:
+    """Ours are the Optuna studies that carry our uid. One that Optuna has deleted is gone for us too."""
+    ours, optunas, attributes = tables.studies, tables.optuna_studies, tables.study_attributes
+    query = (
+        select(ours, optunas.c.study_id, now(connection).label("now"))
+        .join(optunas, optunas.c.study_name == ours.c.name)
+        .join(
+            attributes, and_(attributes.c.study_id == optunas.c.study_id, attributes.c.key == tables.UID_KEY)
+        )
+        .where(attributes.c.value_json == '"' + ours.c.uid + '"', *conditions)
+    )
+    return list(connection.execute(query.order_by(ours.c.id)))
+
+
+def _read_trials(connection: Connection, entry: Entry, epochs: Collection[int] | None) -> list[Trial]:
+    rows, params, attributes = tables.trials.c, tables.params.c, tables.trial_attributes.c
+    in_study = rows.study_id == entry.optuna_id
+    found = connection.execute(select(rows.number, rows.state).where(in_study).order_by(rows.number))
+    trials = {number: Trial(number, state, {}) for number, state in found}
+
+    query = select(rows.number, params.param_name, params.param_value, params.distribution_json)
+    query = query.where(in_study, params.trial_id == rows.trial_id).order_by(params.param_id)
+    dimensions = entry.spec.search_space.dimensions
+    for number, name, stored, distribution in connection.execute(query):
+        trials[number].params[name] = _value(stored, distribution, dimensions.get(name))
+    reasons = select(rows.number, attributes.value_json).where(attributes.key == "reason")
+    for number, reason in connection.execute(reasons.where(in_study, attributes.trial_id == rows.trial_id)):
+        trials[number].reason = str(json.loads(reason))
+
+    _read_curves(connection, entry, trials, epochs)
+    for trial in trials.values():
+        if trial.state == "COMPLETE" and trial.epochs < entry.spec.epochs:
+            trial.state, trial.reason = "FAIL", "marked complete by another program"
+    return list(trials.values())
+
+
+def _read_curves(
+    connection: Connection, entry: Entry, trials: dict[int, Trial], epochs: Collection[int] | None
+) -> None:
+    table, rows = tables.epochs.c, tables.trials.c
+    query = select(table.trial, table.extras, table.epoch, *(table[name] for name in tables.METRIC_COLUMNS))
+    query = query.where(table.study == entry.id)
+    if epochs is not None:
+        last = select(table.trial, func.max(table.epoch).label("epoch")).where(table.study == entry.id)
+        last = last.group_by(table.trial)
+        ends = last.subquery()
+        for row in connection.execute(query.where(table.trial == ends.c.trial, table.epoch == ends.c.epoch)):
+            _set_last(trials[row.trial], _curve_entry(row))
+        if not epochs:
+            return
+        unfinished = select(rows.number).where(
+            rows.study_id == entry.optuna_id, rows.state.in_(["WAITING", "RUNNING"])
+        )
+        query = query.where(or_(table.epoch.in_(epochs), table.trial.in_(unfinished)))
+    for row in connection.execute(query.order_by(table.trial, table.epoch)):
+        trials[row.trial].curve.append(_curve_entry(row))
+    for trial in trials.values():
+        if epochs is None and trial.curve:
+            _set_last(trial, trial.curve[-1])
+
+
+def _set_last(trial: Trial, entry: Metrics) -> None:
+    trial.metrics = dict(entry)
+    trial.epochs = trial.metrics.pop("epoch")
+
+
+def _curve_entry(row: Sequence[Any]) -> Metrics:
+    _, extras, epoch, *scores = row
+    named = zip(tables.METRIC_COLUMNS, scores, strict=True)
+    return {"epoch": epoch, **{name: score for name, score in named if score is not None}, **(extras or {})}
+
+
+def _value(stored: float, distribution: str, dimension: object) -> Value:
+    if choices := _choices(distribution):
+        return choices[int(stored)]
+    return int(stored) if isinstance(dimension, Range) and dimension.is_integer else stored
+
+
+@functools.lru_cache(maxsize=1024)
+def _choices(distribution: str) -> list[Value] | None:
+    return json.loads(distribution)["attributes"].get("choices")

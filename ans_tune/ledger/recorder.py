@@ -1,0 +1,177 @@
+"""The study's one writer. It holds the lease, and stores changes in batches behind the driver's back."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+from typing import Self
+
+from sqlalchemy import Connection
+
+from ans_tune.errors import AnsTuneError
+from ans_tune.jobs import Checkpoint
+from ans_tune.ledger import writing
+from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_receipts
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.lease import HEARTBEAT_SECONDS, Lease
+from ans_tune.ledger.reading import Entry
+from ans_tune.records import Changes
+
+_BATCH_SECONDS = 0.5
+_MOST_LAG_SECONDS = 10
+_MOST_PENDING_BYTES = 2**31
+_PATIENCE_WHEN_STOPPING = 5
+
+
+class Recorder:
+    """Entering takes the lease. Leaving stores what is pending, and gives the lease back.
+
+    A batch is stored whole or not at all, with its checkpoint files written first. Whenever the process is
+    killed, the store is thus in a state that the study really passed through.
+    """
+
+    def __init__(self, database: Database, entry: Entry, tell: Callable[[str], None]) -> None:
+        self._database, self._entry, self._tell = database, entry, tell
+        self._lease = Lease(database, entry.id)
+        self._artifacts = Artifacts(entry.artifacts, database, entry.uid)
+        self._receipts: dict[int, list[Receipt]] = {}
+        self._pending, self._writing = Changes(), Changes()
+        self._lock, self._closing, self._closed = threading.Lock(), threading.Event(), threading.Event()
+        self._failure: Exception | None = None
+        self._renewed = self._caught_up = time.monotonic()
+        self._writer = threading.Thread(target=self._guarded, args=[self._write_batches], daemon=True)
+        # Writing large checkpoints can take longer than the lease lasts.
+        self._heart = threading.Thread(target=self._guarded, args=[self._beat], daemon=True)
+
+    def __enter__(self) -> Self:
+        self._lease.acquire(self._tell)
+        self._receipts = self._database.read(lambda connection: read_receipts(connection, self._entry.id))
+        self._fenced(lambda connection: writing.suspend_trials(connection, self._entry))
+        self._heart.start()
+        self._writer.start()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind:
+            self._database.patience = _PATIENCE_WHEN_STOPPING
+        self._closing.set()
+        try:
+            self._writer.join()
+        finally:
+            self._database.patience = _PATIENCE_WHEN_STOPPING
+            self._closed.set()
+        self._heart.join()
+        with contextlib.suppress(AnsTuneError):  # The lease then expires by itself.
+            self._fenced(self._sign_off)
+        if not kind:
+            self.check()
+
+    def revise(self, entry: Entry) -> None:
+        """Store this run's budget, limits and place for checkpoints. The files move along to a new place."""
+        old, new = self._artifacts, Artifacts(entry.artifacts, self._database, entry.uid)
+        wanted = {receipt.file_name: receipt for own in self._receipts.values() for receipt in own}
+        present = new.file_names()
+        for name in wanted.keys() - present if new.place != old.place else []:
+            if checkpoint := old.read(wanted[name]):
+                new.write(wanted[name].trial, checkpoint)
+        self._fenced(lambda connection: writing.update_study(connection, entry))
+        self._entry, self._artifacts = entry, new
+        new.remove(present - wanted.keys())
+
+    def submit(self, changes: Changes) -> None:
+        with self._lock:
+            self._pending.absorb(changes)
+
+    def check(self) -> None:
+        """Raise what has stopped the writing, if anything has."""
+        if self._failure:
+            raise self._failure
+
+    @property
+    def lagging(self) -> bool:
+        """No new work should start: it might never be stored."""
+        with self._lock:
+            size = sum(len(checkpoint.content) for checkpoint in self._pending.checkpoints.values())
+        return size > _MOST_PENDING_BYTES or time.monotonic() - self._caught_up > _MOST_LAG_SECONDS
+
+    def load_checkpoint(self, number: int) -> Checkpoint | None:
+        """The trial's newest checkpoint that is whole."""
+        with self._lock:
+            unstored = self._pending.checkpoints.get(number) or self._writing.checkpoints.get(number)
+            receipts = self._receipts.get(number, [])
+        if unstored or not receipts:
+            return unstored
+        checkpoint = next(filter(None, map(self._artifacts.read, receipts)), None)
+        if not checkpoint or checkpoint.epoch < receipts[0].epoch:
+            self._tell(
+                f"The checkpoint of trial {number} at epoch {receipts[0].epoch} is missing or damaged in "
+                f"{self._artifacts.place}. The trial "
+                + (f"goes on from epoch {checkpoint.epoch}." if checkpoint else "starts again.")
+            )
+        return checkpoint
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:
+            self._failure = self._failure or error
+
+    def _beat(self) -> None:
+        while not self._closed.wait(HEARTBEAT_SECONDS / 2):
+            self._renew_if_older(HEARTBEAT_SECONDS / 2)
+
+    def _renew_if_older(self, seconds: float) -> None:
+        if time.monotonic() - self._renewed > seconds:
+            self._fenced(lambda _: None)
+
+    def _write_batches(self) -> None:
+        closing = False
+        while not closing:
+            closing = self._closing.wait(_BATCH_SECONDS)
+            with self._lock:
+                self._writing, self._pending = self._pending, Changes()
+            if self._writing:
+                self._store(self._writing)
+            self._caught_up = time.monotonic()
+
+    def _store(self, changes: Changes) -> None:
+        # A driver that wakes from a freeze finds out that it was replaced before it touches a file.
+        self._renew_if_older(2 * HEARTBEAT_SECONDS)
+        receipts: dict[int, list[Receipt]] = {
+            number: [] for number in changes.discarded if number in self._receipts
+        }
+        for number, checkpoint in changes.checkpoints.items():
+            # An unfinished trial also keeps the checkpoint before, in case the newest is found damaged.
+            earlier = [one for one in self._receipts.get(number, []) if one.epoch < checkpoint.epoch]
+            spares = earlier[:1] if checkpoint.epoch < self._entry.spec.epochs else []
+            receipts[number] = [self._artifacts.write(number, checkpoint), *spares]
+
+        def store(connection: Connection) -> None:
+            writing.store_trials(connection, self._entry, list(changes.trials.values()))
+            writing.store_epochs(connection, self._entry, changes.results)
+            store_receipts(connection, self._entry.id, receipts)
+
+        self._fenced(store)
+        stale = [
+            old
+            for number, new in receipts.items()
+            for old in self._receipts.get(number, [])
+            if old not in new
+        ]
+        with self._lock:
+            self._receipts |= receipts
+            self._writing = Changes()
+        self._artifacts.remove(receipt.file_name for receipt in stale)
+
+    def _sign_off(self, connection: Connection) -> None:
+        writing.suspend_trials(connection, self._entry)
+        self._lease.release(connection)
+
+    def _fenced(self, work: Callable[[Connection], None]) -> None:
+        def fenced(connection: Connection) -> None:
+            self._lease.renew(connection)
+            work(connection)
+
+        started = time.monotonic()
+        self._database.write(fenced)
+        self._renewed = started

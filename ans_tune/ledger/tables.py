@@ -1,0 +1,101 @@
+"""The tables that ans-tune reads and writes.
+
+Optuna creates and owns the first group. Declaring the columns here lets a batch of trials be stored in one
+transaction with their curves, and lets `status` answer without importing Optuna.
+"""
+
+from sqlalchemy import (
+    JSON,
+    Column,
+    DateTime,
+    Double,
+    Enum,
+    ForeignKey,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
+
+OPTUNA_REVISION = "v3.2.0.a"
+REVISIONS = ("1",)
+"""Every version of our tables, oldest first. storage/migrations leads from each to the next."""
+VERSION_TABLE = "ans_version"
+UID_KEY = "ans_tune:uid"
+
+_optuna = MetaData()
+
+
+def _optuna_table(name: str, *keys: str, **columns: object) -> Table:
+    integers = (Column(key, Integer, primary_key=index == 0) for index, key in enumerate(keys))
+    return Table(name, _optuna, *integers, *(Column(key, kind) for key, kind in columns.items()))  # type: ignore[arg-type]
+
+
+optuna_studies = _optuna_table("studies", "study_id", study_name=String)
+directions = _optuna_table(
+    "study_directions",
+    *("study_direction_id", "study_id", "objective"),
+    direction=Enum("NOT_SET", "MINIMIZE", "MAXIMIZE", name="studydirection"),
+)
+study_attributes = _optuna_table(
+    "study_system_attributes", "study_system_attribute_id", "study_id", key=String, value_json=Text
+)
+trials = _optuna_table(
+    "trials",
+    *("trial_id", "number", "study_id"),
+    state=Enum("RUNNING", "COMPLETE", "PRUNED", "FAIL", "WAITING", name="trialstate"),
+    datetime_start=DateTime,
+    datetime_complete=DateTime,
+)
+params = _optuna_table(
+    "trial_params", "param_id", "trial_id", param_name=String, param_value=Double, distribution_json=Text
+)
+values = _optuna_table(
+    "trial_values",
+    *("trial_value_id", "trial_id", "objective"),
+    value=Double,
+    value_type=Enum("FINITE", "INF_POS", "INF_NEG", name="trialvaluetype"),
+)
+trial_attributes = _optuna_table(
+    "trial_user_attributes", "trial_user_attribute_id", "trial_id", key=String, value_json=Text
+)
+
+metadata = MetaData()
+
+# Optuna's tables are not referred to by key, so that Optuna can still delete a study.
+studies = Table(
+    "ans_studies",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("uid", String(32), nullable=False, unique=True),
+    Column("name", String(512), nullable=False),
+    Column("spec", JSON, nullable=False),
+    Column("defaults", JSON, nullable=False),
+    Column("data", JSON, nullable=False),
+    Column("budget", Integer, nullable=False),
+    Column("artifacts", Text),
+    Column("lease_token", String(32)),
+    Column("lease_holder", JSON(none_as_null=True)),
+    Column("lease_renewed", Double),
+)
+
+METRIC_COLUMNS = ("accuracy", "ece", "nll", "brier", "confidence", "train_loss", "train_accuracy", "seconds")
+epochs = Table(
+    "ans_epochs",
+    metadata,
+    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
+    Column("trial", Integer, primary_key=True),
+    Column("epoch", Integer, primary_key=True),
+    *(Column(name, Double) for name in METRIC_COLUMNS),
+    Column("extras", JSON(none_as_null=True)),
+)
+
+checkpoints = Table(
+    "ans_checkpoints",
+    metadata,
+    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
+    Column("trial", Integer, primary_key=True),
+    Column("epoch", Integer, primary_key=True),
+    Column("sha256", String(64), nullable=False),
+)

@@ -1,0 +1,228 @@
+"""Decides what each free worker does next, and what becomes of a trial. It has no clock, store or cluster."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ans_tune.jobs import Checkpoint, Job, Member, Report
+from ans_tune.records import Study, Trial
+from ans_tune.search.packing import Leg, Packer
+from ans_tune.search.roster import Roster
+from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
+
+MOST_ATTEMPTS = 4
+_STALL_SECONDS = 1800
+_HOPELESS_AFTER = 12
+_LARGEST_WAVE = 1024
+
+
+@dataclass
+class _Assignment:
+    """A job on its way. `legs` are its members that have yet to arrive or fail."""
+
+    legs: dict[int, Leg]
+    size: int
+    started: bool = False
+    since_step: float = 0
+    since_epoch: float = 0
+
+
+class Coordinator:
+    """A trial waits, runs a leg, and rests at a rung, until it is pruned or complete.
+
+    Resting trials are judged only when a worker has nothing else to do. They thus have as many peers as can
+    be had without a barrier, and the survivors can be packed together.
+    """
+
+    def __init__(
+        self, study: Study, load_checkpoint: Callable[[int], Checkpoint | None], *, on_gpu: bool = False
+    ) -> None:
+        self._spec, self._budget, self._on_gpu = study.spec, study.budget, on_gpu
+        self._load_checkpoint = load_checkpoint
+        self.roster = Roster(study.spec, study.trials)
+        self._sampler = Sampler(study.spec, study.trials)
+        self._packer = Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)
+        self._waiting: list[Leg] = []
+        self._resting: list[Trial] = []
+        self._running: dict[int, _Assignment] = {}
+        self._tickets = itertools.count()
+        self._losses: Counter[int] = Counter()
+        self._failed_before = self.roster.counts["FAIL"]
+        for trial in study.trials:
+            if not trial.finished:
+                self._take_up(trial)
+
+    @property
+    def done(self) -> bool:
+        busy = self._waiting or self._resting or self._running
+        return not busy and len(self.roster.trials) >= self._budget
+
+    @property
+    def hopeless(self) -> bool:
+        """Many trials have failed, and no other has trained an epoch."""
+        counts = self.roster.counts
+        # A grid goes in order, so its first cells say little about the rest.
+        enough = max(_HOPELESS_AFTER, self._budget // 2 if self._spec.search == "grid" else 0)
+        if counts["COMPLETE"] or counts["PRUNED"] or counts["FAIL"] - self._failed_before < enough:
+            return False
+        return not any(trial.epochs for trial in self.roster.trials if not trial.finished)
+
+    def next_job(self, workers: int) -> tuple[int, Job] | None:
+        """A ticket and a job, if one of `workers` is free and there is work."""
+        if len(self._running) >= workers:
+            return None
+        if not self._waiting:
+            self._judge()
+        if not self._waiting:
+            self.sample_ahead(workers)
+        if not self._waiting:
+            return None
+        running = (leg for assignment in self._running.values() for leg in assignment.legs.values())
+        ahead = sum(
+            leg.epoch_seconds * (leg.until - self.roster.trials[leg.number].epochs) for leg in running
+        )
+        share = (ahead + sum(leg.seconds for leg in self._waiting)) / workers
+        pack = self._packer.choose(self._waiting, share, workers)
+        legs = {leg.number: leg for leg in pack.legs}
+        self._waiting = [leg for leg in self._waiting if leg.number not in legs]
+        ticket, spec = next(self._tickets), self._spec
+        self._running[ticket] = _Assignment(legs, len(legs))
+        return ticket, Job(
+            members=tuple(self._member(leg) for leg in pack.legs),
+            until=pack.legs[0].until,
+            epochs=spec.epochs,
+            model=spec.model,
+            precision=spec.precision,
+            checkpoint_seconds=spec.checkpoint_every,
+            stack=pack.stack,
+            compile=pack.compile,
+        )
+
+    def sample_ahead(self, workers: int) -> None:
+        """Draw the next wave, if nothing else is in hand. Called as a job starts, it overlaps training."""
+        trials = self.roster.trials
+        if not self._waiting and not self._resting and len(trials) < self._budget:
+            for params in self._sampler.wave(
+                min(self._wave_size(workers), self._budget - len(trials)), trials
+            ):
+                self._queue(self.roster.add(params))
+
+    def started(self, ticket: int) -> None:
+        assignment = self._running[ticket]
+        assignment.started = True
+        for number in assignment.legs:
+            self.roster.move(self.roster.trials[number], "RUNNING")
+
+    def report(self, ticket: int, report: Report) -> bool:
+        """Take in a job's report. Returns whether the job should go on."""
+        assignment, roster = self._running[ticket], self.roster
+        if report.progressed or report.results:
+            assignment.since_step = 0
+        if report.results:
+            assignment.since_epoch = 0
+        for result in report.results:
+            roster.record(result)
+        for number, reason in report.diverged.items():
+            del assignment.legs[number]
+            roster.move(roster.trials[number], "FAIL", reason)
+        for number, checkpoint in report.checkpoints.items():
+            if number in assignment.legs:
+                self._checkpointed(assignment, roster.trials[number], checkpoint)
+
+        overran = self._fail_overruns(assignment) if report.progressed else False
+        if assignment.legs and not report.finished and not overran:
+            return True
+        for leg in self._running.pop(ticket).legs.values():
+            if report.error and assignment.size == 1:
+                roster.move(roster.trials[leg.number], "FAIL", report.error)
+            else:
+                self._queue(
+                    roster.trials[leg.number], math.ceil(assignment.size / 2) if report.error else None
+                )
+        return False
+
+    def lost(self, ticket: int, cause: str) -> None:
+        """The job's worker is gone. Its trials are retried, in ever smaller packs if that keeps happening."""
+        assignment = self._running.pop(ticket)
+        for leg in assignment.legs.values():
+            trial = self.roster.trials[leg.number]
+            self._losses[leg.number] += 1
+            losses = self._losses[leg.number]
+            if losses >= MOST_ATTEMPTS and assignment.size == 1:
+                self.roster.move(trial, "FAIL", f"gave up after {MOST_ATTEMPTS} attempts: {cause}")
+            else:
+                self._queue(trial, math.ceil(assignment.size / 2) if losses > 1 else leg.most)
+
+    def pass_time(self, seconds: float) -> list[int]:
+        """Returns the tickets of the jobs that have hung: they took no step for a trial's whole time limit."""
+        started = {ticket: assignment for ticket, assignment in self._running.items() if assignment.started}
+        for assignment in started.values():
+            assignment.since_step += seconds
+            assignment.since_epoch += seconds
+        # Building a network, or a pass over the validation rows, is no hang under a very short limit.
+        limit = max(self._spec.trial_time_limit or _STALL_SECONDS, 5)
+        return [ticket for ticket, one in started.items() if one.since_step > limit * one.size]
+
+    def _take_up(self, trial: Trial) -> None:
+        space = self._spec.search_space
+        if space.draw(lambda name, _: trial.params.get(name, "")) != trial.params:
+            self.roster.move(trial, "FAIL", "added to the study by another program")
+        elif trial.epochs in self.roster.rungs:
+            self._resting.append(trial)
+        else:
+            self._queue(trial)
+
+    def _queue(self, trial: Trial, most: int | None = None) -> None:
+        settings = self._spec.search_space.settings(trial.params)
+        until = next((rung for rung in self.roster.rungs if rung > trial.epochs), self._spec.epochs)
+        seconds = self._packer.epoch_seconds(settings)
+        self._waiting.append(
+            Leg(trial.number, settings, trial.epochs, until, seconds, most or self._packer.most)
+        )
+
+    def _member(self, leg: Leg) -> Member:
+        if not leg.start:
+            return Member(leg.number, leg.settings)
+        checkpoint = self.roster.unstored_checkpoint(leg.number) or self._load_checkpoint(leg.number)
+        return Member(leg.number, leg.settings, checkpoint)
+
+    def _checkpointed(self, assignment: _Assignment, trial: Trial, checkpoint: Checkpoint) -> None:
+        self.roster.keep(trial.number, checkpoint)
+        self._losses.pop(trial.number, None)
+        if checkpoint.epoch < assignment.legs[trial.number].until:
+            return
+        del assignment.legs[trial.number]
+        if checkpoint.epoch == self._spec.epochs:
+            self.roster.move(trial, "COMPLETE")
+        else:
+            self._resting.append(trial)
+
+    def _fail_overruns(self, assignment: _Assignment) -> bool:
+        limit, count = self._spec.trial_time_limit, len(assignment.legs)
+        for number in list(assignment.legs) if limit else []:
+            trial = self.roster.trials[number]
+            spent = sum(entry["seconds"] for entry in trial.curve) + assignment.since_epoch / count
+            if limit and spent > limit:
+                del assignment.legs[number]
+                self.roster.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
+        return len(assignment.legs) < count
+
+    def _judge(self) -> None:
+        for trial in self._resting:
+            if self.roster.rungs[trial.epochs].keeps(trial.metrics):
+                self._queue(trial)
+            else:
+                self.roster.move(trial, "PRUNED")
+        self._resting = []
+
+    def _wave_size(self, workers: int) -> int:
+        """Enough to fill the workers' packs, but few enough that a sampler still learns between waves."""
+        packer, drawn = self._packer, len(self.roster.trials)
+        full = min(max(STARTUP_TRIALS, workers * packer.most), max(_LARGEST_WAVE, workers))
+        if not self._sampler.learns:
+            return full
+        per_worker = min(packer.most, packer.side_by_side if self._on_gpu else 2)
+        wanted = max(workers * per_worker, drawn // 5, STARTUP_TRIALS - drawn, 6 if self.roster.rungs else 1)
+        return min(wanted, full, max(workers, STARTUP_TRIALS, self._budget // 4))

@@ -1,0 +1,124 @@
+"""Which waiting trials share a job, and how the worker should run them.
+
+Every choice rests on estimates and none on a clock, so a study is repeatable.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ans_tune.data.dataset import DataSummary
+from ans_tune.jobs import shape_of, shapes_network
+from ans_tune.search.pruning import expected_epochs
+from ans_tune.spec.study import StudySpec
+
+_MOST_STACKED = 64
+_LEAST_STACKED = 4
+# Past this many multiplications a step, a model fills a core by itself and stacking gains nothing.
+_MOST_STACKED_WORK = 4e6
+_SIDE_BY_SIDE = {"mlp": 16, "cnn": 16, "resnet50": 4}
+# Model-steps of one shape after which torch.compile has repaid its set-up on a GPU.
+_STEPS_TO_REPAY_COMPILING = {"mlp": math.inf, "cnn": 540_000, "resnet50": 65_000}
+# Short trials share a job until it is this long, since handing one out takes about 0.1 s.
+_JOB_SECONDS = 3.0
+_SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 3e-4, 5e9
+
+
+@dataclass(eq=False)
+class Leg:
+    """A trial's way from its latest epoch to `until`. It may share a job with `most` trials, itself included."""
+
+    number: int
+    settings: dict[str, Any]
+    start: int
+    until: int
+    epoch_seconds: float
+    most: int
+
+    def __post_init__(self) -> None:
+        self.shape: Hashable = (shape_of(self.settings), self.start)
+
+    @property
+    def seconds(self) -> float:
+        return self.epoch_seconds * (self.until - self.start)
+
+
+class Pack(NamedTuple):
+    legs: list[Leg]
+    stack: bool
+    compile: bool
+
+
+class Packer:
+    def __init__(self, spec: StudySpec, data: DataSummary, budget: int, *, on_gpu: bool) -> None:
+        self._spec, self._data, self._on_gpu = spec, data, on_gpu
+        # Stacked and plain arithmetic round differently, and float64 is chosen for exact repeats.
+        self._may_stack = spec.model == "mlp" and not (spec.precision == "float64" and spec.pack == "auto")
+        self.side_by_side = _SIDE_BY_SIDE[spec.model]
+        automatic = _MOST_STACKED if spec.model == "mlp" else self.side_by_side
+        self.most: int = automatic if spec.pack == "auto" else spec.pack
+        shapes = min(budget, spec.search_space.size(only=shapes_network))
+        self._epochs_per_shape = expected_epochs(spec, budget) / shapes
+
+    def epoch_seconds(self, settings: dict[str, Any]) -> float:
+        """A rough figure for one core, good enough to compare trials."""
+        layers, work = self._step(settings)
+        return self._steps(settings) * (layers * _SECONDS_PER_LAYER + work / _MULTIPLICATIONS_PER_SECOND)
+
+    def choose(self, waiting: Sequence[Leg], share: float, workers: int) -> Pack:
+        """The next job, of about `share` seconds at most, so that the workers finish together."""
+        until = min(leg.until for leg in waiting)
+        groups: dict[Hashable, list[Leg]] = defaultdict(list)
+        for leg in waiting:
+            if leg.until == until:
+                groups[leg.shape].append(leg)
+
+        # The longest work goes first, and leaves short jobs to even out the end.
+        def length(group: list[Leg]) -> float:
+            return group[0].seconds * (len(group) if self._stacks(group) else 1)
+
+        first, *others = sorted(groups.values(), key=length, reverse=True)
+        if self._stacks(first):
+            legs = _take(first, share, math.ceil(len(first) / math.ceil(len(first) / self.most)))
+            return Pack(legs, self._stacks(legs), False)
+        loose = [*first, *(leg for group in others if not self._stacks(group) for leg in group)]
+        if not self._on_gpu:
+            return Pack(_take(loose, min(share, _JOB_SECONDS), self.most), False, False)
+        legs = _take(loose, share, self.side_by_side if self._spec.pack == "auto" else self.most)
+        steps = self._steps(legs[0].settings) * self._epochs_per_shape / workers
+        repaid = steps >= _STEPS_TO_REPAY_COMPILING[self._spec.model]
+        return Pack(legs, False, repaid and self._spec.precision != "float64")
+
+    def _stacks(self, group: list[Leg]) -> bool:
+        if not self._may_stack or min(len(group), self.most) < (2 if self._on_gpu else _LEAST_STACKED):
+            return False
+        return self._on_gpu or self._step(group[0].settings)[1] <= _MOST_STACKED_WORK
+
+    def _steps(self, settings: dict[str, Any]) -> int:
+        return max(1, self._data.train_rows // settings["batch_size"])
+
+    def _step(self, settings: dict[str, Any]) -> tuple[float, float]:
+        """The layers, and the multiplications of the forward pass, in one training step."""
+        width, inputs = settings["width"], math.prod(self._data.shape)
+        layers = hidden = settings.get("layers", 0) * (2 if settings["method"] == "ans" else 1)
+        if settings["method"] == "depth":
+            layers = 2 * settings["depth.truncation"] + 4
+            hidden = settings["depth.truncation"] * settings["depth.draws"]
+        per_row = inputs * width + hidden * width**2
+        if self._spec.model == "cnn":
+            per_row = 9 * (inputs * width + hidden * width**2 * math.prod(self._data.shape[1:]) / 8)
+        elif self._spec.model == "resnet50":
+            layers, per_row = layers + 150, 1.3e6 * math.prod(self._data.shape[1:])
+        return layers + 2, per_row * settings["batch_size"]
+
+
+def _take(legs: list[Leg], seconds: float, most: int) -> list[Leg]:
+    taken, total = legs[:1], legs[0].seconds
+    most = min(most, legs[0].most)
+    for leg in legs[1:]:
+        if len(taken) < min(most, leg.most) and total + leg.seconds / 2 <= seconds:
+            taken.append(leg)
+            total, most = total + leg.seconds, min(most, leg.most)
+    return taken

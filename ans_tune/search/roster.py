@@ -1,0 +1,84 @@
+"""A study's trials as the driver knows them, and what has changed since they were last stored."""
+
+from collections import Counter
+from dataclasses import replace
+
+from ans_tune.jobs import Checkpoint, EpochResult, Params
+from ans_tune.records import Changes, State, Trial
+from ans_tune.search.pruning import rungs_of
+from ans_tune.search.ranking import pareto_front, ranked
+from ans_tune.spec.study import StudySpec
+
+
+class Roster:
+    """`trials` need their curves' entries at the rungs and, if unfinished, their whole curves.
+
+    Only unfinished trials keep a curve here, so memory does not grow with the epochs trained.
+    """
+
+    def __init__(self, spec: StudySpec, trials: list[Trial]) -> None:
+        self._spec, self.trials = spec, trials
+        self.rungs = rungs_of(spec)
+        self.counts = Counter(trial.state for trial in trials)
+        self._changes = Changes()
+        for trial in trials:
+            for metrics in trial.curve:
+                if metrics["epoch"] in self.rungs:
+                    self.rungs[metrics["epoch"]].record(metrics)
+            if trial.finished:
+                trial.curve = []
+        self._with_weights = [trial for trial in trials if trial.state == "COMPLETE"]
+
+    def add(self, params: Params) -> Trial:
+        trial = Trial(len(self.trials), "WAITING", params)
+        self.trials.append(trial)
+        self.counts[trial.state] += 1
+        self._changes.trials[trial.number] = trial
+        return trial
+
+    def move(self, trial: Trial, state: State, reason: str | None = None) -> None:
+        if state == trial.state:
+            return
+        self.counts[trial.state] -= 1
+        self.counts[state] += 1
+        trial.state, trial.reason = state, reason
+        self._changes.trials[trial.number] = trial
+        if trial.finished:
+            trial.curve = []
+        if state == "COMPLETE":
+            self._with_weights.append(trial)
+        elif trial.finished:
+            self._changes.discarded.add(trial.number)
+
+    def record(self, result: EpochResult) -> None:
+        """An epoch that is trained again, after a fall back to a checkpoint, replaces its first record."""
+        trial, epoch = self.trials[result.number], result.epoch
+        if epoch > trial.epochs and epoch in self.rungs:
+            self.rungs[epoch].record(result.metrics)
+        trial.curve[epoch - 1 : epoch] = [result.metrics]
+        trial.epochs, trial.metrics = len(trial.curve), trial.curve[-1]
+        self._changes.results.append(result)
+
+    def keep(self, number: int, checkpoint: Checkpoint) -> None:
+        self._changes.checkpoints[number] = checkpoint
+
+    def unstored_checkpoint(self, number: int) -> Checkpoint | None:
+        return self._changes.checkpoints.get(number)
+
+    def take_changes(self) -> Changes:
+        """A copy that later events do not touch."""
+        self._discard_surplus_weights()
+        changes, self._changes = self._changes, Changes()
+        changes.trials = {number: replace(trial, curve=[]) for number, trial in changes.trials.items()}
+        return changes
+
+    def _discard_surplus_weights(self) -> None:
+        spec, holders = self._spec, self._with_weights
+        if len(holders) > spec.keep_weights and self._changes.trials:
+            wanted = [
+                *ranked(holders, spec.select)[: spec.keep_weights],
+                *pareto_front(holders, spec.objectives),
+            ]
+            kept = {trial.number: trial for trial in wanted}
+            self._changes.discarded |= {trial.number for trial in holders} - kept.keys()
+            self._with_weights = list(kept.values())

@@ -1,0 +1,138 @@
+"""Suggests settings, a wave at a time.
+
+Each wave is drawn from an in-memory Optuna study that is rebuilt from the trials so far. A sampler thus has
+no state to lose in a crash, costs no SQL, and never replays its first draws after a resume.
+"""
+
+import contextlib
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import optuna
+from optuna.samplers import BaseSampler, GPSampler, NSGAIISampler, RandomSampler, TPESampler
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from ans_tune.jobs import Params, Value
+from ans_tune.records import Trial
+from ans_tune.search.pruning import pruning_score
+from ans_tune.search.ranking import losses, pareto_front, ranked
+from ans_tune.spec.distributions import distributions_of
+from ans_tune.spec.space import Choice, Dimension
+from ans_tune.spec.study import StudySpec
+
+STARTUP_TRIALS = 10
+# A sampler sees this many of the best trials and as many of the latest, so a draw costs the same in any study.
+_REMEMBERED = 120
+_TRIES = 4
+
+
+class Sampler:
+    def __init__(self, spec: StudySpec, trials: Sequence[Trial]) -> None:
+        self._spec, self._space = spec, spec.search_space
+        self._distributions = distributions_of(self._space)
+        self._seen = {frozenset(trial.params.items()) for trial in trials}
+        self._unseen = (point for point in self._space.points() if self._claim(point))
+
+    @property
+    def learns(self) -> bool:
+        return self._spec.search not in ("grid", "random")
+
+    def wave(self, size: int, trials: Sequence[Trial]) -> list[Params]:
+        """`size` settings that no trial has had. The caller never asks for more than the space holds."""
+        if self._spec.search == "grid":
+            return [next(self._unseen) for _ in range(size)]
+        with _quiet_optuna():
+            study = self._mirror(trials if self.learns else [], self._seed(len(trials)))
+            return [self._draw_new(study, len(trials) + index) for index in range(size)]
+
+    def _draw_new(self, study: optuna.Study, number: int) -> Params:
+        for _ in range(_TRIES if self.learns else 0):
+            if self._claim(params := self._draw(study)):
+                return params
+        # Seeded by the trial's number, so that a random search is the same on any number of workers.
+        blank = optuna.create_study(sampler=RandomSampler(self._seed(number)))
+        for _ in range(_TRIES**2):
+            if self._claim(params := self._draw(blank)):
+                return params
+        while math.isinf(self._space.size()):
+            if self._claim(params := self._draw(blank)):
+                return params
+        return next(self._unseen)
+
+    def _claim(self, params: Params) -> bool:
+        """Whether the point is new. From now on it is not."""
+        count = len(self._seen)
+        self._seen.add(frozenset(params.items()))
+        return len(self._seen) > count
+
+    def _draw(self, study: optuna.Study) -> Params:
+        trial = study.ask()
+
+        def pick(name: str, dimension: Dimension) -> Value:
+            if isinstance(dimension, Choice):
+                return trial.suggest_categorical(name, dimension.values)  # type: ignore[return-value]
+            low, high, log, step = dimension.low, dimension.high, dimension.log, dimension.step
+            if dimension.is_integer:
+                return trial.suggest_int(name, int(low), int(high), step=int(step or 1), log=log)
+            return dimension.tidy(trial.suggest_float(name, low, high, step=step, log=log))
+
+        return self._space.draw(pick)
+
+    def _seed(self, number: int) -> int:
+        return int(np.random.SeedSequence([self._spec.seed, number]).generate_state(1)[0])
+
+    def _mirror(self, trials: Sequence[Trial], seed: int) -> optuna.Study:
+        spec = self._spec
+        best = [*pareto_front(trials, spec.objectives), *ranked(trials, spec.select)][:_REMEMBERED]
+        remembered = {trial.number: trial for trial in (*best, *trials[-_REMEMBERED:])}
+        known = [t for _, t in sorted(remembered.items()) if t.params.keys() <= self._distributions.keys()]
+        finished = [trial for trial in known if trial.finished]
+        points = [losses(trial.metrics, spec.objectives) for trial in finished if trial.state == "COMPLETE"]
+        worst = np.max(points, axis=0).tolist() if points else [0.0] * len(spec.objectives)
+
+        sampler = self._sampler(seed, len(finished))
+        study = optuna.create_study(sampler=sampler, directions=["minimize"] * len(spec.objectives))
+        # Samplers steer away from running trials. Those that are past a rung are the last to be avoided.
+        study.add_trials(self._frozen(t, worst) for t in known if t.finished or not t.epochs)
+        return study
+
+    def _sampler(self, seed: int, finished: int) -> BaseSampler:
+        tpe = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
+        if self._spec.search == "gp":
+            # A Gaussian process models only the settings that every trial has. TPE draws the conditional ones.
+            return GPSampler(seed=seed, independent_sampler=tpe, warn_independent_sampling=False)
+        if self._spec.search == "nsga2":
+            return NSGAIISampler(seed=seed, population_size=min(max(STARTUP_TRIALS, finished // 4), 50))
+        return tpe
+
+    def _frozen(self, trial: Trial, worst: list[float]) -> FrozenTrial:
+        """Optuna ignores failed trials and the scores of pruned ones. As infeasible trials, both teach it."""
+        distributions = {name: self._distributions[name] for name in trial.params}
+        if not trial.finished:
+            return create_trial(state=TrialState.RUNNING, params=trial.params, distributions=distributions)
+        values, violation = worst, 4.0
+        if trial.state == "COMPLETE":
+            values, violation = list(losses(trial.metrics, self._spec.objectives)), -1.0
+        elif trial.state == "PRUNED" and trial.metrics:
+            violation = 2 - trial.epochs / self._spec.epochs + pruning_score(trial.metrics) / 10
+        return create_trial(
+            params=trial.params,
+            distributions=distributions,
+            values=values,
+            constraints={"unfinished": violation},
+            # All in one generation: NSGA-II then breeds each wave from the elite of the trials so far.
+            system_attrs={"NSGAIISampler:generation": 0},
+        )
+
+
+@contextlib.contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
