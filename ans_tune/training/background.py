@@ -6,6 +6,8 @@ from ans_tune.jobs import Job, Report
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 
+_LONGEST_WAIT_TO_CANCEL = 10.0
+
 
 class _Cancelled(BaseException):
     pass
@@ -30,7 +32,9 @@ class BackgroundJob:
         return report
 
     def cancel(self) -> None:
+        """Stop at the next step, and wait for it: the next job's set-up needs the device to itself."""
         self._cancelled = True
+        self._ended.wait(_LONGEST_WAIT_TO_CANCEL)
 
     def _work(self, job: Job, data: DeviceData) -> None:
         try:
