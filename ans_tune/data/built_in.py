@@ -8,6 +8,7 @@ import socket
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock
@@ -78,21 +79,26 @@ def _read_cifar(title: str, root: Path) -> dict[str, Split]:
     from torchvision import datasets
 
     source = getattr(datasets, title)
-    # These files are pickles. torchvision opens one only if it has the published checksum.
+    with contextlib.suppress(RuntimeError):
+        return _unpickle_cifar(source, root)
     try:
-        parts = [source(root, train=train) for train in (True, False)]
-    except RuntimeError:
-        try:
-            with _only_downloader(root, title):
-                if not datasets.utils.check_integrity(root / source.filename, source.tgz_md5):
-                    _fetch([source.url], root, source.tgz_md5)
-                datasets.utils.extract_archive(root / source.filename, root)
-                parts = [source(root, train=train) for train in (True, False)]
-        except _DOWNLOAD_ERRORS as error:
-            raise _missing(title, error, source.url, root) from None
+        with _only_downloader(root, title):
+            # Whoever held the lock may have done the work, and unpacking again would disturb its readers.
+            with contextlib.suppress(RuntimeError):
+                return _unpickle_cifar(source, root)
+            _fetch([source.url], root, source.tgz_md5)
+            datasets.utils.extract_archive(root / source.filename, root)
+            return _unpickle_cifar(source, root)
+    except _DOWNLOAD_ERRORS as error:
+        raise _missing(title, error, source.url, root) from None
+
+
+def _unpickle_cifar(source: Any, root: Path) -> dict[str, Split]:
+    """torchvision opens these pickles only if they have the published checksums, or raises RuntimeError."""
+    parts = {"train": source(root, train=True), "test": source(root, train=False)}
     return {
         name: Split(part.data.transpose(0, 3, 1, 2), np.asarray(part.targets, np.int64))
-        for name, part in zip(("train", "test"), parts, strict=True)
+        for name, part in parts.items()
     }
 
 

@@ -5,6 +5,7 @@ import math
 import re
 import struct
 import zlib
+from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,19 @@ from ans_tune.errors import InputError
 
 MOST_BYTES = 2**34
 _UNSIGNED_BYTES = b"\x00\x00\x08"
+_GZIP = b"\x1f\x8b"
+_CHUNK_BYTES = 2**24
+_MOST_CHANNELS = 4
 _SPLITS = {"train": "train", "val": "validation", "validation": "validation", "t10k": "test", "test": "test"}
 _FILE_NAME = re.compile(rf"(?!\.)(?:.*[-_])?({'|'.join(_SPLITS)})[-_](images|labels)[-_.]idx\d-ubyte(\.gz)?")
 
 
 def read_idx_folder(folder: Path) -> dict[str, Split]:
     """The splits in a folder, by the names train, validation and test. Only the first must be there."""
-    if not folder.is_dir():
-        raise InputError(f"There is no data folder {folder}.")
-    files = _find_files(folder)
+    try:
+        files = _find_files(folder)
+    except OSError as error:
+        raise InputError(f"Cannot read the data folder {folder}: {error.strerror}.") from None
     if not any(split == "train" for split, _ in files):
         raise InputError(
             f"{folder} holds no training data. It needs train-images-idx3-ubyte and "
@@ -57,21 +62,36 @@ def _read_split(folder: Path, name: str, files: dict[tuple[str, str], Path]) -> 
             f"The {name} files in {folder} do not belong together: the images have the shape {images.shape} "
             f"and the labels {labels.shape}. There must be one label for each image."
         )
+    if images.ndim == 4 and images.shape[3] > _MOST_CHANNELS:
+        raise InputError(
+            f"The {name} images in {folder} have the shape {images.shape}. "
+            f"Store them as rows × height × width × channels, with at most {_MOST_CHANNELS} channels."
+        )
     channels_first = images[:, None] if images.ndim == 3 else images.transpose(0, 3, 1, 2)
     return Split(channels_first, labels.astype(np.int64))
 
 
 def read_idx(path: Path) -> NDArray[np.uint8]:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            kind, dimensions = struct.unpack(">3sB", file.read(4))
-            if kind != _UNSIGNED_BYTES:
-                raise InputError(f"{path} is not an IDX file of unsigned bytes. If it is gzipped, name it .gz.")
-            shape = struct.unpack(f">{dimensions}I", file.read(4 * dimensions))
-            if math.prod(shape) > MOST_BYTES:
-                raise InputError(f"{path} declares the shape {shape}; the limit is {MOST_BYTES >> 30} GiB.")
-            return np.frombuffer(file.read(math.prod(shape) + 1), np.uint8).reshape(shape)
+        with path.open("rb") as file:
+            # Some browsers unpack a download and keep its name, so the content decides.
+            return _read_array(gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP) else file, path)
     except (EOFError, ValueError, gzip.BadGzipFile, struct.error, zlib.error):
         raise InputError(f"{path} is damaged or cut short. Fetch it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _read_array(file: BufferedIOBase, path: Path) -> NDArray[np.uint8]:
+    kind, dimensions = struct.unpack(">3sB", file.read(4))
+    if kind != _UNSIGNED_BYTES:
+        raise InputError(f"{path} is not an IDX file of unsigned bytes. Fetch or write it again.")
+    shape = struct.unpack(f">{dimensions}I", file.read(4 * dimensions))
+    size = math.prod(shape)
+    if size > MOST_BYTES:
+        raise InputError(f"{path} declares the shape {shape}; the limit is {MOST_BYTES >> 30} GiB.")
+    # Read in chunks, so that a damaged header cannot claim memory for data that are not there.
+    content = bytearray()
+    while len(content) <= size and (chunk := file.read(_CHUNK_BYTES)):
+        content += chunk
+    return np.frombuffer(content, np.uint8).reshape(shape)

@@ -2,15 +2,12 @@
 
 import copy
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ans_tune.errors import InputError, suggest
 from ans_tune.spec.presets import preset_names, preset_text
@@ -24,10 +21,12 @@ from ans_tune.spec.study import (
     StudySpec,
     built_in_name,
 )
+from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
-MOST_BYTES = 100_000
+_TEXT_KEYS = ("name", "data", "path", "data.name", "data.path")
+_MOST_PROBLEMS = 20
 _SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "select": Selection}
 _KEYS = [key for key in StudySpec.model_fields if key != "defaults"]
 
@@ -35,12 +34,12 @@ _KEYS = [key for key in StudySpec.model_fields if key != "defaults"]
 def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) -> StudySpec:
     """Validate a study. Paths in a file are relative to it; all others to the working directory."""
     if isinstance(source, Mapping):
-        label, name, folder, text = "the study", "study", Path(), b""
-        document = copy.deepcopy(dict(source))
+        label, name, folder = "the study", "study", Path()
+        text, document = YamlText(b"", label), copy.deepcopy(dict(source))
     else:
-        label, path = os.fspath(source), Path(source).expanduser()
-        name, folder, text = path.stem, path.parent, _read(label, path)
-        document = _parse(text, label)
+        label, path = os.fspath(source), _expand(source)
+        name, folder, text = path.stem, path.parent, YamlText(_read(label, path), label, _TEXT_KEYS)
+        document = text.value
         if not isinstance(document, dict):
             raise InputError(f"{label} is not a study: it must hold keys and values, such as `data: digits`.")
     document.setdefault("name", name)
@@ -55,10 +54,10 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
         return StudySpec.model_validate(document)
     except ValidationError as invalid:
         problems = []
-        for error in invalid.errors():
+        for error in invalid.errors()[:_MOST_PROBLEMS]:
             keys, message = _explain(error)
             given = any(keys[: len(path)] == path for path in overridden)
-            where = "--set" if given else label + _line(text, keys)
+            where = "--set" if given else text.locate(keys)
             problems.append(": ".join(filter(None, [where, ".".join(map(str, keys)), message])))
         raise InputError("\n".join(problems)) from None
 
@@ -70,8 +69,23 @@ def parse_assignments(assignments: list[str], flag: str) -> dict[str, Any]:
         key, equals, value = assignment.partition("=")
         if not equals or not key.strip() or not value.strip():
             raise InputError(f"{flag} {assignment}: write it as KEY=VALUE, such as {flag} width=64.")
-        values[key.strip()] = _parse(value.encode(errors="replace"), f"{flag} {key}")
+        key, value = key.strip(), value.strip()
+        if key in _TEXT_KEYS and not value.startswith(("{", "'", '"')):
+            values[key] = value
+        else:
+            values[key] = YamlText(value.encode(errors="replace"), f"{flag} {key}", _TEXT_KEYS).value
     return values
+
+
+def _expand(path: str | os.PathLike[str]) -> Path:
+    try:
+        if b"\0" not in os.fsencode(path):
+            return Path(path).expanduser()
+    except UnicodeError:
+        pass
+    except RuntimeError:
+        raise InputError(f"The path {path} starts at the home folder of an unknown user.") from None
+    raise InputError(f"The path {os.fspath(path)!r} holds a character that no file name can.")
 
 
 def _read(label: str, path: Path) -> bytes:
@@ -90,20 +104,6 @@ def _read(label: str, path: Path) -> bytes:
     return text
 
 
-def _parse(text: bytes, label: str) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        if twice := re.match(r'found duplicate key "(.*?)"', error.problem or ""):
-            raise InputError(f"{label}{line}: the key '{twice[1]}' is written twice. Remove one.") from None
-        if "'\\t'" in (error.problem or ""):
-            raise InputError(f"{label}{line}: YAML does not allow a tab here. Use spaces.") from None
-        raise InputError(f"{label}{line}: this is not valid YAML: {error.problem}.") from None
-    except (YAMLError, ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"{label} is not YAML in UTF-8: {str(error).splitlines()[0]}.") from None
-
-
 def _anchor_data(document: dict[str, Any], folder: Path) -> None:
     """Spell `data` as a mapping, with an absolute path."""
     data = document.get("data")
@@ -113,7 +113,7 @@ def _anchor_data(document: dict[str, Any], folder: Path) -> None:
         if isinstance(path, str) and built_in_name(path) and "name" not in data:
             data["name"] = data.pop("path")
         else:
-            data["path"] = str((folder / Path(path).expanduser()).resolve())
+            data["path"] = os.path.realpath(folder / _expand(path))
 
 
 def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]:
@@ -129,10 +129,10 @@ def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]
         if key not in SETTINGS:
             raise InputError(f"--set {key}: there is no such key. {suggest(key, [*_KEYS, *SETTINGS])}")
     if not isinstance(document.get(section), dict):
-        document[section] = dict(DEFAULT_SPACE) if section == "space" else {}
+        document[section] = DEFAULT_SPACE if section == "space" else {}
     if section == "data" and inner in ("name", "path"):
         document["data"] = {k: v for k, v in document["data"].items() if k not in ("name", "path")}
-    document[section][inner] = value
+    document[section] = document[section] | {inner: copy.deepcopy(value)}
     return (section, inner)
 
 
@@ -148,18 +148,10 @@ def _explain(error: ErrorDetails) -> tuple[tuple[Any, ...], str]:
         if len(keys) > 1:
             return keys, f"there is no such key. {suggest(keys[-1], _SECTIONS[str(keys[0])].model_fields)}"
         home = "space" if keys[0] in SETTINGS else "data" if keys[0] in DataSpec.model_fields else None
-        return keys, f"this key belongs under `{home}`." if home else f"no such key. {suggest(keys[0], _KEYS)}"
-    wanted = "Input should be keys and values" if error["type"] in ("model_type", "dict_type") else error["msg"]
-    return keys, f"{wanted.replace('Input should', 'it should')}, not {error['input']!r:.60}."
-
-
-def _line(text: bytes, keys: tuple[Any, ...]) -> str:
-    """Where the deepest of these keys stands in the file."""
-    node, line = YAML(typ="safe", pure=True).compose(text), ""
-    for key in keys:
-        entries = node.value if node is not None and node.id == "mapping" else []
-        found = next((entry for entry in entries if entry[0].value == key), None)
-        if not found:
-            break
-        node, line = found[1], f", line {found[0].start_mark.line + 1}"
-    return line
+        if home:
+            return keys, f"this key belongs under `{home}`."
+        return keys, f"there is no such key. {suggest(keys[0], _KEYS)}"
+    wanted = error["msg"].replace("Input should", "it should")
+    if error["type"] in ("model_type", "dict_type"):
+        wanted = "it should be keys and values"
+    return keys, f"{wanted}, not {error['input']!r:.60}."

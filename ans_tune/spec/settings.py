@@ -29,13 +29,14 @@ class Setting:
         if self.words:
             return self._parse_word(value)
         if isinstance(value, bool) or not isinstance(value, int | float) or not self._allows(value):
-            raise ValueError(f"{value!r} is not allowed. Give {self._describe()}.")
+            given = f"the text {value!r:.60}" if isinstance(value, str) else f"{value!r:.60}"
+            raise ValueError(f"{given} is not allowed. Give {self._describe()}.")
         return int(value) if self.is_integer else float(value)
 
     def _parse_word(self, value: object) -> Value:
         spelled = {str(word).lower(): word for word in self.words}
         if str(value).lower() not in spelled:
-            raise ValueError(f"{value!r} is not allowed. {suggest(value, spelled)}")
+            raise ValueError(f"{value!r:.60} is not allowed. {suggest(value, spelled)}")
         return spelled[str(value).lower()]
 
     def _allows(self, value: float) -> bool:

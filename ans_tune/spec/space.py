@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ans_tune.errors import suggest
@@ -12,6 +13,7 @@ from ans_tune.spec.settings import SETTINGS, Setting, applies
 
 _CONDITIONS = ("method", "optimizer")
 _MOST_STEPS = 100_000
+_FINEST_STEP = 1e-9
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,10 @@ class Choice:
     """A list of values. A fixed setting is a choice of one."""
 
     values: tuple[Value, ...]
+
+    @property
+    def size(self) -> float:
+        return len(self.values)
 
     def __contains__(self, value: Value) -> bool:
         return value in self.values
@@ -36,14 +42,18 @@ class Range:
     is_integer: bool
 
     @property
+    def size(self) -> float:
+        step = self.step or self.is_integer
+        return round((self.high - self.low) / step) + 1 if step else math.inf
+
+    @cached_property
     def values(self) -> Sequence[Value] | None:
         """Every value, or None for a continuous range."""
         if self.is_integer:
             return range(int(self.low), int(self.high) + 1, int(self.step or 1))
         if self.step is None:
             return None
-        count = round((self.high - self.low) / self.step) + 1
-        return [self.tidy(self.low + index * self.step) for index in range(count)]
+        return [self.tidy(self.low + index * self.step) for index in range(int(self.size))]
 
     def tidy(self, value: float) -> float:
         """Drop the rounding error of a step, so that 0.1 + 2 × 0.1 is the 0.3 that the user meant."""
@@ -64,13 +74,14 @@ Dimension = Choice | Range
 def parse_dimension(name: str, written: object) -> Dimension:
     """Read a scalar, a list or a mapping. Raises ValueError with a message for the user."""
     if name not in SETTINGS:
-        qualified = [known for known in SETTINGS if known.endswith(f".{name}")]
+        qualified = [known for known in SETTINGS if name in known.split(".")]
         hint = f"Write {' or '.join(qualified)}." if qualified else suggest(name, SETTINGS)
         raise ValueError(f"there is no such setting. {hint}")
     setting = SETTINGS[name]
     if isinstance(written, Mapping):
         return _parse_range(setting, written)
-    values = tuple(setting.parse(value) for value in (written if isinstance(written, list) else [written]))
+    listed = written if isinstance(written, list | tuple) else [written]
+    values = tuple(setting.parse(value) for value in listed)
     if not values:
         raise ValueError("the list is empty. Give at least one value.")
     if len(set(values)) < len(values):
@@ -97,11 +108,20 @@ def _parse_range(setting: Setting, written: Mapping[str, Any]) -> Range:
     if log and (low <= 0 or step is not None):
         raise ValueError("a log range needs `low` above 0, and takes no `step`.")
     if step is not None:
-        step = Setting(setting.default, above_low=True).parse(step)
-        steps = (high - low) / float(step)
-        if steps > _MOST_STEPS or not math.isclose(steps, round(steps)):
-            raise ValueError(f"`step` ({step}) must divide `high` − `low` into at most {_MOST_STEPS:,} steps.")
-    return Range(low, high, log, step, setting.is_integer)  # type: ignore[arg-type]
+        step = float(Setting(setting.default, above_low=True).parse(step))
+        _check_step(low, high, step, setting.is_integer)
+        step = int(step) if setting.is_integer else step
+    return Range(low, high, log, step, setting.is_integer)
+
+
+def _check_step(low: float, high: float, step: float, is_integer: bool) -> None:
+    steps = (high - low) / step
+    whole = 0.5 < steps < _MOST_STEPS + 0.5 and math.isclose(steps, round(steps))
+    if not whole or (is_integer and (high - low) % step):
+        raise ValueError(f"`step` ({step:g}) must divide `high` − `low` into 1 to {_MOST_STEPS:,} steps.")
+    # `Range.tidy` would round neighbouring values into one.
+    if not is_integer and step < high * _FINEST_STEP:
+        raise ValueError(f"`step` ({step:g}) is too fine for values near {high:g}. Leave it out.")
 
 
 class Space:
@@ -133,7 +153,8 @@ class Space:
     def size(self, only: Callable[[str], bool] = lambda name: True) -> float:
         """The number of points, counting `only` some settings. Infinite with a continuous range."""
         return sum(
-            math.prod(self._count(name) for name in names if only(name)) for _, names in self._branches()
+            math.prod(self.dimensions[name].size for name in names if only(name))
+            for _, names in self._branches()
         )
 
     def points(self) -> Iterator[Params]:
@@ -147,10 +168,6 @@ class Space:
         """Settings that the study names but none of its trials can draw."""
         used = {name for conditions, names in self._branches() for name in (*conditions, *names)}
         return [name for name in self.dimensions if name not in used]
-
-    def _count(self, name: str) -> float:
-        values = self.dimensions[name].values
-        return math.inf if values is None else len(values)
 
     def _uses(self, name: str, params: Params) -> bool:
         method, optimizer = (params.get(key) or self.fixed.get(key, "") for key in _CONDITIONS)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -24,6 +25,7 @@ from ans_tune.spec.space import Space, parse_dimension
 
 MAXIMISED = frozenset({"accuracy"})
 MOST_TRIALS = 1_000_000
+MOST_EPOCHS = 100_000
 DEFAULT_SPACE: dict[str, Any] = {
     "method": list(METHODS),
     "lr": {"low": 1e-4, "high": 1e-1, "log": True},
@@ -49,9 +51,9 @@ class SettingError(ValueError):
 
 
 def _seconds(written: object) -> float:
-    match = re.fullmatch(r"(\d+\.?\d*) ?([smhd]?)", str(written).lower())
+    match = re.fullmatch(r"((?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?) ?([smhd]?)", str(written).lower())
     if not match:
-        raise ValueError(f"{written!r} is not a length of time. Write it like 90s, 15m, 2h or 1d.")
+        raise ValueError(f"{written!r:.60} is not a length of time. Write it like 90s, 15m, 2h or 1d.")
     return float(match[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
 
 
@@ -63,7 +65,7 @@ def _name(name: str) -> str:
 
 def _pack(written: object) -> object:
     if written != "auto" and not (type(written) is int and 1 <= written <= 1024):
-        raise ValueError(f"{written!r} is not allowed. Give auto, or a whole number from 1 to 1024.")
+        raise ValueError(f"{written!r:.60} is not allowed. Give auto, or a whole number from 1 to 1024.")
     return written
 
 
@@ -113,8 +115,8 @@ def built_in_name(word: str) -> str | None:
 
 
 class Pruning(_Section):
-    first_epoch: int = Field(3, ge=1)
-    factor: int = Field(3, ge=2)
+    first_epoch: int = Field(3, ge=1, le=MOST_EPOCHS)
+    factor: int = Field(3, ge=2, le=100)
     rule: Annotated[Literal["overconfidence", "pareto"], _any_case] = "overconfidence"
 
 
@@ -142,8 +144,8 @@ class StudySpec(_Section):
     objectives: list[Metric] = Field(["accuracy", "ece"], min_length=1)
     search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp"], _any_case] = "tpe"
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
-    epochs: int = Field(27, ge=1, le=100_000)
-    pruning: Pruning | None = Field(True, validate_default=True)  # type: ignore[assignment]
+    epochs: int = Field(27, ge=1, le=MOST_EPOCHS)
+    pruning: Pruning | None = Field(True, validate_default=True)
     select: Selection = Selection()
     seed: int = Field(0, ge=0, lt=2**32)
     precision: Annotated[Literal["auto", "float32", "float64"], _any_case] = "auto"
@@ -172,7 +174,8 @@ class StudySpec(_Section):
         if isinstance(written, bool):
             return {} if written else None
         if not isinstance(written, dict | Pruning | None):
-            raise ValueError(f"{written!r} is not allowed. Give true, false or {{first_epoch: 3, factor: 3}}.")
+            allowed = "true, false or {first_epoch: 3, factor: 3}"
+            raise ValueError(f"{written!r:.60} is not allowed. Give {allowed}.")
         return written
 
     @field_validator("objectives")
@@ -204,11 +207,17 @@ class StudySpec(_Section):
             return self
         space = self.search_space
         for name, dimension in space.dimensions.items():
-            if dimension.values is None and name not in space.unused():
+            if dimension.size == math.inf and name not in space.unused():
                 raise SettingError(name, "a grid cannot cover a continuous range. Give a list or a `step`.")
         if space.size() > MOST_TRIALS:
             raise ValueError(f"the grid has {space.size():,} cells; the limit is {MOST_TRIALS:,}.")
         return self
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copied = super().model_copy(update=update, deep=deep)
+        # pydantic copies cached properties too, and this one may not fit the updated keys.
+        vars(copied).pop("search_space", None)
+        return copied
 
     @cached_property
     def search_space(self) -> Space:
@@ -223,8 +232,11 @@ class StudySpec(_Section):
         """The epochs at which trials may be pruned."""
         if not self.pruning:
             return []
-        steps = range(math.ceil(math.log2(self.epochs + 1)))
-        return [rung for k in steps if (rung := self.pruning.first_epoch * self.pruning.factor**k) < self.epochs]
+        rungs, rung = [], self.pruning.first_epoch
+        while rung < self.epochs:
+            rungs.append(rung)
+            rung *= self.pruning.factor
+        return rungs
 
     def budget(self, trials: int | None = None) -> int:
         """The study's total: `trials`, else the file's, and never more than the space holds."""
