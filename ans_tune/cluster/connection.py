@@ -44,8 +44,10 @@ def _embed(cores: int | None) -> None:
     os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     # Workers that start with Ray import torch while the driver is still busy with its own imports.
-    few = (cores or os.cpu_count() or 1) <= _MOST_PRELOADED_WORKERS
-    preloaded = ["ans_tune.cluster.trainable", "ans_tune.training.background"] if few else []
+    # Without the soft limit, Ray ends them as idle the moment that Tune reserves their cores.
+    cores_in_use = cores or os.cpu_count() or 1
+    modules = ["ans_tune.cluster.trainable", "ans_tune.training.background"]
+    preloading = {"preload_python_modules": modules, "num_workers_soft_limit": cores_in_use}
     with contextlib.ExitStack() as patches:
         patches.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.
@@ -56,7 +58,7 @@ def _embed(cores: int | None) -> None:
             address="local",
             num_cpus=cores,
             include_dashboard=False,
-            _system_config={"preload_python_modules": preloaded},
+            _system_config=preloading if cores_in_use <= _MOST_PRELOADED_WORKERS else {},
             **_QUIET,
         )
 

@@ -12,6 +12,7 @@ from unittest.mock import patch
 import ray
 from ray import tune
 from ray.exceptions import RayTaskError
+from ray.tune.execution import class_cache
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
@@ -29,7 +30,6 @@ _TUNE_SETTINGS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
     "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "RAY_AIR_NEW_OUTPUT": "0",
 }
 
@@ -65,7 +65,12 @@ def run_jobs(dispatcher: Dispatcher, dataset: Dataset, capacity: Capacity, *, ti
     """`tidy_up` ends the workers. Without it they are left to `ray.shutdown`, which is quicker."""
     link = _Link(dispatcher, ray.put(dataset.without_test()), bool(capacity.gpus))
     scheduler = _Scheduler(link)
-    with patch.dict(os.environ, _TUNE_SETTINGS), tempfile.TemporaryDirectory(prefix="ans-tune-") as scratch:
+    with (
+        patch.dict(os.environ, _TUNE_SETTINGS),
+        # Tune sets a variable for PyTorch Lightning, and an actor that has one cannot use a prestarted worker.
+        patch.object(class_cache, "DEFAULT_ENV_VARS", {}, create=True),
+        tempfile.TemporaryDirectory(prefix="ans-tune-") as scratch,
+    ):
         try:
             tune.run(
                 Worker,
