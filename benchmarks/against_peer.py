@@ -1,0 +1,162 @@
+"""Time ans-tune, then a hand-written Ray Tune search (benchmarks/peer/), on exactly the same trials.
+
+    python benchmarks/against_peer.py ans-grid
+    python benchmarks/against_peer.py mixed --data FOLDER_OF_IDX_FILES
+    python benchmarks/against_peer.py cnn --peer-trials 8 --peer-sharing 1 4 8
+
+Times are of whole commands, start-up included. `ans-grid` and `mixed` use two cores, `cnn` and `resnet50` one
+GPU. The peer starts a stock Ray, which queries cloud metadata addresses at start-up.
+"""
+
+import argparse
+import json
+import math
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ans_tune.data.loading import load_dataset
+from ans_tune.errors import InputError
+from ans_tune.spec.reader import parse_assignments, read_study
+from ans_tune.spec.study import StudySpec
+
+PEER = Path(__file__).resolve().parent / "peer"
+ANS_TUNE = [sys.executable, "-m", "ans_tune"]
+CORES = 2
+
+Trial = dict[str, Any]
+
+
+class Timing(NamedTuple):
+    label: str
+    seconds: float
+    accuracies: list[float]
+    note: str = ""
+
+
+def run_timed(command: list[Any], folder: Path) -> tuple[float, str]:
+    """The seconds that a command took, and its standard output."""
+    folder.mkdir(exist_ok=True)
+    words = [str(word) for word in command]
+    started = time.perf_counter()
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{' '.join(words)} ended with status {done.returncode}:\n{done.stderr[-4000:]}")
+    return time.perf_counter() - started, done.stdout
+
+
+def run_ours(study: list[Any], name: str, workers: int, folder: Path) -> tuple[float, list[Trial]]:
+    storage = ["--storage", f"sqlite:///{folder / 'x.db'}"]
+    seconds, _ = run_timed([*ANS_TUNE, "run", *study, *storage, "--workers", workers], folder)
+    _, listing = run_timed([*ANS_TUNE, "trials", name, *storage, "--format", "json"], folder)
+    trials = json.loads(listing)
+    if unfinished := [trial["number"] for trial in trials if trial["state"] != "COMPLETE"]:
+        sys.exit(f"Trials {unfinished} did not run every epoch, so the two sides would not do the same work.")
+    return seconds, trials
+
+
+def run_peer(
+    study: list[Any], trials: list[Trial], workers: int, gpus: float, folder: Path
+) -> tuple[float, list[Trial]]:
+    folder.mkdir()
+    points, results = folder / "points.json", folder / "results.json"
+    points.write_text(json.dumps([trial["params"] for trial in trials]))
+    command = [sys.executable, PEER / "search.py", study[0], points, results, *study[1:]]
+    seconds, _ = run_timed([*command, "--workers", workers, "--gpus", gpus], folder)
+    return seconds, json.loads(results.read_text())
+
+
+def sample(trials: list[Trial], wanted: int | None, workers: int) -> list[Trial]:
+    """A seeded sample that fills every worker in each round, so that idle ones are not scaled up."""
+    count = math.ceil((wanted or len(trials)) / workers) * workers
+    return trials if count >= len(trials) else random.Random(0).sample(trials, count)
+
+
+def scale_up(seconds: float, results: list[Trial], total: int, workers: int) -> float:
+    """The time for `total` trials. All but the trials themselves counts once, as start-up.
+
+    A further trial costs what those after the first round did, if there are any: the first round also pays for
+    warming up each worker.
+    """
+    in_order = sorted(results, key=lambda trial: trial["started"])
+    typical = in_order[workers:] or in_order
+    each = statistics.mean(trial["ended"] - trial["started"] for trial in typical)
+    return seconds + (total - len(results)) * each / workers
+
+
+def compare(spec: StudySpec, study: list[Any], options: argparse.Namespace, folder: Path) -> None:
+    on_gpu = bool(spec.gpus_per_worker)
+    seconds, trials = run_ours(study, spec.name, 1 if on_gpu else CORES, folder / "ours")
+    ours = Timing("ans-tune", seconds, final_accuracies(trials))
+    print(
+        f"{spec.name}: {len(trials)} trials of {spec.epochs} epochs, {'one GPU' if on_gpu else 'two cores'}"
+    )
+    print(f"{'':<18}{'seconds':>9}{'ratio':>8}{'best accuracy':>15}{'mean accuracy':>15}")
+    show(ours, ours)
+    for workers in dict.fromkeys(options.peer_sharing) if on_gpu else [CORES]:
+        chosen = sample(trials, options.peer_trials, workers)
+        # Ray counts resources in ten-thousandths, and rounding up would leave no room for the last worker.
+        gpus = 10_000 // workers / 10_000 if on_gpu else 0
+        seconds, results = run_peer(study, chosen, workers, gpus, folder / f"peer-{workers}")
+        label, note = f"peer, {workers} a GPU" if on_gpu else "peer", ""
+        if len(chosen) < len(trials):
+            same = statistics.mean(final_accuracies(chosen))
+            note = f"scaled from {len(chosen)} trials in {seconds:.1f} s; our mean on those: {same:.4f}"
+            seconds = scale_up(seconds, results, len(trials), workers)
+        show(Timing(label, seconds, [trial["accuracy"] for trial in results], note), ours)
+
+
+def final_accuracies(trials: list[Trial]) -> list[float]:
+    return [trial["metrics"]["accuracy"] for trial in trials]
+
+
+def show(timing: Timing, ours: Timing) -> None:
+    best, mean = max(timing.accuracies), statistics.mean(timing.accuracies)
+    figures = f"{timing.seconds:>9.1f}{timing.seconds / ours.seconds:>8.2f}{best:>15.4f}{mean:>15.4f}"
+    print(f"{timing.label:<18}{figures}  {timing.note}".rstrip(), flush=True)
+
+
+def positive(word: str) -> int:
+    if int(word) < 1:
+        raise ValueError(word)
+    return int(word)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add = parser.add_argument
+    add("work", choices=sorted(path.stem for path in PEER.glob("*.yaml")))
+    add("--data", metavar="NAME_OR_FOLDER", help="other data, under the same limit")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="change the study, for both sides")
+    add("--peer-trials", type=positive, metavar="N", help="time the peer on a sample of N, and scale it up")
+    add(
+        "--peer-sharing",
+        type=positive,
+        nargs="+",
+        default=[1, 4],
+        metavar="N",
+        help="on a GPU, run the peer with N trials at a time, for each N (default: 1 4)",
+    )
+    options = parser.parse_args()
+    file = PEER / f"{options.work}.yaml"
+    assignments = [*options.set, *([f"data.path={options.data}"] if options.data else [])]
+    try:
+        spec = read_study(file, parse_assignments(assignments, "--set"))
+        # Whichever side came first would otherwise pay for the download and for a cold disk cache.
+        load_dataset(**spec.data.model_dump(), seed=spec.seed)
+    except InputError as error:
+        parser.exit(2, f"{error}\n")
+    if spec.data.path:
+        # Both sides run in a temporary folder, where a relative path would lead nowhere.
+        assignments.append(f"data.path={spec.data.path}")
+    with tempfile.TemporaryDirectory() as folder:
+        compare(spec, [file, *(f"--set={assignment}" for assignment in assignments)], options, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
