@@ -222,7 +222,8 @@ class Coordinator:
         packer, drawn = self._packer, len(self.roster.trials)
         full = min(max(STARTUP_TRIALS, workers * packer.most), max(_LARGEST_WAVE, workers))
         if not self._sampler.learns:
-            return full
+            # Trials that rest at a rung hold checkpoints. Without rungs, a large wave costs nothing.
+            return full if self.roster.rungs else max(full, _LARGEST_WAVE)
         per_worker = min(packer.most, packer.side_by_side if self._on_gpu else 2)
         wanted = max(workers * per_worker, drawn // 5, STARTUP_TRIALS - drawn, 6 if self.roster.rungs else 1)
         return min(wanted, full, max(workers, STARTUP_TRIALS, self._budget // 4))

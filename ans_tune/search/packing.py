@@ -15,15 +15,16 @@ from ans_tune.search.pruning import expected_epochs
 from ans_tune.spec.study import StudySpec
 
 _MOST_STACKED = 64
-_LEAST_STACKED = 4
-# Past this many multiplications a step, a model fills a core by itself and stacking gains nothing.
-_MOST_STACKED_WORK = 4e6
+# A stack of depth processes runs as many layers as its deepest member.
+_MOST_STACKED_DEPTHS = 16
+# The fewest members at which a stack gains on a core, for steps of up to so many multiplications.
+_LEAST_STACKED = {4e6: 4, 3e7: 8}
 _SIDE_BY_SIDE = {"mlp": 16, "cnn": 16, "resnet50": 4}
 # Model-steps of one shape after which torch.compile has repaid its set-up on a GPU.
 _STEPS_TO_REPAY_COMPILING = {"mlp": math.inf, "cnn": 540_000, "resnet50": 65_000}
 # Short trials share a job until it is this long, since handing one out takes about 0.1 s.
 _JOB_SECONDS = 3.0
-_SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 3e-4, 5e9
+_SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 1e-4, 8e9
 
 
 @dataclass(eq=False)
@@ -81,7 +82,9 @@ class Packer:
 
         first, *others = sorted(groups.values(), key=length, reverse=True)
         if self._stacks(first):
-            legs = _take(first, share, math.ceil(len(first) / math.ceil(len(first) / self.most)))
+            deep = first[0].settings["method"] == "depth" and not self._on_gpu
+            stacks = math.ceil(len(first) / (min(self.most, _MOST_STACKED_DEPTHS) if deep else self.most))
+            legs = _take(first, share, math.ceil(len(first) / stacks))
             return Pack(legs, self._stacks(legs), False)
         loose = [*first, *(leg for group in others if not self._stacks(group) for leg in group)]
         if not self._on_gpu:
@@ -92,9 +95,9 @@ class Packer:
         return Pack(legs, False, repaid and self._spec.precision != "float64")
 
     def _stacks(self, group: list[Leg]) -> bool:
-        if not self._may_stack or min(len(group), self.most) < (2 if self._on_gpu else _LEAST_STACKED):
-            return False
-        return self._on_gpu or self._step(group[0].settings)[1] <= _MOST_STACKED_WORK
+        size, (_, work) = min(len(group), self.most), self._step(group[0].settings)
+        gains = any(work <= limit and size >= least for limit, least in _LEAST_STACKED.items())
+        return self._may_stack and (size > 1 if self._on_gpu else gains)
 
     def _steps(self, settings: dict[str, Any]) -> int:
         return max(1, self._data.train_rows // settings["batch_size"])

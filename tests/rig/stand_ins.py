@@ -1,0 +1,101 @@
+"""Runs the real API, coordinator and store with workers inside this process, for tests of many trials."""
+
+import contextlib
+import math
+import random
+import time
+from collections import deque
+from unittest.mock import patch
+
+from ans_tune.jobs import Checkpoint, EpochResult, Report
+
+
+def made_up_scores(settings, epoch):
+    """Best at a learning rate of 0.01 and a width of 64, with noise that follows from the settings."""
+    noise = random.Random(f"{sorted(settings.items())}{epoch}")
+    distance = abs(math.log10(settings["lr"]) + 2) + abs(math.log2(settings["width"] / 64)) / 4
+    accuracy = max(0.1, 0.98 - 0.1 * distance - 0.2 / epoch + noise.gauss(0, 0.002))
+    ece = 0.01 + 0.02 * distance + abs(noise.gauss(0, 0.003))
+    scores = {"accuracy": accuracy, "ece": ece, "confidence": accuracy + ece / 2, "nll": 1 - accuracy}
+    return scores | {"brier": 1 - accuracy, "train_loss": 1 / epoch, "train_accuracy": accuracy, "seconds": 0.1}
+
+
+def pretend(job, scores=made_up_scores):
+    """Reports like the engine's, one an epoch. Where `scores` gives None, the trial diverges."""
+    at = {member.number: member.epochs_done for member in job.members}
+    while at:
+        report = Report(progressed=True)
+        for member in (member for member in job.members if member.number in at):
+            number, epoch = member.number, at.pop(member.number) + 1
+            if not (metrics := scores(member.settings, epoch)):
+                report.diverged[number] = f"diverged in epoch {epoch}: train_loss is not finite"
+                continue
+            report.results.append(EpochResult(number, epoch, metrics))
+            report.checkpoints[number] = Checkpoint(epoch, f"trial {number} epoch {epoch}".encode().ljust(1000))
+            if epoch < job.until:
+                at[number] = epoch
+        report.finished = not at
+        yield report
+
+
+class Workers:
+    """`work` turns a job into reports; None means the real engine. A `work` that raises has lost its worker."""
+
+    def __init__(self, count=1, work=pretend):
+        self.available = self.wanted = count
+        self.work, self.gpus, self.jobs = work, 0, []
+        self.after_report = lambda: None
+
+    @contextlib.contextmanager
+    def in_place_of_ray(self):
+        with (
+            patch("ans_tune.cluster.connection.connected", lambda *_: contextlib.nullcontext(True)),
+            patch("ans_tune.cluster.capacity.Capacity", lambda *_: contextlib.nullcontext(self)),
+            patch("ans_tune.cluster.tuner.run_jobs", self.run_jobs),
+        ):
+            yield self
+
+    def check(self):
+        pass
+
+    def run_jobs(self, dispatcher, dataset, capacity=None, tidy_up=False):
+        work, live = self.work or _engine(dataset), deque()
+        while not dispatcher.done:
+            while assignment := dispatcher.next_job():
+                self.jobs.append(assignment[1])
+                live.append((assignment[0], work(assignment[1])))
+                dispatcher.started(assignment[0])
+            if live:
+                ticket, reports = live.popleft()
+                try:
+                    report = next(reports)
+                except ConnectionError:
+                    dispatcher.lost(ticket, "its worker died")
+                else:
+                    if dispatcher.report(ticket, report):
+                        live.append((ticket, reports))
+            else:
+                time.sleep(0.01)
+            dispatcher.tick()
+            self.after_report()
+
+    def stop_after(self, reports):
+        """Ctrl-C after this many reports, once."""
+        left = iter(range(reports - 1, -1, -1))
+
+        def count():
+            if next(left, None) == 0:
+                raise KeyboardInterrupt
+
+        self.after_report = count
+
+
+def _engine(dataset):
+    import torch
+
+    from ans_tune.training.device import DeviceData
+    from ans_tune.training.engine import run_job
+
+    torch.set_num_threads(1)
+    data = DeviceData(dataset, torch.device("cpu"))
+    return lambda job: run_job(job, data)

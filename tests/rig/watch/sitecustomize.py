@@ -1,0 +1,76 @@
+"""Lets a test watch and disturb real workers. Python imports this at start-up when its folder is on PYTHONPATH.
+
+Workers append what they do to $WORKER_WATCH/log, and obey $WORKER_WATCH/orders:
+`pause` seconds after each epoch, `hang_once` and `crash_once` in the job of that trial.
+"""
+
+import importlib.machinery
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+
+def _log(**entry):
+    entry |= {"pid": os.getpid(), "time": time.time(), "node": os.environ.get("NODE_NAME")}
+    with Path(os.environ["WORKER_WATCH"], "log").open("a") as log:
+        log.write(json.dumps(entry) + "\n")
+
+
+def _is_due(order, orders, numbers):
+    done = Path(os.environ["WORKER_WATCH"], order)
+    if orders.get(order) not in numbers or done.exists():
+        return False
+    done.touch()
+    return True
+
+
+def _mapped_file(address):
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        low, high = (int(end, 16) for end in line.split()[0].split("-"))
+        if low <= address < high:
+            return " ".join(line.split()[5:])
+    return None
+
+
+def _watched(run_job):
+    def watched(job, data, on_step):
+        numbers = [member.number for member in job.members]
+        _log(
+            event="start",
+            trials=numbers,
+            epochs=[member.epochs_done for member in job.members],
+            stack=job.stack,
+            gpus=os.environ.get("CUDA_VISIBLE_DEVICES"),
+            code=sys.modules["ans_tune"].__file__,
+            data=_mapped_file(data.inputs.data_ptr()),
+        )
+        for report in run_job(job, data, on_step):
+            _log(event="epoch", epochs=[result[:2] for result in report.results], last=report.finished)
+            yield report
+            orders = json.loads(Path(os.environ["WORKER_WATCH"], "orders").read_text())
+            if not report.finished:
+                time.sleep(1e6 if _is_due("hang_once", orders, numbers) else orders.get("pause", 0))
+                if _is_due("crash_once", orders, numbers):
+                    os._exit(1)
+
+    return watched
+
+
+class _Finder:
+    def find_spec(self, name, path, target=None):
+        if name != "ans_tune.training.engine":
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        execute = spec.loader.exec_module
+
+        def execute_and_patch(module):
+            execute(module)
+            module.run_job = _watched(module.run_job)
+
+        spec.loader.exec_module = execute_and_patch
+        return spec
+
+
+sys.meta_path.insert(0, _Finder())

@@ -1,0 +1,42 @@
+import random
+
+import pytest
+
+from ans_tune.records import Trial
+from ans_tune.search.ranking import best_trial, pareto_front
+from ans_tune.spec.study import Selection
+
+
+def random_trials(seed):
+    """On a coarse grid, so that there are ties."""
+    generator = random.Random(seed)
+    return [
+        Trial(
+            number,
+            generator.choice(["COMPLETE", "COMPLETE", "PRUNED", "FAIL", "RUNNING"]),
+            {},
+            metrics={name: generator.randint(0, 8) / 8 for name in ("accuracy", "ece", "nll")},
+        )
+        for number in range(generator.randint(0, 40))
+    ]
+
+
+@pytest.mark.parametrize("objectives", [["accuracy"], ["accuracy", "ece"], ["nll", "accuracy", "ece"]])
+def test_the_front_is_the_complete_trials_that_none_dominates(objectives):
+    def gains(one, other):
+        return [(one.metrics[n] - other.metrics[n]) * (1 if n == "accuracy" else -1) for n in objectives]
+
+    for trials in map(random_trials, range(100)):
+        complete = [trial for trial in trials if trial.state == "COMPLETE"]
+        expected = [t for t in complete if not any(min(g := gains(o, t)) >= 0 and max(g) > 0 for o in complete)]
+        assert sorted(pareto_front(trials, objectives), key=lambda trial: trial.number) == expected
+
+
+def test_the_best_has_the_least_error_plus_ece_or_meets_the_cap():
+    for trials in map(random_trials, range(100)):
+        complete = [trial for trial in trials if trial.state == "COMPLETE"]
+        plain = min(complete, key=lambda t: 1 - t.metrics["accuracy"] + t.metrics["ece"], default=None)
+        assert best_trial(trials[::-1], Selection()) == plain
+        allowed = [trial.metrics["accuracy"] for trial in complete if trial.metrics["ece"] <= 0.125]
+        capped = best_trial(trials, Selection(maximize="accuracy", max_ece=0.125))
+        assert (capped and capped.metrics["accuracy"]) == max(allowed, default=None)
