@@ -4,20 +4,30 @@ import contextlib
 import math
 import threading
 import time
+from collections.abc import Callable
 from typing import Self
 
 import ray
 
-from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.errors import InputError
 
 _POLL_SECONDS = 1
-_SILENT_POLLS = 20
+_SILENCE_SECONDS = 8
 
 
 class Capacity:
-    """Follows nodes that join and leave, in a thread, since a call to a lost head does not return."""
+    """Follows nodes that join and leave, in a thread, since a call to a lost head does not return.
 
-    def __init__(self, gpus_per_worker: float | None, most: int | None, wait_seconds: float) -> None:
+    `on_silence` is called, in another thread, when the head stops answering.
+    """
+
+    def __init__(
+        self,
+        gpus_per_worker: float | None,
+        most: int | None,
+        wait_seconds: float,
+        on_silence: Callable[[], None],
+    ) -> None:
         self._nodes = _live_nodes()
         has_gpus = any(resources.get("GPU") for resources in self._nodes)
         self.gpus = float(has_gpus) if gpus_per_worker is None else gpus_per_worker
@@ -25,7 +35,7 @@ class Capacity:
         self._most, self._wait_seconds = most, wait_seconds
         self._deadline = time.monotonic() + wait_seconds
         self._has_had_workers = False
-        self._unanswered, self._asked = 0, time.monotonic()
+        self._on_silence = on_silence
         self._closed = threading.Event()
         self._poller = threading.Thread(target=self._poll, daemon=True)
 
@@ -50,12 +60,7 @@ class Capacity:
         return max(self.available, (self._most or 1) if self._wait_seconds else 1)
 
     def check(self) -> None:
-        """Raise if the head is gone, or if the cluster never had room for a worker."""
-        # Counting calls, and not seconds, keeps a driver that was itself frozen from blaming the head.
-        if time.monotonic() - self._asked > _POLL_SECONDS:
-            self._unanswered, self._asked = self._unanswered + 1, time.monotonic()
-        if self._unanswered > _SILENT_POLLS:
-            raise HeadLostError("The Ray head no longer answers.")
+        """Raise if the cluster has never had room for a worker, and the time to wait for one is up."""
         self._has_had_workers |= self.available > 0
         if not self._has_had_workers and time.monotonic() >= self._deadline:
             cores, gpus = (
@@ -69,12 +74,11 @@ class Capacity:
 
     def _poll(self) -> None:
         while not self._closed.wait(_POLL_SECONDS):
-            with contextlib.suppress(Exception):  # `check` reports a head that keeps failing.
-                self._nodes, self._unanswered = _live_nodes(), 0
-
-
-class HeadLostError(AnsTuneError):
-    pass
+            alarm = threading.Timer(_SILENCE_SECONDS, self._on_silence)
+            alarm.start()
+            with contextlib.suppress(Exception):  # Ray ends the process by itself if the head stays away.
+                self._nodes = _live_nodes()
+            alarm.cancel()
 
 
 def _live_nodes() -> list[dict[str, float]]:

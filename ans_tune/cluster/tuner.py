@@ -23,6 +23,7 @@ from ans_tune.data.dataset import Dataset
 from ans_tune.jobs import Job, Report
 
 _MOST_WORKERS = 4096
+_WORKER_START_SECONDS = 120
 _TUNE_SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -164,6 +165,7 @@ class _Scheduler(FIFOScheduler):
     def __init__(self, link: _Link) -> None:
         super().__init__()
         self._link = link
+        self._since: dict[Trial, float] = {}
         self.controller: Any = None
 
     def __getstate__(self) -> None:
@@ -174,8 +176,17 @@ class _Scheduler(FIFOScheduler):
         self._link.trials[self._link.tickets[trial.trial_id]] = trial
 
     def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
-        """The oldest job without a worker. The inherited method would scan every job there ever was."""
-        return next((trial for trial in self._link.trials.values() if trial.status == Trial.PENDING), None)
+        """The job that gets the next free worker. The inherited method would scan every job there ever was.
+
+        A job gives up the worker that is starting for it when it is handed another. If the oldest always went
+        first, short jobs would thus keep a second worker from ever coming up.
+        """
+        pending = [trial for trial in self._link.trials.values() if trial.status == Trial.PENDING]
+        self._since = {trial: self._since.get(trial, time.monotonic()) for trial in pending}
+        overdue = [
+            trial for trial in pending if time.monotonic() - self._since[trial] > _WORKER_START_SECONDS
+        ]
+        return next(iter(overdue or reversed(pending)), None)
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         ticket = self._link.tickets[trial.trial_id]

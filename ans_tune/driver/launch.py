@@ -77,9 +77,15 @@ def _drive(
     from ans_tune.cluster.connection import connected
 
     spec, budget = planned.spec, planned.budget
+    safe = f"What was stored is safe. `ans-tune resume {shlex.quote(spec.name)}` goes on from there."
+    head_lost = (
+        f"The Ray head does not answer. Unless it is back within a minute, Ray ends this process. {safe}"
+    )
     with (
         connected(options.address, options.workers) as own_ray,
-        Capacity(spec.gpus_per_worker, options.workers, spec.wait_for_workers) as capacity,
+        Capacity(
+            spec.gpus_per_worker, options.workers, spec.wait_for_workers, lambda: herald.tell(head_lost)
+        ) as capacity,
     ):
         signals.reinstall()
         from ans_tune.cluster.tuner import run_jobs
@@ -106,9 +112,7 @@ def _drive(
         except (InputError, LeaseLostError):
             raise
         except AnsTuneError as error:
-            raise AnsTuneError(
-                f"{error}\nWhat was stored is safe. `ans-tune resume {shlex.quote(spec.name)}` goes on from there."
-            ) from None
+            raise AnsTuneError(f"{error}\n{safe}") from None
 
 
 def _continued(stored: StudySpec, given: StudySpec) -> StudySpec:

@@ -31,7 +31,12 @@ def parse_url(storage: str | None) -> URL:
         return url
     if url.host or url.query or url.database in (None, "", ":memory:"):
         raise InputError("A SQLite store is a file: sqlite:///relative.db or sqlite:////absolute/path.db.")
-    return url.set(database=str(Path(url.database or "").expanduser().resolve()))
+    file = Path(url.database or "").expanduser().resolve()
+    if not file.parent.is_dir():
+        raise InputError(
+            f"Cannot use the store {file}: its folder does not exist. Make it, or give another path."
+        )
+    return url.set(database=str(file))
 
 
 def sqlite_file(url: URL) -> Path | None:

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import optuna
 from optuna.samplers import BaseSampler, GPSampler, NSGAIISampler, RandomSampler, TPESampler
+from optuna.samplers.nsgaii import BLXAlphaCrossover
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ans_tune.jobs import Params, Value
@@ -104,7 +105,9 @@ class Sampler:
             # A Gaussian process models only the settings that every trial has. TPE draws the conditional ones.
             return GPSampler(seed=seed, independent_sampler=tpe, warn_independent_sampling=False)
         if self._spec.search == "nsga2":
-            return NSGAIISampler(seed=seed, population_size=min(max(STARTUP_TRIALS, finished // 4), 50))
+            # The default crossover copies a parent's values, and mostly yields settings that were already tried.
+            population = min(max(STARTUP_TRIALS, finished // 4), 50)
+            return NSGAIISampler(seed=seed, population_size=population, crossover=BLXAlphaCrossover())
         return tpe
 
     def _frozen(self, trial: Trial, worst: list[float]) -> FrozenTrial:

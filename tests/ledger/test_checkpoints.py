@@ -43,7 +43,11 @@ def resume_from(workers, **options):
 
 @pytest.mark.parametrize(
     ("damage", "epoch", "words"),
-    [("halve", 2, "goes on from epoch 2"), ("delete", 2, "goes on from epoch 2"), ("delete all", 0, "starts again")],
+    [
+        ("halve", 2, "goes on from epoch 2"),
+        ("delete", 2, "goes on from epoch 2"),
+        ("delete all", 0, "starts again"),
+    ],
 )
 def test_b4_a_damaged_checkpoint_gives_a_warning_and_the_same_curve(workers, tmp_path, damage, epoch, words):
     workers.work = None
@@ -114,10 +118,16 @@ def test_b13_a_full_disk_stops_the_study_resumably(workers, tmp_path, what):
     size = "40k" if what == "checkpoints" else "400k"
     if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", disk], check=False).returncode:
         pytest.skip("mounting a small disk needs root")
-    places = {"artifacts": disk} if what == "checkpoints" else {"artifacts": "roomy", "storage": f"sqlite:///{disk}/s.db"}
+    places = (
+        {"artifacts": disk}
+        if what == "checkpoints"
+        else {"artifacts": "roomy", "storage": f"sqlite:///{disk}/s.db"}
+    )
     workers.after_report = lambda: time.sleep(0.005)
     try:
-        with pytest.raises(ans_tune.AnsTuneError, match=r"(No space left|disk is full)(.|\n)*ans-tune resume s"):
+        with pytest.raises(
+            ans_tune.AnsTuneError, match=r"(No space left|disk is full)(.|\n)*ans-tune resume s"
+        ):
             ans_tune.run({"name": "s", "data": "digits", "search": "random", "trials": 300}, **places)
         subprocess.run(["mount", "-o", "remount,size=50m", disk], check=True)
         assert ans_tune.resume("s", **places).state == "finished"

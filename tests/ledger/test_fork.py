@@ -37,7 +37,9 @@ def test_a_setting_that_was_left_out_fits_at_its_default(workers):
     assert [trial.params["width"] for trial in ans_tune.trials("widths")] == [64] * 6
 
 
-@pytest.mark.parametrize("change", [{"epochs": 4}, {"lr": 0.1}, {"seed": 1}, {"limit": 500}, {"model": "cnn"}])
+@pytest.mark.parametrize(
+    "change", [{"epochs": 4}, {"lr": 0.1}, {"seed": 1}, {"limit": 500}, {"model": "cnn"}]
+)
 def test_no_trial_fits_a_study_that_would_train_it_otherwise(workers, change):
     ans_tune.run(GRID)
     assert ans_tune.fork("s", "other", overrides=change).finished_trials == 0
@@ -54,7 +56,11 @@ def test_unfinished_trials_go_on_in_the_fork(workers):
 
 @pytest.mark.parametrize(
     ("new", "options", "message"),
-    [("s", {}, "already a study"), ("t", {"without": [9]}, "no such trial"), ("t", {"overrides": {"lr": -1}}, "lr")],
+    [
+        ("s", {}, "already a study"),
+        ("t", {"without": [9]}, "no such trial"),
+        ("t", {"overrides": {"lr": -1}}, "lr"),
+    ],
 )
 def test_a_wrong_fork_changes_nothing(workers, new, options, message):
     ans_tune.run(GRID)

@@ -68,7 +68,9 @@ def test_the_migrations_lead_to_the_declared_tables(workers, store):
 
 def test_a_store_is_shared_with_other_optuna_studies(workers, store):
     with optuna_storage(store) as storage:
-        optuna.create_study(storage=storage, study_name="theirs").optimize(lambda t: t.suggest_int("x", 0, 9), 2)
+        optuna.create_study(storage=storage, study_name="theirs").optimize(
+            lambda t: t.suggest_int("x", 0, 9), 2
+        )
         ans_tune.run(STUDY)
         assert [status.name for status in ans_tune.status()] == ["s"]
         with pytest.raises(ans_tune.InputError, match="did not make"):
@@ -94,7 +96,9 @@ def test_names_stay_text_in_sql(workers, store):
 
 
 def test_b6_the_study_waits_while_another_process_holds_the_file(workers, tmp_path):
-    other = sqlite3.connect(tmp_path / "ans-tune.db", timeout=60, isolation_level=None, check_same_thread=False)
+    other = sqlite3.connect(
+        tmp_path / "ans-tune.db", timeout=60, isolation_level=None, check_same_thread=False
+    )
     release, notices = threading.Timer(30, other.close), []
 
     def hold():
@@ -103,7 +107,9 @@ def test_b6_the_study_waits_while_another_process_holds_the_file(workers, tmp_pa
         release.start()
 
     workers.after_report = hold
-    ans_tune.run(STUDY | {"trials": 100, "pack": 1}, on_progress=lambda progress: notices.extend(progress.notices))
+    ans_tune.run(
+        STUDY | {"trials": 100, "pack": 1}, on_progress=lambda progress: notices.extend(progress.notices)
+    )
     assert release.finished.is_set()
     assert any("waiting" in notice for notice in notices)
     assert_whole(ans_tune.trials("s"), 100)
@@ -121,7 +127,9 @@ def test_b7_a_study_outlasts_restarts_of_postgresql(workers, postgres):
     url, counts, restarted = postgres.new_database(), [], threading.Event()
     workers.after_report = lambda: restarted.wait(0.05)
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(ans_tune.run, STUDY | {"trials": 300, "search": "random", "pack": 1}, storage=url)
+        running = pool.submit(
+            ans_tune.run, STUDY | {"trials": 300, "search": "random", "pack": 1}, storage=url
+        )
         try:
             for epochs in (10, 40, 70):
                 wait_for(lambda: sum(s.epochs for s in ans_tune.status(storage=url)) >= epochs, "epochs")  # noqa: B023

@@ -17,7 +17,7 @@ import ans_tune
 EXECUTABLE = str(Path(sys.executable).with_name("ans-tune"))
 
 
-def wait_for(condition, what, seconds=240):
+def wait_for(condition, what, seconds=150):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"

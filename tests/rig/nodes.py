@@ -23,11 +23,14 @@ class Cluster:
             "HOME": str(command.watch),
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
+            "RAY_gcs_rpc_server_reconnect_timeout_s": "20",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
         port = self.address.rpartition(":")[2]
-        self.head = self._start("head", [], "--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false")
+        self.head = self._start(
+            "head", [], "--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false"
+        )
 
     def add_node(self, name, *options):
         """A node that sees neither the driver's folder, nor its Ray folder, nor the product's code."""
@@ -35,6 +38,7 @@ class Cluster:
         mounts = " && ".join(f"mount -t tmpfs tmpfs '{folder}'" for folder in hidden)
         prefix = ["unshare", "--mount", "sh", "-c", f'{mounts} && exec "$@"', "sh"]
         address = f"--node-ip-address=127.0.0.{len(self._processes) + 1}"
+        prefix += ["env", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1"]
         return self._start(name, prefix, f"--address={self.address}", address, *options)
 
     def close(self):

@@ -31,7 +31,9 @@ class Postgres:
         (self._folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(self._folder, self._user)
-        self._run("initdb", "-U", "team", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync")
+        self._run(
+            "initdb", "-U", "team", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync"
+        )
         self.start()
 
     def start(self):

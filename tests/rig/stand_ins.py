@@ -8,6 +8,7 @@ from collections import deque
 from unittest.mock import patch
 
 from ans_tune.jobs import Checkpoint, EpochResult, Report
+from ans_tune.search.coordinator import Coordinator
 
 
 def made_up_scores(settings, epoch):
@@ -17,7 +18,12 @@ def made_up_scores(settings, epoch):
     accuracy = max(0.1, 0.98 - 0.1 * distance - 0.2 / epoch + noise.gauss(0, 0.002))
     ece = 0.01 + 0.02 * distance + abs(noise.gauss(0, 0.003))
     scores = {"accuracy": accuracy, "ece": ece, "confidence": accuracy + ece / 2, "nll": 1 - accuracy}
-    return scores | {"brier": 1 - accuracy, "train_loss": 1 / epoch, "train_accuracy": accuracy, "seconds": 0.1}
+    return scores | {
+        "brier": 1 - accuracy,
+        "train_loss": 1 / epoch,
+        "train_accuracy": accuracy,
+        "seconds": 0.1,
+    }
 
 
 def pretend(job, scores=made_up_scores):
@@ -31,11 +37,28 @@ def pretend(job, scores=made_up_scores):
                 report.diverged[number] = f"diverged in epoch {epoch}: train_loss is not finite"
                 continue
             report.results.append(EpochResult(number, epoch, metrics))
-            report.checkpoints[number] = Checkpoint(epoch, f"trial {number} epoch {epoch}".encode().ljust(1000))
+            report.checkpoints[number] = Checkpoint(
+                epoch, f"trial {number} epoch {epoch}".encode().ljust(1000)
+            )
             if epoch < job.until:
                 at[number] = epoch
         report.finished = not at
         yield report
+
+
+def simulate(study, workers, work, on_gpu=False, ahead=True):
+    """The study's trials after a run of the coordinator alone. Each worker takes one epoch a turn."""
+    coordinator, live = Coordinator(study, lambda _: None, on_gpu=on_gpu), deque()
+    while not coordinator.done:
+        while assignment := coordinator.next_job(workers):
+            live.append((assignment[0], work(assignment[1])))
+            if ahead:
+                coordinator.sample_ahead(workers)
+        if live:
+            ticket, reports = live.popleft()
+            if coordinator.report(ticket, next(reports)):
+                live.append((ticket, reports))
+    return study.trials
 
 
 class Workers:

@@ -40,7 +40,9 @@ def test_a4_the_listed_score_and_the_kept_weights_are_of_the_last_epoch(workers,
 
 def test_a5_a_study_whose_every_trial_fails_stops_early_with_the_cause(workers):
     workers.work = lambda job: iter([Report(finished=True, error="out of memory")])
-    with pytest.raises(ans_tune.AnsTuneError, match=r"Every trial has failed(.|\n)*× out of memory") as caught:
+    with pytest.raises(
+        ans_tune.AnsTuneError, match=r"Every trial has failed(.|\n)*× out of memory"
+    ) as caught:
         ans_tune.run({"name": "s", "data": "digits", "trials": 500})
     assert not isinstance(caught.value, ans_tune.InputError)
     assert ans_tune.status("s").counts["FAIL"] < 20
@@ -94,7 +96,11 @@ def test_random_losses_and_stops_leave_a_pruned_study_whole(workers, store, seed
         for report in pretend(job):
             if generator.random() < 0.04:
                 raise ConnectionError
-            yield report if report.finished or generator.random() < 0.5 else dataclasses.replace(report, checkpoints={})
+            yield (
+                report
+                if report.finished or generator.random() < 0.5
+                else dataclasses.replace(report, checkpoints={})
+            )
 
     workers.work, workers.wanted = unreliable, 3
     for _ in range(3):
@@ -105,7 +111,11 @@ def test_random_losses_and_stops_leave_a_pruned_study_whole(workers, store, seed
     ans_tune.resume("s")
     trials = ans_tune.trials("s")
     assert_whole(trials, 40)
-    assert {(trial.state, trial.epochs) for trial in trials} == {("PRUNED", 3), ("PRUNED", 9), ("COMPLETE", 27)}
+    assert {(trial.state, trial.epochs) for trial in trials} == {
+        ("PRUNED", 3),
+        ("PRUNED", 9),
+        ("COMPLETE", 27),
+    }
 
 
 def test_a_grid_is_split_evenly_into_stacks(workers):
@@ -126,7 +136,9 @@ def test_pack_one_turns_packs_off_and_changes_no_result(workers):
     assert {(len(job.members), job.stack) for job in workers.jobs} == {(4, True)}
     plain, packed = curves(ans_tune.trials("plain")), curves(ans_tune.trials("packed"))
     for params, curve in plain.items():
-        assert [entry["nll"] for entry in packed[params]] == pytest.approx([entry["nll"] for entry in curve], rel=1e-8)
+        assert [entry["nll"] for entry in packed[params]] == pytest.approx(
+            [entry["nll"] for entry in curve], rel=1e-8
+        )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,11 @@ from ans_tune.spec.reader import read_study
 
 
 def scores(accuracy, ece=0.0, confidence=None):
-    return {"accuracy": accuracy, "ece": ece, "confidence": accuracy + ece if confidence is None else confidence}
+    return {
+        "accuracy": accuracy,
+        "ece": ece,
+        "confidence": accuracy + ece if confidence is None else confidence,
+    }
 
 
 def test_only_overconfidence_is_held_against_a_trial():

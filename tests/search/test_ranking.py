@@ -28,7 +28,9 @@ def test_the_front_is_the_complete_trials_that_none_dominates(objectives):
 
     for trials in map(random_trials, range(100)):
         complete = [trial for trial in trials if trial.state == "COMPLETE"]
-        expected = [t for t in complete if not any(min(g := gains(o, t)) >= 0 and max(g) > 0 for o in complete)]
+        expected = [
+            t for t in complete if not any(min(g := gains(o, t)) >= 0 and max(g) > 0 for o in complete)
+        ]
         assert sorted(pareto_front(trials, objectives), key=lambda trial: trial.number) == expected
 
 

@@ -61,7 +61,9 @@ def test_a7_the_same_seed_gives_the_same_trials_and_pruning(workers):
     workers.work = None
     study = {"data": {"name": "digits", "limit": 200}, "trials": 16, "epochs": 4}
     first, second, other = search("a", **study), search("b", **study), search("c", **study, seed=1)
-    assert [(trial.params, trial.state) for trial in first] == [(trial.params, trial.state) for trial in second]
+    assert [(trial.params, trial.state) for trial in first] == [
+        (trial.params, trial.state) for trial in second
+    ]
     assert curves(first) == curves(second)
     assert {trial.state for trial in first} == {"COMPLETE", "PRUNED"}
     assert not curves(first).keys() & curves(other).keys()
@@ -70,7 +72,9 @@ def test_a7_the_same_seed_gives_the_same_trials_and_pruning(workers):
 def test_random_search_is_the_same_on_any_number_of_workers(workers):
     alone = search("a", search="random", trials=30, pack=1)
     workers.wanted = 16
-    assert [trial.params for trial in search("b", search="random", trials=30)] == [trial.params for trial in alone]
+    assert [trial.params for trial in search("b", search="random", trials=30)] == [
+        trial.params for trial in alone
+    ]
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random"])

@@ -1,0 +1,137 @@
+"""Drivers that are killed, signalled and frozen."""
+
+import contextlib
+import signal
+import sqlite3
+import time
+
+import psutil
+import pytest
+from rig.command import assert_whole, curves, wait_for
+
+import ans_tune
+from ans_tune.ledger.lease import EXPIRY_SECONDS
+
+METHODS = {
+    "method": ["none", "dropout", "ans", "depth"],
+    "width": 8,
+    "depth.truncation": 3,
+    "augment": "crop",
+}
+
+
+@pytest.mark.parametrize(("pack", "seeds"), [("auto", 1), (4, 4)], ids=["plain", "stacked"])
+def test_b1_a_grid_that_is_killed_twice_gives_the_same_curves(command, workers, pack, seeds):
+    space = METHODS | {"seed": list(range(seeds))}
+    study = command.write(
+        "s", search="grid", epochs=20, precision="float64", checkpoint_every=0, pack=pack, space=space
+    )
+    command.order(pause=0.3)
+    for line in (["run", study], ["resume", "s"]):
+        driver = command.start(*line, "--workers", 2)
+        command.wait_for_epochs(driver, "s", command.epochs("s") + 5 * seeds)
+        driver.kill()
+        driver.wait()
+        assert ans_tune.status("s").state == "stopped"  # The lease is free at once.
+    command.order()
+    command("resume", "s", "--workers", 2)
+
+    assert_whole(command.trials("s"), 4 * seeds)
+    starts = command.events("start")
+    assert {start["stack"] for start in starts} == {pack == 4}
+    resumed = [
+        n for start in starts for n, epoch in zip(start["trials"], start["epochs"], strict=True) if epoch
+    ]
+    assert len(resumed) > len(set(resumed))  # Some trial went on from a checkpoint twice.
+    workers.work = None
+    ans_tune.run(study, name="undisturbed")
+    assert curves(command.trials("s")) == curves(command.trials("undisturbed"))
+
+
+def test_b3_each_cell_of_a_killed_grid_on_four_workers_finishes_once(command):
+    space = {"lr": [0.01, 0.001], "width": [8, 16], "layers": [1, 2]}
+    study = command.write("s", search="grid", epochs=6, pack=1, checkpoint_every=0, space=space)
+    command.order(pause=0.5)
+    driver = command.start("run", study, "--workers", 4)
+    command.wait_for_epochs(driver, "s", 28)
+    driver.kill()
+    driver.wait()
+    finished, jobs = (
+        {trial.number for trial in command.trials("s") if trial.finished},
+        len(command.events("start")),
+    )
+    command.order()
+    command("run", study, "--workers", 4)
+    assert_whole(command.trials("s"), 8)
+    assert finished
+    assert sorted(start["trials"][0] for start in command.events("start")[jobs:]) == sorted(
+        {*range(8)} - finished
+    )
+
+
+def test_signals_stop_a_study_resumably_and_a_second_driver_is_refused(command):
+    study = command.write(
+        "s",
+        trials=8,
+        epochs=60,
+        pruning=False,
+        checkpoint_every=0,
+        space={"lr": {"low": 0.001, "high": 0.01}},
+    )
+    command.order(pause=1)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        driver = command.start("run", study, "--workers", 1)
+        command.wait_for_epochs(driver, "s", command.epochs("s") + 1)
+        assert f"is being run by process {driver.pid}" in command("resume", "s", expected=2).err
+        driver.send_signal(number)
+        assert driver.finish(128 + number).err.endswith(
+            f"Stopped by {number.name}. Go on with: ans-tune resume s\n"
+        )
+        assert {trial.state for trial in command.trials("s")} == {"WAITING"}
+    command.order()
+    command("resume", "s", "--workers", 1)
+    assert_whole(command.trials("s"), 8)
+
+
+def test_b5_a_frozen_driver_is_replaced_and_writes_nothing_when_it_wakes(command, workers):
+    study = command.write("s", search="grid", epochs=40, checkpoint_every=0, space={"seed": [0, 1]})
+    command.order(pause=0.5)
+    old = command.start("run", study, "--workers", 1)
+    command.wait_for_epochs(old, "s", 2)
+    # Holding the file makes sure that the driver is not frozen inside a transaction.
+    with contextlib.closing(sqlite3.connect(command.folder / "ans-tune.db", timeout=60)) as connection:
+        connection.execute("BEGIN EXCLUSIVE")
+        old.send_signal(signal.SIGSTOP)
+        time.sleep(0.5)
+    workers.work, notices = None, []
+    ans_tune.resume("s", on_progress=lambda progress: notices.extend(progress.notices))
+    assert any(f"after {EXPIRY_SECONDS} s" in notice for notice in notices)
+
+    def snapshot():
+        return {path: path.read_bytes() for path in command.folder.rglob("*") if path.is_file()}
+
+    before = snapshot()
+    old.send_signal(signal.SIGCONT)
+    assert "Another driver has taken over" in old.finish(1).err
+    assert snapshot() == before
+    assert_whole(command.trials("s"), 2)
+
+
+def test_a_killed_driver_leaves_no_worker_behind(command):
+    command.order(pause=1)
+    driver = command.start("run", "quickstart", "--workers", 1)
+    command.wait_for_epochs(driver, "quickstart", 1)
+    # Ray's two agents hold no resources, and take a minute to notice.
+    children = [
+        child
+        for child in psutil.Process(driver.pid).children(recursive=True)
+        if "Agent" not in child.cmdline()[0]
+    ]
+    assert len(children) >= 3
+    driver.kill()
+
+    def is_alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    wait_for(lambda: not any(map(is_alive, children)), "Ray's processes to end", 90)
