@@ -46,8 +46,7 @@ def _embed(cores: int | None) -> None:
     # Workers that start with Ray import torch while the driver is still busy with its own imports.
     # Without the soft limit, Ray ends them as idle the moment that Tune reserves their cores.
     cores_in_use = cores or os.cpu_count() or 1
-    modules = ["ans_tune.cluster.trainable", "ans_tune.training.background"]
-    preloading = {"preload_python_modules": modules, "num_workers_soft_limit": cores_in_use}
+    preloading = {"preload_python_modules": ["ans_tune.cluster.preload"], "num_workers_soft_limit": cores_in_use}
     with contextlib.ExitStack() as patches:
         patches.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.

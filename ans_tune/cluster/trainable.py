@@ -1,5 +1,6 @@
 """A worker, as Ray Tune sees it. One Tune trial runs one job."""
 
+import importlib
 from typing import Any, Generic, Self, TypeVar
 
 import ray
@@ -32,6 +33,7 @@ class Worker(tune.Trainable):
     """torch is imported in the methods, so that the driver, which imports this class, need not."""
 
     def setup(self, config: dict[str, Any]) -> None:
+        importlib.import_module("ans_tune.cluster.preload")
         import torch
 
         from ans_tune.training.device import DeviceData

@@ -69,10 +69,8 @@ def _edge_digits(axis: Axis) -> int:
 
 
 def _point_along(span: Range, share: float) -> float:
-    if span.log:
-        point = span.low ** (1 - share) * span.high**share
-    else:
-        point = span.low + share * (span.high - span.low)
+    low, high = span.low, span.high
+    point = low ** (1 - share) * high**share if span.log else low + share * (high - low)
     # Rounding error must not move an edge such as 0.01 past the value that the user means by it.
     return _tidy(point)
 

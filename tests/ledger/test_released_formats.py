@@ -1,0 +1,31 @@
+"""Each folder of tests/fixtures is a store as a release left it. Add one for a new format; never change one.
+
+`stopped.json` is what `trials --format json` printed then, and `finished.json` each trial's final NLL once that
+release had resumed the study.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import ans_tune
+
+FORMATS = sorted((Path(__file__).parents[1] / "fixtures").iterdir())
+
+
+@pytest.mark.parametrize("fixture", FORMATS, ids=lambda path: path.name)
+def test_a_released_store_opens_whole_and_resumes(workers, command, tmp_path, fixture):
+    shutil.copytree(fixture, tmp_path, dirs_exist_ok=True)
+    stopped = json.loads((fixture / "stopped.json").read_text())
+    listed = json.loads(command("trials", "released", "--format", "json").out)
+    assert [{key: now[key] for key in then} for now, then in zip(listed, stopped, strict=True)] == stopped
+
+    workers.work, notices = None, []
+    status = ans_tune.resume("released", on_progress=lambda progress: notices.extend(progress.notices))
+    assert (status.state, notices) == ("finished", [])
+    resumed = {member.number: member.epochs_done for job in reversed(workers.jobs) for member in job.members}
+    assert resumed == {trial["number"]: trial["epochs"] for trial in stopped if trial["state"] == "WAITING"}
+    final = [trial.metrics.get("nll") for trial in ans_tune.trials("released")]
+    assert final == pytest.approx(json.loads((fixture / "finished.json").read_text()), rel=1e-6)
