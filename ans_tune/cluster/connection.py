@@ -13,6 +13,7 @@ from unittest.mock import patch
 
 import ray
 from ray._private import node, ray_constants, services, utils
+from ray._raylet import AuthenticationTokenLoader
 from ray.exceptions import AuthenticationError
 
 from ans_tune.errors import InputError
@@ -38,6 +39,7 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
             yield True
         finally:
             ray.shutdown()
+            AuthenticationTokenLoader.instance().reset_cache()  # The next Ray has another token.
 
 
 def _embed(cores: int | None) -> None:
@@ -46,7 +48,10 @@ def _embed(cores: int | None) -> None:
     # Workers that start with Ray import torch while the driver is still busy with its own imports.
     # Without the soft limit, Ray ends them as idle the moment that Tune reserves their cores.
     cores_in_use = cores or os.cpu_count() or 1
-    preloading = {"preload_python_modules": ["ans_tune.cluster.preload"], "num_workers_soft_limit": cores_in_use}
+    preloading = {
+        "preload_python_modules": ["ans_tune.cluster.preload"],
+        "num_workers_soft_limit": cores_in_use,
+    }
     with contextlib.ExitStack() as patches:
         patches.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.

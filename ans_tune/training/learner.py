@@ -44,6 +44,7 @@ class Learner:
         self.arithmetic = Arithmetic.choose(data.device, job.precision)
         self.losses: Callable[..., Tensor] = training_losses
         self.replay: Callable[[], None] | None = None
+        self.replay_gradients: Callable[[], None] | None = None
         self.stream = torch.cuda.Stream() if self.arithmetic.on_gpu else None
         self._job, self._data = job, data
         settings = members[0].settings
@@ -61,11 +62,19 @@ class Learner:
         if checkpoints := [member.checkpoint for member in members if member.checkpoint]:
             snapshot.restore_members(self.stack, checkpoints)
 
+    @property
+    def steps_to_come(self) -> int:
+        return (self._job.until - self.epoch) * self._feed.steps
+
     def step(self) -> None:
+        (self.replay_gradients or self.find_gradients)()
+        self.stack.descend()
+
+    def find_gradients(self) -> None:
         batch = [self._for_members(part) for part in self._feed.next_batch()]
         with self.arithmetic.autocast():
             losses = self.stack.each(self.losses, *batch)
-        self.stack.descend(losses[:, 0])
+        self.stack.differentiate(losses[:, 0])
         self._totals += losses.detach()
 
     def train_epoch(self) -> Iterator[None]:
@@ -85,15 +94,15 @@ class Learner:
         self.epoch += 1
 
     @contextmanager
-    def rehearsal(self) -> Iterator[Callable[[], None]]:
+    def rehearsal(self) -> Iterator[Callable[..., None]]:
         """Offers a function that takes a trial step. On leaving, it is as if none had been taken."""
         positions = [self._feed.position, *(optimiser.position for optimiser in self.stack.optimisers)]
         state = [*self.stack.weights.values(), *self.stack.slots.values()]
         before = [tensor.clone() for tensor in state]
 
-        def rehearse() -> None:
+        def rehearse(step: Callable[[], None] = self.step) -> None:
             try:
-                self.step()
+                step()
             finally:
                 for position in positions:
                     position.zero_()

@@ -4,16 +4,18 @@ import gc
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
 
 from ans_tune.jobs import Job, Member, shape_of
+from ans_tune.training import tape
 from ans_tune.training.device import DeviceData
 from ans_tune.training.learner import Learner, training_losses
 
 _WARM_UP_STEPS = 2
+_STEPS_TO_REPAY_A_TAPE = 100
 # Each shape is compiled once in a worker's life. torch's default of 8 would leave the later ones eager.
 _MOST_COMPILED_SHAPES = 256
 
@@ -56,6 +58,8 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
             learner.losses = training_losses
         if learner.stream is not None:
             works("captured as a CUDA graph", _capture, learner)
+        elif job.model == "mlp" and not job.compile and learner.steps_to_come >= _STEPS_TO_REPAY_A_TAPE:
+            works("replayed", _record, learner)
     return learners
 
 
@@ -69,6 +73,15 @@ def _stackable(job: Job) -> list[list[Member]]:
 def _rehearse(learner: Learner) -> None:
     with learner.rehearsal() as rehearse:
         rehearse()
+
+
+def _record(learner: Learner) -> None:
+    def record() -> None:
+        learner.replay_gradients = tape.record(learner.find_gradients)
+
+    # The depth process looks up how many layers a step needs, which saves it more than a tape would.
+    with learner.rehearsal() as rehearse, suppress(tape.UnrecordableError):
+        rehearse(record)
 
 
 def _compile(learner: Learner) -> None:

@@ -74,13 +74,15 @@ class Stack:
         spread = (argument.expand(self.size, *argument.shape[1:]) for argument in arguments)
         return torch.vmap(one)(*self._state.values(), *spread)
 
-    def descend(self, losses: Tensor) -> None:
-        """One optimiser step. Members share no weights, so the sum hands each its own gradient."""
+    def differentiate(self, losses: Tensor) -> None:
+        """Members share no weights, so the sum hands each its own gradient."""
         gradients = torch.autograd.grad(losses.sum(), self._leaves, allow_unused=True)
         places = [place for place, one in zip(self._gradients, gradients, strict=True) if one is not None]
         torch._foreach_copy_(places, [one for one in gradients if one is not None])
         if unused := [place for place, one in zip(self._gradients, gradients, strict=True) if one is None]:
             torch._foreach_zero_(unused)
+
+    def descend(self) -> None:
         for optimiser in self.optimisers:
             optimiser.step()
 

@@ -134,19 +134,23 @@ def test_b13_a_worker_does_not_grow_over_hundreds_of_trials(command):
     assert sizes[1] - sizes[0] < 150e6  # Each trial in between holds 9 MB while it trains.
 
 
-def test_a_program_that_runs_ray_itself_keeps_it_and_gets_its_workers_back(command):
+def test_a_program_runs_several_studies_also_on_a_ray_of_its_own(command):
     program = """
-import os, time, ray, ans_tune
+import time, ray, ans_tune
 from ans_tune.cluster.connection import connected
 
+def run(name):
+    print(ans_tune.run({"name": name, "data": "digits", "trials": 2, "epochs": 1}, workers=1, storage="sqlite:///x.db").state)
+
+run("private")
 with connected(None, 1):
-    for name in "ab":
-        print(ans_tune.run({"name": name, "data": "digits", "trials": 2, "epochs": 1}, storage="sqlite:///x.db").state)
-    while not ray.available_resources().get("CPU"):
+    run("first")
+    run("second")
+    while not ray.available_resources().get("CPU"):  # The workers are given back.
         time.sleep(0.1)
 """
-    options = {"cwd": command.folder, "env": command.environment, "timeout": 300}
+    options = {"cwd": command.folder, "env": command.environment, "timeout": 200}
     assert (
         subprocess.check_output([sys.executable, "-c", program], text=True, **options).split()
-        == ["finished"] * 2
+        == ["finished"] * 3
     )
