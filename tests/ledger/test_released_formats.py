@@ -1,7 +1,7 @@
 """Each folder of tests/fixtures is a store as a release left it. Add one for a new format; never change one.
 
-`stopped.json` is what `trials --format json` printed then, and `finished.json` each trial's final NLL once that
-release had resumed the study.
+`stopped.json` is what `trials --format json` printed then, and `undisturbed.json` each trial's NLL by epoch
+when that release ran the study with no stop and no pruning.
 """
 
 import json
@@ -28,5 +28,6 @@ def test_a_released_store_opens_whole_and_resumes(workers, command, tmp_path, fi
     resumed = {member.number: member.epochs_done for job in reversed(workers.jobs) for member in job.members}
     assert len(resumed) >= 2
     assert resumed == {number: stopped[number]["epochs"] for number in resumed}
-    final = {str(trial.number): trial.metrics["nll"] for trial in ans_tune.trials("released") if trial.epochs}
-    assert final == pytest.approx(json.loads((fixture / "finished.json").read_text()), rel=1e-6)
+    undisturbed = json.loads((fixture / "undisturbed.json").read_text())
+    for trial, expected in zip(ans_tune.trials("released"), undisturbed, strict=True):
+        assert [entry["nll"] for entry in trial.curve] == pytest.approx(expected[: trial.epochs], rel=1e-6)
