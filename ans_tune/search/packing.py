@@ -78,26 +78,39 @@ class Packer:
 
         # The longest work goes first, and leaves short jobs to even out the end.
         def length(group: list[Leg]) -> float:
-            return group[0].seconds * (len(group) if self._stacks(group) else 1)
+            return group[0].seconds * (len(group) if self._on_gpu or self._gains_on_a_core(group) else 1)
 
-        first, *others = sorted(groups.values(), key=length, reverse=True)
-        if self._stacks(first):
-            deep = first[0].settings["method"] == "depth" and not self._on_gpu
-            stacks = math.ceil(len(first) / (min(self.most, _MOST_STACKED_DEPTHS) if deep else self.most))
-            legs = _take(first, share, math.ceil(len(first) / stacks))
-            return Pack(legs, self._stacks(legs), False)
-        loose = [*first, *(leg for group in others if not self._stacks(group) for leg in group)]
-        if not self._on_gpu:
-            return Pack(_take(loose, min(share, _JOB_SECONDS), self.most), False, False)
-        legs = _take(loose, share, self.side_by_side if self._spec.pack == "auto" else self.most)
+        in_order = sorted(groups.values(), key=length, reverse=True)
+        return self._for_gpu(in_order, share, workers) if self._on_gpu else self._for_core(in_order, share)
+
+    def _for_core(self, groups: list[list[Leg]], share: float) -> Pack:
+        """One stack, or else a few trials to be trained in turn."""
+        first = groups[0]
+        if self._gains_on_a_core(first):
+            most = (
+                min(self.most, _MOST_STACKED_DEPTHS) if first[0].settings["method"] == "depth" else self.most
+            )
+            legs = _take(first, share, math.ceil(len(first) / math.ceil(len(first) / most)))
+            return Pack(legs, self._gains_on_a_core(legs), False)
+        loose = [leg for group in groups if not self._gains_on_a_core(group) for leg in group]
+        return Pack(_take(loose, min(share, _JOB_SECONDS), self.most), False, False)
+
+    def _for_gpu(self, groups: list[list[Leg]], share: float, workers: int) -> Pack:
+        """Graphs side by side: one for each stack of MLPs, or for each convolutional network."""
+        if self._may_stack:
+            legs = [leg for group in groups[: self.side_by_side] for leg in group]
+            return Pack(_take(legs, share, self.most), self.most > 1, False)
+        most = self.side_by_side if self._spec.pack == "auto" else self.most
+        legs = _take([leg for group in groups for leg in group], share, most)
         steps = self._steps(legs[0].settings) * self._epochs_per_shape / workers
         repaid = steps >= _STEPS_TO_REPAY_COMPILING[self._spec.model]
         return Pack(legs, False, repaid and self._spec.precision != "float64")
 
-    def _stacks(self, group: list[Leg]) -> bool:
+    def _gains_on_a_core(self, group: list[Leg]) -> bool:
         size, (_, work) = min(len(group), self.most), self._step(group[0].settings)
-        gains = any(work <= limit and size >= least for limit, least in _LEAST_STACKED.items())
-        return self._may_stack and (size > 1 if self._on_gpu else gains)
+        return self._may_stack and any(
+            work <= limit and size >= least for limit, least in _LEAST_STACKED.items()
+        )
 
     def _steps(self, settings: dict[str, Any]) -> int:
         return max(1, self._data.train_rows // settings["batch_size"])

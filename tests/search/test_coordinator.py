@@ -152,3 +152,9 @@ def test_a_gpu_gets_convolutional_networks_side_by_side(workers, model, epochs, 
         ans_tune.run(GRID | {"model": model, "epochs": epochs, "space": {"seed": list(range(32))}})
     (job,) = workers.jobs
     assert (len(job.members), job.stack, job.compile) == (size, False, compiled)
+
+
+def test_a_gpu_gets_stacks_of_different_shapes_in_one_job(workers):
+    workers.gpus = 1
+    ans_tune.run(GRID | {"space": {"width": [16, 32, 64], "seed": [0, 1]}})
+    assert [(len(job.members), job.stack) for job in workers.jobs] == [(6, True)]
