@@ -11,7 +11,6 @@ import argparse
 import random
 import statistics
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from unittest.mock import patch
 
@@ -21,23 +20,21 @@ import ans_tune
 from ans_tune.data.dataset import DataSummary
 from ans_tune.jobs import Metrics
 from ans_tune.records import Study, Trial
-from ans_tune.search.pruning import ParetoRung, Rung
+from ans_tune.search.pruning import Rule, Rung, rule_named
 from ans_tune.spec.reader import read_study
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rig.stand_ins import pretend, simulate
 
 TRIALS, EPOCHS = 60, 27
-RULES: dict[str, Callable[[], Rung]] = {
-    "error + overconfidence": lambda: Rung(3),
-    "Pareto rank": lambda: ParetoRung(3, ["accuracy", "ece"]),
-    "error + ECE": lambda: Rung(3, lambda metrics: metrics["ece"] - metrics["accuracy"]),
-    "accuracy alone": lambda: Rung(3, lambda metrics: -metrics["accuracy"]),
-    "random": lambda: Rung(3, lambda metrics: random.Random(metrics["nll"]).random()),
+RULES = {name: rule_named(name, ["accuracy", "ece"]) for name in ("forecast", "overconfidence", "pareto")} | {
+    "error + ECE": Rule(lambda metrics: (metrics["ece"] - metrics["accuracy"],)),
+    "accuracy alone": Rule(lambda metrics: (-metrics["accuracy"],)),
+    "random": Rule(lambda metrics: (random.Random(metrics["nll"]).random(),)),
 }
 
 
-def replay(order: list[Trial], rule: Callable[[], Rung]) -> list[Trial]:
+def replay(order: list[Trial], rule: Rule) -> list[Trial]:
     """The waves are those of the default search, TPE, but hold the recorded trials in this order."""
     spec, upcoming = read_study({"data": "digits"}), iter(order)
     curves = {frozenset(spec.search_space.settings(t.params).items()): t.curve for t in order}
@@ -47,7 +44,7 @@ def replay(order: list[Trial], rule: Callable[[], Rung]) -> list[Trial]:
         return curves[frozenset(settings.items())][epoch - 1]
 
     with (
-        patch("ans_tune.search.roster.rungs_of", lambda _: {epoch: rule() for epoch in spec.rungs}),
+        patch("ans_tune.search.roster.rungs_of", lambda _: {epoch: Rung(3, rule) for epoch in spec.rungs}),
         patch(
             "ans_tune.search.sampling.Sampler.wave",
             lambda _, size, __: [next(upcoming).params for _ in range(size)],
@@ -81,7 +78,7 @@ def main() -> None:
     parser.add_argument("--fashion", default="fashion-mnist")
     parser.add_argument("--curves", type=int, default=160)
     parser.add_argument("--orders", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=0, help="of the recorded searches")
+    parser.add_argument("--seed", type=int, default=1, help="of the searches; the default rule was chosen on 0")
     options = parser.parse_args()
     storage = f"sqlite:///{options.store}"
     for data, source in {"digits": "digits", "fashion": {"path": options.fashion, "limit": 12_000}}.items():

@@ -1,81 +1,83 @@
 """Which trials go on at a rung: a pure function of the scores recorded there."""
 
-import bisect
 import itertools
+import math
+from collections import deque
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ans_tune.jobs import Metrics
 from ans_tune.search.ranking import losses
 from ans_tune.spec.study import StudySpec
 
 LEAST_PEERS = 3
-_MOST_PARETO_PEERS = 300
+_MOST_PEERS = 300
 
 
-def pruning_score(metrics: Metrics) -> float:
-    """Error plus the overconfident part of ECE. Less is better.
+class Rule(NamedTuple):
+    """`scores` reads a trial, and `order` gives each row of a trials × scores table a key. Less is better."""
 
-    Early in training a network is underconfident and grows out of it, so that part is not held against it.
+    scores: Callable[[Metrics], tuple[float, ...]]
+    order: Callable[[NDArray[Any]], NDArray[Any]] = lambda table: table[:, 0]
+
+
+def overconfidence(metrics: Metrics) -> float:
+    """The part of ECE that comes from bins which are more confident than accurate."""
+    return (metrics["ece"] + metrics["confidence"] - metrics["accuracy"]) / 2
+
+
+def forecast(metrics: Metrics) -> float:
+    """A guess, from an early epoch, at how a trial's final error + ECE will rank.
+
+    A network grows out of underconfidence, so that counts half. One whose validation loss has pulled away from
+    its training loss is about to become overconfident. docs/performance.md says how the weights were chosen.
     """
-    overconfidence = (metrics["ece"] + metrics["confidence"] - metrics["accuracy"]) / 2
-    return 1 - metrics["accuracy"] + overconfidence
+    gap = metrics["nll"] - metrics["train_loss"]
+    return 1 - metrics["accuracy"] + (metrics["ece"] + overconfidence(metrics)) / 2 + 0.15 * gap
+
+
+def rule_named(name: str, objectives: Sequence[str]) -> Rule:
+    def cautious(metrics: Metrics) -> float:
+        return overconfidence(metrics) - metrics["accuracy"]
+
+    return {
+        "forecast": Rule(lambda metrics: (forecast(metrics), metrics["ece"] - metrics["accuracy"]), _hedged),
+        "overconfidence": Rule(lambda metrics: (cautious(metrics),)),
+        "pareto": Rule(lambda metrics: (cautious(metrics), *losses(metrics, objectives)), _by_front),
+    }[name]
 
 
 class Rung:
-    """The scores at one epoch. The best 1/`factor` of the trials that have reached it go on."""
+    """The latest scores at one epoch. The best 1/`factor` of those trials go on."""
 
-    def __init__(self, factor: int, score: Callable[[Metrics], float] = pruning_score) -> None:
-        self._factor, self._score = factor, score
-        self._scores: list[float] = []
+    def __init__(self, factor: int, rule: Rule) -> None:
+        self._factor, self._rule = factor, rule
+        self._rows: deque[tuple[float, ...]] = deque(maxlen=_MOST_PEERS)
+        self._keys: NDArray[Any] | None = None
 
     def record(self, metrics: Metrics) -> None:
-        bisect.insort(self._scores, self._score(metrics))
+        self._rows.append(self._rule.scores(metrics))
+        self._keys = None
 
     def keeps(self, metrics: Metrics) -> bool:
-        """The verdict on a trial whose own score has been recorded."""
-        better, peers = self._standing(metrics)
-        return peers < LEAST_PEERS or better < max(1, peers // self._factor)
-
-    def _standing(self, metrics: Metrics) -> tuple[int, int]:
-        return bisect.bisect_left(self._scores, self._score(metrics)), len(self._scores)
-
-
-class ParetoRung(Rung):
-    """Ranks by non-dominated front among the latest peers, and inside a front by the usual score."""
-
-    def __init__(self, factor: int, objectives: Sequence[str]) -> None:
-        super().__init__(factor)
-        self._objectives = objectives
-        self._rows: list[tuple[float, ...]] = []
-
-    def record(self, metrics: Metrics) -> None:
-        self._rows.append(self._row(metrics))
-        del self._rows[:-_MOST_PARETO_PEERS]
-
-    def _standing(self, metrics: Metrics) -> tuple[int, int]:
-        own = self._row(metrics)
-        rows = self._rows if own in self._rows else [*self._rows, own]
-        table, index = np.array(rows), rows.index(own)
-        scores, points = table[:, 0], table[:, 1:]
-        dominates = np.asarray((points[:, None] <= points).all(2) & (points[:, None] < points).any(2))
-        left = np.ones(len(rows), bool)
-        while True:
-            front = left & ~dominates[left].any(0)
-            if front[index]:
-                return int((~left).sum() + (scores[front] < own[0]).sum()), len(rows)
-            left &= ~front
-
-    def _row(self, metrics: Metrics) -> tuple[float, ...]:
-        return (self._score(metrics), *losses(metrics, self._objectives))
+        """The verdict on a trial whose scores were recorded."""
+        own = self._rule.scores(metrics)
+        if self._keys is None:
+            self._keys = self._rule.order(np.array(self._rows))
+        if own in self._rows:
+            keys, index = self._keys, self._rows.index(own)
+        else:
+            keys, index = self._rule.order(np.array([own, *self._rows])), 0
+        return len(keys) < LEAST_PEERS or int((keys < keys[index]).sum()) < math.ceil(len(keys) / self._factor)
 
 
 def rungs_of(spec: StudySpec) -> dict[int, Rung]:
     if not spec.pruning:
         return {}
-    factor, pareto = spec.pruning.factor, spec.pruning.rule == "pareto"
-    return {epoch: ParetoRung(factor, spec.objectives) if pareto else Rung(factor) for epoch in spec.rungs}
+    return {epoch: Rung(spec.pruning.factor, rule_named(spec.pruning.rule, spec.objectives)) for epoch in spec.rungs}
 
 
 def expected_epochs(spec: StudySpec, trials: int) -> int:
@@ -84,5 +86,25 @@ def expected_epochs(spec: StudySpec, trials: int) -> int:
     for start, stop in itertools.pairwise([0, *spec.rungs, spec.epochs]):
         total += trials * (stop - start)
         if spec.pruning and trials >= LEAST_PEERS:
-            trials = max(1, trials // spec.pruning.factor)
+            trials = math.ceil(trials / spec.pruning.factor)
     return total
+
+
+def _ranks(scores: NDArray[Any]) -> NDArray[Any]:
+    return np.searchsorted(np.sort(scores), scores)
+
+
+def _hedged(table: NDArray[Any]) -> NDArray[Any]:
+    """Two places go by the first score for each one that goes by the second, in case the first misleads."""
+    return np.minimum(_ranks(table[:, 0]), 2 * _ranks(table[:, 1]) + 0.5)
+
+
+def _by_front(table: NDArray[Any]) -> NDArray[Any]:
+    """By non-dominated front in all columns but the first, and inside a front by the first."""
+    points = table[:, 1:]
+    dominates = np.asarray((points[:, None] <= points).all(2) & (points[:, None] < points).any(2))
+    fronts, left = np.zeros(len(table)), np.ones(len(table), bool)
+    while left.any():
+        left &= dominates[left].any(0)
+        fronts += left
+    return fronts * len(table) + _ranks(table[:, 0])

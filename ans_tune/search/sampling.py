@@ -17,7 +17,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ans_tune.jobs import Params, Value
 from ans_tune.records import Trial
-from ans_tune.search.pruning import pruning_score
+from ans_tune.search.pruning import forecast
 from ans_tune.search.ranking import losses, pareto_front, ranked
 from ans_tune.spec.distributions import distributions_of
 from ans_tune.spec.space import Choice, Dimension
@@ -119,7 +119,7 @@ class Sampler:
         if trial.state == "COMPLETE":
             values, violation = list(losses(trial.metrics, self._spec.objectives)), -1.0
         elif trial.state == "PRUNED" and trial.metrics:
-            violation = 2 - trial.epochs / self._spec.epochs + pruning_score(trial.metrics) / 10
+            violation = 2 - trial.epochs / self._spec.epochs + math.tanh(forecast(trial.metrics)) / 10
         return create_trial(
             params=trial.params,
             distributions=distributions,

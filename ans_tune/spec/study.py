@@ -117,7 +117,7 @@ def built_in_name(word: str) -> str | None:
 class Pruning(_Section):
     first_epoch: int = Field(3, ge=1, le=MOST_EPOCHS)
     factor: int = Field(3, ge=2, le=100)
-    rule: Annotated[Literal["overconfidence", "pareto"], _any_case] = "overconfidence"
+    rule: Annotated[Literal["forecast", "overconfidence", "pareto"], _any_case] = "forecast"
 
 
 class Selection(_Section):

@@ -1,59 +1,67 @@
+import math
 import random
 
 import pytest
 
-from ans_tune.search.pruning import ParetoRung, Rung, expected_epochs, pruning_score
+from ans_tune.search.pruning import Rung, expected_epochs, overconfidence, rule_named
 from ans_tune.spec.reader import read_study
 
-
-def scores(accuracy, ece=0.0, confidence=None):
-    return {
-        "accuracy": accuracy,
-        "ece": ece,
-        "confidence": accuracy + ece if confidence is None else confidence,
-    }
+every_rule = pytest.mark.parametrize("rule", ["forecast", "overconfidence", "pareto"])
 
 
-def test_only_overconfidence_is_held_against_a_trial():
-    assert pruning_score(scores(0.9, 0.05, confidence=0.95)) == pytest.approx(0.15)
-    assert pruning_score(scores(0.9, 0.05, confidence=0.85)) == pytest.approx(0.10)
+def scores(accuracy, ece=0.0, train_loss=0.3):
+    return {"accuracy": accuracy, "ece": ece, "confidence": accuracy + ece, "nll": 0.3, "train_loss": train_loss}
 
 
-@pytest.mark.parametrize("rung", [Rung(3), ParetoRung(3, ["accuracy", "ece"])], ids=["score", "pareto"])
-def test_a3_nothing_is_pruned_until_there_are_enough_peers(rung):
-    good, bad = scores(0.9, 0.01), scores(0.2, 0.3)
-    rung.record(good)
-    rung.record(bad)
-    assert rung.keeps(bad)
-    rung.record(scores(0.5, 0.2))
-    assert rung.keeps(good)
-    assert not rung.keeps(bad)
-
-
-def test_of_two_equally_accurate_trials_the_overconfident_one_is_pruned():
-    rung, entries = Rung(3), [scores(0.9, 0.01), scores(0.9, 0.08), scores(0.85)]
+def verdicts(rule, entries, factor=3):
+    rung = Rung(factor, rule_named(rule, ["accuracy", "ece"]))
     for entry in entries:
         rung.record(entry)
-    assert [rung.keeps(entry) for entry in entries] == [True, False, False]
+    return [rung.keeps(entry) for entry in entries]
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_the_best_share_is_kept_whatever_the_order(seed):
-    generator = random.Random(seed)
-    factor, count = generator.randint(2, 4), generator.randint(4, 40)
-    entries = [scores(generator.uniform(0.5, 0.9), generator.uniform(0, 0.1)) for _ in range(count)]
-    by_score, by_front = Rung(factor), ParetoRung(factor, ["accuracy", "ece"])
-    for entry in generator.sample(entries, count):
-        by_score.record(entry)
-        by_front.record(entry)
-    entries.sort(key=pruning_score)
-    assert [entry for entry in entries if by_score.keeps(entry)] == entries[: count // factor]
-    kept = [entry for entry in entries if by_front.keeps(entry)]
-    assert len(kept) == count // factor
-    for pruned in (entry for entry in entries if entry not in kept):
-        assert not any(pruned["accuracy"] > one["accuracy"] and pruned["ece"] < one["ece"] for one in kept)
+def test_overconfidence_is_the_part_of_ece_above_the_diagonal():
+    assert overconfidence({"accuracy": 0.9, "ece": 0.05, "confidence": 0.95}) == pytest.approx(0.05)
+    assert overconfidence({"accuracy": 0.9, "ece": 0.05, "confidence": 0.85}) == pytest.approx(0)
+
+
+@every_rule
+def test_a3_nothing_is_pruned_until_there_are_enough_peers(rule):
+    good, middling, bad = scores(0.9, 0.01), scores(0.5, 0.2), scores(0.2, 0.3)
+    assert verdicts(rule, [good, bad]) == [True, True]
+    assert verdicts(rule, [good, bad, middling]) == [True, False, False]
+
+
+@every_rule
+def test_of_two_equally_accurate_trials_the_overconfident_one_is_pruned(rule):
+    assert verdicts(rule, [scores(0.9, 0.01), scores(0.9, 0.08), scores(0.85, 0.02)]) == [True, False, False]
+
+
+def test_the_forecast_prunes_a_trial_that_has_begun_to_overfit_but_spares_the_present_leader():
+    leader, overfitting = scores(0.91, train_loss=0.05), scores(0.9, train_loss=0.05)
+    regularised = scores(0.89, train_loss=0.4)
+    entries = [leader, overfitting, regularised, scores(0.6), scores(0.5), scores(0.4)]
+    assert verdicts("forecast", entries)[:3] == [True, False, True]
+
+
+@every_rule
+def test_the_same_share_is_kept_in_any_order_and_never_over_a_trial_that_is_better_all_round(rule):
+    for generator in map(random.Random, range(40)):
+        factor, count = generator.randint(2, 4), generator.randint(3, 40)
+        entries = [scores(generator.uniform(0.5, 0.9), generator.uniform(0, 0.1)) for _ in range(count)]
+        kept = [entry for entry, keeps in zip(entries, verdicts(rule, entries, factor), strict=True) if keeps]
+        assert verdicts(rule, entries[::-1], factor)[::-1] == [entry in kept for entry in entries]
+        assert len(kept) == math.ceil(count / factor)
+        for pruned in (entry for entry in entries if entry not in kept):
+            assert not any(pruned["accuracy"] > one["accuracy"] and pruned["ece"] < one["ece"] for one in kept)
+
+
+@every_rule
+def test_a_trial_older_than_the_remembered_peers_is_still_judged(rule):
+    entries = [scores(0.99), scores(0.1), *(scores(0.5 + index / 1000) for index in range(310))]
+    assert verdicts(rule, entries)[:2] == [True, False]
 
 
 def test_expected_epochs_follow_the_rungs():
-    assert expected_epochs(read_study({"data": "digits"}), 60) == 60 * 3 + 20 * 6 + 6 * 18
+    assert expected_epochs(read_study({"data": "digits"}), 60) == 60 * 3 + 20 * 6 + 7 * 18
     assert expected_epochs(read_study({"data": "digits", "pruning": False}), 60) == 60 * 27
