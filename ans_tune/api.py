@@ -65,9 +65,11 @@ def resume(
     `overrides` may change how the study is run, such as its `time_limit`, and where its data lie.
     """
     with Database(storage) as database:
-        document = get_entry(database, name).spec.document()
+        entry = get_entry(database, name)
+    if trials is None and "trials" not in (overrides or {}):
+        trials = entry.budget
     return run(
-        document,
+        entry.spec.document(),
         name=name,
         trials=trials,
         overrides=overrides,

@@ -78,7 +78,9 @@ def main() -> None:
     parser.add_argument("--fashion", default="fashion-mnist")
     parser.add_argument("--curves", type=int, default=160)
     parser.add_argument("--orders", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=1, help="of the searches; the default rule was chosen on 0")
+    parser.add_argument(
+        "--seed", type=int, default=1, help="of the searches; the default rule was chosen on 0"
+    )
     options = parser.parse_args()
     storage = f"sqlite:///{options.store}"
     for data, source in {"digits": "digits", "fashion": {"path": options.fashion, "limit": 12_000}}.items():

@@ -20,7 +20,8 @@ class LiveDisplay:
 
     def update(self, progress: Progress) -> None:
         status = progress.status
-        self.name = status.name
+        if status.driver:  # Until then the study may not be in the store.
+            self.name = status.name
         for notice in progress.notices:
             self._console.print(f"note: {notice}")
         if self._console.is_interactive:

@@ -19,6 +19,8 @@ from ray.exceptions import AuthenticationError
 from ans_tune.errors import InputError
 
 _PROBE_SECONDS = 4
+# A head speaks gRPC, and so answers HTTP/2's greeting with a SETTINGS frame.
+_HTTP2_GREETING, _HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 _MOST_PRELOADED_WORKERS = 8
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
@@ -31,15 +33,27 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
         return
     with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module=r"ray(\.|$)")
-        # Ray would record the command line, and hand the environment on. Either may hold the store's password.
-        os.environ.pop("ANS_TUNE_STORAGE", None)
         try:
-            with patch.object(utils, "get_entrypoint_name", lambda: "ans-tune", create=True):
+            with (
+                # Ray would record the command line, and hand the environment on. Either may hold a password.
+                patch.object(utils, "get_entrypoint_name", lambda: "ans-tune", create=True),
+                _hidden("ANS_TUNE_STORAGE", "PGPASSWORD"),
+                patch.object(utils, "set_sigterm_handler", lambda _: None, create=True),
+            ):
                 _join(address) if address else _embed(cores)
             yield True
         finally:
             ray.shutdown()
             AuthenticationTokenLoader.instance().reset_cache()  # The next Ray has another token.
+
+
+@contextlib.contextmanager
+def _hidden(*variables: str) -> Iterator[None]:
+    values = {name: os.environ.pop(name) for name in variables if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ |= values
 
 
 def _embed(cores: int | None) -> None:
@@ -87,11 +101,15 @@ def _join(address: str) -> None:
 
 
 def _probe(address: str) -> None:
-    """Ray would retry a dead address for minutes."""
+    """Ray would retry a dead or wrong address for minutes."""
     try:
         found = services.canonicalize_bootstrap_address(address) if address == "auto" else address
         host, _, port = (found or "").rpartition(":")
-        socket.create_connection((host.strip("[]"), int(port)), _PROBE_SECONDS).close()
+        with socket.create_connection((host.strip("[]"), int(port)), _PROBE_SECONDS) as connection:
+            if os.environ.get("RAY_USE_TLS", "0") in ("0", "false"):
+                connection.sendall(_HTTP2_GREETING)
+                if connection.recv(9)[3:4] != _HTTP2_SETTINGS:
+                    raise ConnectionError(0, "something else listens there")
     except (OSError, ValueError, OverflowError) as error:
         cause = getattr(error, "strerror", None) or (
             "no answer" if isinstance(error, TimeoutError) else "not found"

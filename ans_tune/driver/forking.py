@@ -15,6 +15,7 @@ from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_r
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
 from ans_tune.records import Study, Trial
+from ans_tune.search.roster import Roster
 from ans_tune.spec import reader
 
 
@@ -36,7 +37,7 @@ def fork_study(
         raise InputError(f"--without {unknown[0]}: the study '{name}' has no such trial.")
     data = load_data(spec).summarise()
     kept = _fitting(old, Study(spec, 0, data, []), without)
-    extended = old.budget if spec.trials == old.spec.trials and spec.search != "grid" else None
+    extended = old.budget if spec.trials == old.spec.trials and old.budget > old.spec.budget() else None
     budget = max(spec.budget(extended), len(kept))
     uid = uuid.uuid4().hex
     receipts = _copy_checkpoints(database, parent, uid, kept)
@@ -60,16 +61,29 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
     keys = ("model", "epochs", "precision")
     if old.data != new.data or any(getattr(old.spec, key) != getattr(new.spec, key) for key in keys):
         return {}
-    same_pruning = (old.spec.pruning, old.spec.objectives) == (new.spec.pruning, new.spec.objectives)
-    kept: dict[int, Trial] = {}
+    fitting = []
     for trial in old.trials:
         params = new.spec.search_space.params_for(old.spec.search_space.settings(trial.params))
-        if params is None or trial.number in without or not (trial.finished or trial.epochs):
-            continue
-        if trial.state != "PRUNED" or same_pruning:
-            state = trial.state if trial.finished else "WAITING"
-            kept[trial.number] = replace(trial, number=len(kept), params=params, state=state)
-    return kept
+        # A trial that ran out of time or memory may fare better in the new study.
+        unlucky = trial.state == "FAIL" and not (trial.reason or "").startswith("diverged")
+        if (
+            params is not None
+            and trial.number not in without
+            and not unlucky
+            and (trial.finished or trial.epochs)
+        ):
+            fitting.append(replace(trial, params=params, state=trial.state if trial.finished else "WAITING"))
+    rungs = Roster(new.spec, [replace(trial) for trial in fitting]).rungs
+
+    def stands(trial: Trial) -> bool:
+        """A pruned trial may have lost only to trials that are now gone."""
+        return trial.state != "PRUNED" or (
+            trial.epochs in rungs and not rungs[trial.epochs].keeps(trial.metrics)
+        )
+
+    return {
+        trial.number: replace(trial, number=number) for number, trial in enumerate(filter(stands, fitting))
+    }
 
 
 def _copy_checkpoints(

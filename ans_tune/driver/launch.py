@@ -1,5 +1,6 @@
 """Starts or continues a study. All that can be refused is refused before the store is changed."""
 
+import contextlib
 import os
 import shlex
 from collections.abc import Callable
@@ -50,11 +51,16 @@ def launch(database: Database, spec: StudySpec, options: Options, signals: Signa
     for notice in make_plan(spec, data, options.trials).notices:
         herald.tell(notice)
 
-    if summarise(study).state != "finished" or (entry and entry.budget != study.budget):
+    place = choose_place(options.artifacts, entry.artifacts if entry else None, database)
+    as_stored = entry and (entry.budget, entry.artifacts, entry.spec.document()) == (
+        study.budget,
+        place,
+        spec.document(),
+    )
+    if not as_stored or summarise(study).state != "finished":
         herald.announce()
         if entry:
             await_silence(database, entry.id, herald.tell)
-        place = choose_place(options.artifacts, entry.artifacts if entry else None, database)
         _drive(database, study, dataset, place, options, herald, signals)
     study = read_study(database, get_entry(database, spec.name), ())
     status = summarise(study)
@@ -81,13 +87,13 @@ def _drive(
     head_lost = (
         f"The Ray head does not answer. Unless it is back within a minute, Ray ends this process. {safe}"
     )
-    with (
-        connected(options.address, options.workers) as own_ray,
-        Capacity(
-            spec.gpus_per_worker, options.workers, spec.wait_for_workers, lambda: herald.tell(head_lost)
-        ) as capacity,
-    ):
-        signals.reinstall()
+    if not options.address and (options.workers or 0) > (cores := os.cpu_count() or 1):
+        herald.tell(f"--workers is more than this machine's {cores} cores, which slows every trial.")
+    with contextlib.ExitStack() as stack:
+        with signals.deferred():  # A Ray that is stopped half started leaves processes behind.
+            own_ray = stack.enter_context(connected(options.address, options.workers))
+        needs = spec.gpus_per_worker, options.workers, spec.wait_for_workers
+        capacity = stack.enter_context(Capacity(*needs, on_silence=lambda: herald.tell(head_lost)))
         from ans_tune.cluster.tuner import run_jobs
         from ans_tune.driver.session import Session
         from ans_tune.ledger.recorder import Recorder
@@ -106,9 +112,9 @@ def _drive(
                     planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
                 )
                 recorder.revise(replace(entry, spec=spec, budget=herald.study.budget, artifacts=place))
-                signals.defer()
                 session = Session(herald.study, recorder, capacity, herald, signals)
-                run_jobs(session, dataset, capacity, tidy_up=not own_ray)
+                with signals.deferred():
+                    run_jobs(session, dataset, capacity, tidy_up=not own_ray)
         except (InputError, LeaseLostError):
             raise
         except AnsTuneError as error:
@@ -122,12 +128,13 @@ def _continued(stored: StudySpec, given: StudySpec) -> StudySpec:
 
 def _budget(spec: StudySpec, entry: Entry | None, trials: int | None, existing: int) -> int:
     if entry and not trials and spec.trials == entry.spec.trials:
-        return entry.budget  # An unchanged file does not undo an extension.
+        return max(entry.budget, spec.budget())  # An unchanged file does not undo an extension.
     budget = spec.budget(trials)
     if budget < existing:
         raise InputError(
-            f"The study '{spec.name}' already has {existing:,} trials, so its total cannot be {budget:,}. "
-            f"The number of trials is a total: for {budget:,} more, give --trials {existing + budget}."
+            f"The study '{spec.name}' has already drawn {existing:,} trials, so its total cannot be {budget:,}. "
+            f"For {budget:,} more, give --trials {existing + budget}. To leave out those that have not begun, "
+            f"use `ans-tune fork {shlex.quote(spec.name)} NEW --set trials={budget}`."
         )
     return budget
 

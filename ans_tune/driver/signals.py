@@ -1,7 +1,9 @@
 """Turns SIGINT and SIGTERM into `Interrupted`, at a moment when the study's state is whole."""
 
+import contextlib
 import signal
 import threading
+from collections.abc import Iterator
 from typing import Any, Self
 
 from ans_tune.errors import Interrupted
@@ -10,7 +12,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class Signals:
-    """Raises at once until `defer` is called. After that, `check` raises, and only a second signal does not wait."""
+    """Raises at once, except inside `deferred`."""
 
     def __init__(self) -> None:
         self._received: int | None = None
@@ -26,13 +28,17 @@ class Signals:
         for number, handler in self._previous.items():
             signal.signal(number, handler)
 
-    def reinstall(self) -> None:
-        """`ray.init` puts a handler of its own in place."""
-        for number in self._previous:
-            signal.signal(number, self._handle)
-
-    def defer(self) -> None:
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """A first signal is raised by `check`, or on leaving. A second one does not wait."""
         self._deferring = True
+        try:
+            yield
+        finally:
+            self._deferring = False
+            for number in self._previous:  # Ray may have put a handler of its own in place.
+                signal.signal(number, self._handle)
+        self.check()
 
     def check(self) -> None:
         if self._received:

@@ -44,7 +44,7 @@ def choose_place(
         raise InputError(
             "--artifacts holds a password, which would be stored. Set it in fsspec's configuration."
         )
-    return place if "://" in place else str(Path(place).expanduser().resolve())
+    return place if "://" in place else os.path.realpath(os.path.expanduser(place))  # noqa: PTH111
 
 
 class Artifacts:

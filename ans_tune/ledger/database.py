@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from sqlalchemy import Connection, Engine, create_engine, event
-from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.ledger.url import parse_url, scrubbed, shown, sqlite_file
@@ -90,5 +90,7 @@ class Database:
         options = {key: value for key, value in _POSTGRES_OPTIONS.items() if key not in self.url.query}
         try:
             return create_engine(self.url, connect_args=options, pool_size=2)
+        except ArgumentError as error:
+            raise InputError(f"The storage URL cannot be used: {scrubbed(str(error), self.url)}") from None
         except ImportError:
             raise InputError("PostgreSQL needs psycopg. Install it: pip install 'psycopg[binary]'") from None

@@ -56,6 +56,9 @@ class Recorder:
             self._database.patience = _PATIENCE_WHEN_STOPPING
         self._closing.set()
         try:
+            self._writer.join(_MOST_LAG_SECONDS)
+            if self._writer.is_alive():
+                self._tell("The last results are waiting for the store.")
             self._writer.join()
         finally:
             self._database.patience = _PATIENCE_WHEN_STOPPING
@@ -71,9 +74,16 @@ class Recorder:
         old, new = self._artifacts, Artifacts(entry.artifacts, self._database, entry.uid)
         wanted = {receipt.file_name: receipt for own in self._receipts.values() for receipt in own}
         present = new.file_names()
+        left_behind = 0
         for name in wanted.keys() - present if new.place != old.place else []:
             if checkpoint := old.read(wanted[name]):
                 new.write(wanted[name].trial, checkpoint)
+            left_behind += not checkpoint
+        if left_behind:
+            self._tell(
+                f"{left_behind} checkpoints could not be read from {old.place}. To keep them, copy its folder "
+                f"{entry.uid} into {new.place}."
+            )
         self._fenced(lambda connection: writing.update_study(connection, entry))
         self._entry, self._artifacts = entry, new
         new.remove(present - wanted.keys())

@@ -15,14 +15,13 @@ _FORMS = "Give sqlite:///FILE or postgresql://USER@HOST/DATABASE."
 
 def parse_url(storage: str | None) -> URL:
     """The store that `storage` names, else ANS_TUNE_STORAGE, else the default. A SQLite path becomes absolute."""
+    text = storage or os.environ.get("ANS_TUNE_STORAGE") or DEFAULT
     try:
-        url = make_url(storage or os.environ.get("ANS_TUNE_STORAGE") or DEFAULT)
+        url = make_url(text)
     except (ArgumentError, ValueError):
         # The text is not repeated: there is no telling which part of it is a password.
         raise InputError(f"The storage URL cannot be read. {_FORMS}") from None
-    if "@" in f"{url.host}" or (
-        url.host and "@" in f"{url.database}{url.query}" and "@" not in f"{url.query}"
-    ):
+    if url.password and text.count("@") > 1 + f"{url.username}".count("@"):
         raise InputError("The storage URL cannot be read. In a password, write @ as %40 and / as %2F.")
     if url.get_backend_name() not in _DRIVERS:
         raise InputError(f"A store of the kind '{url.get_backend_name()}' is not supported. {_FORMS}")
@@ -31,10 +30,10 @@ def parse_url(storage: str | None) -> URL:
         return url
     if url.host or url.query or url.database in (None, "", ":memory:"):
         raise InputError("A SQLite store is a file: sqlite:///relative.db or sqlite:////absolute/path.db.")
-    file = Path(url.database or "").expanduser().resolve()
-    if not file.parent.is_dir():
+    file = Path(os.path.realpath(os.path.expanduser(url.database or "")))  # noqa: PTH111 - `Path` raises on ~nobody
+    if not os.access(f"{file.parent}/.", os.X_OK):
         raise InputError(
-            f"Cannot use the store {file}: its folder does not exist. Make it, or give another path."
+            f"Cannot use the store {file}: its folder does not exist or is closed. Give another path."
         )
     return url.set(database=str(file))
 

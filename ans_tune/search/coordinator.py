@@ -15,6 +15,7 @@ from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
 MOST_ATTEMPTS = 4
 _STALL_SECONDS = 1800
 _HOPELESS_AFTER = 12
+_LAST_CHANCES = 6
 _LARGEST_WAVE = 1024
 
 
@@ -49,6 +50,7 @@ class Coordinator:
         self._running: dict[int, _Assignment] = {}
         self._tickets = itertools.count()
         self._losses: Counter[int] = Counter()
+        self._last_chances: list[Trial] | None = None
         self._failed_before = self.roster.counts["FAIL"]
         for trial in study.trials:
             if not trial.finished:
@@ -61,18 +63,19 @@ class Coordinator:
 
     @property
     def hopeless(self) -> bool:
-        """Many trials have failed, and no other has trained an epoch."""
-        counts = self.roster.counts
-        # A grid goes in order, so its first cells say little about the rest.
-        enough = max(_HOPELESS_AFTER, self._budget // 2 if self._spec.search == "grid" else 0)
-        if counts["COMPLETE"] or counts["PRUNED"] or counts["FAIL"] - self._failed_before < enough:
-            return False
-        return not any(trial.epochs for trial in self.roster.trials if not trial.finished)
+        """Many trials have failed, and so has a last sample of the others. None has trained and lived."""
+        return (
+            self._last_chances is not None
+            and all(trial.state == "FAIL" for trial in self._last_chances)
+            and self._only_failures()
+        )
 
     def next_job(self, workers: int) -> tuple[int, Job] | None:
         """A ticket and a job, if one of `workers` is free and there is work."""
         if len(self._running) >= workers:
             return None
+        if self._last_chances is None and self._only_failures():
+            self._give_last_chances()
         if not self._waiting:
             self._judge()
         if not self._waiting:
@@ -84,7 +87,9 @@ class Coordinator:
             leg.epoch_seconds * (leg.until - self.roster.trials[leg.number].epochs) for leg in running
         )
         share = (ahead + sum(leg.seconds for leg in self._waiting)) / workers
-        pack = self._packer.choose(self._waiting, share, workers)
+        chances = {trial.number for trial in self._last_chances or []}
+        urgent = [leg for leg in self._waiting if leg.number in chances]
+        pack = self._packer.choose(urgent or self._waiting, share, workers)
         legs = {leg.number: leg for leg in pack.legs}
         self._waiting = [leg for leg in self._waiting if leg.number not in legs]
         ticket, spec = next(self._tickets), self._spec
@@ -165,6 +170,19 @@ class Coordinator:
         limit = max(self._spec.trial_time_limit or _STALL_SECONDS, 5)
         return [ticket for ticket, one in started.items() if one.since_step > limit * one.size]
 
+    def _only_failures(self) -> bool:
+        counts = self.roster.counts
+        if counts["COMPLETE"] or counts["PRUNED"] or counts["FAIL"] - self._failed_before < _HOPELESS_AFTER:
+            return False
+        return not any(trial.epochs for trial in self.roster.trials if not trial.finished)
+
+    def _give_last_chances(self) -> None:
+        """Trials are not run in a random order, so those that failed may be just the largest, or one corner."""
+        by_cost = sorted(self._waiting, key=lambda leg: leg.seconds)
+        spread = [*by_cost[:: max(1, len(by_cost) // _LAST_CHANCES)], *by_cost[-1:]]
+        running = [leg for assignment in self._running.values() for leg in assignment.legs.values()]
+        self._last_chances = [self.roster.trials[leg.number] for leg in (*spread, *running)]
+
     def _take_up(self, trial: Trial) -> None:
         space = self._spec.search_space
         if space.draw(lambda name, _: trial.params.get(name, "")) != trial.params:
@@ -222,8 +240,8 @@ class Coordinator:
         packer, drawn = self._packer, len(self.roster.trials)
         full = min(max(STARTUP_TRIALS, workers * packer.most), max(_LARGEST_WAVE, workers))
         if not self._sampler.learns:
-            # Trials that rest at a rung hold checkpoints. Without rungs, a large wave costs nothing.
-            return full if self.roster.rungs else max(full, _LARGEST_WAVE)
+            # A grid stacks best when seen whole, but every trial that rests at a rung holds a checkpoint.
+            return max(full, _LARGEST_WAVE) if self._spec.search == "grid" and not self.roster.rungs else full
         per_worker = min(packer.most, packer.side_by_side if self._on_gpu else 2)
         wanted = max(workers * per_worker, drawn // 5, STARTUP_TRIALS - drawn, 6 if self.roster.rungs else 1)
         return min(wanted, full, max(workers, STARTUP_TRIALS, self._budget // 4))

@@ -76,11 +76,14 @@ class Packer:
             if leg.until == until:
                 groups[leg.shape].append(leg)
 
-        # The longest work goes first, and leaves short jobs to even out the end.
         def length(group: list[Leg]) -> float:
             return group[0].seconds * (len(group) if self._on_gpu or self._gains_on_a_core(group) else 1)
 
-        in_order = sorted(groups.values(), key=length, reverse=True)
+        # Oldest first, so that a study which is cut short is a fair sample. Near the end the longest work goes
+        # first, and leaves short jobs to even things out.
+        in_order = list(groups.values())
+        if max(map(length, in_order)) > share / 4:
+            in_order.sort(key=length, reverse=True)
         return self._for_gpu(in_order, share, workers) if self._on_gpu else self._for_core(in_order, share)
 
     def _for_core(self, groups: list[list[Leg]], share: float) -> Pack:

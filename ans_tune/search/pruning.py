@@ -71,13 +71,18 @@ class Rung:
             keys, index = self._keys, self._rows.index(own)
         else:
             keys, index = self._rule.order(np.array([own, *self._rows])), 0
-        return len(keys) < LEAST_PEERS or int((keys < keys[index]).sum()) < math.ceil(len(keys) / self._factor)
+        return len(keys) < LEAST_PEERS or int((keys < keys[index]).sum()) < math.ceil(
+            len(keys) / self._factor
+        )
 
 
 def rungs_of(spec: StudySpec) -> dict[int, Rung]:
     if not spec.pruning:
         return {}
-    return {epoch: Rung(spec.pruning.factor, rule_named(spec.pruning.rule, spec.objectives)) for epoch in spec.rungs}
+    return {
+        epoch: Rung(spec.pruning.factor, rule_named(spec.pruning.rule, spec.objectives))
+        for epoch in spec.rungs
+    }
 
 
 def expected_epochs(spec: StudySpec, trials: int) -> int:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -115,13 +116,13 @@ def _parse_range(setting: Setting, written: Mapping[str, Any]) -> Range:
 
 
 def _check_step(low: float, high: float, step: float, is_integer: bool) -> None:
-    steps = (high - low) / step
-    whole = 0.5 < steps < _MOST_STEPS + 0.5 and math.isclose(steps, round(steps))
-    if not whole or (is_integer and (high - low) % step):
-        raise ValueError(f"`step` ({step:g}) must divide `high` − `low` into 1 to {_MOST_STEPS:,} steps.")
     # `Range.tidy` would round neighbouring values into one.
     if not is_integer and step < high * _FINEST_STEP:
         raise ValueError(f"`step` ({step:g}) is too fine for values near {high:g}. Leave it out.")
+    steps = (high - low) / step
+    # Optuna divides in decimal, and moves `high` down by a step if anything is left over.
+    if not 0.5 < steps < _MOST_STEPS + 0.5 or (Decimal(str(high)) - Decimal(str(low))) % Decimal(str(step)):
+        raise ValueError(f"`step` ({step:g}) must divide `high` − `low` into 1 to {_MOST_STEPS:,} steps.")
 
 
 class Space:

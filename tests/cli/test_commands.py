@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import shlex
+import socket
 import subprocess
 import sys
 
@@ -93,6 +95,8 @@ def test_fork_says_what_it_kept_and_what_to_type(command, study):
         ("run quickstart --workers -1", "--workers"),
         ("run quickstart --storage nonsense", "sqlite:///FILE"),
         ("run quickstart --storage sqlite:///no/folder/x.db", "folder"),
+        ("run quickstart --storage sqlite:///~no-such-user/x.db", "folder"),
+        ("check quickstart --set 'dropout.rate={low: 0, high: 0.5, step: 0.1666666667}'", "step"),
         ("run quickstart --address ray://127.0.0.1:1", "ray job submit"),
         ("run quickstart --address 127.0.0.1:1", "Cannot reach a Ray cluster"),
         ("resume nothing", "no study named"),
@@ -103,7 +107,7 @@ def test_fork_says_what_it_kept_and_what_to_type(command, study):
     ],
 )
 def test_wrong_input_gets_one_message_and_leaves_no_store(command, line, words):
-    refused = command(*line.split(), expected=2)
+    refused = command(*shlex.split(line), expected=2)
     errors = [line for line in refused.err.splitlines() if line.startswith("error: ")]
     assert len(errors) == 1 and words in errors[0]
     assert "Traceback" not in refused.err and not refused.out
@@ -124,6 +128,14 @@ def test_quick_commands_import_nothing_heavy(study, line, absent):
     modules = {entry.rpartition("|")[2].strip() for entry in imports.splitlines()}
     assert "typer" in modules
     assert not modules & {"torch", "ray", "plotly", *absent.split()}
+
+
+def test_an_address_where_something_else_listens_is_refused(command):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        running = command.start("run", "quickstart", "--address", f"127.0.0.1:{server.getsockname()[1]}")
+        with server.accept()[0] as connection:
+            connection.sendall(b"HTTP/1.0 400 Bad Request\r\n\r\n")
+            assert "something else listens there" in running.finish(2).err
 
 
 def test_every_public_name_can_be_imported():

@@ -70,7 +70,7 @@ def test_b8_the_password_reaches_no_output_report_or_ray_folder(tmp_path, postgr
     try:
         study = command.write("s", trials=2, epochs=2)
         runs = [
-            command("run", study, "--workers", 1, "--storage", url),
+            command("run", study, "--workers", 1, "--storage", url, PGPASSWORD=PASSWORD),
             command("report", "s"),
             command("status", "s"),
         ]

@@ -135,3 +135,11 @@ def test_a_killed_driver_leaves_no_worker_behind(command):
             return process.status() != psutil.STATUS_ZOMBIE
 
     wait_for(lambda: not any(map(is_alive, children)), "Ray's processes to end", 90)
+
+
+def test_a_signal_while_ray_starts_is_obeyed_once_it_is_up(command):
+    driver = command.start("run", "quickstart", "--workers", 1)
+    wait_for(lambda: any(child.name() == "raylet" for child in psutil.Process(driver.pid).children()), "Ray")
+    driver.terminate()
+    assert driver.finish(143).err.endswith("Stopped by SIGTERM.\n")
+    assert list(command.folder.iterdir()) == []

@@ -134,3 +134,11 @@ def test_b13_a_full_disk_stops_the_study_resumably(workers, tmp_path, what):
         assert_whole(ans_tune.trials("s", storage=places.get("storage")), 300)
     finally:
         subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_the_weights_of_a_finished_study_move_or_the_user_is_told(workers, tmp_path):
+    ans_tune.run(STUDY)
+    assert resume_from(workers, artifacts="second")[1] == ""
+    assert len(list(tmp_path.glob("second/*/*"))) == 1
+    (tmp_path / "second").rename(tmp_path / "unmounted")
+    assert "1 checkpoints could not be read" in resume_from(workers, artifacts="third")[1]

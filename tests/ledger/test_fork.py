@@ -93,5 +93,22 @@ def test_b9_changed_data_stop_the_study_but_moved_data_do_not(workers, tmp_path)
 
 def test_a_total_below_the_trials_already_run_is_refused(workers):
     ans_tune.run(GRID)
-    with pytest.raises(ans_tune.InputError, match="already has 6 trials"):
+    with pytest.raises(ans_tune.InputError, match="already drawn 6 trials"):
         ans_tune.resume("s", trials=2)
+
+
+def test_a_short_first_run_does_not_cap_the_file(workers):
+    ans_tune.run(GRID, trials=2)
+    assert ans_tune.resume("s").finished_trials == 2
+    assert ans_tune.run(GRID).finished_trials == 6
+
+
+def test_a_fork_into_a_wider_space_gets_the_total_of_its_file(workers):
+    ans_tune.run(GRID | {"search": "tpe", "trials": 30})
+    assert ans_tune.fork("s", "t", overrides={"lr": {"low": 0.001, "high": 0.01}}).budget == 30
+
+
+def test_trials_that_lost_only_to_others_now_gone_are_tried_again(workers):
+    ans_tune.run(GRID | {"epochs": 9, "pruning": True, "space": {"lr": [0.01, 0.02, 0.1, 0.2, 0.5, 1]}})
+    assert ans_tune.fork("s", "t", overrides={"lr": [0.1, 0.5, 1]}).counts["PRUNED"] == 2
+    assert ans_tune.resume("t").best.params["lr"] == 0.1

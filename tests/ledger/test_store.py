@@ -181,6 +181,8 @@ def test_b10_a_file_that_is_no_database_is_left_alone(workers, tmp_path):
         "postgresql://team@127.0.0.1:{port}/postgres?password={password}x",
         "postgresql://team:x@{password}@127.0.0.1:{port}/postgres",
         "postgresql://team:x@{password}/y@127.0.0.1:{port}/postgres",
+        "postgresql://team:x@{password}?y@127.0.0.1:{port}/postgres",
+        "postgresql://team:{password}@127.0.0.1/postgres?port=abc",
         "postgresql://team:{password}",
         "postgresql:/team:{password}@127.0.0.1/postgres",
         "mysql://team:{password}@127.0.0.1:{closed}/postgres",

@@ -73,7 +73,7 @@ class Workers:
     def in_place_of_ray(self):
         with (
             patch("ans_tune.cluster.connection.connected", lambda *_: contextlib.nullcontext(True)),
-            patch("ans_tune.cluster.capacity.Capacity", lambda *_: contextlib.nullcontext(self)),
+            patch("ans_tune.cluster.capacity.Capacity", lambda *_, **__: contextlib.nullcontext(self)),
             patch("ans_tune.cluster.tuner.run_jobs", self.run_jobs),
         ):
             yield self

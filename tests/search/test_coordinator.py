@@ -158,3 +158,24 @@ def test_a_gpu_gets_stacks_of_different_shapes_in_one_job(workers):
     workers.gpus = 1
     ans_tune.run(GRID | {"space": {"width": [16, 32, 64], "seed": [0, 1]}})
     assert [(len(job.members), job.stack) for job in workers.jobs] == [(6, True)]
+
+
+@pytest.mark.parametrize("search", ["random", "grid"])
+def test_a5_a_study_is_not_given_up_because_its_largest_trials_fail(workers, search):
+    def work(job):
+        too_large = any(member.settings["width"] > 64 for member in job.members)
+        return iter([Report(finished=True, error="out of memory")]) if too_large else pretend(job)
+
+    workers.work = work
+    space = {"width": [4096, 32, 64], "lr": {"low": 0.001, "high": 0.02, "step": 0.001}}
+    status = ans_tune.run(GRID | {"search": search, "pruning": False, "space": space})
+    assert (status.counts["COMPLETE"], status.counts["FAIL"]) == (40, 20)
+
+
+def test_a_random_search_that_is_cut_short_has_not_just_trained_its_largest_trials(workers):
+    workers.stop_after(40)
+    with pytest.raises(KeyboardInterrupt):
+        ans_tune.run(
+            {"data": "digits", "search": "random", "trials": 500, "epochs": 2, "pack": 1, "pruning": False}
+        )
+    assert len({member.settings["method"] for job in workers.jobs for member in job.members}) == 4

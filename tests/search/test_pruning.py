@@ -10,7 +10,13 @@ every_rule = pytest.mark.parametrize("rule", ["forecast", "overconfidence", "par
 
 
 def scores(accuracy, ece=0.0, train_loss=0.3):
-    return {"accuracy": accuracy, "ece": ece, "confidence": accuracy + ece, "nll": 0.3, "train_loss": train_loss}
+    return {
+        "accuracy": accuracy,
+        "ece": ece,
+        "confidence": accuracy + ece,
+        "nll": 0.3,
+        "train_loss": train_loss,
+    }
 
 
 def verdicts(rule, entries, factor=3):
@@ -53,7 +59,9 @@ def test_the_same_share_is_kept_in_any_order_and_never_over_a_trial_that_is_bett
         assert verdicts(rule, entries[::-1], factor)[::-1] == [entry in kept for entry in entries]
         assert len(kept) == math.ceil(count / factor)
         for pruned in (entry for entry in entries if entry not in kept):
-            assert not any(pruned["accuracy"] > one["accuracy"] and pruned["ece"] < one["ece"] for one in kept)
+            assert not any(
+                pruned["accuracy"] > one["accuracy"] and pruned["ece"] < one["ece"] for one in kept
+            )
 
 
 @every_rule
