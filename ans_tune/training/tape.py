@@ -73,7 +73,7 @@ def _bind(calls: list[_Call]) -> list[Callable[[], Any]]:
 
     def relocate(tensor: Tensor) -> Tensor:
         storage = buffers.get(_memory(tensor), tensor.untyped_storage())
-        return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())  # type: ignore[call-overload]
+        return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
 
     kernels = []
     for index, (operation, *parts) in enumerate(calls):

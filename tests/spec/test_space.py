@@ -65,7 +65,7 @@ def test_values_have_their_settings_type(name, written, values):
         ("lr", {"low": 1, "high": 2, "log": "no"}, "true or false"),
         ("ans.alpha", {"low": 0, "high": 1, "log": True}, "above 0"),
         ("lr", {"low": 1, "high": 2, "step": 0.3}, "must divide"),
-        ("lr", {"low": 1e-300, "high": 1e299, "step": 1e-300}, "must divide"),
+        ("lr", {"low": 1e-300, "high": 1e299, "step": 1e-300}, "too fine"),
         ("ans.alpha", {"low": 0, "high": 1e-300, "step": 1e299}, "must divide"),
         ("seed", {"low": 0, "high": 4_000_000_001, "step": 2_000_000_000}, "must divide"),
         ("lr", {"low": 1, "high": 1 + 2**-40, "step": 2**-42}, "too fine"),
