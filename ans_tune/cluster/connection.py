@@ -96,7 +96,7 @@ def _join(address: str) -> None:
             "the token that the cluster was started with."
         ) from None
     except (ConnectionError, RuntimeError) as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].partition(" Last connection")[0]
         raise InputError(f"Cannot join the Ray cluster at {address}: {cause}") from None
 
 
