@@ -9,6 +9,7 @@ from ans_tune.errors import AnsTuneError, InputError
 def main() -> None:
     # With the default of 700, a fifth of the start-up goes into scanning what has just been imported.
     gc.set_threshold(100_000)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     from ans_tune.cli.commands import app
 
     try:
