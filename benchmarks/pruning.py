@@ -1,6 +1,6 @@
 """Replays pruning on recorded curves of all four methods, and compares the front with the unpruned search's.
 
-    python benchmarks/pruning.py STORE.db [--fashion NAME_OR_FOLDER] [--curves 160] [--orders 200]
+    python benchmarks/pruning.py STORE.db [--fashion NAME_OR_FOLDER] [--curves 120] [--orders 200]
 
 The curves are trained into STORE.db unless they are there already: a random search of the default space,
 unpruned, on digits and on 12,000 rows of Fashion-MNIST. Each order is 60 of them, handed to the product's own
@@ -76,10 +76,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("store")
     parser.add_argument("--fashion", default="fashion-mnist")
-    parser.add_argument("--curves", type=int, default=160)
+    parser.add_argument("--curves", type=int, default=120)
     parser.add_argument("--orders", type=int, default=200)
     parser.add_argument(
-        "--seed", type=int, default=1, help="of the searches; the default rule was chosen on 0"
+        "--seed", type=int, default=2, help="of the searches; the default rule was chosen on 0 and 1"
     )
     options = parser.parse_args()
     storage = f"sqlite:///{options.store}"

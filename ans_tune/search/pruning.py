@@ -33,10 +33,11 @@ def forecast(metrics: Metrics) -> float:
     """A guess, from an early epoch, at how a trial's final error + ECE will rank.
 
     A network grows out of underconfidence, so that counts half. One whose validation loss has pulled away from
-    its training loss is about to become overconfident. docs/performance.md says how the weights were chosen.
+    its training loss is about to become overconfident. A training loss far above it only shows slow learning,
+    and earns no more credit. docs/performance.md says how the weights were chosen.
     """
-    gap = metrics["nll"] - metrics["train_loss"]
-    return 1 - metrics["accuracy"] + (metrics["ece"] + overconfidence(metrics)) / 2 + 0.15 * gap
+    gap = max(metrics["nll"] - metrics["train_loss"], -0.1)
+    return 1 - metrics["accuracy"] + (metrics["ece"] + overconfidence(metrics)) / 2 + 0.2 * gap
 
 
 def rule_named(name: str, objectives: Sequence[str]) -> Rule:
@@ -44,7 +45,7 @@ def rule_named(name: str, objectives: Sequence[str]) -> Rule:
         return overconfidence(metrics) - metrics["accuracy"]
 
     return {
-        "forecast": Rule(lambda metrics: (forecast(metrics), metrics["ece"] - metrics["accuracy"]), _hedged),
+        "forecast": Rule(lambda metrics: (forecast(metrics),)),
         "overconfidence": Rule(lambda metrics: (cautious(metrics),)),
         "pareto": Rule(lambda metrics: (cautious(metrics), *losses(metrics, objectives)), _by_front),
     }[name]
@@ -95,15 +96,6 @@ def expected_epochs(spec: StudySpec, trials: int) -> int:
     return total
 
 
-def _ranks(scores: NDArray[Any]) -> NDArray[Any]:
-    return np.searchsorted(np.sort(scores), scores)
-
-
-def _hedged(table: NDArray[Any]) -> NDArray[Any]:
-    """Two places go by the first score for each one that goes by the second, in case the first misleads."""
-    return np.minimum(_ranks(table[:, 0]), 2 * _ranks(table[:, 1]) + 0.5)
-
-
 def _by_front(table: NDArray[Any]) -> NDArray[Any]:
     """By non-dominated front in all columns but the first, and inside a front by the first."""
     points = table[:, 1:]
@@ -112,4 +104,4 @@ def _by_front(table: NDArray[Any]) -> NDArray[Any]:
     while left.any():
         left &= dominates[left].any(0)
         fronts += left
-    return fronts * len(table) + _ranks(table[:, 0])
+    return fronts * len(table) + np.searchsorted(np.sort(table[:, 0]), table[:, 0])

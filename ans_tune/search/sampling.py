@@ -100,15 +100,16 @@ class Sampler:
         return study
 
     def _sampler(self, seed: int, finished: int) -> BaseSampler:
-        tpe = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
         if self._spec.search == "gp":
             # A Gaussian process models only the settings that every trial has. TPE draws the conditional ones.
+            tpe = TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
             return GPSampler(seed=seed, independent_sampler=tpe, warn_independent_sampling=False)
         if self._spec.search == "nsga2":
             # The default crossover copies a parent's values, and mostly yields settings that were already tried.
             population = min(max(STARTUP_TRIALS, finished // 4), 50)
             return NSGAIISampler(seed=seed, population_size=population, crossover=BLXAlphaCrossover())
-        return tpe
+        # Settings that are drawn together, such as those of one method, are modelled together.
+        return TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS, multivariate=True, group=True)
 
     def _frozen(self, trial: Trial, worst: list[float]) -> FrozenTrial:
         """Optuna ignores failed trials and the scores of pruned ones. As infeasible trials, both teach it."""

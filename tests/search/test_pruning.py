@@ -43,11 +43,9 @@ def test_of_two_equally_accurate_trials_the_overconfident_one_is_pruned(rule):
     assert verdicts(rule, [scores(0.9, 0.01), scores(0.9, 0.08), scores(0.85, 0.02)]) == [True, False, False]
 
 
-def test_the_forecast_prunes_a_trial_that_has_begun_to_overfit_but_spares_the_present_leader():
-    leader, overfitting = scores(0.91, train_loss=0.05), scores(0.9, train_loss=0.05)
-    regularised = scores(0.89, train_loss=0.4)
-    entries = [leader, overfitting, regularised, scores(0.6), scores(0.5), scores(0.4)]
-    assert verdicts("forecast", entries)[:3] == [True, False, True]
+def test_the_forecast_prunes_a_trial_that_overfits_and_does_not_reward_one_that_hardly_learns():
+    overfitting, sound = scores(0.91, train_loss=0.05), scores(0.89, train_loss=0.3)
+    assert verdicts("forecast", [overfitting, sound, scores(0.8, train_loss=2)]) == [False, True, False]
 
 
 @every_rule
