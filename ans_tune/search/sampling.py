@@ -108,8 +108,8 @@ class Sampler:
             # The default crossover copies a parent's values, and mostly yields settings that were already tried.
             population = min(max(STARTUP_TRIALS, finished // 4), 50)
             return NSGAIISampler(seed=seed, population_size=population, crossover=BLXAlphaCrossover())
-        # Settings that are drawn together, such as those of one method, are modelled together.
-        return TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS, multivariate=True, group=True)
+        # `group=True` would learn more slowly to avoid a part of the space that fails.
+        return TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
 
     def _frozen(self, trial: Trial, worst: list[float]) -> FrozenTrial:
         """Optuna ignores failed trials and the scores of pruned ones. As infeasible trials, both teach it."""
