@@ -8,24 +8,49 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ans_tune.api import check, dashboard, fork, heatmap, presets, report, resume, run, status, trials
+    from ans_tune.api import (
+        auto,
+        check,
+        confirm,
+        dashboard,
+        export,
+        fork,
+        heatmap,
+        presets,
+        report,
+        resume,
+        run,
+        status,
+        trials,
+    )
     from ans_tune.errors import AnsTuneError, InputError, Interrupted
-    from ans_tune.records import Plan, Progress, Status, Trial
+    from ans_tune.inference.model import Model, load, predict
+    from ans_tune.methods.layers import AnsGate, DepthProcess
+    from ans_tune.records import Confirmation, Plan, Progress, Status, Trial
     from ans_tune.reports.heatmap import Heatmap
 
 __all__ = [
+    "AnsGate",
     "AnsTuneError",
+    "Confirmation",
+    "DepthProcess",
     "Heatmap",
     "InputError",
     "Interrupted",
+    "Model",
     "Plan",
     "Progress",
     "Status",
     "Trial",
+    "auto",
     "check",
+    "confirm",
     "dashboard",
+    "export",
     "fork",
     "heatmap",
+    "load",
+    "predict",
     "presets",
     "report",
     "resume",
@@ -36,8 +61,10 @@ __all__ = [
 
 _HOMES = {
     "Heatmap": "reports.heatmap",
+    **dict.fromkeys(("AnsGate", "DepthProcess"), "methods.layers"),
     **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),
-    **dict.fromkeys(("Plan", "Progress", "Status", "Trial"), "records"),
+    **dict.fromkeys(("Confirmation", "Plan", "Progress", "Status", "Trial"), "records"),
+    **dict.fromkeys(("Model", "load", "predict"), "inference.model"),
 }
 
 

@@ -7,17 +7,19 @@ raises `InputError`. Heavy modules are imported where they are needed, so that `
 import os
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Any, overload
 
 from ans_tune.errors import InputError
 from ans_tune.jobs import Value
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study, study_names
-from ans_tune.records import Plan, Progress, Status, Study, Trial
+from ans_tune.records import Confirmation, Plan, Progress, Status, Study, Trial
 from ans_tune.search.ranking import summarise
 from ans_tune.spec.presets import preset_summaries, preset_text
 
 if TYPE_CHECKING:
+    from ans_tune.inference.model import Model
     from ans_tune.reports.heatmap import Heatmap
     from ans_tune.spec.reader import StudySource
 
@@ -39,7 +41,8 @@ def run(
     `study` is a YAML file, a preset's name or a mapping. `trials` is the study's total. SIGINT and SIGTERM
     raise `Interrupted`, after which the study can be resumed.
     """
-    from ans_tune.driver.launch import Options, launch
+    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.launch import launch
     from ans_tune.driver.signals import Signals
     from ans_tune.spec import reader
 
@@ -85,12 +88,12 @@ def check(
     study: "StudySource", *, trials: int | None = None, overrides: Mapping[str, Any] | None = None
 ) -> Plan:
     """Validate a study and its data, and say what it would do. Nothing is trained or stored."""
-    from ans_tune.driver.planning import check_counts, load_data, make_plan
+    from ans_tune.driver.planning import check_counts, load_material, make_plan
     from ans_tune.spec import reader
 
     check_counts(trials)
     spec = reader.read_study(study, overrides)
-    return make_plan(spec, load_data(spec).summarise(), trials)
+    return make_plan(load_material(spec), trials)
 
 
 def fork(
@@ -144,7 +147,7 @@ def heatmap(
     x: str,
     y: str,
     *,
-    metric: str = "accuracy",
+    metric: str | None = None,
     epoch: int | None = None,
     where: Mapping[str, Value] | None = None,
     output: str | os.PathLike[str] | None = None,
@@ -152,7 +155,8 @@ def heatmap(
 ) -> "Heatmap":
     """The mean of a metric over two settings, saved to `output` (.html, .csv or .json) if that is given.
 
-    It takes the COMPLETE trials or, with `epoch`, every trial that got that far.
+    It takes the COMPLETE trials or, with `epoch`, every trial that got that far. The default metric is
+    accuracy, or RMSE for regression.
     """
     from ans_tune.reports.heatmap import build_heatmap
 
@@ -170,8 +174,7 @@ def report(name: str, output: str | os.PathLike[str] | None = None, *, storage: 
     """Write a study's report, one HTML file that works offline, and return its path. The default is NAME.html."""
     from ans_tune.reports.report import write_report
 
-    plain_name = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in name)
-    return write_report(_whole_study(name, storage), output or f"{plain_name[:60]}.html")
+    return write_report(_whole_study(name, storage), output or f"{_file_name(name)}.html")
 
 
 def dashboard(
@@ -192,6 +195,82 @@ def dashboard(
             )
     url = database.url.render_as_string(hide_password=False)
     serve_dashboard(url, host, port, writable=writable, on_ready=on_ready)
+
+
+def confirm(
+    name: str,
+    *,
+    top: int = 3,
+    seeds: int = 5,
+    workers: int | None = None,
+    address: str | None = None,
+    storage: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Confirmation:
+    """Retrain the `top` settings and the best unregularised one on fresh seeds, and compare them on the test rows.
+
+    Each run is stored as it ends, and a later call does not repeat it.
+    """
+    from ans_tune.driver.confirming import confirm_study
+    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.signals import Signals
+
+    options = Options(None, workers, address, None, on_progress)
+    with Signals() as signals, Database(storage) as database:
+        return confirm_study(database, name, top, seeds, options, signals)
+
+
+def export(
+    name: str,
+    output: str | os.PathLike[str],
+    *,
+    trial: int | None = None,
+    ensemble: bool = False,
+    onnx: bool = False,
+    storage: str | None = None,
+) -> "Model":
+    """Write the best trial, the given one or an `ensemble` of the best to a folder, as a calibrated model."""
+    from ans_tune.driver.exporting import export_study
+
+    with Database(storage) as database:
+        return export_study(database, name, Path(output).expanduser(), trial, ensemble, onnx)
+
+
+def auto(
+    data: Any,
+    *,
+    target: str | None = None,
+    task: str | None = None,
+    time: str | float = "5m",
+    name: str | None = None,
+    output: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    onnx: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    artifacts: str | os.PathLike[str] | None = None,
+    storage: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> "Model":
+    """Search, ensemble, calibrate and export within about `time`. A study of that name is continued.
+
+    `data` is whatever a study's `data` may be. `name` defaults to the data's, and `output` to NAME-model.
+    """
+    started = monotonic()
+    from ans_tune.driver.automatic import run_auto
+    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.signals import Signals
+    from ans_tune.spec import reader
+
+    options = Options(None, workers, address, artifacts, on_progress)
+    asked = reader.read_request(data, name=name, target=target, task=task, seed=seed, time_limit=time)
+    folder = Path(output or f"{_file_name(asked.name)}-model").expanduser()
+    with Signals() as signals, Database(storage) as database:
+        return run_auto(database, asked, asked.time_limit or 0, started, folder, onnx, options, signals)
+
+
+def _file_name(name: str) -> str:
+    return "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in name)[:60]
 
 
 def _whole_study(name: str, storage: str | None) -> Study:

@@ -26,3 +26,9 @@ def suggest(word: object, known: Iterable[str]) -> str:
     if close := difflib.get_close_matches(str(word).lower(), options, n=1, cutoff=0.7):
         return f"Did you mean '{close[0]}'?"
     return f"Choose from: {', '.join(options)}."
+
+
+def named(names: Iterable[str], most: int = 8) -> str:
+    """The first few names in quotes, and how many more there are."""
+    quoted = [f"{name!r:.80}" for name in names]
+    return ", ".join(quoted[:most]) + (f" and {len(quoted) - most:,} more" if len(quoted) > most else "")

@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 Value = bool | int | float | str
 Params = dict[str, Value]
 Metrics = dict[str, Any]
+Code = tuple[tuple[str, bytes], ...]
+"""The source files of a user's model, by their relative paths."""
+
+MODELS = ("mlp", "cnn", "resnet50")
 
 # Settings that may differ inside a stack, because they reach the network or the optimiser as tensors.
 _PER_MEMBER = frozenset(
@@ -14,6 +18,7 @@ _PER_MEMBER = frozenset(
         "weight_decay",
         "momentum",
         "seed",
+        "bin_weight",
         "dropout.rate",
         "ans.alpha",
         "ans.beta",
@@ -67,6 +72,7 @@ class Job:
     checkpoint_seconds: float = 10.0
     stack: bool = False
     compile: bool = False
+    code: Code = ()
 
 
 class EpochResult(NamedTuple):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ans_tune.data.dataset import DataSummary
+from ans_tune.data.dataset import DataSummary, Task
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params
 from ans_tune.spec.study import StudySpec
 
@@ -60,6 +60,7 @@ class Status:
     best: Trial | None
     rule: str
     driver: str | None
+    task: Task = "classification"
 
     @property
     def finished_trials(self) -> int:
@@ -94,6 +95,43 @@ class Plan:
     space: dict[str, Any]
     fixed: Params
     notices: list[str]
+
+
+@dataclass(frozen=True)
+class Interval:
+    """A mean over seeds, and the ends of its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One setting's test scores over its `runs`, and their paired `difference` from the baseline's.
+
+    Both are empty with fewer than two runs. `trial` is None for a baseline that the study never tried.
+    """
+
+    trial: int | None
+    settings: Params
+    runs: int
+    scores: dict[str, Interval]
+    difference: dict[str, Interval]
+    verdict: str
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """What `confirm` found. The first of `finalists` is the study's best, and `verdict` is about it."""
+
+    name: str
+    task: Task
+    seeds: list[int]
+    test_rows: int
+    finalists: list[Contender]
+    baseline: Contender
+    verdict: str
 
 
 @dataclass

@@ -1,6 +1,5 @@
 """The commands. Each is a call into the function of the same name in the Python API."""
 
-import contextlib
 import enum
 import sys
 from collections.abc import Callable
@@ -9,7 +8,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import ans_tune
-from ans_tune.errors import InputError, Interrupted
+from ans_tune.cli import model_commands
+from ans_tune.cli.options import (
+    Address,
+    Artifacts,
+    AsJson,
+    Name,
+    Set,
+    Storage,
+    StudyFile,
+    TaskName,
+    Trials,
+    Workers,
+    option,
+)
+from ans_tune.errors import InputError
 
 if TYPE_CHECKING:
     from ans_tune.records import Status
@@ -28,31 +41,6 @@ class Format(enum.StrEnum):
     TABLE = "table"
     CSV = "csv"
     JSON = "json"
-
-
-def _option(*names: str, metavar: str | None = None, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
-
-
-StudyFile = Annotated[str, typer.Argument(metavar="STUDY", help="A YAML file or a preset's name.")]
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The study's name.")]
-Storage = Annotated[
-    str | None,
-    _option(metavar="URL", help="The store. Default: ANS_TUNE_STORAGE, else sqlite:///ans-tune.db."),
-]
-Trials = Annotated[
-    int | None, _option(metavar="N", help="The study's total number of trials, not an increment.")
-]
-Set = Annotated[list[str] | None, _option("--set", metavar="KEY=VALUE", help="Override a key or a setting.")]
-Workers = Annotated[
-    int | None, _option(metavar="N", help="At most this many. Default: one per GPU, else per core.")
-]
-Address = Annotated[
-    str | None, _option(metavar="RAY", help="A Ray cluster: HOST:PORT or auto. Default: a private one.")
-]
-Artifacts = Annotated[
-    str | None, _option(metavar="DIR|URL", help="Where checkpoints go. The study remembers it.")
-]
 
 
 def _print_version(wanted: bool) -> None:
@@ -75,17 +63,18 @@ def _root(
 @app.command()
 def run(
     study: StudyFile,
-    name: Annotated[str | None, _option("--name", metavar="NAME", help="Default: the file's.")] = None,
+    name: Annotated[str | None, option("--name", metavar="NAME", help="Default: the file's.")] = None,
     trials: Trials = None,
     assignments: Set = None,
     workers: Workers = None,
     address: Address = None,
     artifacts: Artifacts = None,
+    task: TaskName = None,
     storage: Storage = None,
 ) -> None:
     """Run a study, or continue it if it exists."""
     options = {"trials": trials, "workers": workers, "address": address, "artifacts": artifacts}
-    _follow(ans_tune.run, study, storage, name=name, overrides=_values(assignments, "--set"), **options)
+    _follow(ans_tune.run, study, storage, name=name, overrides=_overrides(assignments, task), **options)
 
 
 @app.command()
@@ -104,11 +93,11 @@ def resume(
 
 
 @app.command()
-def check(study: StudyFile, trials: Trials = None, assignments: Set = None) -> None:
+def check(study: StudyFile, trials: Trials = None, assignments: Set = None, task: TaskName = None) -> None:
     """Validate a study and its data, and print the plan."""
     from ans_tune.cli import views
 
-    views.show_plan(ans_tune.check(study, trials=trials, overrides=_values(assignments, "--set")))
+    views.show_plan(ans_tune.check(study, trials=trials, overrides=_overrides(assignments, task)))
 
 
 @app.command()
@@ -127,7 +116,7 @@ def presets(
 @app.command()
 def status(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Default: all studies.")] = None,
-    as_json: Annotated[bool, _option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     storage: Storage = None,
 ) -> None:
     """Show a study's progress, front and best trial."""
@@ -166,15 +155,13 @@ def heatmap(
     name: Name,
     x: Annotated[str, typer.Argument(metavar="X", help="A setting, such as ans.alpha.")],
     y: Annotated[str, typer.Argument(metavar="Y", help="Another, such as ans.beta.")],
-    output: Annotated[str, _option("--output", "-o", metavar="FILE", help="A .html, .csv or .json file.")],
+    output: Annotated[str, option("--output", "-o", metavar="FILE", help="A .html, .csv or .json file.")],
     metric: Annotated[
-        str, typer.Option(metavar="M", help="Such as accuracy, ece, nll or depth.")
-    ] = "accuracy",
-    epoch: Annotated[
-        int | None, _option(metavar="N", help="Use every trial that reached this epoch.")
+        str | None, option(metavar="M", help="Such as ece, nll or depth. Default: accuracy, or rmse.")
     ] = None,
+    epoch: Annotated[int | None, option(metavar="N", help="Use every trial that reached this epoch.")] = None,
     where: Annotated[
-        list[str] | None, _option(metavar="KEY=VALUE", help="Only trials with this setting.")
+        list[str] | None, option(metavar="KEY=VALUE", help="Only trials with this setting.")
     ] = None,
     storage: Storage = None,
 ) -> None:
@@ -192,7 +179,7 @@ def heatmap(
 def report(
     name: Name,
     output: Annotated[
-        str | None, _option("--output", "-o", metavar="FILE", help="Default: NAME.html.")
+        str | None, option("--output", "-o", metavar="FILE", help="Default: NAME.html.")
     ] = None,
     storage: Storage = None,
 ) -> None:
@@ -205,7 +192,7 @@ def dashboard(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8080,
     writable: Annotated[
-        bool, _option("--writable", help="Let visitors write notes and delete studies.")
+        bool, option("--writable", help="Let visitors write notes and delete studies.")
     ] = False,
     storage: Storage = None,
 ) -> None:
@@ -223,9 +210,9 @@ def fork(
     new: Annotated[str, typer.Argument(metavar="NEW", help="The new study's name.")],
     assignments: Set = None,
     file: Annotated[
-        str | None, _option(metavar="STUDY", help="The changed study file, if there is one.")
+        str | None, option(metavar="STUDY", help="The changed study file, if there is one.")
     ] = None,
-    without: Annotated[str, _option(metavar="7,12", help="Trials to leave out.")] = "",
+    without: Annotated[str, option(metavar="7,12", help="Trials to leave out.")] = "",
     storage: Storage = None,
 ) -> None:
     """Copy a study into a changed one, with the trials that fit."""
@@ -249,18 +236,20 @@ def _values(assignments: list[str] | None, flag: str) -> dict[str, Any]:
     return parse_assignments(assignments or [], flag)
 
 
+def _overrides(assignments: list[str] | None, task: str | None) -> dict[str, Any]:
+    return _values(assignments, "--set") | ({"task": task} if task else {})
+
+
 def _follow(start: Callable[..., "Status"], study: str, storage: str | None, **options: Any) -> None:
     """Run a study under the live display, then say how it ended."""
     from ans_tune.cli import views
-    from ans_tune.cli.live import LiveDisplay
+    from ans_tune.cli.live import watching
 
-    display = LiveDisplay()
-    try:
-        with contextlib.closing(display):
-            result = start(study, storage=storage, on_progress=display.update, **options)
-    except Interrupted as stop:
-        hint = f" Go on with: {views.command('resume', display.name, storage)}" if display.name else ""
-        print(f"{stop}{hint}", file=sys.stderr)
-        raise typer.Exit(128 + stop.signal) from None
+    with watching(lambda name: f"Go on with: {views.command('resume', name, storage)}") as on_progress:
+        result = start(study, storage=storage, on_progress=on_progress, **options)
     views.show_status(result)
     views.show_next_commands(result, storage)
+
+
+for _command in (model_commands.confirm, model_commands.export, model_commands.predict, model_commands.auto):
+    app.command()(_command)

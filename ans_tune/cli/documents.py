@@ -1,13 +1,18 @@
 """Output for programs: JSON and CSV. Scripts depend on these keys, so they are only ever added to."""
 
 import json
+from dataclasses import asdict
 from typing import Any
 
-from ans_tune.records import Status, Trial
+from ans_tune.records import Confirmation, Status, Trial
 
 
 def print_status_json(result: Status | list[Status]) -> None:
     _print_json([_status(one) for one in result] if isinstance(result, list) else _status(result))
+
+
+def print_confirmation_json(result: Confirmation) -> None:
+    _print_json(asdict(result))
 
 
 def print_trials_json(trials: list[Trial]) -> None:
@@ -31,7 +36,7 @@ def _trial(trial: Trial) -> dict[str, Any]:
 
 
 def _status(status: Status) -> dict[str, Any]:
-    keys = ("name", "state", "budget", "counts", "epochs", "objectives", "rule", "driver")
+    keys = ("name", "state", "task", "budget", "counts", "epochs", "objectives", "rule", "driver")
     trials = {"best": status.best and _trial(status.best), "front": [_trial(trial) for trial in status.front]}
     return {key: getattr(status, key) for key in keys} | trials
 

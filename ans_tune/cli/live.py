@@ -1,11 +1,17 @@
 """The display of a running study: redrawn in place on a terminal, and plain lines elsewhere."""
 
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+
+import typer
 from rich.console import Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from ans_tune.cli import views
+from ans_tune.errors import Interrupted
 from ans_tune.records import Progress
 
 _SECONDS_BETWEEN_LINES = 10
@@ -39,6 +45,18 @@ class LiveDisplay:
 
     def close(self) -> None:
         self._live.stop()
+
+
+@contextlib.contextmanager
+def watching(way_on: Callable[[str], str]) -> Iterator[Callable[[Progress], None]]:
+    """Yields the callback. After a signal it says, given the study's name, how to go on, and exits."""
+    display = LiveDisplay()
+    try:
+        with contextlib.closing(display):
+            yield display.update
+    except Interrupted as stop:
+        print(stop, *([way_on(display.name)] if display.name else []), file=sys.stderr)
+        raise typer.Exit(128 + stop.signal) from None
 
 
 def _headline(progress: Progress) -> str:

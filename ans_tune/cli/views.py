@@ -10,8 +10,9 @@ from rich.table import Table
 from ans_tune.jobs import Params
 from ans_tune.ledger.url import parse_url, shown
 from ans_tune.records import Plan, Status, Trial
+from ans_tune.reports.labels import metric_title, metric_words, spell_score
+from ans_tune.spec.study import SCORES
 
-_TITLES = {"accuracy": "Accuracy", "ece": "ECE", "nll": "NLL", "brier": "Brier"}
 _MOST_ON_FRONT = 10
 
 
@@ -31,14 +32,15 @@ def counts_line(status: Status) -> str:
 
 
 def scores_line(trial: Trial) -> str:
-    return f"accuracy {trial.metrics['accuracy']:.4f}, ECE {trial.metrics['ece']:.4f}"
+    names = _score_names([trial])[:2]
+    return ", ".join(f"{metric_words(name)} {spell_score(trial.metrics[name], name)}" for name in names)
 
 
 def front_table(status: Status) -> Table:
-    metrics = list(dict.fromkeys([*status.objectives, "accuracy", "ece"]))
+    metrics = list(dict.fromkeys([*status.objectives, *SCORES[status.task][:2]]))
     first = status.front[:_MOST_ON_FRONT]
-    rows = ([str(t.number), *_scores(t, metrics), _settings(t.params)] for t in first)
-    return _table(["Trial", *(_TITLES[name] for name in metrics), "Settings"], rows)
+    rows = ([str(t.number), *_scores(t, metrics), settings_line(t.params)] for t in first)
+    return _table(["Trial", *map(metric_title, metrics), "Settings"], rows)
 
 
 def show_status(status: Status) -> None:
@@ -51,10 +53,10 @@ def show_status(status: Status) -> None:
         f", the first {_MOST_ON_FRONT} of {len(status.front)}" if len(status.front) > _MOST_ON_FRONT else ""
     )
     print(f"\nThe front, on validation data{part}:")
-    _print_table(front_table(status))
+    _show(front_table(status))
     if status.best:
         print(f"\nBest, by {status.rule}: trial {status.best.number}, {scores_line(status.best)}")
-        print(f"  {_settings(status.best.params)}")
+        print(f"  {settings_line(status.best.params)}")
     else:
         print(f"\nNo trial meets the rule for the best: {status.rule}.")
 
@@ -67,22 +69,23 @@ def show_studies(statuses: list[Status]) -> None:
         [s.name, s.state, counts_line(s), f"trial {s.best.number}, {scores_line(s.best)}" if s.best else ""]
         for s in statuses
     )
-    _print_table(_table(["Study", "State", "Progress", "Best"], rows))
+    print_table(["Study", "State", "Progress", "Best"], rows)
 
 
 def show_trials(trials: list[Trial]) -> None:
+    names = _score_names(trials)
     rows = (
         [
-            *(str(trial.number), trial.state, str(trial.epochs), *_scores(trial, _TITLES)),
-            _settings(trial.params) + (f"  ({trial.reason})" if trial.reason else ""),
+            *(str(trial.number), trial.state, str(trial.epochs), *_scores(trial, names)),
+            settings_line(trial.params) + (f"  ({trial.reason})" if trial.reason else ""),
         ]
         for trial in trials
     )
-    _print_table(_table(["Trial", "State", "Epochs", *_TITLES.values(), "Settings"], rows))
+    print_table(["Trial", "State", "Epochs", *map(metric_title, names), "Settings"], rows)
 
 
 def show_presets(summaries: dict[str, str]) -> None:
-    _print_table(_table(["Preset", "What it is for"], summaries.items()))
+    print_table(["Preset", "What it is for"], summaries.items())
 
 
 def show_plan(plan: Plan) -> None:
@@ -94,15 +97,20 @@ def show_plan(plan: Plan) -> None:
         ("Epochs", f"{plan.epochs:,} a trial, {pruning}; about {plan.expected_epochs:,} in all"),
         ("Best", plan.rule),
         ("Space", "\n".join(f"{k}: {json.dumps(v).replace(chr(34), '')}" for k, v in plan.space.items())),
-        ("Fixed", _settings(plan.fixed)),
+        ("Fixed", settings_line(plan.fixed)),
     ]
-    _print_table(_table(["Study", plan.name], rows))
+    print_table(["Study", plan.name], rows)
     for notice in plan.notices:
         print(f"note: {notice}")
 
 
 def show_next_commands(status: Status, storage: str | None) -> None:
     commands = [command("resume", status.name, storage)] if status.state != "finished" else []
+    if status.best:
+        commands += [
+            command("confirm", status.name, storage),
+            command("export", status.name, storage) + " -o model",
+        ]
     if status.epochs:
         commands += [command("report", status.name, storage), command("dashboard", None, storage)]
     print("\nNext:", *commands, sep="\n  ")
@@ -116,11 +124,15 @@ def command(verb: str, name: str | None, storage: str | None) -> str:
     return shlex.join(["ans-tune", verb, *([name] if name else []), *store])
 
 
+def _score_names(trials: list[Trial]) -> tuple[str, ...]:
+    return SCORES["regression" if any("rmse" in trial.metrics for trial in trials) else "classification"]
+
+
 def _scores(trial: Trial, names: Iterable[str]) -> list[str]:
-    return [f"{trial.metrics[name]:.4f}" if name in trial.metrics else "" for name in names]
+    return [spell_score(trial.metrics[name], name) if name in trial.metrics else "" for name in names]
 
 
-def _settings(params: Params) -> str:
+def settings_line(params: Params) -> str:
     return " ".join(
         f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={str(v).lower()}" for k, v in params.items()
     )
@@ -135,7 +147,11 @@ def _table(header: list[str], rows: Iterable[Sequence[str]]) -> Table:
     return table
 
 
-def _print_table(table: Table) -> None:
+def print_table(header: list[str], rows: Iterable[Sequence[str]]) -> None:
+    _show(_table(header, rows))
+
+
+def _show(table: Table) -> None:
     output = console()
     with output.capture() as capture:
         output.print(table)

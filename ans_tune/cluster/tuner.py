@@ -64,7 +64,7 @@ class _Exit(BaseException):
 
 def run_jobs(dispatcher: Dispatcher, dataset: Dataset, capacity: Capacity, *, tidy_up: bool) -> None:
     """`tidy_up` ends the workers. Without it they are left to `ray.shutdown`, which is quicker."""
-    link = _Link(dispatcher, ray.put(dataset.without_test()), bool(capacity.gpus))
+    link = _Link(dispatcher, ray.put(dataset.for_workers()), bool(capacity.gpus))
     scheduler = _Scheduler(link)
     with (
         patch.dict(os.environ, _TUNE_SETTINGS),

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.data.dataset import Split
+from ans_tune.data.limits import MOST_BYTES
 from ans_tune.errors import InputError
 
-MOST_BYTES = 2**34
 _UNSIGNED_BYTES = b"\x00\x00\x08"
 _GZIP = b"\x1f\x8b"
 _CHUNK_BYTES = 2**24

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from ans_tune.driver.planning import load_data
+from ans_tune.driver.planning import load_material
 from ans_tune.errors import InputError
 from ans_tune.jobs import EpochResult
 from ans_tune.ledger import writing
@@ -35,7 +35,8 @@ def fork_study(
         raise taken
     if unknown := sorted(set(without) - {trial.number for trial in old.trials}):
         raise InputError(f"--without {unknown[0]}: the study '{name}' has no such trial.")
-    data = load_data(spec).summarise()
+    material = load_material(spec)
+    spec, data = material.spec, material.data
     kept = _fitting(old, Study(spec, 0, data, []), without)
     extended = old.budget if spec.trials == old.spec.trials and old.budget > old.spec.budget() else None
     budget = max(spec.budget(extended), len(kept))

@@ -1,25 +1,81 @@
 """Checks a study against its data, before anything is stored or started."""
 
+from dataclasses import dataclass, replace
+from typing import Any
+
 from ans_tune.data.dataset import Dataset, DataSummary
 from ans_tune.data.loading import load_dataset
 from ans_tune.errors import InputError
+from ans_tune.jobs import MODELS, Code
+from ans_tune.ledger.reading import Entry
+from ans_tune.models import user_code
 from ans_tune.records import Plan
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import describe_rule
-from ans_tune.spec.settings import applies
+from ans_tune.spec.settings import SETTINGS, applies
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 
 _SMALLEST_IMAGE = 4
 
 
-def load_data(spec: StudySpec) -> Dataset:
-    dataset = load_dataset(**spec.data.model_dump(), seed=spec.seed)
-    if spec.model != "mlp" and min(dataset.shape[1:]) < _SMALLEST_IMAGE:
+@dataclass(frozen=True)
+class Material:
+    """What a study trains with. Its `spec` has the task that the data turned out to be for."""
+
+    spec: StudySpec
+    dataset: Dataset
+    data: DataSummary
+    code: Code = ()
+
+
+def load_material(spec: StudySpec) -> Material:
+    return material_of(spec, load_dataset(**spec.data.model_dump(), task=spec.named_task, seed=spec.seed))
+
+
+def reload_material(entry: Entry) -> Material:
+    material = load_material(entry.spec)
+    if changes := data_changes(entry.data, material.data):
+        raise InputError(
+            f"The study '{entry.spec.name}' was run on something else ({changes[0]}). Put back what it was run on. "
+            "If the data have only moved, `ans-tune resume --set data.path=PATH` says where to."
+        )
+    return material
+
+
+def material_of(spec: StudySpec, dataset: Dataset) -> Material:
+    data = dataset.summarise()
+    spec = spec.for_task(data.task)
+    _check_fit(spec, dataset.shape)
+    if spec.model in MODELS:
+        return Material(spec, dataset, data)
+    from ans_tune.models.user import fingerprint
+
+    user_code.use_folder(spec.model_folder or "")
+    sizes: Any = (SETTINGS[name].default for name in ("width", "layers"))
+    network = fingerprint(spec.model, dataset.shape, *sizes)
+    return Material(spec, dataset, replace(data, network=network), user_code.gather())
+
+
+def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
+    if stored.fingerprint != given.fingerprint:
+        return [
+            "data: "
+            + (f"{stored} -> {given}" if str(stored) != str(given) else "the same shape, but other values")
+        ]
+    return ["model: its function builds other layers"] if stored.network != given.network else []
+
+
+def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
+    size = "×".join(map(str, shape[1:])) or "rows of features"
+    if spec.model in ("cnn", "resnet50") and min(shape[1:], default=0) < _SMALLEST_IMAGE:
         raise InputError(
             f"The {spec.model} needs images of at least {_SMALLEST_IMAGE}×{_SMALLEST_IMAGE}, and these are "
-            f"{'×'.join(map(str, dataset.shape[1:]))}. Use `model: mlp`."
+            f"{size}. Use `model: mlp`."
         )
-    return dataset
+    if spec.space.get("augment") and len(shape) == 1:
+        raise InputError(f"`augment` is for images, and these are {size}. Leave it out.")
+    if spec.space.get("bins") and spec.model != "mlp":
+        raise InputError("`bins` is for `model: mlp`. Leave it out.")
 
 
 def check_counts(trials: int | None, workers: int | None = None) -> None:
@@ -31,9 +87,10 @@ def check_counts(trials: int | None, workers: int | None = None) -> None:
         raise InputError(f"--workers must be from 1 to 4,096; {workers} is not allowed.")
 
 
-def make_plan(spec: StudySpec, data: DataSummary, trials: int | None = None) -> Plan:
+def make_plan(material: Material, trials: int | None = None) -> Plan:
+    spec, data = material.spec, material.data
     space, budget = spec.search_space, spec.budget(trials)
-    notices = [
+    notices = material.dataset.origin.notes + [
         f"No trial uses `{name}`, given the methods and optimisers in the space." for name in space.unused()
     ]
     if budget < (trials or spec.trials or 0):
@@ -57,7 +114,7 @@ def make_plan(spec: StudySpec, data: DataSummary, trials: int | None = None) -> 
         rungs=spec.rungs,
         expected_epochs=expected_epochs(spec, budget),
         objectives=list(spec.objectives),
-        rule=describe_rule(spec.select),
+        rule=describe_rule(spec),
         space=dict(spec.space),
         fixed=used,
         notices=notices,

@@ -2,14 +2,14 @@
 
 import math
 import time
+from typing import Protocol
 
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.driver.progress import Herald
 from ans_tune.driver.signals import Signals
 from ans_tune.errors import AnsTuneError
-from ans_tune.jobs import Job, Report
-from ans_tune.ledger.recorder import Recorder
-from ans_tune.records import Study
+from ans_tune.jobs import Checkpoint, Job, Report
+from ans_tune.records import Changes
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.search.ranking import describe_failures
 
@@ -17,20 +17,40 @@ from ans_tune.search.ranking import describe_failures
 _LONGEST_TICK = 1.0
 
 
+class Keeper(Protocol):
+    """Where a study's changes go. `Recorder` says what each method means."""
+
+    @property
+    def lagging(self) -> bool: ...
+
+    def submit(self, changes: Changes) -> None: ...
+
+    def check(self) -> None: ...
+
+    def load_checkpoint(self, number: int) -> Checkpoint | None: ...
+
+
 class Session:
     """The `Dispatcher` that Ray Tune is driven by."""
 
     def __init__(
-        self, study: Study, recorder: Recorder, capacity: Capacity, herald: Herald, signals: Signals
+        self,
+        coordinator: Coordinator,
+        recorder: Keeper,
+        capacity: Capacity,
+        herald: Herald,
+        signals: Signals,
+        deadline: float | None = None,
     ) -> None:
         self._recorder, self._capacity, self._herald, self._signals = recorder, capacity, herald, signals
-        self._coordinator = Coordinator(study, recorder.load_checkpoint, on_gpu=bool(capacity.gpus))
+        self._coordinator = coordinator
         self._ticked = time.monotonic()
-        self._deadline = self._ticked + (study.spec.time_limit or math.inf)
+        self._deadline = deadline or self._ticked + (herald.study.spec.time_limit or math.inf)
+        self._awaits_weights = bool(deadline) and not coordinator.roster.counts["COMPLETE"]
 
     @property
     def done(self) -> bool:
-        return self._coordinator.done or self._ticked >= self._deadline
+        return self._coordinator.done or (self._ticked >= self._deadline and not self._awaits_weights)
 
     def next_job(self) -> tuple[int, Job] | None:
         return None if self._recorder.lagging else self._coordinator.next_job(self._capacity.wanted)
@@ -42,6 +62,7 @@ class Session:
     def report(self, ticket: int, report: Report) -> bool:
         for notice in report.notices:
             self._herald.tell(notice)
+        self._awaits_weights &= not report.checkpoints
         return self._coordinator.report(ticket, report)
 
     def lost(self, ticket: int, cause: str) -> None:

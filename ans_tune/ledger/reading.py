@@ -55,11 +55,10 @@ def get_entry(database: Database, name: str) -> Entry:
 
 def select_entry(connection: Connection, name: str) -> Entry | None:
     for row in _study_rows(connection, tables.studies.c.name == name):
-        spec = StudySpec.model_validate(row.spec | {"defaults": row.defaults})
+        data = DataSummary(**row.data)
+        spec = StudySpec.model_validate(row.spec | {"defaults": row.defaults, "task": data.task})
         driver = str(holder) if (holder := live_holder(row)) else None
-        return Entry(
-            row.id, row.study_id, row.uid, spec, row.budget, DataSummary(**row.data), row.artifacts, driver
-        )
+        return Entry(row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver)
     if connection.scalar(select(tables.optuna_studies).where(tables.optuna_studies.c.study_name == name)):
         raise InputError(f"'{name}' is an Optuna study that ans-tune did not make. Choose another name.")
     return None
@@ -69,6 +68,13 @@ def read_study(database: Database, entry: Entry, epochs: Collection[int] | None 
     """The study with its trials. `epochs` cuts finished trials' curves to those entries; if empty, all curves."""
     trials = database.read(lambda connection: _read_trials(connection, entry, epochs))
     return Study(entry.spec, entry.budget, entry.data, trials, entry.driver)
+
+
+def read_confirmations(database: Database, entry: Entry) -> dict[str, Metrics]:
+    """The scores of each retraining, by its key."""
+    rows = tables.confirmations.c
+    query = select(rows.key, rows.scores).where(rows.study == entry.id)
+    return dict(database.read(lambda connection: connection.execute(query).tuples().all()))
 
 
 def _study_rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[Row[Any]]:

@@ -19,7 +19,7 @@ from sqlalchemy import (
 )
 
 OPTUNA_REVISION = "v3.2.0.a"
-REVISIONS = ("1",)
+REVISIONS = ("1", "2")
 """Every version of our tables, oldest first. storage/migrations leads from each to the next."""
 VERSION_TABLE = "ans_version"
 UID_KEY = "ans_tune:uid"
@@ -80,7 +80,20 @@ studies = Table(
     Column("lease_renewed", Double),
 )
 
-METRIC_COLUMNS = ("accuracy", "ece", "nll", "brier", "confidence", "train_loss", "train_accuracy", "seconds")
+METRIC_COLUMNS = (
+    *(
+        "accuracy",
+        "ece",
+        "nll",
+        "brier",
+        "confidence",
+        "rmse",
+        "calibration_error",
+        "log_likelihood",
+        "noise",
+    ),
+    *("train_loss", "train_accuracy", "train_rmse", "seconds"),
+)
 epochs = Table(
     "ans_epochs",
     metadata,
@@ -98,4 +111,14 @@ checkpoints = Table(
     Column("trial", Integer, primary_key=True),
     Column("epoch", Integer, primary_key=True),
     Column("sha256", String(64), nullable=False),
+)
+
+# One row for each retraining by `confirm`. `key` is a checksum of its settings, the seed among them.
+confirmations = Table(
+    "ans_confirmations",
+    metadata,
+    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
+    Column("key", String(64), primary_key=True),
+    Column("settings", JSON, nullable=False),
+    Column("scores", JSON, nullable=False),
 )

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, DateTime, Table, bindparam, func, insert, sel
 from sqlalchemy.dialects import postgresql, sqlite
 
 from ans_tune.data.dataset import DataSummary
-from ans_tune.jobs import EpochResult
+from ans_tune.jobs import EpochResult, Metrics, Params
 from ans_tune.ledger import tables
 from ans_tune.ledger.reading import Entry, select_entry
 from ans_tune.records import Trial
@@ -91,6 +91,13 @@ def store_epochs(connection: Connection, entry: Entry, results: Iterable[EpochRe
             "extras": extras or None,
         } | scores
     _upsert(connection, tables.epochs, ["study", "trial", "epoch"], list(rows.values()))
+
+
+def store_confirmation(
+    connection: Connection, entry: Entry, key: str, settings: Params, scores: Metrics
+) -> None:
+    row = {"study": entry.id, "key": key, "settings": settings, "scores": scores}
+    _upsert(connection, tables.confirmations, ["study", "key"], [row])
 
 
 def _store_params(connection: Connection, spec: StudySpec, trials: dict[int, Trial]) -> None:

@@ -18,7 +18,7 @@ class Gate(nn.Linear):
         return gates * features, gates
 
 
-def gate_penalty(mean_gate: Tensor, accuracy: Tensor, alpha: Tensor, beta: Tensor) -> Tensor:
+def gate_penalty(mean_gate: Tensor, accuracy: Tensor, alpha: Tensor | float, beta: Tensor | float) -> Tensor:
     """γ·mean(g), with γ = α·M^β and M the accuracy on this minibatch, a constant for autograd."""
     return alpha * accuracy.detach() ** beta * mean_gate
 

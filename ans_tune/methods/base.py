@@ -12,13 +12,16 @@ import torch
 from torch import Tensor, nn
 
 from ans_tune.jobs import Metrics
+from ans_tune.models.user import Builder
+
+_NOISE_LEARNING_RATE = 0.03
 
 
 @dataclass(frozen=True)
 class Blueprint:
-    """All that fixes a network, but for its initial weights."""
+    """All that fixes a network, but for its initial weights. One output means regression."""
 
-    model: str
+    model: str | Builder
     shape: tuple[int, ...]
     outputs: int
     training_rows: int
@@ -30,6 +33,9 @@ class Network(nn.Module):
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
+        self.regresses = blueprint.outputs == 1
+        if self.regresses:
+            self.log_noise = nn.Parameter(torch.full([1], -1.0))
 
     def hold_setting(self, name: str, value: float | list[list[float]]) -> None:
         """Keep a setting as a tensor, so that each member of a stack can have its own."""
@@ -37,7 +43,7 @@ class Network(nn.Module):
 
     def own_learning_rates(self, settings: Mapping[str, Any]) -> dict[str, float]:
         """Parameters, by name, that have a rate of their own and no weight decay."""
-        return {}
+        return {"log_noise": _NOISE_LEARNING_RATE} if self.regresses else {}
 
     def noise_size(self, rows: int) -> int:
         """How many uniform numbers one training step on `rows` rows needs."""

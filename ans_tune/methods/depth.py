@@ -11,7 +11,7 @@ from torch.nn import functional
 from ans_tune.jobs import Metrics
 from ans_tune.methods import sticks
 from ans_tune.methods.base import Blueprint, Network
-from ans_tune.models.backbones import resnet50
+from ans_tune.models.backbones import build_backbone, mlp_stem
 from ans_tune.models.batch_norm import BatchNorm
 
 _FLOOR = 0.01
@@ -52,10 +52,11 @@ def _layers(blueprint: Blueprint, width: int, count: int) -> tuple[list[nn.Modul
         first = _block(nn.Conv2d(blueprint.shape[0], width, 5, padding=1, bias=False), width)
         rest = [_block(nn.Conv2d(width, width, 3, padding=1, bias=False), width) for _ in range(count - 1)]
         return [first.append(nn.AvgPool2d(2)), *rest], _PooledDense(width)
-    stem: nn.Module = nn.Flatten()
-    features = math.prod(blueprint.shape)
-    if blueprint.model == "resnet50":
-        (stem,), (features,) = resnet50(blueprint.shape)
+    if blueprint.model == "mlp":
+        stem, features = mlp_stem(blueprint.shape, blueprint.settings)
+    else:
+        stages, (*_, features) = build_backbone(blueprint.model, blueprint.shape, blueprint.settings)
+        stem = nn.Sequential(*stages)
     first = _block(nn.Linear(features, width), width).insert(0, stem)
     return [first, *(_block(nn.Linear(width, width), width) for _ in range(count - 1))], nn.Identity()
 
@@ -76,7 +77,7 @@ class DepthNetwork(Network):
         self.training_rows = blueprint.training_rows
         blocks, self.neck = _layers(blueprint, self.width, self.truncation)
         self.blocks = nn.ModuleList(blocks)
-        self.head = nn.Linear(self.width, blueprint.outputs)
+        self.head: nn.Module = nn.Linear(self.width, blueprint.outputs)
         prior = settings["depth.alpha"], settings["depth.beta"]
         self.hold_setting("prior", [[value] for value in prior])
         self.hold_setting("temperature", settings["depth.temperature"])
@@ -84,7 +85,7 @@ class DepthNetwork(Network):
         self.raw_sticks = nn.Parameter(torch.tensor(start, dtype=torch.float64))
 
     def own_learning_rates(self, settings: Mapping[str, Any]) -> dict[str, float]:
-        return {"raw_sticks": settings["depth.structure_lr"]}
+        return super().own_learning_rates(settings) | {"raw_sticks": settings["depth.structure_lr"]}
 
     def noise_size(self, rows: int) -> int:
         return self.draws * self._noise_per_draw()
@@ -92,8 +93,7 @@ class DepthNetwork(Network):
     def forward(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         concentrations = _concentrations(self.raw_sticks)
         masks = sticks.concrete_masks(*self._draw_sticks(concentrations, noise), self.temperature)
-        # q(z | ν) has the prior's form, so the masks add no KL term of their own.
-        divergence = sticks.beta_divergence(concentrations, self.prior).sum()
+        divergence = self.divergence(concentrations)
         # Layers past the last active one are identities that learn nothing in this step. Where that cannot
         # be looked up, they run under zero masks, with the same result.
         reached = sticks.reached_layers(masks)
@@ -101,6 +101,11 @@ class DepthNetwork(Network):
         if _reads_are_free(reached):
             masks = masks[: sticks.layers_to_run(reached)]
         return self._run(inputs, masks, reached.unbind()), divergence / self.training_rows
+
+    def divergence(self, concentrations: Tensor | None = None) -> Tensor:
+        """q(z | ν) has the prior's form, so the masks add no KL term to that of the sticks."""
+        own = _concentrations(self.raw_sticks) if concentrations is None else concentrations
+        return sticks.beta_divergence(own, self.prior).sum()
 
     def prediction_noise_size(self) -> int:
         return self.prediction_draws * self._noise_per_draw()

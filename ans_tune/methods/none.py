@@ -9,8 +9,7 @@ from ans_tune.models.backbones import build_backbone
 class PlainNetwork(Network):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        settings = blueprint.settings
-        backbone = build_backbone(blueprint.model, blueprint.shape, settings["width"], settings["layers"])
+        backbone = build_backbone(blueprint.model, blueprint.shape, blueprint.settings)
         self.stages = nn.ModuleList(backbone.stages)
         self.widths = backbone.widths
         self.head = nn.Linear(self.widths[-1], blueprint.outputs)

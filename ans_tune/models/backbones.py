@@ -1,9 +1,13 @@
 """The built-in networks, each cut into stages. A regulariser acts on the output of every stage."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from torch import nn
+
+from ans_tune.models.ramps import Ramps
+from ans_tune.models.user import Builder, user_stages
 
 _SMALLEST_MAP = 4
 
@@ -15,14 +19,24 @@ class Backbone(NamedTuple):
     widths: list[int]
 
 
-def build_backbone(model: str, shape: tuple[int, ...], width: int, layers: int) -> Backbone:
-    if model == "resnet50":
-        return resnet50(shape)
-    return {"mlp": mlp, "cnn": cnn}[model](shape, width, layers)
+def build_backbone(model: str | Builder, shape: tuple[int, ...], settings: Mapping[str, Any]) -> Backbone:
+    # The depth process draws no `layers`, and a user's model under it is built with one.
+    width, layers = settings["width"], settings.get("layers", 1)
+    if model == "mlp":
+        return mlp(*mlp_stem(shape, settings), width, layers)
+    if model == "cnn":
+        return cnn(shape, width, layers)
+    return resnet50(shape) if model == "resnet50" else Backbone(*user_stages(model, shape, width, layers))
 
 
-def mlp(shape: tuple[int, ...], width: int, layers: int) -> Backbone:
-    first = nn.Sequential(nn.Flatten(), nn.Linear(math.prod(shape), width), nn.ReLU())
+def mlp_stem(shape: tuple[int, ...], settings: Mapping[str, Any]) -> tuple[nn.Module, int]:
+    """What comes before an MLP's first layer, and the number of features that it emits."""
+    bins = settings.get("bins", 0)
+    return Ramps(bins, settings["bin_weight"]) if bins else nn.Flatten(), math.prod(shape) * (1 + bins)
+
+
+def mlp(stem: nn.Module, features: int, width: int, layers: int) -> Backbone:
+    first = nn.Sequential(stem, nn.Linear(features, width), nn.ReLU())
     rest = (nn.Sequential(nn.Linear(width, width), nn.ReLU()) for _ in range(layers - 1))
     return Backbone([first, *rest], [width] * layers)
 

@@ -103,7 +103,7 @@ def _method_traces(method: str, trials: list[Trial], metric: str, stopped: bool)
     for trial in trials:
         curve = _thinned(trial.curve)
         epochs += [*(entry["epoch"] for entry in curve), None]
-        values += [*(round(entry[metric], 5) for entry in curve), None]
+        values += [*(float(f"{entry[metric]:.5g}") for entry in curve), None]
         numbers += [trial.number] * (len(curve) + 1)
     style = THEME["methods"][method]
     shared = {

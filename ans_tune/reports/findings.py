@@ -32,8 +32,7 @@ class Repeats(NamedTuple):
     """The mean scores of one setting over its `seeds`."""
 
     seeds: int
-    accuracy: float
-    ece: float
+    metrics: Metrics
 
 
 class Edge(NamedTuple):
@@ -108,7 +107,7 @@ class Findings:
             for other in self.study.trials
             if other.state == "COMPLETE" and other.params | {"seed": 0} == trial.params | {"seed": 0}
         ]
-        return Repeats(len(runs), fmean(run["accuracy"] for run in runs), fmean(run["ece"] for run in runs))
+        return Repeats(len(runs), {name: fmean(run[name] for run in runs) for name in self.study.spec.scores})
 
     def edges_of(self, trial: Trial) -> list[Edge]:
         """The trial's settings that lie at an end of what was searched, where there is room beyond."""

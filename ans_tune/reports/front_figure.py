@@ -25,7 +25,7 @@ def draw_front(findings: Findings) -> Front | None:
     """Every COMPLETE trial by method, with the front and the best trial marked."""
     spec, trials = findings.study.spec, findings.study.trials
     # One objective has no trade-off of its own, so the usual one is shown.
-    wanted = spec.objectives if len(spec.objectives) > 1 else ["accuracy", "ece"]
+    wanted = spec.objectives if len(spec.objectives) > 1 else spec.scores[:2]
     objectives = [name for name in METRIC_LABELS if name in wanted]
     front = pareto_front(trials, objectives)
     if not front:
@@ -60,8 +60,8 @@ def draw_front(findings: Findings) -> Front | None:
             arrowwidth=1,
         )
     cap_line = {"color": THEME["guide"], "width": 1, "dash": "dash"}
-    for name, cap in {"ece": spec.select.max_ece, "accuracy": spec.select.min_accuracy}.items():
-        if cap is not None and name in (x, y):
+    for name, cap in spec.select.caps.items():
+        if name in (x, y):
             add_line = figure.add_vline if name == x else figure.add_hline
             add_line(cap, line=cap_line, annotation_text=f"{metric_words(name)} cap")
     return Front(objectives, figure)

@@ -82,7 +82,7 @@ def build_heatmap(
     x: str,
     y: str,
     *,
-    metric: str = "accuracy",
+    metric: str | None = None,
     epoch: int | None = None,
     where: Mapping[str, Any] | None = None,
 ) -> Heatmap:
@@ -91,7 +91,7 @@ def build_heatmap(
     `where` keeps the trials whose settings have the given values. A request that no further trial could
     satisfy raises InputError; a map with too few trials so far says so in its `note`.
     """
-    metric, where = metric.lower(), where or {}
+    metric, where = (metric or study.spec.scores[0]).lower(), where or {}
     scores, shortage = select_scores(study, x, y, metric, epoch, where)
     x_axis, y_axis = axis_for(study, x), axis_for(study, y)
     slots = defaultdict(list)

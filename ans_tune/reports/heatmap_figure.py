@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from plotly.graph_objects import Figure
 
 from ans_tune.reports.axes import Axis
-from ans_tune.reports.labels import METRIC_LABELS, counted, setting_label
+from ans_tune.reports.labels import METRIC_LABELS, counted, setting_label, spell_score
 from ans_tune.reports.theme import THEME, themed_figure
 
 if TYPE_CHECKING:
@@ -43,12 +43,15 @@ def _cells_trace(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> dict[str, An
     numbers, hovers = [[""] * len(columns) for _ in rows], [[""] * len(columns) for _ in rows]
     for cell in heatmap.cells:
         column, row = x_axis.positions.index(cell.x), y_axis.positions.index(cell.y)
-        spread = f" ± {cell.spread:.4f} (standard deviation)" if cell.count > 1 else ""
+        spread = (
+            f" ± {spell_score(cell.spread, heatmap.metric)} (standard deviation)" if cell.count > 1 else ""
+        )
         values[row][column] = cell.value
-        numbers[row][column] = f"{cell.value:.{label.decimals}f}"
+        numbers[row][column] = spell_score(cell.value, heatmap.metric, label.decimals or 3)
         hovers[row][column] = (
             f"{setting_label(heatmap.x)}: {columns[column]}<br>{setting_label(heatmap.y)}: {rows[row]}<br>"
-            f"{label.title}: <b>{cell.value:.4f}</b>{spread}<br>{counted(cell.count, 'trial')}"
+            f"{label.title}: <b>{spell_score(cell.value, heatmap.metric)}</b>{spread}<br>"
+            f"{counted(cell.count, 'trial')}"
         )
     return {
         "type": "heatmap",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from ans_tune.jobs import Params, Value
+from ans_tune.search.ranking import SCORE_WORDS
 
 METHOD_LABELS = {"none": "No regulariser", "dropout": "Dropout", "ans": "ANS", "depth": "Depth process"}
 
@@ -20,11 +21,14 @@ _SETTING_LABELS = {
 
 
 class MetricLabel(NamedTuple):
-    """`better` is None for a metric that describes a trial and does not score it."""
+    """`better` is None for a metric that describes a trial and does not score it.
+
+    `decimals` is None for one in the target's units, which is shown to so many significant digits instead.
+    """
 
     title: str
     better: Literal["higher", "lower"] | None = None
-    decimals: int = 3
+    decimals: int | None = 3
 
 
 METRIC_LABELS = {
@@ -33,6 +37,11 @@ METRIC_LABELS = {
     "nll": MetricLabel("NLL", "lower"),
     "brier": MetricLabel("Brier score", "lower"),
     "confidence": MetricLabel("Mean confidence"),
+    "rmse": MetricLabel("RMSE", "lower", None),
+    "calibration_error": MetricLabel("Calibration error", "lower"),
+    "log_likelihood": MetricLabel("Log-likelihood", "higher"),
+    "noise": MetricLabel("Learned noise", None, None),
+    "train_rmse": MetricLabel("Training RMSE", "lower", None),
     "train_loss": MetricLabel("Training loss", "lower"),
     "train_accuracy": MetricLabel("Training accuracy", "higher"),
     "seconds": MetricLabel("Seconds per epoch", "lower"),
@@ -42,9 +51,18 @@ METRIC_LABELS = {
 }
 
 
+def metric_title(name: str) -> str:
+    return METRIC_LABELS[name].title
+
+
 def metric_words(name: str) -> str:
     """The metric's title as it is written inside a sentence."""
-    return "accuracy" if name == "accuracy" else METRIC_LABELS[name].title
+    return SCORE_WORDS.get(name) or METRIC_LABELS[name].title
+
+
+def spell_score(value: float, name: str, decimals: int = 4) -> str:
+    in_own_units = METRIC_LABELS[name].decimals is None
+    return spell_value(float(value), decimals + 1) if in_own_units else f"{value:.{decimals}f}"
 
 
 def setting_label(name: str) -> str:

@@ -14,13 +14,13 @@ _ENOUGH_CELLS = 0.75
 
 
 class MapPair(NamedTuple):
-    """Accuracy and ECE over the same cells.
+    """The two headline scores over the same cells.
 
     `epoch` is None for final scores. `mixed` are the other settings that differ between the trials.
     """
 
-    accuracy: Heatmap
-    ece: Heatmap
+    fit: Heatmap
+    calibration: Heatmap
     epoch: int | None
     mixed: list[str]
 
@@ -38,12 +38,12 @@ def choose_maps(study: Study) -> list[MapPair]:
 
 
 def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
-    epoch, accuracy = None, build_heatmap(study, x, y)
+    epoch, fit = None, build_heatmap(study, x, y)
     for rung in study.spec.rungs[:1]:
         early = build_heatmap(study, x, y, epoch=rung)
-        if len(accuracy.cells) < _ENOUGH_CELLS * len(early.cells):
-            epoch, accuracy = rung, early
-    if len(accuracy.cells) < 2:
+        if len(fit.cells) < _ENOUGH_CELLS * len(early.cells):
+            epoch, fit = rung, early
+    if len(fit.cells) < 2:
         return None
     drawn = [trial.params for trial in study.trials if x in trial.params and y in trial.params]
     mixed = [
@@ -51,4 +51,4 @@ def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
         for name in study.spec.search_space.dimensions
         if name not in (x, y) and len({params[name] for params in drawn if name in params}) > 1
     ]
-    return MapPair(accuracy, build_heatmap(study, x, y, metric="ece", epoch=epoch), epoch, mixed)
+    return MapPair(fit, build_heatmap(study, x, y, metric=study.spec.scores[1], epoch=epoch), epoch, mixed)

@@ -21,6 +21,8 @@ def render_page(template: str, **values: Any) -> str:
         counted=labels.counted,
         listed=labels.listed,
         method_label=labels.METHOD_LABELS.get,
+        metric_title=labels.metric_title,
+        spell_score=labels.spell_score,
         metric_words=labels.metric_words,
         setting_label=labels.setting_label,
         spell_params=labels.spell_params,

@@ -1,11 +1,9 @@
 """The report of a study: one HTML file that works offline. Its words are in dashboards/."""
 
-import io
 import os
 from pathlib import Path
 
 from plotly.graph_objects import Figure
-from ruamel.yaml import YAML
 
 from ans_tune.records import Study
 from ans_tune.reports.curve_figures import (
@@ -21,6 +19,7 @@ from ans_tune.reports.map_choice import choose_maps
 from ans_tune.reports.output import checked_suffix, write_text
 from ans_tune.reports.pages import render_page
 from ans_tune.search.ranking import summarise
+from ans_tune.spec.writer import study_text
 
 
 def write_report(study: Study, path: str | os.PathLike[str]) -> Path:
@@ -35,10 +34,11 @@ def write_report(study: Study, path: str | os.PathLike[str]) -> Path:
         findings=findings,
         front=draw_front(findings),
         maps=choose_maps(study),
-        curves=[draw_curves(findings, drawn, metric) for metric in ("accuracy", "ece") if drawn],
+        curves=[draw_curves(findings, drawn, metric) for metric in study.spec.scores[:2] if drawn],
         curves_drawn=len(drawn),
         depth=_depth_figures(findings),
-        study_file=_study_file(study),
+        # `resume --trials` may have raised the budget above the file's.
+        study_file=study_text(study.spec, trials=study.budget),
     )
     return write_text(path, page)
 
@@ -46,12 +46,3 @@ def write_report(study: Study, path: str | os.PathLike[str]) -> Path:
 def _depth_figures(findings: Findings) -> list[Figure]:
     trials = depth_trials_to_draw(findings)
     return [draw_activation(trials), draw_depth(trials)] if trials else []
-
-
-def _study_file(study: Study) -> str:
-    writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style = None
-    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    # `resume --trials` may have raised the budget above the file's.
-    writer.dump(study.spec.document() | {"trials": study.budget}, text)
-    return text.getvalue()

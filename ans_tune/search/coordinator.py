@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ans_tune.jobs import Checkpoint, Job, Member, Report
+from ans_tune.jobs import Checkpoint, Code, Job, Member, Params, Report
 from ans_tune.records import Study, Trial
 from ans_tune.search.packing import Leg, Packer
 from ans_tune.search.roster import Roster
@@ -38,10 +38,15 @@ class Coordinator:
     """
 
     def __init__(
-        self, study: Study, load_checkpoint: Callable[[int], Checkpoint | None], *, on_gpu: bool = False
+        self,
+        study: Study,
+        load_checkpoint: Callable[[int], Checkpoint | None],
+        *,
+        on_gpu: bool = False,
+        code: Code = (),
     ) -> None:
         self._spec, self._budget, self._on_gpu = study.spec, study.budget, on_gpu
-        self._load_checkpoint = load_checkpoint
+        self._load_checkpoint, self._code = load_checkpoint, code
         self.roster = Roster(study.spec, study.trials)
         self._sampler = Sampler(study.spec, study.trials)
         self._packer = Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)
@@ -103,6 +108,7 @@ class Coordinator:
             checkpoint_seconds=spec.checkpoint_every,
             stack=pack.stack,
             compile=pack.compile,
+            code=self._code,
         )
 
     def sample_ahead(self, workers: int) -> None:
@@ -112,7 +118,10 @@ class Coordinator:
             for params in self._sampler.wave(
                 min(self._wave_size(workers), self._budget - len(trials)), trials
             ):
-                self._queue(self.roster.add(params))
+                self.enrol(params)
+
+    def enrol(self, params: Params) -> None:
+        self._queue(self.roster.add(params))
 
     def started(self, ticket: int) -> None:
         assignment = self._running[ticket]

@@ -19,9 +19,10 @@ _MOST_STACKED = 64
 _MOST_STACKED_DEPTHS = 16
 # The fewest members at which a stack gains on a core, for steps of up to so many multiplications.
 _LEAST_STACKED = {4e6: 4, 3e7: 8}
-_SIDE_BY_SIDE = {"mlp": 16, "cnn": 16, "resnet50": 4}
+_SIDE_BY_SIDE = {"mlp": 16, "cnn": 16}
+_LARGE_SIDE_BY_SIDE = 4
 # Model-steps of one shape after which torch.compile has repaid its set-up on a GPU.
-_STEPS_TO_REPAY_COMPILING = {"mlp": math.inf, "cnn": 540_000, "resnet50": 65_000}
+_STEPS_TO_REPAY_COMPILING = {"cnn": 540_000, "resnet50": 65_000}
 # Short trials share a job until it is this long, since handing one out takes about 0.1 s.
 _JOB_SECONDS = 3.0
 _SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 1e-4, 8e9
@@ -57,7 +58,7 @@ class Packer:
         self._spec, self._data, self._on_gpu = spec, data, on_gpu
         # Stacked and plain arithmetic round differently, and float64 is chosen for exact repeats.
         self._may_stack = spec.model == "mlp" and not (spec.precision == "float64" and spec.pack == "auto")
-        self.side_by_side = _SIDE_BY_SIDE[spec.model]
+        self.side_by_side = _SIDE_BY_SIDE.get(spec.model, _LARGE_SIDE_BY_SIDE)
         automatic = _MOST_STACKED if spec.model == "mlp" else self.side_by_side
         self.most: int = automatic if spec.pack == "auto" else spec.pack
         shapes = min(budget, spec.search_space.size(only=shapes_network))
@@ -106,7 +107,7 @@ class Packer:
         most = self.side_by_side if self._spec.pack == "auto" else self.most
         legs = _take([leg for group in groups for leg in group], share, most)
         steps = self._steps(legs[0].settings) * self._epochs_per_shape / workers
-        repaid = steps >= _STEPS_TO_REPAY_COMPILING[self._spec.model]
+        repaid = steps >= _STEPS_TO_REPAY_COMPILING.get(self._spec.model, math.inf)
         return Pack(legs, False, repaid and self._spec.precision != "float64")
 
     def _gains_on_a_core(self, group: list[Leg]) -> bool:
@@ -120,7 +121,7 @@ class Packer:
 
     def _step(self, settings: dict[str, Any]) -> tuple[float, float]:
         """The layers, and the multiplications of the forward pass, in one training step."""
-        width, inputs = settings["width"], math.prod(self._data.shape)
+        width, inputs = settings["width"], math.prod(self._data.shape) * (1 + settings.get("bins", 0))
         layers = hidden = settings.get("layers", 0) * (2 if settings["method"] == "ans" else 1)
         if settings["method"] == "depth":
             layers = 2 * settings["depth.truncation"] + 4

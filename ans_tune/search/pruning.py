@@ -36,12 +36,16 @@ def forecast(metrics: Metrics) -> float:
     its training loss is about to become overconfident. A training loss far above it only shows slow learning,
     and earns no more credit. docs/performance.md says how the weights were chosen.
     """
+    if "rmse" in metrics:
+        return _regression_forecast(metrics)
     gap = max(metrics["nll"] - metrics["train_loss"], -0.1)
     return 1 - metrics["accuracy"] + (metrics["ece"] + overconfidence(metrics)) / 2 + 0.2 * gap
 
 
 def rule_named(name: str, objectives: Sequence[str]) -> Rule:
     def cautious(metrics: Metrics) -> float:
+        if "rmse" in metrics:
+            return _regression_forecast(metrics)
         return overconfidence(metrics) - metrics["accuracy"]
 
     return {
@@ -94,6 +98,11 @@ def expected_epochs(spec: StudySpec, trials: int) -> int:
         if spec.pruning and trials >= LEAST_PEERS:
             trials = math.ceil(trials / spec.pruning.factor)
     return total
+
+
+def _regression_forecast(metrics: Metrics) -> float:
+    """The logarithm frees it of the target's units: 0.1 of calibration error weighs as much as 5% of RMSE."""
+    return math.log(max(metrics["rmse"], 1e-300)) + metrics["calibration_error"] / 2
 
 
 def _by_front(table: NDArray[Any]) -> NDArray[Any]:

@@ -4,9 +4,20 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
+from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
 from ans_tune.records import State, Status, Study, Trial
-from ans_tune.spec.study import MAXIMISED, Selection
+from ans_tune.spec.study import MAXIMISED, Selection, StudySpec
+
+SCORE_WORDS = {
+    "accuracy": "accuracy",
+    "ece": "ECE",
+    "nll": "NLL",
+    "brier": "Brier score",
+    "rmse": "RMSE",
+    "calibration_error": "calibration error",
+    "log_likelihood": "log-likelihood",
+}
 
 
 def losses(metrics: Metrics, objectives: Sequence[str]) -> tuple[float, ...]:
@@ -32,12 +43,8 @@ def ranked(trials: Iterable[Trial], select: Selection) -> list[Trial]:
     def order(trial: Trial) -> tuple[float, ...]:
         metrics = trial.metrics
         chosen = losses(metrics, [goal]) if goal else ()
-        return (
-            not _within_caps(metrics, select),
-            *chosen,
-            metrics["ece"] - metrics["accuracy"],
-            trial.number,
-        )
+        usual = -metrics["log_likelihood"] if "rmse" in metrics else metrics["ece"] - metrics["accuracy"]
+        return (not _within_caps(metrics, select), *chosen, usual, trial.number)
 
     return sorted((trial for trial in trials if trial.state == "COMPLETE"), key=order)
 
@@ -46,12 +53,34 @@ def best_trial(trials: Iterable[Trial], select: Selection) -> Trial | None:
     return next((trial for trial in ranked(trials, select)[:1] if _within_caps(trial.metrics, select)), None)
 
 
-def describe_rule(select: Selection) -> str:
-    goal = "the highest accuracy" if select.maximize else "the least error + ECE"
-    if select.minimize:
-        goal = f"the least {'Brier score' if select.minimize == 'brier' else select.minimize.upper()}"
-    caps = [f"ECE at most {select.max_ece:g}"] if select.max_ece is not None else []
-    caps += [f"accuracy at least {select.min_accuracy:g}"] if select.min_accuracy is not None else []
+def contenders(study: Study) -> list[Trial]:
+    """The trials that could be the best, in order."""
+    select = study.spec.select
+    return [trial for trial in ranked(study.trials, select) if _within_caps(trial.metrics, select)]
+
+
+def require_best(study: Study) -> Trial:
+    if best := best_trial(study.trials, study.spec.select):
+        return best
+    name = study.spec.name
+    if any(trial.state == "COMPLETE" for trial in study.trials):
+        raise InputError(
+            f"No trial of '{name}' meets the rule for the best: {describe_rule(study.spec)}. "
+            "Run more trials, or fork the study with other caps."
+        )
+    raise InputError(
+        f"No trial of '{name}' has run every epoch yet. `ans-tune resume` goes on with the study."
+    )
+
+
+def describe_rule(spec: StudySpec) -> str:
+    select = spec.select
+    name = select.maximize or select.minimize or ("log_likelihood" if spec.named_task == "regression" else "")
+    goal = f"the {'highest' if name in MAXIMISED else 'least'} {SCORE_WORDS.get(name, 'error + ECE')}"
+    caps = [
+        f"{SCORE_WORDS[name]} at {'least' if name in MAXIMISED else 'most'} {cap:g}"
+        for name, cap in select.caps.items()
+    ]
     return f"{goal} with {' and '.join(caps)}" if caps else goal
 
 
@@ -76,11 +105,14 @@ def summarise(study: Study) -> Status:
         objectives=list(spec.objectives),
         front=pareto_front(trials, spec.objectives),
         best=best_trial(trials, spec.select),
-        rule=describe_rule(spec.select),
+        rule=describe_rule(spec),
         driver=study.driver,
+        task=study.data.task,
     )
 
 
 def _within_caps(metrics: Metrics, select: Selection) -> bool:
-    too_miscalibrated = select.max_ece is not None and metrics["ece"] > select.max_ece
-    return not too_miscalibrated and metrics["accuracy"] >= (select.min_accuracy or 0)
+    return all(
+        metrics[name] >= cap if name in MAXIMISED else metrics[name] <= cap
+        for name, cap in select.caps.items()
+    )

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from ans_tune.data.in_memory import is_in_memory, save_in_cache
 from ans_tune.errors import InputError, suggest
 from ans_tune.spec.presets import preset_names, preset_text
 from ans_tune.spec.settings import SETTINGS
@@ -25,7 +27,7 @@ from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
-_TEXT_KEYS = ("name", "data", "path", "data.name", "data.path")
+_TEXT_KEYS = ("name", "data", "path", "target", "data.name", "data.path", "data.target")
 _MOST_PROBLEMS = 20
 _SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "select": Selection}
 _KEYS = [key for key in StudySpec.model_fields if key != "defaults"]
@@ -35,7 +37,7 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
     """Validate a study. Paths in a file are relative to it; all others to the working directory."""
     if isinstance(source, Mapping):
         label, name, folder = "the study", "study", Path()
-        text, document = YamlText(b"", label), copy.deepcopy(dict(source))
+        text, document = YamlText(b"", label), copy.deepcopy(_as_written(source))
     else:
         label, path = os.fspath(source), _expand(source)
         name, folder, text = path.stem, path.parent, YamlText(_read(label, path), label, _TEXT_KEYS)
@@ -43,9 +45,9 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
         if not isinstance(document, dict):
             raise InputError(f"{label} is not a study: it must hold keys and values, such as `data: digits`.")
     document.setdefault("name", name)
-    _anchor_data(document, folder)
-    overridden = [_override(document, key, value) for key, value in (overrides or {}).items()]
-    _anchor_data(document, Path())
+    _anchor(document, folder)
+    overridden = [_override(document, key, value) for key, value in _as_written(overrides or {}).items()]
+    _anchor(document, Path())
     if type(document["name"]) in (int, float):
         document["name"] = str(document["name"])
     if "defaults" in document:
@@ -60,6 +62,17 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
             where = "--set" if given else text.locate(keys)
             problems.append(": ".join(filter(None, [where, ".".join(map(str, keys)), message])))
         raise InputError("\n".join(problems)) from None
+
+
+def read_request(data: Any, *, name: str | None, target: str | None, **keys: Any) -> StudySpec:
+    """What `auto` was asked for, as a study that is named after its data. Errors name the flags."""
+    try:
+        spec = read_study({"data": data} | keys, {"target": target} if target else {})
+        name = name or spec.data.name or Path(spec.data.path or "").stem.strip(" -")[:200] or "auto"
+        return read_study(spec.document() | {"name": name})
+    except InputError as error:
+        message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
+        raise InputError(message.replace("the study: ", "--")) from None
 
 
 def parse_assignments(assignments: list[str], flag: str) -> dict[str, Any]:
@@ -104,8 +117,29 @@ def _read(label: str, path: Path) -> bytes:
     return text
 
 
-def _anchor_data(document: dict[str, Any], folder: Path) -> None:
-    """Spell `data` as a mapping, with an absolute path."""
+def _as_written(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Replace what only Python can give, data in memory and a function, with what a file would say."""
+    written = dict(given)
+    if is_in_memory(written.get("data")):
+        written["data"] = save_in_cache(written["data"])
+    if callable(build := written.get("model")):
+        module, name = getattr(build, "__module__", "__main__"), getattr(build, "__qualname__", "<")
+        if module == "__main__" or "<" in name:
+            raise InputError(
+                "model: workers must import the function. Put it at the top of a module of its own."
+            )
+        written["model"] = f"{module}:{name}"
+        file = Path(vars(sys.modules[module]).get("__file__") or ".").resolve()
+        if not {"site-packages", "dist-packages"} & set(file.parts):
+            written.setdefault("model_folder", file.parents[module.count(".") + (file.stem == "__init__")])
+    return written
+
+
+def _anchor(document: dict[str, Any], folder: Path) -> None:
+    """Spell `data` as a mapping, and make paths absolute."""
+    home = document.get("model_folder") or "."
+    if ":" in str(document.get("model")) and isinstance(home, str | os.PathLike):
+        document["model_folder"] = os.path.realpath(folder / _expand(home))
     data = document.get("data")
     if isinstance(data, str | os.PathLike):
         data = document["data"] = {"path": data}
@@ -121,8 +155,10 @@ def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]
     section, dot, inner = key.partition(".")
     if key in _KEYS:
         document[key] = copy.deepcopy(value)
+        if key == "model":
+            document.pop("model_folder", None)
         return (key,)
-    if key == "limit":
+    if key in ("limit", "target"):
         section, inner = "data", key
     elif not (dot and section in ("space", *_SECTIONS)):
         section, inner = "space", key

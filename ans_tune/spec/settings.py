@@ -57,6 +57,8 @@ SETTINGS = {
     "batch_size": Setting(64, low=2, high=65536),
     "width": Setting(64, low=1, high=16384),
     "layers": Setting(3, low=1, high=256),
+    "bins": Setting(0, high=256),
+    "bin_weight": Setting(0.3),
     "lr": Setting(3e-3, above_low=True),
     "weight_decay": Setting(1e-4),
     "momentum": Setting(0.9, high=0.9999),

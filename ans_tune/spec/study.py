@@ -17,13 +17,19 @@ from pydantic import (
     model_validator,
 )
 
-from ans_tune.data.dataset import BUILT_IN
-from ans_tune.errors import suggest
-from ans_tune.jobs import Params
+from ans_tune.data.dataset import BUILT_IN, Task
+from ans_tune.data.limits import LARGEST_SIDE
+from ans_tune.errors import InputError, suggest
+from ans_tune.jobs import MODELS, Params
 from ans_tune.spec.settings import METHODS, SETTINGS, SGD_LEARNING_RATE
 from ans_tune.spec.space import Space, parse_dimension
 
-MAXIMISED = frozenset({"accuracy"})
+MAXIMISED = frozenset({"accuracy", "log_likelihood"})
+SCORES: dict[Task, tuple[str, ...]] = {
+    "classification": ("accuracy", "ece", "nll", "brier"),
+    "regression": ("rmse", "calibration_error", "log_likelihood"),
+}
+"""The first two of each are its headline: the default objectives, and what a summary shows."""
 MOST_TRIALS = 1_000_000
 MOST_EPOCHS = 100_000
 DEFAULT_SPACE: dict[str, Any] = {
@@ -50,7 +56,7 @@ class SettingError(ValueError):
         self.name = name
 
 
-def _seconds(written: object) -> float:
+def parse_seconds(written: object) -> float:
     match = re.fullmatch(r"((?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?) ?([smhd]?)", str(written).lower())
     if not match:
         raise ValueError(f"{written!r:.60} is not a length of time. Write it like 90s, 15m, 2h or 1d.")
@@ -63,6 +69,24 @@ def _name(name: str) -> str:
     return name
 
 
+def _model(written: str) -> str:
+    if written.lower() in MODELS:
+        return written.lower()
+    if ":" not in written:
+        raise ValueError(
+            f"{written!r:.60} is not allowed. {suggest(written, MODELS)} Your own is my_module:build."
+        )
+    if (
+        written.count(":") > 1
+        or ".py:" in written
+        or not all(map(str.isidentifier, re.split("[.:]", written)))
+    ):
+        raise ValueError(
+            f"{written!r:.60} is not allowed. Name a module and a function in it, as in my_module:build."
+        )
+    return written
+
+
 def _pack(written: object) -> object:
     if written != "auto" and not (type(written) is int and 1 <= written <= 1024):
         raise ValueError(f"{written!r:.60} is not allowed. Give auto, or a whole number from 1 to 1024.")
@@ -70,8 +94,9 @@ def _pack(written: object) -> object:
 
 
 _any_case = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
-Metric = Annotated[Literal["accuracy", "ece", "nll", "brier"], _any_case]
-Seconds = Annotated[float, BeforeValidator(_seconds)]
+_Minimised = Literal["ece", "nll", "brier", "rmse", "calibration_error"]
+Metric = Annotated[Literal["accuracy", "log_likelihood", _Minimised], _any_case]
+Seconds = Annotated[float, BeforeValidator(parse_seconds)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -80,11 +105,14 @@ class _Section(BaseModel):
 
 
 class DataSpec(_Section):
-    """A built-in data set by `name`, or a folder by `path`."""
+    """A built-in data set by `name`, or a file or folder by `path`."""
 
     name: str | None = None
     path: str | None = None
+    target: str | None = None
+    image_size: int | None = Field(None, ge=1, le=LARGEST_SIDE)
     validation: float = Field(0.2, gt=0, lt=1)
+    test: float = Field(0.2, ge=0, lt=1)
     limit: int | None = Field(None, ge=10)
 
     @model_validator(mode="before")
@@ -104,7 +132,7 @@ class DataSpec(_Section):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if bool(self.name) == bool(self.path):
-            raise ValueError("give either `name` (a built-in data set) or `path` (a folder).")
+            raise ValueError("give either `name` (a built-in data set) or `path` (a file or a folder).")
         return self
 
 
@@ -121,12 +149,23 @@ class Pruning(_Section):
 
 
 class Selection(_Section):
-    """Which COMPLETE trial is the best. With no goal, it is the one with the least error + ECE."""
+    """Which COMPLETE trial is the best. With no goal: the least error + ECE, or the highest log-likelihood."""
 
-    maximize: Annotated[Literal["accuracy"], _any_case] | None = None
-    minimize: Annotated[Literal["ece", "nll", "brier"], _any_case] | None = None
+    maximize: Annotated[Literal["accuracy", "log_likelihood"], _any_case] | None = None
+    minimize: Annotated[_Minimised, _any_case] | None = None
     max_ece: Share | None = None
     min_accuracy: Share | None = None
+    max_calibration_error: Share | None = None
+
+    @property
+    def caps(self) -> dict[str, float]:
+        """By score, the worst value that the best trial may have."""
+        caps = {
+            "ece": self.max_ece,
+            "accuracy": self.min_accuracy,
+            "calibration_error": self.max_calibration_error,
+        }
+        return {name: cap for name, cap in caps.items() if cap is not None}
 
     @model_validator(mode="after")
     def _one_goal(self) -> Self:
@@ -140,7 +179,9 @@ class StudySpec(_Section):
 
     name: Annotated[str, AfterValidator(_name)]
     data: DataSpec
-    model: Annotated[Literal["mlp", "cnn", "resnet50"], _any_case] = "mlp"
+    task: Annotated[Task, _any_case] | None = None
+    model: Annotated[str, AfterValidator(_model)] = "mlp"
+    model_folder: str | None = None
     objectives: list[Metric] = Field(["accuracy", "ece"], min_length=1)
     search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp"], _any_case] = "tpe"
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
@@ -167,6 +208,12 @@ class StudySpec(_Section):
     def _grids_are_not_pruned(cls, written: Any) -> Any:
         is_grid = isinstance(written, dict) and str(written.get("search")).lower() == "grid"
         return {"pruning": False} | written if is_grid else written
+
+    @model_validator(mode="before")
+    @classmethod
+    def _objectives_follow_the_task(cls, written: Any) -> Any:
+        regresses = isinstance(written, dict) and str(written.get("task")).lower() == "regression"
+        return {"objectives": list(SCORES["regression"][:2])} | written if regresses else written
 
     @field_validator("pruning", mode="before")
     @classmethod
@@ -213,6 +260,34 @@ class StudySpec(_Section):
             raise ValueError(f"the grid has {space.size():,} cells; the limit is {MOST_TRIALS:,}.")
         return self
 
+    @model_validator(mode="after")
+    def _one_task(self) -> Self:
+        if len(self._tasks_named()) > 1:
+            scores = "; ".join(f"{task} has {', '.join(names)}" for task, names in SCORES.items())
+            raise ValueError(f"`task`, `objectives` and `select` must agree on the task: {scores}.")
+        return self
+
+    def _tasks_named(self) -> set[Task]:
+        given = self.objectives if "objectives" in self.model_fields_set else []
+        scores = {*given, self.select.maximize, self.select.minimize, *self.select.caps}
+        return {task for task, names in SCORES.items() if scores & set(names) or task == self.task}
+
+    @property
+    def named_task(self) -> Task | None:
+        """The task, if the study states it or one of its scores. Otherwise the data decide."""
+        return next(iter(self._tasks_named()), None)
+
+    def for_task(self, task: Task) -> Self:
+        """The study with its task and its objectives written out."""
+        if self.named_task not in (None, task):
+            raise InputError(f"The study is one of {self.named_task}, and its data are for {task}.")
+        objectives = self.objectives if "objectives" in self.model_fields_set else list(SCORES[task][:2])
+        return self.model_copy(update={"task": task, "objectives": objectives})
+
+    @property
+    def scores(self) -> tuple[str, ...]:
+        return SCORES[self.named_task or "classification"]
+
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copied = super().model_copy(update=update, deep=deep)
         # pydantic copies cached properties too, and this one may not fit the updated keys.
@@ -245,12 +320,16 @@ class StudySpec(_Section):
 
     def document(self) -> dict[str, Any]:
         """A study file that gives this study, with every key written out."""
-        return self.model_dump(exclude_none=True) | ({} if self.pruning else {"pruning": False})
+        undecided = set() if self.task or "objectives" in self.model_fields_set else {"objectives"}
+        return self.model_dump(exclude_none=True, exclude=undecided) | (
+            {} if self.pruning else {"pruning": False}
+        )
 
 
 # Keys that say how to run a study. Changing them leaves its finished trials comparable.
 OPERATIONAL_KEYS = (
     "trials",
+    "model_folder",
     "time_limit",
     "trial_time_limit",
     "checkpoint_every",

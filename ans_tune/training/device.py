@@ -50,6 +50,10 @@ class DeviceData:
         self.resident = _fits(size, device) if resident is None else resident
         home = device if self.resident else torch.device("cpu")
         self.inputs, self.labels = (_share(array).to(home) for array in dataset.train)
+        # A regressor trains on standardised targets, and is scored in their own units.
+        self.target_mean, self.target_std = dataset.target_mean, dataset.target_std
+        if not self.classes:
+            self.labels = (self.labels - self.target_mean) / self.target_std
         self.validation_inputs, self.validation_labels = (
             _share(array).to(home) for array in dataset.validation
         )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import torch
 
 from ans_tune.jobs import EpochResult, Job, Metrics, Report
+from ans_tune.models.user_code import use_code
 from ans_tune.training.device import DeviceData, flushing_denormals
 from ans_tune.training.learner import Learner
 from ans_tune.training.paths import build_learners, first_line, is_out_of_memory
@@ -32,6 +33,8 @@ class _Run:
         self._job, self._on_step = job, on_step
         self._on_gpu = data.device.type == "cuda"
         self._notices: list[str] = []
+        if job.code:
+            use_code(job.code)
         self._learners = build_learners(job, data, self._notices)
         self._diverged: set[int] = set()
 

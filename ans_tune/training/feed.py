@@ -21,6 +21,11 @@ def random_stream(seed: int, epoch: int, device: torch.device) -> torch.Generato
     return torch.Generator(device).manual_seed(int(mixed[0]))
 
 
+def prediction_noise(seed: int, size: int) -> Tensor:
+    """The same every epoch and on every device, so that the same weights always get the same scores."""
+    return torch.rand(size, generator=random_stream(seed, 0, torch.device("cpu")))
+
+
 class Feed:
     """Serves one minibatch a step for each seed, from buffers that are refilled a block of steps at a time.
 
@@ -86,7 +91,8 @@ class Feed:
             noise = noise[:, : self._noise_size]
         by_seed = (len(self._seeds), self._batch_size)
         inputs = self._data.standardise(inputs, self._dtype).unflatten(0, by_seed)
-        return inputs, self._labels.index_select(0, rows).view(by_seed), noise
+        labels = self._labels.index_select(0, rows).view(by_seed)
+        return inputs, labels if self._data.classes else labels.to(self._dtype), noise
 
     def _stream(self, rows: Tensor) -> None:
         for source, buffer in ((self._data.inputs, self._inputs), (self._data.labels, self._labels)):

@@ -6,34 +6,46 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from ans_tune.jobs import Checkpoint, Job, Member, Metrics
+from ans_tune.jobs import MODELS, Checkpoint, Job, Member, Metrics
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint, Network
-from ans_tune.training import metrics, snapshot
+from ans_tune.training import metrics, regression, snapshot
 from ans_tune.training.device import Arithmetic, DeviceData
-from ans_tune.training.feed import Feed, random_stream
+from ans_tune.training.feed import Feed, prediction_noise, random_stream
 from ans_tune.training.optimisers import schedule_factors
 from ans_tune.training.stack import Stack
 
 # Members × draws × rows in one validation batch.
-_PASSES_PER_BATCH = {"mlp": 4096, "cnn": 512, "resnet50": 512}
+_PASSES_PER_BATCH = {"mlp": 4096}
+_USUAL_PASSES = 512
+
+
+def rows_per_pass(model: object, passes_per_row: int) -> int:
+    return max(8, _PASSES_PER_BATCH.get(str(model), _USUAL_PASSES) // passes_per_row)
 
 
 def build_network(member: Member, model: str, data: DeviceData, arithmetic: Arithmetic) -> Network:
     settings = member.settings
-    blueprint = Blueprint(model, data.shape, data.classes, data.rows, settings)
+    blueprint = Blueprint(model, data.shape, data.classes or 1, data.rows, settings)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings["seed"])
         network = NETWORKS[settings["method"]](blueprint)
-    return network.to(arithmetic.device, arithmetic.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # A user's network may `view` its maps, which fails where they lie channels last.
+    layout = torch.channels_last if model in MODELS else torch.contiguous_format
+    return network.to(arithmetic.device, arithmetic.dtype, memory_format=layout)  # type: ignore[call-overload]
 
 
 def training_losses(network: Network, inputs: Tensor, labels: Tensor, noise: Tensor) -> Tensor:
-    """The loss to descend, then the cross-entropy and the accuracy to report."""
+    """The loss to descend, then the negative log-likelihood and the accuracy or squared error to report."""
     outputs, cost = network(inputs, noise)
-    fit, accuracy = metrics.training_fit(outputs, labels)
+    if network.regresses:
+        fit, score = regression.training_fit(outputs, network.log_noise, labels)
+        accuracy = (1 - score).clamp(min=0)
+    else:
+        fit, score = metrics.training_fit(outputs, labels)
+        accuracy = score
     loss = fit if cost is None else fit + network.penalty(cost, accuracy)
-    return torch.stack([loss, fit.detach(), accuracy])
+    return torch.stack([loss, fit.detach(), score])
 
 
 class Learner:
@@ -87,6 +99,9 @@ class Learner:
             optimiser.start_epoch(factors, self.epoch * steps)
         self._totals.zero_()
         self.stack.network.train()
+        if self._job.model not in MODELS:  # A user's layers may draw from torch's own generator.
+            stream = random_stream(self._seeds[0], self.epoch + 1, torch.device("cpu"))
+            torch.default_generator.manual_seed(stream.initial_seed() ^ 1)
         for block_steps in self._feed.blocks(self.epoch + 1):
             for _ in range(block_steps):
                 (self.replay or self.step)()
@@ -121,18 +136,15 @@ class Learner:
         structures = network.trim_structures(
             stack.each(type(network).draw_structure, self._prediction_noise())
         )
-        rows = rows_per_batch or max(
-            8, _PASSES_PER_BATCH[self._job.model] // (stack.size * network.prediction_draws)
-        )
+        rows = rows_per_batch or rows_per_pass(self._job.model, stack.size * network.prediction_draws)
         scores = []
         for inputs, labels in zip(
             data.validation_inputs.split(rows), data.validation_labels.split(rows), strict=True
         ):
             standardised = data.standardise(inputs.to(data.device), self.arithmetic.dtype)
             outputs = stack.each(type(network).predict, standardised[None], structures)
-            scores.append(metrics.row_scores(metrics.probabilities(outputs), labels.to(data.device)))
-        columns = metrics.summarise_rows(torch.cat(scores, -1))
-        _, columns["train_loss"], columns["train_accuracy"] = self._totals.T.double() / self._feed.steps
+            scores.append(self._row_scores(outputs, labels.to(data.device)))
+        columns = self._summarise(torch.cat(scores, -1))
         by_member = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [
             dict(zip(columns, values, strict=True)) | description
@@ -146,12 +158,31 @@ class Learner:
             self.stack, indices, self.epoch, with_optimiser=self.epoch < self._job.epochs
         )
 
+    def _row_scores(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        if self._data.classes:
+            return metrics.row_scores(metrics.probabilities(outputs), labels)
+        means = outputs[..., 0].double() * self._data.target_std + self._data.target_mean
+        return regression.row_scores(means, self._noise_scales()[:, None, None], labels)
+
+    def _summarise(self, scores: Tensor) -> dict[str, Tensor]:
+        _, loss, score = self._totals.T.double() / self._feed.steps
+        if self._data.classes:
+            return metrics.summarise_rows(scores) | {"train_loss": loss, "train_accuracy": score}
+        own = {
+            "train_loss": loss,
+            "train_rmse": score.sqrt() * self._data.target_std,
+            "noise": self._noise_scales(),
+        }
+        return regression.summarise_rows(scores) | own
+
+    def _noise_scales(self) -> Tensor:
+        return self.stack.weights["log_noise"][:, 0].double().exp() * self._data.target_std
+
     def _for_members(self, by_seed: Tensor) -> Tensor:
         """Members that all have one seed share its batch; otherwise each gets a copy of its own."""
         return by_seed if len(by_seed) == 1 else by_seed.index_select(0, self._seed_of_member)
 
     def _prediction_noise(self) -> Tensor:
-        """The same every epoch and on every device, so that the same weights always get the same scores."""
-        size, cpu = self.stack.network.prediction_noise_size(), torch.device("cpu")
-        noise = torch.stack([torch.rand(size, generator=random_stream(seed, 0, cpu)) for seed in self._seeds])
+        size = self.stack.network.prediction_noise_size()
+        noise = torch.stack([prediction_noise(seed, size) for seed in self._seeds])
         return self._for_members(noise.to(self._data.device, self.arithmetic.dtype))

@@ -1,4 +1,4 @@
-"""Validation scores, in float64 and over the whole set: never an average of batches."""
+"""Scores of a classifier, in float64 and over the whole set: never an average of batches."""
 
 import torch
 from torch import Tensor
@@ -25,17 +25,21 @@ def summarise_rows(scores: Tensor) -> dict[str, Tensor]:
     """Reduce the result of `row_scores`. A NaN prediction makes every score but accuracy NaN."""
     # On the CPU, sums have a fixed order.
     confidence, correct, true, brier = scores.cpu()
-    # Bins are closed on the right: a confidence on an edge belongs to the lower one.
-    edges = torch.arange(1, BINS, dtype=torch.float64) / BINS
-    gaps = confidence.new_zeros(*confidence.shape[:-1], BINS)
-    gaps.scatter_add_(-1, torch.bucketize(confidence, edges), correct - confidence)
     return {
         "accuracy": correct.mean(-1),
-        "ece": gaps.abs().sum(-1) / confidence.shape[-1],
+        "ece": ece(confidence, correct),
         "nll": -true.clamp(min=_PROBABILITY_FLOOR).log().mean(-1),
         "brier": brier.mean(-1),
         "confidence": confidence.mean(-1),
     }
+
+
+def ece(confidence: Tensor, correct: Tensor) -> Tensor:
+    # Bins are closed on the right: a confidence on an edge belongs to the lower one.
+    edges = torch.arange(1, BINS, dtype=torch.float64) / BINS
+    gaps = confidence.new_zeros(*confidence.shape[:-1], BINS)
+    gaps.scatter_add_(-1, torch.bucketize(confidence, edges), correct - confidence)
+    return gaps.abs().sum(-1) / confidence.shape[-1]
 
 
 def training_fit(outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

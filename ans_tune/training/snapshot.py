@@ -14,7 +14,9 @@ FORMAT_VERSION = 1
 
 
 def _tensors(stack: Stack, *, with_optimiser: bool) -> dict[str, torch.Tensor]:
-    tensors = {f"network.{name}": stack.weights[name] for name in stack.network.state_dict()}
+    # A layer that is used twice has two names in the state dictionary, and is saved under the first.
+    saved = [name for name in stack.network.state_dict() if name in stack.weights]
+    tensors = {f"network.{name}": stack.weights[name] for name in saved}
     if with_optimiser:
         tensors |= {f"optimiser.{name}": slot for name, slot in stack.slots.items()}
     return tensors
@@ -28,6 +30,11 @@ def save_members(stack: Stack, indices: list[int], epoch: int, *, with_optimiser
         for index in indices
     )
     return [Checkpoint(epoch, safetensors.torch.save(member, metadata)) for member in members]
+
+
+def network_weights(checkpoint: Checkpoint) -> dict[str, torch.Tensor]:
+    saved = safetensors.torch.load(checkpoint.content)
+    return {name.removeprefix("network."): saved[name] for name in saved if name.startswith("network.")}
 
 
 def restore_members(stack: Stack, checkpoints: list[Checkpoint]) -> None:

@@ -27,6 +27,7 @@ class Stack:
         self.optimisers: list[Optimiser] = []
         self._gradients: list[Tensor] = []
         parameters = [dict(network.named_parameters()) for network in networks]
+        frozen = {name: one[None] for name, one in parameters[0].items() if not one.requires_grad}
         for names, rates in self._groups(settings):
             values = parameters[0][names[0]].new_zeros(self.size, sum(_room(parameters[0][n]) for n in names))
             self._add_group(
@@ -38,7 +39,7 @@ class Stack:
             for leaf, view in zip(self._leaves, self.weights.values(), strict=True):
                 leaf.data = view[0]
             self._gradients = [gradient[0] for gradient in self._gradients]
-            self.weights |= {name: buffer[None] for name, buffer in self.network.named_buffers()}
+            self.weights |= frozen | {name: buffer[None] for name, buffer in self.network.named_buffers()}
             return
         self._leaves = [view.detach().requires_grad_() for view in self.weights.values()]
         leaves = dict(zip(self.weights, self._leaves, strict=True))
@@ -89,7 +90,8 @@ class Stack:
     def _groups(self, settings: list[Mapping[str, Any]]) -> Iterator[tuple[list[str], list[Rates]]]:
         shared = [Rates(own["lr"], own["weight_decay"], own.get("momentum", 0.0)) for own in settings]
         special = [self.network.own_learning_rates(own) for own in settings]
-        yield [name for name, _ in self.network.named_parameters() if name not in special[0]], shared
+        trained = [name for name, parameter in self.network.named_parameters() if parameter.requires_grad]
+        yield [name for name in trained if name not in special[0]], shared
         for name in special[0]:
             yield (
                 [name],

@@ -103,7 +103,7 @@ def test_the_fingerprint_follows_the_content_and_the_split_but_not_the_place(
 
 
 def test_workers_get_no_test_rows():
-    assert rows(load_dataset(name="digits", path=None).without_test()) == (1150, 288, 0)
+    assert rows(load_dataset(name="digits", path=None).for_workers()) == (1150, 288, 0)
 
 
 def test_unusable_data_are_explained(tmp_path, write_split, write_idx):

@@ -1,0 +1,119 @@
+"""The commands that lead from a study to a model. Each is a call into the function of the same name."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import ans_tune
+from ans_tune.cli.options import Address, Artifacts, AsJson, Name, Onnx, Storage, TaskName, Workers, option
+
+_RUN_AGAIN = "The same command goes on from here."
+
+
+def confirm(
+    name: Name,
+    top: Annotated[int, typer.Option(metavar="N", help="How many of the best settings.")] = 3,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Fresh seeds for each.")] = 5,
+    as_json: AsJson = False,
+    workers: Workers = None,
+    address: Address = None,
+    storage: Storage = None,
+) -> None:
+    """Retrain the finalists on fresh seeds, and test them."""
+    from ans_tune.cli import documents, model_views
+    from ans_tune.cli.live import watching
+
+    with watching(lambda _: _RUN_AGAIN) as on_progress:
+        result = ans_tune.confirm(
+            name,
+            top=top,
+            seeds=seeds,
+            workers=workers,
+            address=address,
+            storage=storage,
+            on_progress=on_progress,
+        )
+    (documents.print_confirmation_json if as_json else model_views.show_confirmation)(result)
+
+
+def export(
+    name: Name,
+    output: Annotated[str, option("--output", "-o", metavar="DIR", help="The folder to write.")],
+    trial: Annotated[int | None, option(metavar="N", help="Default: the best.")] = None,
+    ensemble: Annotated[bool, option("--ensemble", help="Mix the best trials, where that helps.")] = False,
+    onnx: Onnx = False,
+    storage: Storage = None,
+) -> None:
+    """Write a trial as a calibrated model."""
+    from ans_tune.cli import model_views
+
+    model_views.show_model(
+        ans_tune.export(name, output, trial=trial, ensemble=ensemble, onnx=onnx, storage=storage)
+    )
+
+
+def predict(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="An exported model.")],
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="A table, an image or a folder of them, or an npz file.")
+    ],
+    output: Annotated[
+        str | None, option("--output", "-o", metavar="FILE.csv", help="Default: standard output.")
+    ] = None,
+    model: Annotated[
+        str | None, option(metavar="MODULE:FUNCTION", help="Your own network, if it has one.")
+    ] = None,
+) -> None:
+    """Predict with an exported model."""
+    from ans_tune.inference.model import as_csv
+
+    def tell(note: str) -> None:
+        print(f"note: {note}", file=sys.stderr)
+
+    frame = ans_tune.predict(folder, data, output, model=model, on_note=tell)
+    print(f"{output}\n" if output else as_csv(frame), end="")
+
+
+def auto(
+    data: Annotated[
+        str, typer.Argument(metavar="DATA", help="A table, an image folder, an npz file or a built-in name.")
+    ],
+    target: Annotated[str | None, option(metavar="COLUMN", help="Default: a table's last column.")] = None,
+    time: Annotated[str, typer.Option("--time", metavar="TIME", help="Such as 90s, 5m or 2h.")] = "5m",
+    name: Annotated[
+        str | None, option("--name", metavar="NAME", help="The study's. Default: the data's.")
+    ] = None,
+    output: Annotated[
+        str | None, option("--output", "-o", metavar="DIR", help="Default: NAME-model.")
+    ] = None,
+    task: TaskName = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Of the split and the search.")] = 0,
+    onnx: Onnx = False,
+    workers: Workers = None,
+    address: Address = None,
+    artifacts: Artifacts = None,
+    storage: Storage = None,
+) -> None:
+    """Go from data to a calibrated model in a given time."""
+    from ans_tune.cli import model_views, views
+    from ans_tune.cli.live import watching
+
+    with watching(lambda _: _RUN_AGAIN) as on_progress:
+        model = ans_tune.auto(
+            data,
+            target=target,
+            task=task,
+            time=time,
+            name=name,
+            output=output,
+            seed=seed,
+            onnx=onnx,
+            workers=workers,
+            address=address,
+            artifacts=artifacts,
+            storage=storage,
+            on_progress=on_progress,
+        )
+    model_views.show_model(model)
+    print(" ", views.command("report", model.description["study"], storage))

@@ -1,0 +1,81 @@
+"""Output for people, about a confirmation and an exported model."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+from ans_tune.cli.views import print_table, settings_line
+from ans_tune.records import Confirmation, Contender, Interval
+from ans_tune.reports.labels import counted, metric_title, metric_words, spell_score
+from ans_tune.spec.study import SCORES
+
+if TYPE_CHECKING:
+    from ans_tune.inference.model import Model
+
+
+def show_confirmation(result: Confirmation) -> None:
+    fit, calibration, likelihood, *_ = SCORES[result.task]
+    titles = {name: metric_title(name) for name in (fit, likelihood, calibration)}
+    titles[f"{calibration}_scaled"] = "after scaling"
+    others = [one for one in result.finalists if one.settings != result.baseline.settings]
+    everyone = [*others, result.baseline]
+    print(f"{result.verdict}\n")
+    print(
+        f"On {result.test_rows:,} test rows, the mean of {len(result.seeds)} fresh seeds ± its 95% interval:"
+    )
+    perfect = f"{calibration}_perfect"
+    rows = (
+        [_name(one, result), *_cells(one.scores, [*titles]), *_cells(one.scores, [perfect], False)]
+        for one in everyone
+    )
+    print_table(["", *titles.values(), "if perfect"], rows)
+    if others:
+        print("\nThe difference from the baseline, seed by seed:")
+        rows = (
+            [_name(one, result), *_cells(one.difference, [*titles], sign="+"), one.verdict] for one in others
+        )
+        print_table(["", *titles.values(), "Verdict"], rows)
+    varied = [
+        name for name in result.baseline.settings if len({one.settings.get(name) for one in everyone}) > 1
+    ]
+    print()
+    for one in everyone:
+        own = {k: v for k, v in one.settings.items() if k != "method" and (k in varied or "." in k)}
+        print(f"{_name(one, result)}: {settings_line(own) or 'the same settings'}")
+    print(
+        f"\n'If perfect' is the {metric_words(calibration)} that a perfectly calibrated model would score on so few rows. "
+        "The intervals cover the seeds, not the luck of the test rows."
+    )
+
+
+def show_model(model: "Model") -> None:
+    from ans_tune.inference.card import caveats, score_rows
+    from ans_tune.inference.description import Description
+
+    description = Description.model_validate(model.description)
+    trials = list(dict.fromkeys(str(member.trial) for member in description.members))
+    networks = counted(len(description.members), "network")
+    print(f"{model.folder}: {networks}, from trial{'s' * (len(trials) > 1)} {', '.join(trials)}\n")
+    header, *rows = score_rows(description)
+    print_table(header, rows)
+    own = ["--model", description.model] if ":" in description.model else []
+    print("", *caveats(description), sep="\n")
+    print(
+        "\nNext:\n ",
+        shlex.join(["ans-tune", "predict", str(model.folder), "DATA", *own, "-o", "predictions.csv"]),
+    )
+
+
+def _name(contender: Contender, result: Confirmation) -> str:
+    trial = "untried" if contender.trial is None else f"trial {contender.trial}"
+    role = "baseline" if contender.settings == result.baseline.settings else contender.settings["method"]
+    failed = len(result.seeds) - contender.runs
+    return f"{trial} ({role}{f', {failed} failed' if failed else ''})"
+
+
+def _cells(scores: dict[str, Interval], names: list[str], margin: bool = True, sign: str = "") -> list[str]:
+    def cell(score: Interval, metric: str) -> str:
+        mean = (sign if score.mean > 0 else "") + spell_score(score.mean, metric)
+        return f"{mean} ± {spell_score(score.high - score.mean, metric)}" if margin else mean
+
+    metrics = [name.removesuffix("_scaled").removesuffix("_perfect") for name in names]
+    return [cell(scores[name], metric) if scores else "" for name, metric in zip(names, metrics, strict=True)]

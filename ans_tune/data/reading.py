@@ -1,0 +1,64 @@
+"""Chooses the reader for a name or a path. Each is imported on demand, since pandas takes a second."""
+
+import os
+from pathlib import Path
+
+from ans_tune.data.built_in import read_built_in
+from ans_tune.data.dataset import BUILT_IN, Task
+from ans_tune.data.idx import read_idx_folder
+from ans_tune.data.source import SPLIT_NAMES, TABLE_SUFFIXES, Source
+from ans_tune.errors import InputError, suggest
+
+
+def read_source(
+    name: str | None,
+    path: str | None,
+    target: str | None = None,
+    task: Task | None = None,
+    image_size: int | None = None,
+) -> Source:
+    source = (
+        Source.of_indices(read_built_in(name))
+        if name
+        else _read_path(Path(path or ""), target, task, image_size)
+    )
+    if target and not source.table:
+        raise InputError(f"{name or path} is no table, so it has no column '{target}'. Leave the target out.")
+    if image_size and not source.origin.checksum:
+        raise InputError(f"`data.image_size` is for folders of image files, which {name or path} is not.")
+    if task == "regression" and source.origin.class_names:
+        raise InputError(f"{name or path} holds classes. Regression needs a table or an npz file.")
+    return source
+
+
+def _read_path(path: Path, target: str | None, task: Task | None, image_size: int | None) -> Source:
+    if not os.access(path, os.R_OK):
+        hint = "" if path.suffix else f" {suggest(path.name, BUILT_IN)}"
+        raise InputError(
+            f"The data '{path.name}' are neither built in nor a readable file or folder ({path}).{hint}"
+        )
+    inside = sorted(path.iterdir()) if path.is_dir() else []
+    tables = {SPLIT_NAMES.get(file.stem.lower(), ""): file for file in inside if is_table(file)}
+    tables = {"train": path} if is_table(path) else {split: file for split, file in tables.items() if split}
+    if "train" in tables and not any(SPLIT_NAMES.get(file.name.lower()) == "train" for file in inside):
+        from ans_tune.data.tables import read_tables
+
+        return read_tables(tables, target, task)
+    if any("-ubyte" in file.name.lower() for file in inside):
+        return Source.of_indices(read_idx_folder(path))
+    if path.is_dir():
+        from ans_tune.data.images import read_image_folder
+
+        return read_image_folder(path, image_size)
+    if path.suffix.lower() == ".npz":
+        from ans_tune.data.arrays import read_arrays
+
+        return read_arrays(path, task)
+    raise InputError(
+        f"{path} is a file of a kind that is not read. Data are a .csv, .tsv, .parquet or .npz file, a folder of "
+        "images or of IDX files, or a built-in name."
+    )
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES and path.is_file()

@@ -1,0 +1,1 @@
+"""Trained networks outside a study: their predictions, calibration, ensembles and exported form."""

@@ -1,0 +1,100 @@
+"""The schema of an exported model's model.json. docs/models.md describes it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from ans_tune.data.columns import width_of
+from ans_tune.data.dataset import Dataset, Label
+from ans_tune.jobs import Params
+from ans_tune.spec.settings import SETTINGS
+
+FORMAT_VERSION = 1
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class NumberColumn(_Part):
+    name: str
+    kind: Literal["number", "date"]
+    mean: float
+    std: PositiveFloat
+    flag_empty: bool
+
+
+class CategoryColumn(_Part):
+    name: str
+    kind: Literal["category"]
+    categories: list[str]
+
+
+class Interface(_Part):
+    """What goes in and what comes out. A table has `columns`, and a classifier has `classes`."""
+
+    shape: list[PositiveInt] = Field(min_length=1, max_length=3)
+    mean: list[float]
+    std: list[PositiveFloat]
+    columns: list[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]]
+    target: str | None
+    classes: list[Label]
+    target_mean: float
+    target_std: PositiveFloat
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        origin = dataset.origin
+        inputs = {"shape": dataset.shape, "mean": dataset.mean.tolist(), "std": dataset.std.tolist()}
+        outputs = {
+            "classes": origin.class_names,
+            "target_mean": dataset.target_mean,
+            "target_std": dataset.target_std,
+        }
+        return cls.model_validate(inputs | outputs | {"columns": origin.columns, "target": origin.target})
+
+    @property
+    def encoding(self) -> list[dict[str, Any]]:
+        return [column.model_dump() for column in self.columns]
+
+    @model_validator(mode="after")
+    def _fits_the_shape(self) -> Self:
+        if {len(self.mean), len(self.std), sum(map(width_of, self.encoding)) or self.shape[0]} != {
+            self.shape[0]
+        }:
+            raise ValueError("`mean`, `std` and `columns` do not fit `shape`")
+        return self
+
+
+class MemberDescription(_Part):
+    """One network. `refitted` means trained again, on the validation and test rows too."""
+
+    trial: int
+    settings: Params
+    epochs: int
+    refitted: bool = False
+
+    @model_validator(mode="after")
+    def _known_settings(self) -> Self:
+        for name, value in self.settings.items():
+            if name not in SETTINGS:
+                raise ValueError(f"there is no setting '{name}'")
+            SETTINGS[name].parse(value)
+        return self
+
+
+class Description(_Part):
+    """`scaling` is the temperature, or the factor on the standard deviation. `scores` are by split."""
+
+    format: Literal["ans-tune model"] = "ans-tune model"
+    version: int = FORMAT_VERSION
+    study: str
+    model: str
+    precision: Literal["float32", "float64"]
+    interface: Interface
+    members: list[MemberDescription] = Field(min_length=1)
+    scaling: PositiveFloat = 1.0
+    rows: dict[str, int] = {}
+    scores: dict[str, dict[str, float]] = {}
+    notes: list[str] = []
+    weights_sha256: str = ""

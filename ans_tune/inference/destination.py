@@ -1,0 +1,34 @@
+"""Where a model may be written. It is checked before a search, and so without torch."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+from ans_tune.errors import InputError
+
+DESCRIPTION, WEIGHTS, CARD, ONNX = "model.json", "weights.safetensors", "README.md", "model.onnx"
+
+
+def check_destination(folder: Path, *, onnx: bool) -> None:
+    """A new folder, an empty one or an earlier export. Any other may hold files that must not be replaced."""
+    if onnx and not importlib.util.find_spec("onnxscript"):
+        raise InputError("ONNX needs an extra: pip install 'ans-tune[onnx]'.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir() or not os.access(nearest, os.R_OK | os.W_OK):
+        raise InputError(
+            f"Cannot write the model to {folder}: {nearest} is no folder that may be written to."
+        )
+    if (
+        nearest == folder
+        and any(not path.name.startswith(".") for path in folder.iterdir())
+        and not _is_export(folder)
+    ):
+        raise InputError(
+            f"{folder} holds other files. Give -o a new folder, an empty one or an earlier export."
+        )
+
+
+def _is_export(folder: Path) -> bool:
+    return (folder / DESCRIPTION).is_file() and b'"ans-tune model"' in (folder / DESCRIPTION).read_bytes()[
+        :100
+    ]

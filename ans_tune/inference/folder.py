@@ -1,0 +1,120 @@
+"""An exported model on disk: model.json, weights.safetensors, a card and, if wanted, model.onnx."""
+
+import hashlib
+import json
+import logging
+import tempfile
+import warnings
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from pydantic import ValidationError
+
+from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.inference.card import write_card
+from ans_tune.inference.description import FORMAT_VERSION, Description
+from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, WEIGHTS, check_destination
+from ans_tune.inference.ensemble import Ensemble, Weights
+from ans_tune.jobs import MODELS
+from ans_tune.models import user_code
+from ans_tune.models.user import Builder
+
+
+def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
+    """Every file is made before any is put in place, so a failure leaves an earlier export whole."""
+    check_destination(folder, onnx=onnx)
+    tensors = {
+        f"{index}.{name}": tensor.cpu().clone(memory_format=torch.contiguous_format)
+        for index, member in enumerate(ensemble.weights())
+        for name, tensor in member.items()
+    }
+    weights = safetensors.torch.save(tensors)
+    ensemble.description = ensemble.description.model_copy(update={"weights_sha256": _checksum(weights)})
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+            Path(scratch, WEIGHTS).write_bytes(weights)
+            Path(scratch, DESCRIPTION).write_text(
+                json.dumps(ensemble.description.model_dump(), indent=1) + "\n"
+            )
+            Path(scratch, CARD).write_text(
+                write_card(ensemble.description), encoding="utf-8", errors="replace"
+            )
+            if onnx:
+                _write_onnx(ensemble, Path(scratch, ONNX))
+            (folder / ONNX).unlink(missing_ok=True)
+            for file in sorted(Path(scratch).iterdir()):
+                file.replace(folder / file.name)
+    except OSError as error:
+        raise AnsTuneError(f"Cannot write the model to {folder}: {error.strerror}.") from None
+
+
+def read_folder(folder: Path, builder: str | Builder | None) -> Ensemble:
+    try:
+        description = _parse((folder / DESCRIPTION).read_bytes(), folder / DESCRIPTION)
+        weights = (folder / WEIGHTS).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {error.filename}: {error.strerror}. Give a folder that `ans-tune export` or `auto` wrote."
+        ) from None
+    if _checksum(weights) != description.weights_sha256:
+        raise InputError(
+            f"{folder / WEIGHTS} is damaged, or belongs to another model. Copy or export it again."
+        )
+    if description.model in MODELS:
+        builder = None
+    elif builder is None:
+        # A file that could name the code to run would be no safer than a pickle.
+        raise InputError(
+            f"The model is built by your own function, {description.model!r:.200}. If you trust that, name it with "
+            "--model, or with `model=` in Python."
+        )
+    elif isinstance(builder, str):
+        user_code.use_folder(str(Path.cwd()))
+    try:
+        members: list[dict[str, torch.Tensor]] = [{} for _ in description.members]
+        for key, tensor in safetensors.torch.load(weights).items():
+            index, _, name = key.partition(".")
+            members[int(index)][name] = tensor
+        return Ensemble(description, list[Weights](members), builder)
+    except (LookupError, ValueError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+        raise InputError(
+            f"The weights in {folder} do not fit the network that is built for them ({cause})."
+        ) from None
+
+
+def _parse(content: bytes, path: Path) -> Description:
+    try:
+        document = json.loads(content)
+        if document["version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a newer ans-tune. Upgrade ans-tune.")
+        return Description.model_validate(document)
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        cause = f"{type(error).__name__}: {error}"
+    raise InputError(f"{path} is no description of an ans-tune model ({cause}). Copy or export it again.")
+
+
+def _write_onnx(ensemble: Ensemble, path: Path) -> None:
+    example = torch.zeros(3, *ensemble.description.interface.shape, device=ensemble.mean.device)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            names = {"input_names": ["inputs"], "output_names": ["outputs"]}
+            program = torch.onnx.export(
+                ensemble, (example,), dynamic_shapes=[{0: "rows"}], verbose=False, **names
+            )  # type: ignore[arg-type]
+    except torch.onnx.OnnxExporterError as error:
+        raise AnsTuneError(
+            f"The network cannot be written as ONNX: {error.__cause__ or error!s:.300}"
+        ) from None
+    assert program
+    program.save(path)
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,103 @@
+"""An exported model in use. It needs no database and no Ray."""
+
+import os
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from ans_tune.data.dataset import Label, Task
+from ans_tune.errors import InputError
+from ans_tune.inference.ensemble import Ensemble
+from ans_tune.inference.folder import read_folder
+from ans_tune.inference.inputs import read_inputs
+from ans_tune.models.user import Builder
+from ans_tune.reports.output import checked_suffix, csv_text, write_text
+
+
+class Model:
+    """A calibrated model with its preprocessing, as `load`, `export` and `auto` return it."""
+
+    def __init__(self, ensemble: Ensemble, folder: Path) -> None:
+        self._ensemble, self._interface = ensemble, ensemble.description.interface
+        self.folder = folder
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def classes(self) -> list[Label]:
+        return list(self._interface.classes)
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """What model.json holds."""
+        return self._ensemble.description.model_dump()
+
+    @property
+    def module(self) -> nn.Module:
+        """Maps what `encode` gives to probabilities, or to a mean and a standard deviation. It may go to a GPU."""
+        return self._ensemble
+
+    def encode(self, data: Any) -> NDArray[np.float32]:
+        """The input of `module`, and of the ONNX file."""
+        return read_inputs(data, self._interface, _warn).values.astype(np.float32)
+
+    def predict(self, data: Any, *, on_note: Callable[[str], None] | None = None) -> pd.DataFrame:
+        """One row for each input: `prediction`, then `p_<class>` for each class or `std`, and for images `file`.
+
+        `data` is a path, a DataFrame, an array or a tensor. Notes on its cells are warnings, unless `on_note` is given.
+        """
+        values, files = read_inputs(data, self._interface, on_note or _warn)
+        with torch.no_grad():
+            outputs = torch.cat(
+                [self._ensemble(batch).cpu() for batch in self._ensemble.batches(values)]
+            ).numpy()
+        frame = pd.DataFrame(outputs, columns=[f"p_{name}" for name in self.classes] or ["prediction", "std"])
+        if self.classes:
+            frame.insert(0, "prediction", pd.Index(self.classes)[outputs.argmax(1)])
+        if files:
+            frame["file"] = files
+        return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
+
+
+def load(folder: str | os.PathLike[str], *, model: str | Builder | None = None) -> Model:
+    """Open an exported model. One of your own network also needs `model`: its function, or "my_module:build"."""
+    path = Path(folder).expanduser()
+    return Model(read_folder(path, model), path)
+
+
+def predict(
+    folder: str | os.PathLike[str],
+    data: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    model: str | Builder | None = None,
+    on_note: Callable[[str], None] | None = None,
+) -> pd.DataFrame:
+    """`load(folder).predict(data)`, also saved to `output`, a .csv file, if that is given."""
+    if output is not None:
+        checked_suffix(output, [".csv"])
+        if isinstance(data, str | os.PathLike) and os.path.realpath(data) == os.path.realpath(output):
+            raise InputError(
+                f"The predictions would overwrite the data, {os.fspath(data)}. Give -o another name."
+            )
+    frame = load(folder, model=model).predict(data, on_note=on_note)
+    if output is not None:
+        write_text(output, as_csv(frame))
+    return frame
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    return csv_text(list(frame.columns), frame.itertuples(index=False))
+
+
+def _warn(note: str) -> None:
+    warnings.warn(note, stacklevel=4)

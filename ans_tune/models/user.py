@@ -1,0 +1,74 @@
+"""A user's network as a backbone."""
+
+import hashlib
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ans_tune.errors import InputError
+from ans_tune.models import user_code
+
+Builder = Callable[..., nn.Module | list[nn.Module]]
+
+
+class _Contiguous(nn.Module):
+    """Images may lie channels last, where the user's `view` would fail."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs.contiguous()
+
+
+def user_stages(
+    model: str | Builder, shape: tuple[int, ...], width: int, layers: int
+) -> tuple[list[nn.Module], list[int]]:
+    """The stages that the user's function builds, and their widths, which a dry run finds."""
+
+    def build(function: Callable[..., Any]) -> tuple[list[nn.Module], list[int]]:
+        offered, taken = (
+            {"shape": shape, "width": width, "layers": layers},
+            inspect.signature(function).parameters,
+        )
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
+            offered = {name: value for name, value in offered.items() if name in taken}
+        built = function(**offered)
+        stages = list(built) if isinstance(built, list | tuple | nn.ModuleList) else [built]
+        if not stages or not all(isinstance(stage, nn.Module) for stage in stages):
+            raise TypeError(
+                f"it returned {type(built).__name__}, and must return an nn.Module or a list of them"
+            )
+        stages[0] = nn.Sequential(_Contiguous(), stages[0])
+        stages[-1] = nn.Sequential(stages[-1], nn.Flatten())
+        return stages, _widths(stages, shape)
+
+    return user_code.call(model, build) if isinstance(model, str) else build(model)
+
+
+def fingerprint(model: str, shape: tuple[int, ...], width: int, layers: int) -> str:
+    """Changes with the kinds of layer and the shapes of their weights. Raises InputError if the model is unfit."""
+    try:
+        with torch.random.fork_rng(devices=[]):
+            network = nn.ModuleList(user_stages(model, shape, width, layers)[0])
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The model {model} fails on inputs of shape {shape} ({type(error).__name__}: {error}). Its function may "
+            "take `shape`, `width` and `layers`, and returns the network up to its features, without a head."
+        ) from None
+    kinds = [type(module).__name__ for module in network.modules()]
+    shapes = [(name, *tensor.shape) for name, tensor in network.state_dict().items()]
+    return hashlib.sha256(repr((kinds, shapes)).encode()).hexdigest()
+
+
+@torch.no_grad()
+def _widths(stages: list[nn.Module], shape: tuple[int, ...]) -> list[int]:
+    features, widths = torch.zeros(2, *shape), []
+    for number, stage in enumerate(stages, 1):
+        features = stage.eval()(features)
+        if features.dim() != 2:
+            raise TypeError(f"stage {number} emits {tuple(features.shape)}, and must emit rows × features")
+        widths.append(features.shape[1])
+    return widths

@@ -1,0 +1,77 @@
+"""Finds the function that `model: my_module:build` names, and carries its source files to the workers."""
+
+import functools
+import importlib
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ans_tune.errors import InputError
+from ans_tune.jobs import Code
+
+_MOST_BYTES = 2**23
+_scratch: dict[Code, tempfile.TemporaryDirectory[str]] = {}
+_homes: list[str] = []
+_imported: set[str] = set()
+
+
+def use_folder(folder: str) -> None:
+    """Look there for modules from now on, and forget those that came from the folder before."""
+    for name in _imported:
+        sys.modules.pop(name, None)
+    _imported.clear()
+    _homes[:] = [folder]
+    importlib.invalidate_caches()
+
+
+def use_code(code: Code) -> None:
+    """What `use_folder` is to the driver, this is to a worker."""
+    if code not in _scratch:
+        _scratch[code] = tempfile.TemporaryDirectory(prefix="ans-tune-model-")
+        for name, content in code:
+            path = Path(_scratch[code].name, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    if _homes != [_scratch[code].name]:
+        use_folder(_scratch[code].name)
+
+
+def call(reference: str, work: Callable[[Callable[..., Any]], Any]) -> Any:
+    """`work(function)`. Only meanwhile is the user's folder on the path, where it may shadow other modules."""
+    module, _, name = reference.partition(":")
+    before = set(sys.modules)
+    sys.path[:0] = _homes
+    try:
+        try:
+            function = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+        except Exception as error:
+            where = f" It is looked for in {_homes[0]} and among the installed packages." if _homes else ""
+            raise InputError(
+                f"Cannot import the model {reference} ({type(error).__name__}: {error}).{where}"
+            ) from None
+        return work(function)  # type: ignore[arg-type]
+    finally:
+        del sys.path[: len(_homes)]
+        _imported.update(name for name in sys.modules.keys() - before if _own_file(name))
+
+
+def gather() -> Code:
+    """The user's files that have been imported. Installed packages are left to each node."""
+    files = sorted({file for name in list(sys.modules) if (file := _own_file(name))})
+    code = tuple((file.relative_to(_homes[0]).as_posix(), file.read_bytes()) for file in files)
+    if sum(len(content) for _, content in code) > _MOST_BYTES:
+        raise InputError(
+            f"The model's files in {_homes[0]} exceed {_MOST_BYTES >> 20} MiB. Install them as a package."
+        )
+    return code
+
+
+def _own_file(name: str) -> Path | None:
+    """The module's source, if its name leads to it from the user's folder."""
+    file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+    if not _homes or not isinstance(file, str) or name.partition(".")[0] == "ans_tune":
+        return None
+    stem = Path(_homes[0], *name.split("."))
+    return Path(file) if file in (f"{stem}.py", str(stem / "__init__.py")) else None

@@ -1,0 +1,136 @@
+"""Which trials `confirm` retrains, on which seeds, and what their scores allow one to say."""
+
+import hashlib
+import itertools
+import json
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ans_tune.jobs import Metrics, Params
+from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
+from ans_tune.search.pruning import forecast
+from ans_tune.search.ranking import SCORE_WORDS, contenders, ranked, require_best
+from ans_tune.spec.settings import SETTINGS
+from ans_tune.spec.study import MAXIMISED
+
+_SEED_STREAM = 0xC0F
+
+
+class Entrant(NamedTuple):
+    """`settings` are whole but for the seed. `trial` is None for a baseline that the study never tried."""
+
+    trial: int | None
+    settings: Params
+
+    def seeded(self, seed: int) -> Params:
+        return self.settings | {"seed": seed}
+
+
+def key_of(settings: Params) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def fresh_seeds(study: Study, count: int) -> list[int]:
+    """No trial has had them. Asking for more keeps the first."""
+    used = {study.spec.search_space.settings(trial.params)["seed"] for trial in study.trials}
+    drawn = (
+        np.random.SeedSequence([study.spec.seed, _SEED_STREAM, i]).generate_state(1)
+        for i in itertools.count()
+    )
+    return list(itertools.islice((seed for (state,) in drawn if (seed := int(state)) not in used), count))
+
+
+def choose_entrants(study: Study, top: int) -> tuple[list[Entrant], Entrant]:
+    """The best settings, each once however many seeds it had, and the baseline."""
+    require_best(study)
+
+    def entrant(trial: Trial) -> Entrant:
+        settings = study.spec.search_space.settings(trial.params)
+        return Entrant(trial.number, {name: value for name, value in settings.items() if name != "seed"})
+
+    finalists: dict[str, Entrant] = {}
+    for one in map(entrant, contenders(study)):
+        finalists.setdefault(key_of(one.settings), one)
+    plain = [
+        trial for trial in study.trials if trial.metrics and entrant(trial).settings.get("method") == "none"
+    ]
+    pruned = sorted((t for t in plain if t.state == "PRUNED"), key=lambda t: (-t.epochs, forecast(t.metrics)))
+    chosen = list(finalists.values())[:top]
+    if plain := [*ranked(plain, study.spec.select), *pruned]:
+        return chosen, entrant(plain[0])
+    shared = {name: value for name, value in chosen[0].settings.items() if "." not in name}
+    layers = study.spec.search_space.fixed.get("layers", SETTINGS["layers"].default)
+    return chosen, Entrant(None, {"layers": layers} | shared | {"method": "none"})
+
+
+def conclude(
+    study: Study, finalists: list[Entrant], baseline: Entrant, seeds: list[int], runs: Mapping[str, Metrics]
+) -> Confirmation:
+    """`runs` hold test scores by `key_of`. One that is missing has failed."""
+
+    def scores_of(entrant: Entrant) -> dict[int, Metrics]:
+        return {seed: runs[key] for seed in seeds if (key := key_of(entrant.seeded(seed))) in runs}
+
+    def contender(entrant: Entrant) -> Contender:
+        own, base, is_baseline = (
+            scores_of(entrant),
+            scores_of(baseline),
+            entrant.settings == baseline.settings,
+        )
+        paired = [
+            {name: own[seed][name] - base[seed][name] for name in own[seed]} for seed in own if seed in base
+        ]
+        difference = {} if is_baseline else _intervals(paired)
+        verdict = "the baseline" if is_baseline else _verdict(study, difference)
+        return Contender(
+            entrant.trial, entrant.settings, len(own), _intervals(list(own.values())), difference, verdict
+        )
+
+    results, reference = list(map(contender, finalists)), contender(baseline)
+    best, against = results[0], "the unregularised baseline"
+    verdict = f"Trial {best.trial} ({best.settings['method']}) against {against}: {best.verdict}."
+    if best.settings == baseline.settings:
+        rivals = "".join(
+            f" Trial {one.trial} ({one.settings['method']}): {one.verdict}." for one in results[1:]
+        )
+        verdict = f"The study's best, trial {best.trial}, is itself {against}.{rivals}"
+    return Confirmation(
+        study.spec.name, study.data.task, seeds, study.data.test_rows, results, reference, verdict
+    )
+
+
+def interval(values: Sequence[float]) -> Interval:
+    """The mean, with Student's 95% interval."""
+    from scipy.special import stdtrit
+
+    mean = statistics.fmean(values)
+    margin = float(stdtrit(len(values) - 1, 0.975)) * statistics.stdev(values) / math.sqrt(len(values))
+    return Interval(mean, mean - margin, mean + margin)
+
+
+def _intervals(runs: list[Metrics]) -> dict[str, Interval]:
+    return {name: interval([run[name] for run in runs]) for name in runs[0]} if len(runs) > 1 else {}
+
+
+def _verdict(study: Study, difference: dict[str, Interval]) -> str:
+    if not difference:
+        return "too few of the runs finished to tell"
+    fit, calibration = study.spec.scores[:2]
+    words = {fit: SCORE_WORDS[fit], calibration: SCORE_WORDS[calibration]}
+    words[f"{calibration}_scaled"] = f"{SCORE_WORDS[calibration]} after scaling"
+    sides: dict[str, list[str]] = {"better": [], "worse": [], "no measurable difference": []}
+    for name, spelled in words.items():
+        mean, low, high = difference[name].mean, difference[name].low, difference[name].high
+        # Seeds that all differ by the same single row have no spread, and still prove nothing.
+        one_row = name == "accuracy" and abs(mean) * study.data.test_rows < 1.001
+        better = (mean > 0) == (name in MAXIMISED)
+        sides[
+            "no measurable difference" if low <= 0 <= high or one_row else "better" if better else "worse"
+        ].append(spelled)
+    if not sides["better"] and not sides["worse"]:
+        return "no measurable difference"
+    return "; ".join(f"{side} in {' and in '.join(names)}" for side, names in sides.items() if names)

@@ -1,0 +1,46 @@
+"""Scores of a mixture of Gaussians, in float64 and over the whole set."""
+
+import math
+
+import torch
+from torch import Tensor
+
+_LEVELS = torch.arange(1, 10, dtype=torch.float64) / 10
+_HALF_LOG_TAU = math.log(math.tau) / 2
+
+
+def row_scores(means: Tensor, scales: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
+    """All that the scores need from each row of … × draws × rows Gaussians, as 3 × … × rows.
+
+    `weights`, as draws × 1, are the draws' shares. The default is equal ones.
+    """
+    means, scales = means.double(), scales.double()
+    if weights is None:
+        weights = means.new_full((means.shape[-2], 1), 1 / means.shape[-2])
+    residuals = (targets - means) / scales
+    log_likelihood = (weights.log() - residuals**2 / 2 - scales.log() - _HALF_LOG_TAU).logsumexp(-2)
+    quantile = (weights * torch.special.ndtr(residuals)).sum(-2)
+    return torch.stack([(targets - (weights * means).sum(-2)) ** 2, log_likelihood, quantile])
+
+
+def summarise_rows(scores: Tensor) -> dict[str, Tensor]:
+    """Reduce the result of `row_scores`."""
+    squares, log_likelihood, quantile = scores.cpu()
+    return {
+        "rmse": squares.mean(-1).sqrt(),
+        "calibration_error": calibration_error(quantile),
+        "log_likelihood": log_likelihood.mean(-1),
+    }
+
+
+def calibration_error(quantiles: Tensor) -> Tensor:
+    """The mean gap between the levels of nine central intervals and the share of … × rows that they cover."""
+    coverage = ((2 * quantiles - 1).abs()[..., None, :] <= _LEVELS[:, None]).double().mean(-1)
+    return (coverage - _LEVELS).abs().mean(-1)
+
+
+def training_fit(outputs: Tensor, log_noise: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+    """Negative log-likelihood and squared error of draws × rows × 1 outputs, each a mean over draws and rows."""
+    error = ((outputs[..., 0].to(targets.dtype) - targets) ** 2).mean()
+    log_noise = log_noise.sum()
+    return error * torch.exp(-2 * log_noise) / 2 + log_noise + _HALF_LOG_TAU, error.detach()
