@@ -42,8 +42,8 @@ def show_confirmation(result: Confirmation) -> None:
         own = {k: v for k, v in one.settings.items() if k != "method" and (k in varied or "." in k)}
         print(f"{_name(one, result)}: {settings_line(own) or 'the same settings'}")
     print(
-        f"\n'If perfect' is the {metric_words(calibration)} that a perfectly calibrated model would score on so few rows. "
-        "The intervals cover the seeds, not the luck of the test rows."
+        f"\n'If perfect' is the {metric_words(calibration)} that a perfectly calibrated model would score on so "
+        "few rows. The intervals cover the seeds, not the luck of the test rows."
     )
 
 

@@ -99,9 +99,8 @@ def _pixels(image: Image.Image, shape: Sequence[int]) -> NDArray[np.uint8]:
     image.draft(None, (2 * max(height, width),) * 2)
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I"):
-        image = Image.fromarray(
-            (np.asarray(image) >> 8).astype(np.uint8)
-        )  # Pillow would clip 16 bits at 255.
+        # Pillow would clip 16 bits at 255.
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("L" if channels == 1 else "RGB")

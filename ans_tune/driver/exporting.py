@@ -26,9 +26,9 @@ def export_study(
     trials = contenders(study)[: study.spec.keep_weights] if ensemble else [first]
     if not (finalists := list(stored_finalists(database, entry, trials))):
         raise InputError(
-            f"The weights of trial {first.number} are not among the study's checkpoints. They are kept for the front and "
-            f"the {study.spec.keep_weights} best trials (`keep_weights`), in the folder beside the store or where "
-            "--artifacts said."
+            f"The weights of trial {first.number} are not among the study's checkpoints. They are kept for "
+            f"the front and the {study.spec.keep_weights} best trials (`keep_weights`), in the folder beside the "
+            "store or where --artifacts said."
         )
     judge = Judge(reload_material(entry))
     chosen, validated = judge.choose(finalists)

@@ -29,6 +29,5 @@ def check_destination(folder: Path, *, onnx: bool) -> None:
 
 
 def _is_export(folder: Path) -> bool:
-    return (folder / DESCRIPTION).is_file() and b'"ans-tune model"' in (folder / DESCRIPTION).read_bytes()[
-        :100
-    ]
+    file = folder / DESCRIPTION
+    return file.is_file() and b'"ans-tune model"' in file.read_bytes()[:100]

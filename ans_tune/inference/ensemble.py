@@ -49,7 +49,7 @@ class _Member(nn.Module):
 class Ensemble(nn.Module):
     """Takes pixels, array values or a table's encoded features, as the training data had them.
 
-    It returns calibrated rows × classes probabilities or, for regression, rows × 2: the mean and the standard deviation.
+    It returns calibrated rows × classes probabilities or, for regression, rows × 2: mean and standard deviation.
     """
 
     mean: Tensor
@@ -79,9 +79,8 @@ class Ensemble(nn.Module):
 
     def batches(self, inputs: NDArray[Any]) -> Iterator[Tensor]:
         draws = max(member.network.prediction_draws for member in self._members())
-        with warnings.catch_warnings(
-            action="ignore", category=UserWarning
-        ):  # A read-only array is not written to.
+        # torch warns of a read-only array, which is never written to here.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             batches = torch.from_numpy(inputs).split(rows_per_pass(self.description.model, draws))
         return (batch.to(self.mean.device) for batch in batches)
 
@@ -95,10 +94,8 @@ class Ensemble(nn.Module):
         return list(self.members)
 
     def _unscaled(self, inputs: Tensor) -> Prediction:
-        standardised, interface = (
-            (inputs.to(self.mean.dtype) - self.mean) * self.scale,
-            self.description.interface,
-        )
+        interface = self.description.interface
+        standardised = (inputs.to(self.mean.dtype) - self.mean) * self.scale
         parts: list[Prediction] = []
         for member in self._members():
             outputs = member.network.predict(standardised, member.structure)

@@ -97,6 +97,22 @@ def test_b11_b14_a_node_that_joins_late_is_used_and_gets_600_mb_of_data_once(com
     assert 1 < (bytes_on_loopback() - before) / (rows * 64 * 64) < 1.9
 
 
+def test_a_users_network_reaches_a_node_that_cannot_see_its_files(command, cluster):
+    (command.folder / "nets").mkdir()
+    (command.folder / "nets/sizes.py").write_text("FEATURES = 7")
+    (command.folder / "nets/mine.py").write_text(
+        "from torch import nn\nfrom nets import sizes\n"
+        "def build(): return nn.Sequential(nn.Flatten(), nn.Linear(64, sizes.FEATURES))"
+    )
+    cluster.add_node("only", "--num-cpus=1")
+    study = command.write("s", model="nets.mine:build", epochs=2, space={"method": "ans"})
+    command("run", study, "--address", cluster.address, folder=command.folder / "first")
+    assert_whole(command.trials("s"), 1)
+    confirmed = command("confirm", "s", "--seeds", 2, "--address", cluster.address)
+    assert "against the unregularised baseline" in confirmed.out
+    assert "too few" not in confirmed.out
+
+
 def test_a_wrong_token_is_refused_and_a_lost_head_stops_the_study_resumably(command, cluster):
     study = command.write("s", search="grid", epochs=50, checkpoint_every=0, space={"seed": [0, 1]})
     assert (

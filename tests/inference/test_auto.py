@@ -1,0 +1,72 @@
+import io
+import itertools
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from rig.samples import customers
+
+import ans_tune
+from ans_tune.jobs import shapes_network
+from ans_tune.search.auto_plan import Situation, plan_study
+from ans_tune.spec.reader import read_study
+
+
+@pytest.mark.parametrize("shape", [(4,), (3000,), (1, 8, 8), (1, 28, 28), (3, 64, 64)])
+def test_any_situation_gets_a_valid_study_of_few_shapes(shape):
+    for rows, classes, seconds, on_gpu in itertools.product((30, 5000, 10**6), (0, 10), (10, 7200), (False, True)):
+        plan = plan_study(Situation(rows, shape, classes, frozenset(), seconds, 2, on_gpu))
+        spec = read_study(plan | {"data": plan["data"] | {"name": "digits"}})
+        assert spec.search_space.size(only=shapes_network) <= 8
+
+
+def test_a_csv_becomes_a_model_and_the_study_resumes_like_any(command):
+    table = customers(600)
+    table[:500].to_csv(command.folder / "shop.csv", index=False, sep=";")
+    table[500:].drop(columns="plan").to_csv(command.folder / "new.csv", index=False)
+    done = command("auto", "shop.csv", "--target", "plan", "--time", "30s")
+    assert "The task is classification of 'plan'" in done.err
+    assert "ans-tune predict shop-model" in done.out
+
+    predicted = pd.read_csv(io.StringIO(command("predict", "shop-model", "new.csv").out))
+    assert (predicted["prediction"] == table["plan"][500:].to_numpy()).mean() > 0.7
+    assert "Study" in command("check", "shop-model/study.yaml").out
+    before = command.epochs("shop")
+    total = len(command.trials("shop")) + 1
+    command("resume", "shop", "--trials", total, "--set", "time_limit=15")
+    assert command.epochs("shop") > before
+
+
+def test_a_stopped_search_goes_on_and_the_card_says_what_came_before_the_refit(engine, monkeypatch):
+    small = {"trials": 6, "epochs": 5, "pruning": False}
+    monkeypatch.setattr("ans_tune.driver.automatic.plan_study", lambda situation: plan_study(situation) | small)
+    customers().to_csv("t.csv", index=False)
+    engine.stop_after(7)
+    with pytest.raises(KeyboardInterrupt):
+        ans_tune.auto("t.csv", target="income", time="10m")
+    begun = [trial.params for trial in ans_tune.trials("t")]
+
+    model = ans_tune.auto("t.csv", target="income", time="10m")
+    assert [trial.params for trial in ans_tune.trials("t")] == begun
+    assert model.task == "regression"
+    assert all(member["refitted"] for member in model.description["members"])
+    assert "measured before networks were refitted" in Path("t-model/README.md").read_text()
+    with pytest.raises(ans_tune.InputError, match="other data or another target"):
+        ans_tune.auto("t.csv", target="age", time="10m")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"time": "5s"}, "at least 30s"),
+        ({"time": "soon"}, "--time: 'soon'"),
+        ({"task": "clustering"}, "--task"),
+        ({"target": "plans"}, "Did you mean 'plan'"),
+        ({"output": "t.csv"}, "no folder"),
+    ],
+)
+def test_a_wrong_request_is_refused_before_the_search(engine, options, cause):
+    customers().to_csv("t.csv", index=False)
+    with pytest.raises(ans_tune.InputError, match=cause):
+        ans_tune.auto("t.csv", **options)
+    assert ans_tune.status() == []

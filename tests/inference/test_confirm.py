@@ -1,0 +1,75 @@
+import json
+import math
+
+import pytest
+from rig.samples import customers
+
+import ans_tune
+from ans_tune.data.dataset import DataSummary
+from ans_tune.records import Study
+from ans_tune.search.confirmation import Entrant, conclude, interval, key_of
+from ans_tune.spec.reader import read_study
+
+
+def run(space, **study):
+    customers().to_csv("t.csv", index=False)
+    space = {"width": 16, "layers": 1} | space
+    return ans_tune.run({"name": "s", "data": "t.csv", "search": "grid", "epochs": 6, "space": space} | study)
+
+
+def test_an_interval_is_students():
+    result = interval([1, 2, 3, 4, 5])
+    assert (result.mean, result.high - 3) == pytest.approx((3, 2.776445 * math.sqrt(0.5)))
+
+
+@pytest.mark.parametrize(
+    ("gains", "verdict"),
+    [
+        ([0.010, 0.011, 0.012], "better in accuracy; no measurable difference in ECE"),
+        ([-0.010, -0.011, -0.012], "worse in accuracy"),
+        ([0.03, -0.02, 0.01], "no measurable difference."),
+        ([0.001] * 3, "no measurable difference."),
+        ([0.01], "too few of the runs"),
+    ],
+)
+def test_the_verdict_rests_on_differences_paired_by_seed(gains, verdict):
+    study = Study(read_study({"data": "digits"}), 1, DataSummary([1], 2, 10, 10, 1000, ""), [])
+    gated, plain = Entrant(1, {"method": "ans"}), Entrant(0, {"method": "none"})
+    runs = {
+        key_of(entrant.seeded(seed)): {"accuracy": 0.5 + seed / 10 + bonus, "ece": 0.1, "ece_scaled": 0.1}
+        for seed, gain in enumerate(gains)
+        for entrant, bonus in ((gated, gain), (plain, 0))
+    }
+    assert f"baseline: {verdict}" in conclude(study, [gated], plain, [0, 1, 2], runs).verdict
+
+
+def test_finalists_and_the_baseline_train_once_on_each_fresh_seed(engine, store):
+    status = run({"method": ["none", "dropout"], "lr": [1e-5, 0.03], "seed": [0, 1]})
+    before, engine.jobs[:] = ans_tune.trials("s"), []
+    result = ans_tune.confirm("s", top=2, seeds=3)
+    assert result.finalists[0].trial == status.best.number
+    assert {(one.settings["method"], one.settings["lr"]) for one in result.finalists} == {
+        ("none", 0.03),
+        ("dropout", 0.03),
+    }
+    assert not {0, 1} & set(result.seeds)
+    accuracy = result.baseline.scores["accuracy"]
+    assert 0.6 < accuracy.mean <= accuracy.high
+    assert (accuracy.mean * 3 * result.test_rows) == pytest.approx(round(accuracy.mean * 3 * result.test_rows))
+    assert {"ece", "ece_scaled", "ece_perfect"} <= result.baseline.scores.keys()
+
+    assert ans_tune.confirm("s", top=2, seeds=3) == result
+    assert ans_tune.confirm("s", top=2, seeds=4).seeds[:3] == result.seeds
+    assert sum(len(job.members) for job in engine.jobs) == 2 * 4
+    assert ans_tune.trials("s") == before
+
+
+def test_a_regression_study_with_no_plain_trial_gets_a_baseline(engine, command):
+    run({"ans.alpha": [0.1, 1], "lr": 0.03}, data={"path": "t.csv", "target": "income"})
+    result = ans_tune.confirm("s", top=1, seeds=2)
+    assert (result.baseline.trial, result.baseline.settings["method"]) == (None, "none")
+    assert {"rmse", "calibration_error_scaled"} <= result.finalists[0].difference.keys()
+
+    same = ("confirm", "s", "--top", 1, "--seeds", 2)
+    assert command(*same).out.startswith(result.verdict)
+    assert json.loads(command(*same, "--json").out)["seeds"] == result.seeds

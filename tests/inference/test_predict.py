@@ -1,0 +1,58 @@
+import csv
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from rig.samples import customers, write_images
+
+import ans_tune
+
+
+def test_c5_columns_are_found_by_name(exported):
+    model, table = exported(), customers()
+    expected = model.predict(table)
+    assert list(expected) == ["prediction", "p_basic", "p_plus", "p_pro"]
+    assert (expected["prediction"] == table["plan"]).mean() > 0.7
+
+    table[["region", "joined", "income", "age"]].assign(extra=1).to_csv("new.csv", index=False, sep=";")
+    pd.testing.assert_frame_equal(model.predict("new.csv"), expected)
+    with pytest.warns(UserWarning, match="unseen categories .* 'region'"):
+        unseen = model.predict(table.assign(region=["moon", *table["region"][1:]]))
+    pd.testing.assert_frame_equal(unseen[1:], expected[1:])
+    assert unseen.iloc[0, 1:].sum() == pytest.approx(1)
+    with pytest.raises(ans_tune.InputError, match="lacks the column 'age'"):
+        model.predict(table.drop(columns="age"))
+
+
+def test_a_regressor_predicts_in_the_targets_units_with_a_spread(exported):
+    table = customers().assign(plan=lambda frame: 1e6 + 1000.5 * frame["age"])
+    predicted = exported(table, epochs=30).predict(table)
+    errors = (predicted["prediction"] - table["plan"]).abs()
+    assert list(predicted) == ["prediction", "std"]
+    assert errors.mean() < 0.2 * table["plan"].std()
+    assert 0.5 < (errors < predicted["std"]).mean() < 0.9
+
+
+def test_c8_names_stay_text_in_the_csv_the_card_and_the_report(exported):
+    names = {"basic": "=1+1", "plus": "<script>alert(1)</script>"}
+    table = customers().replace({"plan": names}).rename(columns={"age": "<script>age", "plan": "=plan"})
+    exported(table, name="<script>s")
+    ans_tune.predict("model", "t.csv", "out.csv")
+    cells = [cell for row in csv.reader(Path("out.csv").read_text().splitlines()) for cell in row]
+    assert "'=1+1" in cells
+    assert not any(cell.startswith("=") for cell in cells)
+    assert "<script" not in Path("model/README.md").read_text()
+    assert "<script>s" not in ans_tune.report("<script>s").read_text()
+
+
+def test_a_folder_of_images_gets_a_row_for_each_file(engine, tmp_path):
+    write_images(tmp_path / "photos", 90)
+    ans_tune.run({"name": "s", "data": "photos", "epochs": 10, "space": {"batch_size": 16}})
+    predicted = ans_tune.export("s", "model").predict(write_images(tmp_path / "new", 12, side=24))
+    assert predicted["prediction"].tolist() == [file[0] for file in predicted["file"]] == sorted("abc" * 4)
+
+
+def test_predictions_never_overwrite_their_data(exported):
+    exported()
+    with pytest.raises(ans_tune.InputError, match="would overwrite"):
+        ans_tune.predict("model", "t.csv", "./t.csv")
