@@ -9,7 +9,7 @@ Metrics = dict[str, Any]
 Code = tuple[tuple[str, bytes], ...]
 """The source files of a user's model, by their relative paths."""
 
-MODELS = ("mlp", "cnn", "resnet50")
+MODELS = ("mlp", "cnn", "resnet50", "vgg16")
 
 # Settings that may differ inside a stack, because they reach the network or the optimiser as tensors.
 _PER_MEMBER = frozenset(
@@ -19,11 +19,13 @@ _PER_MEMBER = frozenset(
         "momentum",
         "seed",
         "bin_weight",
+        "anchor",
         "dropout.rate",
         "ans.alpha",
         "ans.beta",
         "depth.alpha",
         "depth.beta",
+        "depth.head_start",
         "depth.temperature",
         "depth.structure_lr",
     }

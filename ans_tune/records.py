@@ -133,6 +133,44 @@ class Confirmation:
     baseline: Contender
     verdict: str
 
+    @property
+    def contenders(self) -> list[Contender]:
+        """The finalists and then the baseline, which stands once even if it is a finalist too."""
+        return [*(one for one in self.finalists if one.settings != self.baseline.settings), self.baseline]
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """Stated confidences or levels against how often they held, on so many `rows` each, and the score of that."""
+
+    stated: list[float]
+    observed: list[float]
+    rows: list[int]
+    error: float
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A prediction along `x`, and some of the training rows."""
+
+    x: list[float]
+    mean: list[float]
+    std: list[float]
+    inputs: list[float]
+    targets: list[float]
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A trial on `rows` validation rows, before and after its `scaling`."""
+
+    trial: int
+    rows: int
+    scaling: float
+    before: Reliability
+    after: Reliability
+    fit: Fit | None = None
+
 
 @dataclass
 class Changes:

@@ -44,6 +44,15 @@ function sortBy(heading) {
 for (const button of document.querySelectorAll("th button")) {
   button.addEventListener("click", () => sortBy(button.parentElement));
 }
+for (const select of document.querySelectorAll(".chooser select")) {
+  select.addEventListener("change", () => {
+    const plot = select.closest(".chooser").querySelector(".plot");
+    const { figure, height } = select.selectedOptions[0].dataset;
+    plot.dataset.figure = figure;
+    plot.style.height = `${height}px`;
+    draw(plot);
+  });
+}
 narrow.addEventListener("change", drawAll);
 dark.addEventListener("change", drawAll);
 drawAll();

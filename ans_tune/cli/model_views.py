@@ -16,8 +16,8 @@ def show_confirmation(result: Confirmation) -> None:
     fit, calibration, likelihood, *_ = SCORES[result.task]
     titles = {name: metric_title(name) for name in (fit, likelihood, calibration)}
     titles[f"{calibration}_scaled"] = "after scaling"
-    others = [one for one in result.finalists if one.settings != result.baseline.settings]
-    everyone = [*others, result.baseline]
+    everyone = result.contenders
+    others = everyone[:-1]
     print(f"{result.verdict}\n")
     print(
         f"On {result.test_rows:,} test rows, the mean of {len(result.seeds)} fresh seeds ± its 95% interval:"

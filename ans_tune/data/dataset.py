@@ -7,7 +7,18 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-BUILT_IN = ("digits", "mnist", "fashion-mnist", "cifar10", "cifar100")
+UCI_FOLDERS = {
+    "uci-boston": "bostonHousing",
+    "uci-concrete": "concrete",
+    "uci-energy": "energy",
+    "uci-kin8nm": "kin8nm",
+    "uci-naval": "naval-propulsion-plant",
+    "uci-power": "power-plant",
+    "uci-protein": "protein-tertiary-structure",
+    "uci-wine-red": "wine-quality-red",
+    "uci-yacht": "yacht",
+}
+BUILT_IN = ("digits", "mnist", "fashion-mnist", "cifar10", "cifar100", "synthetic", *UCI_FOLDERS)
 Task = Literal["classification", "regression"]
 Label = int | float | str
 
@@ -73,6 +84,7 @@ class Dataset:
     """`mean` and `std` are per channel or feature, from the training rows; workers apply them batch by batch.
 
     `classes` is 0 for regression, whose targets are standardised by `target_mean` and `target_std`.
+    For continual learning, each split is `tasks` runs of equal length.
     """
 
     train: Split
@@ -83,6 +95,7 @@ class Dataset:
     std: NDArray[np.float64]
     target_mean: float = 0.0
     target_std: float = 1.0
+    tasks: int = 1
     origin: Origin = field(default_factory=Origin)
 
     @property
@@ -92,8 +105,8 @@ class Dataset:
     def for_workers(self) -> "Dataset":
         return replace(self, test=self.test.take(np.arange(0)), origin=Origin())
 
-    def all_for_training(self) -> "Dataset":
-        parts = zip(self.train, self.validation, self.test, strict=True)
+    def all_for_training(self, *, test_too: bool = True) -> "Dataset":
+        parts = zip(self.train, self.validation, *[self.test] * test_too, strict=True)
         return replace(self, train=Split(*map(np.concatenate, parts)))
 
     def summarise(self) -> DataSummary:

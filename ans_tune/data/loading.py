@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ans_tune.data.dataset import Dataset, Origin, Split, Task
 from ans_tune.data.reading import read_source
 from ans_tune.data.source import Source
+from ans_tune.data.tasks import into_tasks
 from ans_tune.errors import InputError, named
 
 _QUANTILES = 10
@@ -23,9 +24,14 @@ def load_dataset(
     target: str | None = None,
     task: Task | None = None,
     image_size: int | None = None,
+    split: int | None = None,
+    tasks: int | None = None,
+    task_kind: str | None = None,
+    seed: int = 0,
     **splitting: Any,
 ) -> Dataset:
-    return split_source(read_source(name, path, target, task, image_size), **splitting)
+    dataset = split_source(read_source(name, path, target, task, image_size, split), seed=seed, **splitting)
+    return into_tasks(dataset, tasks, task_kind or "permuted", seed) if tasks else dataset
 
 
 def split_source(

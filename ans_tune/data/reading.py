@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from ans_tune.data.built_in import read_built_in
-from ans_tune.data.dataset import BUILT_IN, Task
+from ans_tune.data.dataset import BUILT_IN, UCI_FOLDERS, Task
 from ans_tune.data.idx import read_idx_folder
+from ans_tune.data.regression_sets import read_synthetic, read_uci
 from ans_tune.data.source import SPLIT_NAMES, TABLE_SUFFIXES, Source
 from ans_tune.errors import InputError, suggest
 
@@ -16,11 +17,12 @@ def read_source(
     target: str | None = None,
     task: Task | None = None,
     image_size: int | None = None,
+    split: int | None = None,
 ) -> Source:
+    if split is not None and name not in UCI_FOLDERS and not is_table(Path(path or "")):
+        raise InputError(f"`data.split` is for one table or a UCI set, which {name or path} is not.")
     source = (
-        Source.of_indices(read_built_in(name))
-        if name
-        else _read_path(Path(path or ""), target, task, image_size)
+        _read_name(name, split) if name else _read_path(Path(path or ""), target, task, image_size, split)
     )
     if target and not source.table:
         raise InputError(f"{name or path} is no table, so it has no column '{target}'. Leave the target out.")
@@ -31,7 +33,15 @@ def read_source(
     return source
 
 
-def _read_path(path: Path, target: str | None, task: Task | None, image_size: int | None) -> Source:
+def _read_name(name: str, split: int | None) -> Source:
+    if name in UCI_FOLDERS:
+        return read_uci(name, split or 0)
+    return read_synthetic() if name == "synthetic" else Source.of_indices(read_built_in(name))
+
+
+def _read_path(
+    path: Path, target: str | None, task: Task | None, image_size: int | None, standard_split: int | None
+) -> Source:
     if not os.access(path, os.R_OK):
         hint = "" if path.suffix else f" {suggest(path.name, BUILT_IN)}"
         raise InputError(
@@ -43,7 +53,7 @@ def _read_path(path: Path, target: str | None, task: Task | None, image_size: in
     if "train" in tables and not any(SPLIT_NAMES.get(file.name.lower()) == "train" for file in inside):
         from ans_tune.data.tables import read_tables
 
-        return read_tables(tables, target, task)
+        return read_tables(tables, target, task, standard_split)
     if any("-ubyte" in file.name.lower() for file in inside):
         return Source.of_indices(read_idx_folder(path))
     if path.is_dir():

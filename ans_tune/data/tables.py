@@ -8,12 +8,15 @@ import pandas as pd
 
 from ans_tune.data import cells
 from ans_tune.data.dataset import Origin, Split, Task
+from ans_tune.data.regression_sets import listed_test_rows
 from ans_tune.data.source import Source
 from ans_tune.data.table_file import Table, read_table
 from ans_tune.data.targets import read_targets
 
 
-def read_tables(files: dict[str, Path], target: str | None, task: Task | None) -> Source:
+def read_tables(
+    files: dict[str, Path], target: str | None, task: Task | None, standard_split: int | None
+) -> Source:
     """`files` are by split. Without a `target`, it is the last column."""
     first = read_table(files["train"], [target] if target else [])
     name = first.require(target) if target else first.cells.columns[-1]
@@ -28,6 +31,9 @@ def read_tables(files: dict[str, Path], target: str | None, task: Task | None) -
         notes.insert(0, f"The target is the last column, '{name}'. --target names another.")
     owner = np.repeat(list(range(len(parts))), [len(part) for part in parts.values()])
     rows = {split: np.flatnonzero(labelled & (owner == index)) for index, split in enumerate(parts)}
+    if standard_split is not None:
+        is_test = listed_test_rows(files["train"], standard_split, len(labelled))
+        rows = {"train": np.flatnonzero(labelled & ~is_test), "test": np.flatnonzero(labelled & is_test)}
     return Source(
         # A test file with no labels, as competitions hand out, is no split.
         {split: Split(own, labels[own]) for split, own in rows.items() if len(own) or split == "train"},

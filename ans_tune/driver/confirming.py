@@ -28,7 +28,7 @@ def confirm_study(
     study = read_study(database, entry, ())
     (finalists, baseline), seeds = choose_entrants(study, top), fresh_seeds(study, seed_count)
     wanted = {key_of(one.seeded(seed)): one.seeded(seed) for one in (*finalists, baseline) for seed in seeds}
-    done = read_confirmations(database, entry)
+    done = {key_of(settings) for settings, _ in read_confirmations(database, entry)}
     if missing := [settings for key, settings in wanted.items() if key not in done]:
         _retrain(database, entry, reload_material(entry), missing, options, signals)
     return conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))

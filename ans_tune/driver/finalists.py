@@ -77,7 +77,7 @@ class Judge:
         validation, scored = self._dataset.validation, []
         labels = torch.from_numpy(validation.labels)
         for finalist in candidates:
-            prediction = self._predict([finalist], validation)
+            prediction = self.predict([finalist], validation)
             scored.append((float(prediction.errors(labels).mean()), finalist, prediction))
             scored = sorted(scored, key=lambda entry: entry[0])[:MOST_MEMBERS]
             if time.monotonic() > deadline:
@@ -91,18 +91,18 @@ class Judge:
     ) -> dict[str, Any]:
         """The `scaling` and the `scores` of their mixture, whose prediction on the validation rows may be given."""
         dataset = self._dataset
-        validated = validated or self._predict(finalists, dataset.validation)
+        validated = validated or self.predict(finalists, dataset.validation)
         labels = torch.from_numpy(dataset.validation.labels)
         scaling = fit_scaling(validated, labels)
         scores = {"validation": assess(validated, labels, scaling)}
         if test and dataset.test.rows:
             scores["test"] = assess(
-                self._predict(finalists, dataset.test), torch.from_numpy(dataset.test.labels), scaling
+                self.predict(finalists, dataset.test), torch.from_numpy(dataset.test.labels), scaling
             )
         return {"scaling": scaling, "scores": scores}
 
     @torch.no_grad()
-    def _predict(self, finalists: list[Finalist], split: Split) -> Prediction:
+    def predict(self, finalists: list[Finalist], split: Split) -> Prediction:
         return (
             self.assemble(finalists).to("cuda" if torch.cuda.is_available() else "cpu").unscaled(split.inputs)
         )

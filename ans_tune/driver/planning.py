@@ -16,6 +16,7 @@ from ans_tune.spec.settings import SETTINGS, applies
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 
 _SMALLEST_IMAGE = 4
+_FOR_MODELS = {"bins": ["mlp"], "stem": ["resnet50"], "batch_norm": ["vgg16"], "ans.channels": MODELS[1:]}
 
 
 @dataclass(frozen=True)
@@ -67,15 +68,18 @@ def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
 
 def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
     size = "×".join(map(str, shape[1:])) or "rows of features"
-    if spec.model in ("cnn", "resnet50") and min(shape[1:], default=0) < _SMALLEST_IMAGE:
+    if spec.model in MODELS[1:] and min(shape[1:], default=0) < _SMALLEST_IMAGE:
         raise InputError(
             f"The {spec.model} needs images of at least {_SMALLEST_IMAGE}×{_SMALLEST_IMAGE}, and these are "
             f"{size}. Use `model: mlp`."
         )
     if spec.space.get("augment") and len(shape) == 1:
         raise InputError(f"`augment` is for images, and these are {size}. Leave it out.")
-    if spec.space.get("bins") and spec.model != "mlp":
-        raise InputError("`bins` is for `model: mlp`. Leave it out.")
+    for name, models in _FOR_MODELS.items():
+        if spec.space.get(name) and spec.model not in models:
+            raise InputError(f"`{name}` is for the model {' or '.join(models)}. Leave it out.")
+    if spec.space.get("anchor") and not spec.data.tasks:
+        raise InputError("`anchor` is for continual learning. Leave it out, or give `data.tasks`.")
 
 
 def check_counts(trials: int | None, workers: int | None = None) -> None:
@@ -103,6 +107,8 @@ def make_plan(material: Material, trials: int | None = None) -> Plan:
         name: value
         for name, value in space.fixed.items()
         if any(applies(name, method, optimizer) for method in methods for optimizer in optimizers)
+        and spec.model in _FOR_MODELS.get(name, [spec.model])
+        and (name != "anchor" or spec.data.tasks)
     }
     return Plan(
         name=spec.name,

@@ -1,6 +1,7 @@
 """Trains `auto`'s chosen settings again on all rows. The data are small, so this process does it itself."""
 
 import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -39,7 +40,7 @@ def refit(
         shapes[shape_of(settings)].append(Member(number, settings))
     result = dict(enumerate(chosen))
     for members in shapes.values():
-        report = _train(material, members, data, deadline)
+        report = train_here(material, members, data, deadline)
         for number, settings in ((one.number, one.settings) for one in members):
             if number in report.checkpoints and number not in report.diverged:
                 result[number] = Finalist.of(
@@ -48,7 +49,11 @@ def refit(
     return [result[number] for number in sorted(result)]
 
 
-def _train(material: Material, members: list[Member], data: DeviceData, deadline: float) -> Report:
+def train_here(
+    material: Material, members: list[Member], data: DeviceData, deadline: float = math.inf
+) -> Report:
+    """All the reports of one job, or an empty one if it would pass the deadline."""
+
     def check_time() -> None:
         if time.monotonic() > deadline:
             raise _OutOfTime

@@ -8,6 +8,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from ans_tune.records import Reliability
 from ans_tune.training import metrics, regression
 
 _SIMULATIONS = 200
@@ -45,6 +46,16 @@ class Probabilities:
     def errors(self, labels: Tensor) -> Tensor:
         """Each row's loss, by which ensembles are chosen."""
         return self.surprises(labels)
+
+    def reliability(self, labels: Tensor) -> Reliability:
+        confidence, correct, *_ = metrics.row_scores(self.values, labels)
+        bins = metrics.bin_of(confidence)
+        members = [bins == one for one in bins.unique()]
+        stated, observed = (
+            [float(values[rows].mean()) for rows in members] for values in (confidence, correct)
+        )
+        counts = [int(rows.sum()) for rows in members]
+        return Reliability(stated, observed, counts, float(metrics.ece(confidence, correct)))
 
     def calibration_floor(self) -> float:
         """The ECE that a model would score on average, were it right just as often as these confidences say."""
@@ -100,6 +111,11 @@ class Mixture:
         generator, rows = torch.Generator().manual_seed(0), self.means.shape[1]
         draws = (torch.rand(rows, generator=generator, dtype=torch.float64) for _ in range(_SIMULATIONS))
         return sum(float(regression.calibration_error(quantiles)) for quantiles in draws) / _SIMULATIONS
+
+    def reliability(self, targets: Tensor) -> Reliability:
+        quantiles, levels = self._row_scores(targets)[2], regression.LEVELS.tolist()
+        covered, error = regression.coverage(quantiles).tolist(), regression.calibration_error(quantiles)
+        return Reliability(levels, covered, [len(targets)] * len(levels), float(error))
 
     def _row_scores(self, targets: Tensor) -> Tensor:
         return regression.row_scores(self.means, self.scales, targets, self.weights)

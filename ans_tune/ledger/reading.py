@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
 
 from ans_tune.data.dataset import DataSummary
 from ans_tune.errors import InputError, suggest
-from ans_tune.jobs import Metrics, Value
+from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.ledger import tables
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import live_holder, now
@@ -70,11 +70,14 @@ def read_study(database: Database, entry: Entry, epochs: Collection[int] | None 
     return Study(entry.spec, entry.budget, entry.data, trials, entry.driver)
 
 
-def read_confirmations(database: Database, entry: Entry) -> dict[str, Metrics]:
-    """The scores of each retraining, by its key."""
+def read_confirmations(database: Database, entry: Entry) -> list[tuple[Params, Metrics]]:
+    """The settings and the scores of each retraining."""
     rows = tables.confirmations.c
-    query = select(rows.key, rows.scores).where(rows.study == entry.id)
-    return dict(database.read(lambda connection: connection.execute(query).tuples().all()))
+    query = select(rows.settings, rows.scores).where(rows.study == entry.id).order_by(rows.key)
+    return [
+        (settings, scores)
+        for settings, scores in database.read(lambda connection: connection.execute(query).all())
+    ]
 
 
 def _study_rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[Row[Any]]:

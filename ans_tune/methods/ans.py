@@ -1,8 +1,11 @@
 """Adaptive neural selection (Ding and Spector, 2021): learned gates under an accuracy-driven penalty."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
+from ans_tune.jobs import Metrics
 from ans_tune.methods.base import Blueprint
 from ans_tune.methods.none import PlainNetwork
 
@@ -45,9 +48,29 @@ class AnsNetwork(PlainNetwork):
     def predict(self, inputs: Tensor, structure: Tensor) -> Tensor:
         return self._run(inputs)[0]
 
+    def examine(self, inputs: Tensor, structure: Tensor) -> Tensor:
+        outputs, gates = self._run(inputs)
+        return torch.cat([outputs, torch.stack([(layer > 0.5).sum(-1) for layer in gates], -1)[None]], -1)
+
+    def describe(self, weights: Mapping[str, Tensor], gauges: Tensor) -> list[Metrics]:
+        return [
+            {
+                "gates_open": sum(counts) / sum(self.widths),
+                "gate_use": [
+                    round(count / width, 6) for count, width in zip(counts, self.widths, strict=True)
+                ],
+            }
+            for counts in gauges.tolist()
+        ]
+
     def _run(self, inputs: Tensor) -> tuple[Tensor, list[Tensor]]:
         features, all_gates = inputs, []
         for stage, gate in zip(self.stages, self.gates, strict=True):
-            features, gates = gate(stage(features))
+            features = stage(features)
+            if features.dim() == 2:
+                features, gates = gate(features)
+            else:  # One gate for each channel, set by the channels' means.
+                _, gates = gate(features.mean((2, 3)))
+                features = features * gates[..., None, None]
             all_gates.append(gates)
         return self.head(features)[None], all_gates

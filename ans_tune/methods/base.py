@@ -30,6 +30,8 @@ class Blueprint:
 
 class Network(nn.Module):
     prediction_draws = 1
+    carried_over: tuple[str, ...] = ()
+    """The settings that `end_task` changes."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
@@ -73,6 +75,13 @@ class Network(nn.Module):
         """Evaluation outputs as draws × rows × outputs."""
         raise NotImplementedError
 
-    def describe(self, weights: Mapping[str, Tensor], members: int) -> list[Metrics]:
-        """What to record each epoch beside the scores, for each member of a stack with these weights."""
-        return [{}] * members
+    def examine(self, inputs: Tensor, structure: Tensor) -> Tensor:
+        """What `predict` gives, with any gauges of each row as further outputs."""
+        return self.predict(inputs, structure)
+
+    def describe(self, weights: Mapping[str, Tensor], gauges: Tensor) -> list[Metrics]:
+        """What to record each epoch beside the scores, from a stack's weights and its members × mean gauges."""
+        return [{}] * len(gauges)
+
+    def end_task(self, weights: Mapping[str, Tensor]) -> None:
+        """In continual learning, prepare a stack with these weights for the next task."""

@@ -64,6 +64,7 @@ def _layers(blueprint: Blueprint, width: int, count: int) -> tuple[list[nn.Modul
 class DepthNetwork(Network):
     """One draw is a K × M mask shared by the whole minibatch. Batch norm pools the draws."""
 
+    carried_over = ("prior",)
     prior: Tensor
     temperature: Tensor
 
@@ -79,9 +80,10 @@ class DepthNetwork(Network):
         self.blocks = nn.ModuleList(blocks)
         self.head: nn.Module = nn.Linear(self.width, blueprint.outputs)
         prior = settings["depth.alpha"], settings["depth.beta"]
-        self.hold_setting("prior", [[value] for value in prior])
+        self.hold_setting("prior", [[value] * self.truncation for value in prior])
         self.hold_setting("temperature", settings["depth.temperature"])
-        start = [[_raw(value)] * self.truncation for value in prior]
+        posterior = (prior[0] + settings.get("depth.head_start", 0), prior[1])
+        start = [[_raw(value)] * self.truncation for value in posterior]
         self.raw_sticks = nn.Parameter(torch.tensor(start, dtype=torch.float64))
 
     def own_learning_rates(self, settings: Mapping[str, Any]) -> dict[str, float]:
@@ -121,10 +123,13 @@ class DepthNetwork(Network):
     def predict(self, inputs: Tensor, structure: Tensor) -> Tensor:
         return self._run(inputs, structure, [None] * self.truncation)
 
-    def describe(self, weights: Mapping[str, Tensor], members: int) -> list[Metrics]:
+    def describe(self, weights: Mapping[str, Tensor], gauges: Tensor) -> list[Metrics]:
         return [
             self._depths(a, b) for a, b in _concentrations(weights["raw_sticks"].to("cpu", torch.float64))
         ]
+
+    def end_task(self, weights: Mapping[str, Tensor]) -> None:
+        weights["prior"].copy_(_concentrations(weights["raw_sticks"]))
 
     def _run(self, inputs: Tensor, structure: Tensor, reached: Sequence[Tensor | None]) -> Tensor:
         """Run one block for each of the layers × draws × units masks in `structure`."""

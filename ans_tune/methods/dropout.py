@@ -1,4 +1,4 @@
-"""Inverted dropout after each stage."""
+"""Inverted dropout after each stage. With `prediction_draws` it stays on in prediction, as MC dropout."""
 
 from torch import Tensor
 
@@ -12,6 +12,8 @@ class DropoutNetwork(PlainNetwork):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         self.hold_setting("rate", blueprint.settings["dropout.rate"])
+        self.masked_draws: int = blueprint.settings.get("dropout.prediction_draws", 0)
+        self.prediction_draws = max(1, self.masked_draws)
 
     def noise_size(self, rows: int) -> int:
         return rows * sum(self.widths)
@@ -23,3 +25,19 @@ class DropoutNetwork(PlainNetwork):
         for stage, mask in zip(self.stages, masks, strict=True):
             features = stage(features) * mask.view(rows, -1)
         return self.head(features)[None], None
+
+    def prediction_noise_size(self) -> int:
+        return self.masked_draws * sum(self.widths)
+
+    def draw_structure(self, noise: Tensor) -> Tensor:
+        return (noise >= self.rate) / (1 - self.rate)
+
+    def predict(self, inputs: Tensor, structure: Tensor) -> Tensor:
+        if not self.masked_draws:
+            return super().predict(inputs, structure)
+        # All rows share a draw's masks, so a row's prediction does not depend on its place in a batch.
+        masks = structure.view(self.masked_draws, 1, -1).split(self.widths, -1)
+        features = self.stages[0](inputs) * masks[0]
+        for stage, mask in zip(list(self.stages)[1:], masks[1:], strict=True):
+            features = stage(features.flatten(0, 1)).view(self.masked_draws, inputs.shape[0], -1) * mask
+        return self.head(features)

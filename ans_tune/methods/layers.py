@@ -81,4 +81,5 @@ class DepthProcess(nn.Module):
 
     def depth(self) -> float:
         """The inferred depth: the sum over the layers of the expected share of units in use."""
-        return self.network.describe({"raw_sticks": self.network.raw_sticks.detach()[None]}, 1)[0]["depth"]
+        weights = {"raw_sticks": self.network.raw_sticks.detach()[None]}
+        return self.network.describe(weights, torch.empty(1, 0))[0]["depth"]

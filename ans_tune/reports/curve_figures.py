@@ -1,6 +1,8 @@
-"""Drawing what happened during training: learning curves, and the depth that the depth process inferred."""
+"""Drawing what happened during training: the learning curves."""
 
 import math
+from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 from plotly.graph_objects import Figure
@@ -8,13 +10,13 @@ from plotly.graph_objects import Figure
 from ans_tune.jobs import Metrics
 from ans_tune.records import Trial
 from ans_tune.reports.findings import Findings
-from ans_tune.reports.labels import METHOD_LABELS, metric_words
+from ans_tune.reports.labels import METHOD_LABELS, metric_words, spell_params
 from ans_tune.reports.theme import THEME, themed_figure
 
 _MOST_CURVES = 120
 _MOST_POINTS = 100
-_MOST_DEPTH_TRIALS = 4
-_HEIGHT = 380
+_MOST_NAMED_SETTINGS = 2
+HEIGHT = 380
 
 
 def trials_to_draw(findings: Findings) -> list[Trial]:
@@ -24,7 +26,48 @@ def trials_to_draw(findings: Findings) -> list[Trial]:
 
 
 def draw_curves(findings: Findings, trials: list[Trial], metric: str) -> Figure:
-    """One line for each trial. A trial that was stopped is faint, and ends in a cross."""
+    """One line for each of the trials or, where there are few settings, for each of those."""
+    groups = compared_settings(findings)
+    traces = _setting_traces(groups, metric) if groups else _trial_traces(findings, trials, metric)
+    title = metric_words(metric) if metric.startswith("train_") else f"Validation {metric_words(metric)}"
+    rung_line = {"color": THEME["guide"], "width": 1, "dash": "dot"}
+    return themed_figure(
+        traces,
+        xaxis=counting_axis("Epoch", findings.study.spec.epochs),
+        yaxis={"title": {"text": title}},
+        shapes=[
+            {"type": "line", "x0": rung, "x1": rung, "yref": "paper", "y0": 0, "y1": 1, "line": rung_line}
+            for rung in findings.study.spec.rungs
+        ],
+        showlegend=True,
+        height=HEIGHT,
+    )
+
+
+def compared_settings(findings: Findings) -> dict[str, list[Trial]]:
+    """By their labels, the settings of a study that has few enough to name each, with their seeds' trials."""
+    groups: dict[str, list[Trial]] = defaultdict(list)
+    for trial in (trial for trials in findings.by_method.values() for trial in sorted(trials, key=_number)):
+        own = {name: value for name, value in findings.chosen_settings(trial).items() if name != "seed"}
+        groups[", ".join([METHOD_LABELS[findings.method_of(trial)], *spell_params(own)])].append(trial)
+        if len(groups) > len(THEME["series"]) or len(own) > _MOST_NAMED_SETTINGS or _was_stopped(trial):
+            return {}
+    return groups if len(groups) > 1 else {}
+
+
+def _setting_traces(groups: dict[str, list[Trial]], metric: str) -> list[dict[str, Any]]:
+    """The mean over seeds, as far as all that have begun have got."""
+    traces = []
+    for (label, trials), colour in zip(groups.items(), THEME["series"], strict=False):
+        epochs = list(zip(*(trial.curve for trial in trials if trial.curve), strict=False))
+        means = [{"epoch": own[0]["epoch"], metric: fmean(entry[metric] for entry in own)} for own in epochs]
+        x, y = ([entry[key] for entry in means and thinned(means)] for key in ("epoch", metric))
+        traces.append({"name": label, "x": x, "y": y, "line": {"color": colour}, "marker": {"size": 4}})
+    return traces
+
+
+def _trial_traces(findings: Findings, trials: list[Trial], metric: str) -> list[dict[str, Any]]:
+    """A trial that was stopped is faint, and ends in a cross."""
     traces = []
     for stopped in (True, False):
         for method in findings.by_method:
@@ -34,65 +77,7 @@ def draw_curves(findings: Findings, trials: list[Trial], metric: str) -> Figure:
     # A method has one entry in the legend: its last, which is its boldest.
     for trace in {trace["legendgroup"]: trace for trace in traces if trace["mode"] == "lines"}.values():
         trace["showlegend"] = True
-    rung_line = {"color": THEME["guide"], "width": 1, "dash": "dot"}
-    return themed_figure(
-        traces,
-        xaxis=_counting_axis("Epoch", findings.study.spec.epochs),
-        yaxis={"title": {"text": f"Validation {metric_words(metric)}"}},
-        shapes=[
-            {"type": "line", "x0": rung, "x1": rung, "yref": "paper", "y0": 0, "y1": 1, "line": rung_line}
-            for rung in findings.study.spec.rungs
-        ],
-        showlegend=True,
-        height=_HEIGHT,
-    )
-
-
-def depth_trials_to_draw(findings: Findings) -> list[Trial]:
-    trials = findings.by_method.get("depth", [])
-    return [trial for trial in trials if trial.metrics.get("activation")][:_MOST_DEPTH_TRIALS]
-
-
-def draw_activation(trials: list[Trial]) -> Figure:
-    """How active each layer is at the last epoch of each trial."""
-    traces = [
-        _depth_style(trial, rank)
-        | {
-            "mode": "lines+markers",
-            "x": list(range(1, len(trial.metrics["activation"]) + 1)),
-            "y": trial.metrics["activation"],
-            "hovertemplate": "layer %{x}: %{y:.3f}",
-        }
-        for rank, trial in enumerate(trials)
-    ]
-    return themed_figure(
-        traces,
-        xaxis=_counting_axis("Layer", max(len(trial.metrics["activation"]) for trial in trials)),
-        yaxis={"title": {"text": "Activation E[π]"}, "range": [-0.03, 1.03]},
-        showlegend=True,
-        height=_HEIGHT,
-    )
-
-
-def draw_depth(trials: list[Trial]) -> Figure:
-    """The sum of the activations, epoch by epoch."""
-    traces = [
-        _depth_style(trial, rank)
-        | {
-            "mode": "lines" if len(trial.curve) > 1 else "markers",
-            "x": [entry["epoch"] for entry in _thinned(trial.curve)],
-            "y": [entry["depth"] for entry in _thinned(trial.curve)],
-            "hovertemplate": "epoch %{x}: %{y:.2f}",
-        }
-        for rank, trial in enumerate(trials)
-    ]
-    return themed_figure(
-        traces,
-        xaxis=_counting_axis("Epoch", max(trial.epochs for trial in trials)),
-        yaxis={"title": {"text": "Inferred depth Σ E[π]"}, "rangemode": "tozero"},
-        showlegend=True,
-        height=_HEIGHT,
-    )
+    return traces
 
 
 def _method_traces(method: str, trials: list[Trial], metric: str, stopped: bool) -> list[dict[str, Any]]:
@@ -101,7 +86,7 @@ def _method_traces(method: str, trials: list[Trial], metric: str, stopped: bool)
     values: list[float | None] = []
     numbers: list[int] = []
     for trial in trials:
-        curve = _thinned(trial.curve)
+        curve = thinned(trial.curve)
         epochs += [*(entry["epoch"] for entry in curve), None]
         values += [*(float(f"{entry[metric]:.5g}") for entry in curve), None]
         numbers += [trial.number] * (len(curve) + 1)
@@ -136,19 +121,14 @@ def _was_stopped(trial: Trial) -> bool:
     return trial.state in ("PRUNED", "FAIL")
 
 
-def _thinned(curve: list[Metrics]) -> list[Metrics]:
+def thinned(curve: list[Metrics]) -> list[Metrics]:
     return [*curve[: -1 : math.ceil(len(curve) / _MOST_POINTS)], curve[-1]]
 
 
-def _depth_style(trial: Trial, rank: int) -> dict[str, Any]:
-    unfinished = "" if trial.state == "COMPLETE" else f" (epoch {trial.epochs})"
-    return {
-        "type": "scatter",
-        "name": f"Trial {trial.number}{unfinished}",
-        "line": THEME["ranks"][rank],
-    }
+def _number(trial: Trial) -> int:
+    return trial.number
 
 
-def _counting_axis(title: str, last: int) -> dict[str, Any]:
+def counting_axis(title: str, last: int) -> dict[str, Any]:
     # Left alone, Plotly puts ticks between the whole numbers of a short axis.
     return {"title": {"text": title}} | ({"dtick": 1} if last <= 10 else {})

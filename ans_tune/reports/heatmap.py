@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any
 from ans_tune.jobs import Value
 from ans_tune.records import Study
 from ans_tune.reports.axes import Axis, axis_for
+from ans_tune.reports.images import IMAGE_SUFFIXES, write_images
 from ans_tune.reports.labels import counted, listed, spell_params
 from ans_tune.reports.output import checked_suffix, csv_text, write_text
 from ans_tune.reports.scores import Score, select_scores
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
     from plotly.graph_objects import Figure
 
 
@@ -61,9 +63,21 @@ class Heatmap:
         return draw_heatmap(self, *self._axes)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a .html page that works offline, a .csv table or a .json document."""
+        """Write a .html page that works offline, a .csv table, a .json document, or a .png, .svg or .pdf image."""
         formats = {".html": self._html, ".csv": self._csv, ".json": self._json}
-        return write_text(path, formats[checked_suffix(path, list(formats))]())
+        if (suffix := checked_suffix(path, [*formats, *IMAGE_SUFFIXES])) in formats:
+            return write_text(path, formats[suffix]())
+        write_images({Path(path).expanduser(): self.figure()})
+        return Path(path).expanduser()
+
+    def frame(self) -> "DataFrame":
+        """One row for each visited cell, with the columns of the CSV file."""
+        from pandas import DataFrame
+
+        return DataFrame(map(astuple, self.cells), columns=self._columns())
+
+    def _columns(self) -> list[str]:
+        return [self.x, self.y, self.metric, "spread", "count"]
 
     def _html(self) -> str:
         from ans_tune.reports.pages import render_page
@@ -71,7 +85,7 @@ class Heatmap:
         return render_page("heatmap.html", name=self._study_name, heatmap=self)
 
     def _csv(self) -> str:
-        return csv_text([self.x, self.y, self.metric, "spread", "count"], map(astuple, self.cells))
+        return csv_text(self._columns(), map(astuple, self.cells))
 
     def _json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"

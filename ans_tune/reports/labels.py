@@ -45,6 +45,8 @@ METRIC_LABELS = {
     "train_loss": MetricLabel("Training loss", "lower"),
     "train_accuracy": MetricLabel("Training accuracy", "higher"),
     "seconds": MetricLabel("Seconds per epoch", "lower"),
+    "forgetting": MetricLabel("Forgetting", "lower"),
+    "gates_open": MetricLabel("Share of open gates"),
     "depth": MetricLabel("Inferred depth", decimals=2),
     "depth_likely": MetricLabel("Layers at least half active", decimals=1),
     "depth_nonempty": MetricLabel("Expected non-empty layers", decimals=2),

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ans_tune.records import Study
 from ans_tune.reports.heatmap import Heatmap, build_heatmap
+from ans_tune.reports.labels import METRIC_LABELS
 from ans_tune.reports.scores import occur_together, varying_settings
 
 _PAPER_PAIRS = [("ans.alpha", "ans.beta"), ("depth.alpha", "depth.beta"), ("depth.truncation", "width")]
@@ -17,12 +18,14 @@ class MapPair(NamedTuple):
     """The two headline scores over the same cells.
 
     `epoch` is None for final scores. `mixed` are the other settings that differ between the trials.
+    `others` are the maps of the other metrics that all those trials have.
     """
 
     fit: Heatmap
     calibration: Heatmap
     epoch: int | None
     mixed: list[str]
+    others: list[Heatmap]
 
 
 def choose_maps(study: Study) -> list[MapPair]:
@@ -51,4 +54,7 @@ def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
         for name in study.spec.search_space.dimensions
         if name not in (x, y) and len({params[name] for params in drawn if name in params}) > 1
     ]
-    return MapPair(fit, build_heatmap(study, x, y, metric=study.spec.scores[1], epoch=epoch), epoch, mixed)
+    recorded = {frozenset(t.metrics) for t in study.trials if t.metrics and {x, y} <= t.params.keys()}
+    metrics = [name for name in METRIC_LABELS if name != fit.metric and all(name in own for own in recorded)]
+    maps = {name: build_heatmap(study, x, y, metric=name, epoch=epoch) for name in metrics}
+    return MapPair(fit, maps.pop(study.spec.scores[1]), epoch, mixed, list(maps.values()))

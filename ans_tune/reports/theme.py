@@ -16,3 +16,10 @@ THEME: dict[str, Any] = json.loads(asset("theme.json"))
 
 def themed_figure(traces: list[dict[str, Any]], **layout: Any) -> Figure:
     return Figure(data=traces, layout={"template": {"layout": THEME["layout"]}, **layout})
+
+
+def titled(figure: Figure, title: str) -> Figure:
+    """With room for a legend below the title."""
+    return figure.update_layout(
+        title={"text": f"<b>{title}</b>"}, margin={"t": 72 if figure.layout.showlegend else 44}
+    )

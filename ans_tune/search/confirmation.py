@@ -1,11 +1,12 @@
 """Which trials `confirm` retrains, on which seeds, and what their scores allow one to say."""
 
+import functools
 import hashlib
 import itertools
 import json
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,21 +46,23 @@ def fresh_seeds(study: Study, count: int) -> list[int]:
 
 
 def choose_entrants(study: Study, top: int) -> tuple[list[Entrant], Entrant]:
-    """The best settings, each once however many seeds it had, and the baseline."""
+    """The best settings, each once however many seeds it had, and the baseline.
+
+    A study that gave each method an equal budget enters the best of each.
+    """
     require_best(study)
 
-    def entrant(trial: Trial) -> Entrant:
-        settings = study.spec.search_space.settings(trial.params)
-        return Entrant(trial.number, {name: value for name, value in settings.items() if name != "seed"})
+    entrant = functools.partial(_entrant, study)
 
     finalists: dict[str, Entrant] = {}
+    each_method = study.spec.equal_budget
     for one in map(entrant, contenders(study)):
-        finalists.setdefault(key_of(one.settings), one)
+        finalists.setdefault(str(one.settings["method"]) if each_method else key_of(one.settings), one)
     plain = [
         trial for trial in study.trials if trial.metrics and entrant(trial).settings.get("method") == "none"
     ]
     pruned = sorted((t for t in plain if t.state == "PRUNED"), key=lambda t: (-t.epochs, forecast(t.metrics)))
-    chosen = list(finalists.values())[:top]
+    chosen = list(finalists.values())[: None if each_method else top]
     if plain := [*ranked(plain, study.spec.select), *pruned]:
         return chosen, entrant(plain[0])
     shared = {name: value for name, value in chosen[0].settings.items() if "." not in name}
@@ -67,10 +70,32 @@ def choose_entrants(study: Study, top: int) -> tuple[list[Entrant], Entrant]:
     return chosen, Entrant(None, {"layers": layers} | shared | {"method": "none"})
 
 
+def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation | None:
+    """What all of a study's stored runs say, if they hold a finalist and a baseline."""
+    tried = {key_of(_unseeded(settings)): Entrant(None, _unseeded(settings)) for settings, _ in stored}
+    in_order = [*ranked(study.trials, study.spec.select), *study.trials] if tried else []
+    known: dict[str, Entrant] = {}
+    for entrant in (_entrant(study, trial) for trial in in_order):
+        if (key := key_of(entrant.settings)) in tried:
+            known.setdefault(key, entrant)
+    finalists = [one for one in known.values() if study.trials[one.trial or 0].state == "COMPLETE"]
+    plain = [one for one in (tried | known).values() if one.settings["method"] == "none"]
+    baseline = next((one for one in known.values() if one in plain), next(iter(plain), None))
+    seeds = sorted({int(settings["seed"]) for settings, _ in stored})
+    if not finalists or not baseline or len(seeds) < 2:
+        return None
+    return conclude(study, finalists, baseline, seeds, stored)
+
+
 def conclude(
-    study: Study, finalists: list[Entrant], baseline: Entrant, seeds: list[int], runs: Mapping[str, Metrics]
+    study: Study,
+    finalists: list[Entrant],
+    baseline: Entrant,
+    seeds: list[int],
+    stored: list[tuple[Params, Metrics]],
 ) -> Confirmation:
-    """`runs` hold test scores by `key_of`. One that is missing has failed."""
+    """`stored` are the settings and test scores of the runs. One that is missing has failed."""
+    runs = {key_of(settings): scores for settings, scores in stored}
 
     def scores_of(entrant: Entrant) -> dict[int, Metrics]:
         return {seed: runs[key] for seed in seeds if (key := key_of(entrant.seeded(seed))) in runs}
@@ -110,6 +135,14 @@ def interval(values: Sequence[float]) -> Interval:
     mean = statistics.fmean(values)
     margin = float(stdtrit(len(values) - 1, 0.975)) * statistics.stdev(values) / math.sqrt(len(values))
     return Interval(mean, mean - margin, mean + margin)
+
+
+def _entrant(study: Study, trial: Trial) -> Entrant:
+    return Entrant(trial.number, _unseeded(study.spec.search_space.settings(trial.params)))
+
+
+def _unseeded(settings: Params) -> Params:
+    return {name: value for name, value in settings.items() if name != "seed"}
 
 
 def _intervals(runs: list[Metrics]) -> dict[str, Interval]:

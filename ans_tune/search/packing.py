@@ -22,7 +22,7 @@ _LEAST_STACKED = {4e6: 4, 3e7: 8}
 _SIDE_BY_SIDE = {"mlp": 16, "cnn": 16}
 _LARGE_SIDE_BY_SIDE = 4
 # Model-steps of one shape after which torch.compile has repaid its set-up on a GPU.
-_STEPS_TO_REPAY_COMPILING = {"cnn": 540_000, "resnet50": 65_000}
+_STEPS_TO_REPAY_COMPILING = {"cnn": 540_000, "resnet50": 65_000, "vgg16": 150_000}
 # Short trials share a job until it is this long, since handing one out takes about 0.1 s.
 _JOB_SECONDS = 3.0
 _SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 1e-4, 8e9
@@ -117,7 +117,8 @@ class Packer:
         )
 
     def _steps(self, settings: dict[str, Any]) -> int:
-        return max(1, self._data.train_rows // settings["batch_size"])
+        rows = self._data.train_rows // (self._spec.data.tasks or 1)
+        return settings["passes"] * max(1, rows // settings["batch_size"])
 
     def _step(self, settings: dict[str, Any]) -> tuple[float, float]:
         """The layers, and the multiplications of the forward pass, in one training step."""
@@ -131,6 +132,8 @@ class Packer:
             per_row = 9 * (inputs * width + hidden * width**2 * math.prod(self._data.shape[1:]) / 8)
         elif self._spec.model == "resnet50":
             layers, per_row = layers + 150, 1.3e6 * math.prod(self._data.shape[1:])
+        elif self._spec.model == "vgg16":
+            layers, per_row = layers + 30, 3e5 * math.prod(self._data.shape[1:]) + 2e7
         return layers + 2, per_row * settings["batch_size"]
 
 

@@ -44,18 +44,18 @@ class Sampler:
         """`size` settings that no trial has had. The caller never asks for more than the space holds."""
         if self._spec.search == "grid":
             return [next(self._unseen) for _ in range(size)]
-        with _quiet_optuna():
+        with quiet_optuna():
             study = self._mirror(trials if self.learns else [], self._seed(len(trials)))
             return [self._draw_new(study, len(trials) + index) for index in range(size)]
 
     def _draw_new(self, study: optuna.Study, number: int) -> Params:
         for _ in range(_TRIES if self.learns else 0):
-            if self._claim(params := self._draw(study)):
+            if self._claim(params := self._draw(study, number)):
                 return params
         # Seeded by the trial's number, so that a random search is the same on any number of workers.
         blank = optuna.create_study(sampler=RandomSampler(self._seed(number)))
         for _ in range(_TRIES**2):
-            if self._claim(params := self._draw(blank)):
+            if self._claim(params := self._draw(blank, number)):
                 return params
         while math.isinf(self._space.size()):
             if self._claim(params := self._draw(blank)):
@@ -68,7 +68,11 @@ class Sampler:
         self._seen.add(frozenset(params.items()))
         return len(self._seen) > count
 
-    def _draw(self, study: optuna.Study) -> Params:
+    def _draw(self, study: optuna.Study, turn: int | None = None) -> Params:
+        """Under `equal_budget` the methods take turns, while each has settings left."""
+        methods = self._space.dimensions.get("method")
+        if self._spec.equal_budget and turn is not None and isinstance(methods, Choice):
+            study.enqueue_trial({"method": methods.values[turn % len(methods.values)]})
         trial = study.ask()
 
         def pick(name: str, dimension: Dimension) -> Value:
@@ -132,7 +136,7 @@ class Sampler:
 
 
 @contextlib.contextmanager
-def _quiet_optuna() -> Iterator[None]:
+def quiet_optuna() -> Iterator[None]:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:

@@ -114,6 +114,9 @@ class DataSpec(_Section):
     validation: float = Field(0.2, gt=0, lt=1)
     test: float = Field(0.2, ge=0, lt=1)
     limit: int | None = Field(None, ge=10)
+    split: int | None = Field(None, ge=0, le=10_000)
+    tasks: int | None = Field(None, ge=2, le=100)
+    task_kind: Annotated[Literal["permuted", "classes"], _any_case] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -184,6 +187,7 @@ class StudySpec(_Section):
     model_folder: str | None = None
     objectives: list[Metric] = Field(["accuracy", "ece"], min_length=1)
     search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp"], _any_case] = "tpe"
+    equal_budget: bool = False
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
     epochs: int = Field(27, ge=1, le=MOST_EPOCHS)
     pruning: Pruning | None = Field(True, validate_default=True)
@@ -205,9 +209,12 @@ class StudySpec(_Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _grids_are_not_pruned(cls, written: Any) -> Any:
-        is_grid = isinstance(written, dict) and str(written.get("search")).lower() == "grid"
-        return {"pruning": False} | written if is_grid else written
+    def _comparisons_are_not_pruned(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        is_sequence = isinstance(data := written.get("data"), dict) and data.get("tasks")
+        compares = str(written.get("search")).lower() == "grid" or written.get("equal_budget") or is_sequence
+        return {"pruning": False} | written if compares else written
 
     @model_validator(mode="before")
     @classmethod
@@ -265,6 +272,16 @@ class StudySpec(_Section):
         if len(self._tasks_named()) > 1:
             scores = "; ".join(f"{task} has {', '.join(names)}" for task, names in SCORES.items())
             raise ValueError(f"`task`, `objectives` and `select` must agree on the task: {scores}.")
+        return self
+
+    @model_validator(mode="after")
+    def _equal_shares(self) -> Self:
+        if (tasks := self.data.tasks or 1) > 1 and self.epochs % tasks:
+            raise ValueError(f"the {tasks} tasks share the epochs equally. Give a multiple of {tasks}.")
+        if self.data.task_kind and tasks == 1:
+            raise ValueError("`data.task_kind` needs `data.tasks`, the number of tasks.")
+        if self.equal_budget and (self.search == "grid" or self.pruning):
+            raise ValueError("`equal_budget` needs `pruning: false`, and a search other than `grid`.")
         return self
 
     def _tasks_named(self) -> set[Task]:

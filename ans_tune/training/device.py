@@ -41,11 +41,15 @@ class Arithmetic:
 
 
 class DeviceData:
-    """The training and validation rows, on the device if they fit and otherwise streamed from the host."""
+    """The training and validation rows, on the device if they fit and otherwise streamed from the host.
+
+    `rows` are those of an epoch: all the training rows, or one task's.
+    """
 
     def __init__(self, dataset: Dataset, device: torch.device, resident: bool | None = None) -> None:
         self.device = device
-        self.shape, self.classes, self.rows = dataset.shape, dataset.classes, dataset.train.rows
+        self.shape, self.classes, self.tasks = dataset.shape, dataset.classes, dataset.tasks
+        self.rows = dataset.train.rows // self.tasks
         size = dataset.train.inputs.nbytes + dataset.validation.inputs.nbytes
         self.resident = _fits(size, device) if resident is None else resident
         home = device if self.resident else torch.device("cpu")

@@ -41,11 +41,12 @@ class Feed:
         batch_size: int,
         noise_size: int,
         augmentation: Value,
+        passes: int = 1,
     ) -> None:
         self._data, self._dtype, self._seeds = data, arithmetic.dtype, seeds
         self._batch_size, self._noise_size = batch_size, noise_size
         self._crop, self._flip = augmentation in (True, "crop"), augmentation in (True, "flip")
-        self.steps = data.rows // batch_size
+        self._passes, self.steps = passes, passes * (data.rows // batch_size)
         noise_size += NOISE_PER_IMAGE * batch_size if augmentation else 0
         # A GPU's random numbers depend on how they are cut up, so pack-mates must have no say in this length.
         per_step = noise_size + batch_size * math.prod(data.shape)
@@ -62,12 +63,17 @@ class Feed:
             self._inputs = data.inputs.new_zeros((rows, *data.shape), device=data.device)
             self._labels = data.labels.new_zeros(rows, device=data.device)
 
-    def blocks(self, epoch: int) -> Iterator[int]:
+    def blocks(self, epoch: int, task: int = 0) -> Iterator[int]:
         """Fill the buffers for each block of the epoch in turn, and yield its number of steps."""
         data = self._data
         streams = [random_stream(seed, epoch, data.device) for seed in self._seeds]
-        orders = torch.stack([torch.randperm(data.rows, generator=s, device=data.device) for s in streams])
-        batches = orders[:, : self.steps * self._batch_size].unflatten(1, (self.steps, -1))
+        used = self.steps // self._passes * self._batch_size
+        orders = [
+            torch.randperm(data.rows, generator=stream, device=data.device)[:used]
+            for stream in streams
+            for _ in range(self._passes)
+        ]
+        batches = torch.cat(orders).view(len(streams), self.steps, -1) + task * data.rows
         for rows in batches.to(data.inputs.device).split(self._block, dim=1):
             steps = rows.shape[1]
             for noise, stream in zip(self._noise, streams, strict=True):

@@ -10,6 +10,7 @@ from ans_tune.jobs import MODELS, Checkpoint, Job, Member, Metrics
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint, Network
 from ans_tune.training import metrics, regression, snapshot
+from ans_tune.training.continual import TaskMemory
 from ans_tune.training.device import Arithmetic, DeviceData
 from ans_tune.training.feed import Feed, prediction_noise, random_stream
 from ans_tune.training.optimisers import schedule_factors
@@ -65,11 +66,22 @@ class Learner:
         seeds = [member.settings["seed"] for member in members]
         self._seeds = list(dict.fromkeys(seeds))
         self._seed_of_member = torch.tensor([self._seeds.index(seed) for seed in seeds], device=data.device)
-        batch_size = min(settings["batch_size"], data.rows)
+        self._batch_size = batch_size = min(settings["batch_size"], data.rows)
         noise_size = networks[0].noise_size(batch_size)
-        self._feed = Feed(data, self.arithmetic, self._seeds, batch_size, noise_size, settings["augment"])
+        self._feed = Feed(
+            data,
+            self.arithmetic,
+            self._seeds,
+            batch_size,
+            noise_size,
+            settings["augment"],
+            settings["passes"],
+        )
 
-        self.stack = Stack(networks, [member.settings for member in members], self._feed.steps)
+        each_settings = [member.settings for member in members]
+        self.stack = Stack(networks, each_settings, self._feed.steps)
+        self._task_epochs = job.epochs // data.tasks
+        self._memory = TaskMemory(self.stack, each_settings, data.tasks) if data.tasks > 1 else None
         self._totals = self.arithmetic.zeros(len(members), 3)
         if checkpoints := [member.checkpoint for member in members if member.checkpoint]:
             snapshot.restore_members(self.stack, checkpoints)
@@ -80,6 +92,8 @@ class Learner:
 
     def step(self) -> None:
         (self.replay_gradients or self.find_gradients)()
+        if self._memory:
+            self._memory.pull()
         self.stack.descend()
 
     def find_gradients(self) -> None:
@@ -91,21 +105,23 @@ class Learner:
 
     def train_epoch(self) -> Iterator[None]:
         """Take the next epoch's steps, yielding after each so that learners can take turns."""
-        steps = self._feed.steps
-        factors = schedule_factors(
-            self.members[0].settings["schedule"], self.epoch + 1, self._job.epochs, steps
-        )
+        steps, (task, done) = self._feed.steps, divmod(self.epoch, self._task_epochs)
+        factors = schedule_factors(self.members[0].settings["schedule"], done + 1, self._task_epochs, steps)
         for optimiser in self.stack.optimisers:
             optimiser.start_epoch(factors, self.epoch * steps)
         self._totals.zero_()
+        if self._memory:
+            self._memory.start_epoch()
         self.stack.network.train()
         if self._job.model not in MODELS:  # A user's layers may draw from torch's own generator.
             stream = random_stream(self._seeds[0], self.epoch + 1, torch.device("cpu"))
             torch.default_generator.manual_seed(stream.initial_seed() ^ 1)
-        for block_steps in self._feed.blocks(self.epoch + 1):
+        for block_steps in self._feed.blocks(self.epoch + 1, task):
             for _ in range(block_steps):
                 (self.replay or self.step)()
                 yield
+        if self._memory and done + 1 == self._task_epochs:
+            self._memory.end_task(self._batch_size, steps)
         self.epoch += 1
 
     @contextmanager
@@ -137,21 +153,24 @@ class Learner:
             stack.each(type(network).draw_structure, self._prediction_noise())
         )
         rows = rows_per_batch or rows_per_pass(self._job.model, stack.size * network.prediction_draws)
-        scores = []
+        scores, gauges, count = [], [], data.classes or 1
         for inputs, labels in zip(
             data.validation_inputs.split(rows), data.validation_labels.split(rows), strict=True
         ):
             standardised = data.standardise(inputs.to(data.device), self.arithmetic.dtype)
-            outputs = stack.each(type(network).predict, standardised[None], structures)
-            scores.append(self._row_scores(outputs, labels.to(data.device)))
-        columns = self._summarise(torch.cat(scores, -1))
+            outputs = stack.each(type(network).examine, standardised[None], structures)
+            scores.append(self._row_scores(outputs[..., :count], labels.to(data.device)))
+            gauges.append(outputs[:, 0, :, count:])
+        row_scores = torch.cat(scores, -1)
+        columns = self._summarise(row_scores)
         by_member = zip(*(column.tolist() for column in columns.values()), strict=True)
-        return [
-            dict(zip(columns, values, strict=True)) | description
-            for values, description in zip(
-                by_member, network.describe(stack.weights, stack.size), strict=True
-            )
-        ]
+        results = [dict(zip(columns, values, strict=True)) for values in by_member]
+        extras = [network.describe(stack.weights, torch.cat(gauges, 1).double().mean(1))]
+        if self._memory:
+            extras.append(self._memory.scores((self.epoch - 1) // self._task_epochs, correct=row_scores[1]))
+        for extra in extras:
+            results = [own | more for own, more in zip(results, extra, strict=True)]
+        return results
 
     def checkpoints(self, indices: list[int]) -> list[Checkpoint]:
         return snapshot.save_members(

@@ -34,11 +34,14 @@ def summarise_rows(scores: Tensor) -> dict[str, Tensor]:
     }
 
 
+def bin_of(confidence: Tensor) -> Tensor:
+    """Bins are closed on the right: a confidence on an edge belongs to the lower one."""
+    return torch.bucketize(confidence, torch.arange(1, BINS, dtype=torch.float64) / BINS)
+
+
 def ece(confidence: Tensor, correct: Tensor) -> Tensor:
-    # Bins are closed on the right: a confidence on an edge belongs to the lower one.
-    edges = torch.arange(1, BINS, dtype=torch.float64) / BINS
     gaps = confidence.new_zeros(*confidence.shape[:-1], BINS)
-    gaps.scatter_add_(-1, torch.bucketize(confidence, edges), correct - confidence)
+    gaps.scatter_add_(-1, bin_of(confidence), correct - confidence)
     return gaps.abs().sum(-1) / confidence.shape[-1]
 
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-_LEVELS = torch.arange(1, 10, dtype=torch.float64) / 10
+LEVELS = torch.arange(1, 10, dtype=torch.float64) / 10
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
 
@@ -33,10 +33,13 @@ def summarise_rows(scores: Tensor) -> dict[str, Tensor]:
     }
 
 
+def coverage(quantiles: Tensor) -> Tensor:
+    """The share of … × rows inside the central interval of each of the nine levels."""
+    return ((2 * quantiles - 1).abs()[..., None, :] <= LEVELS[:, None]).double().mean(-1)
+
+
 def calibration_error(quantiles: Tensor) -> Tensor:
-    """The mean gap between the levels of nine central intervals and the share of … × rows that they cover."""
-    coverage = ((2 * quantiles - 1).abs()[..., None, :] <= _LEVELS[:, None]).double().mean(-1)
-    return (coverage - _LEVELS).abs().mean(-1)
+    return (coverage(quantiles) - LEVELS).abs().mean(-1)
 
 
 def training_fit(outputs: Tensor, log_noise: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

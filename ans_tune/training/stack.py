@@ -54,6 +54,13 @@ class Stack:
             if isinstance(module, BatchNorm):
                 module.written_out = True
 
+    def add_slots(self, **matrices: Tensor) -> None:
+        """Further state for the first optimiser's weights, laid out like its values."""
+        for name, view in self.weights.items():
+            if view.untyped_storage().data_ptr() == self.optimisers[0].values.data_ptr():
+                for slot, matrix in matrices.items():
+                    self.slots[f"{slot}.{name}"] = _view(matrix, int(view.storage_offset()), view[0])
+
     def each(self, function: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
         """`function(network, *arguments)` for every member, stacked.
 

@@ -14,8 +14,14 @@ def load(tmp_path, **arrays):
 
 def test_usual_names_and_layouts_give_the_same_data(tmp_path):
     x, y = bright_patches()
-    same = [{"X": x, "Y": y}, {"x_train": x[..., None], "y_train": y[:, None]}, {"images": x[:, None], "labels": y}]
-    assert [load(tmp_path, **arrays).summarise() for arrays in same] == [load(tmp_path, x=x, y=y).summarise()] * 3
+    same = [
+        {"X": x, "Y": y},
+        {"x_train": x[..., None], "y_train": y[:, None]},
+        {"images": x[:, None], "labels": y},
+    ]
+    assert [load(tmp_path, **arrays).summarise() for arrays in same] == [
+        load(tmp_path, x=x, y=y).summarise()
+    ] * 3
     assert load(tmp_path, x_train=x, y_train=y, x_test=x[:7], y_test=y[:7]).test.rows == 7
 
 

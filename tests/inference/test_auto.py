@@ -14,7 +14,9 @@ from ans_tune.spec.reader import read_study
 
 @pytest.mark.parametrize("shape", [(4,), (3000,), (1, 8, 8), (1, 28, 28), (3, 64, 64)])
 def test_any_situation_gets_a_valid_study_of_few_shapes(shape):
-    for rows, classes, seconds, on_gpu in itertools.product((30, 5000, 10**6), (0, 10), (10, 7200), (False, True)):
+    for rows, classes, seconds, on_gpu in itertools.product(
+        (30, 5000, 10**6), (0, 10), (10, 7200), (False, True)
+    ):
         plan = plan_study(Situation(rows, shape, classes, frozenset(), seconds, 2, on_gpu))
         spec = read_study(plan | {"data": plan["data"] | {"name": "digits"}})
         assert spec.search_space.size(only=shapes_network) <= 8
@@ -39,7 +41,9 @@ def test_a_csv_becomes_a_model_and_the_study_resumes_like_any(command):
 
 def test_a_stopped_search_goes_on_and_the_card_says_what_came_before_the_refit(engine, monkeypatch):
     small = {"trials": 6, "epochs": 5, "pruning": False}
-    monkeypatch.setattr("ans_tune.driver.automatic.plan_study", lambda situation: plan_study(situation) | small)
+    monkeypatch.setattr(
+        "ans_tune.driver.automatic.plan_study", lambda situation: plan_study(situation) | small
+    )
     customers().to_csv("t.csv", index=False)
     engine.stop_after(7)
     with pytest.raises(KeyboardInterrupt):

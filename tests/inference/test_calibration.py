@@ -35,7 +35,9 @@ def test_variance_scaling_undoes_a_known_narrowness():
 
 
 def test_a_few_rows_that_are_all_right_do_not_make_a_model_certain():
-    assert fit_scaling(Probabilities(torch.tensor([[0.95, 0.05]] * 20).double()), torch.zeros(20).long()) > 0.5
+    assert (
+        fit_scaling(Probabilities(torch.tensor([[0.95, 0.05]] * 20).double()), torch.zeros(20).long()) > 0.5
+    )
 
 
 def test_an_ensemble_takes_members_only_while_they_help():

@@ -7,7 +7,7 @@ from rig.samples import customers
 import ans_tune
 from ans_tune.data.dataset import DataSummary
 from ans_tune.records import Study
-from ans_tune.search.confirmation import Entrant, conclude, interval, key_of
+from ans_tune.search.confirmation import Entrant, conclude, interval
 from ans_tune.spec.reader import read_study
 
 
@@ -35,11 +35,11 @@ def test_an_interval_is_students():
 def test_the_verdict_rests_on_differences_paired_by_seed(gains, verdict):
     study = Study(read_study({"data": "digits"}), 1, DataSummary([1], 2, 10, 10, 1000, ""), [])
     gated, plain = Entrant(1, {"method": "ans"}), Entrant(0, {"method": "none"})
-    runs = {
-        key_of(entrant.seeded(seed)): {"accuracy": 0.5 + seed / 10 + bonus, "ece": 0.1, "ece_scaled": 0.1}
+    runs = [
+        (entrant.seeded(seed), {"accuracy": 0.5 + seed / 10 + bonus, "ece": 0.1, "ece_scaled": 0.1})
         for seed, gain in enumerate(gains)
         for entrant, bonus in ((gated, gain), (plain, 0))
-    }
+    ]
     assert f"baseline: {verdict}" in conclude(study, [gated], plain, [0, 1, 2], runs).verdict
 
 
@@ -55,7 +55,9 @@ def test_finalists_and_the_baseline_train_once_on_each_fresh_seed(engine, store)
     assert not {0, 1} & set(result.seeds)
     accuracy = result.baseline.scores["accuracy"]
     assert 0.6 < accuracy.mean <= accuracy.high
-    assert (accuracy.mean * 3 * result.test_rows) == pytest.approx(round(accuracy.mean * 3 * result.test_rows))
+    assert (accuracy.mean * 3 * result.test_rows) == pytest.approx(
+        round(accuracy.mean * 3 * result.test_rows)
+    )
     assert {"ece", "ece_scaled", "ece_perfect"} <= result.baseline.scores.keys()
 
     assert ans_tune.confirm("s", top=2, seeds=3) == result

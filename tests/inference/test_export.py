@@ -24,7 +24,9 @@ def test_an_export_reproduces_its_trials_validation_scores(engine, model, task):
     x, y = bright_patches(30 if model not in ("mlp", "cnn") else 120)
     np.savez("a.npz", x=x, y=y if task == "classification" else 40 * y + x[:, 0, 0] / 7)
     space = ALL_METHODS | {"lr": 1e-4}
-    ans_tune.run({"name": "s", "data": "a.npz", "model": model, "search": "grid", "epochs": 1, "space": space})
+    ans_tune.run(
+        {"name": "s", "data": "a.npz", "model": model, "search": "grid", "epochs": 1, "space": space}
+    )
     validation = load_dataset(name=None, path="a.npz").validation
     trials = ans_tune.trials("s")
     assert [trial.state for trial in trials] == ["COMPLETE"] * 4
@@ -33,7 +35,9 @@ def test_an_export_reproduces_its_trials_validation_scores(engine, model, task):
         loaded = ans_tune.load("model")
         with torch.no_grad():
             scores = loaded.module.unscaled(validation.inputs).scores(torch.from_numpy(validation.labels))
-        assert scores == pytest.approx({name: trial.metrics[name] for name in SCORES[task]}, rel=1e-5, abs=1e-6)
+        assert scores == pytest.approx(
+            {name: trial.metrics[name] for name in SCORES[task]}, rel=1e-5, abs=1e-6
+        )
         assert scores.items() <= loaded.description["scores"]["validation"].items()
 
 

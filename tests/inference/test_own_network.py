@@ -67,7 +67,11 @@ def test_b9_a_changed_network_stops_the_study(study):
 
 @pytest.mark.parametrize(
     ("model", "cause"),
-    [("my_nett:build", "No module named"), ("my_net:bild", "no attribute"), ("my_net:broken", "fails on inputs")],
+    [
+        ("my_nett:build", "No module named"),
+        ("my_net:bild", "no attribute"),
+        ("my_net:broken", "fails on inputs"),
+    ],
 )
 def test_an_unfit_network_is_refused_before_anything_is_stored(study, model, cause):
     with pytest.raises(ans_tune.InputError, match=cause):

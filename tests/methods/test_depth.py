@@ -31,7 +31,7 @@ def cost(network):
 
 def test_the_posterior_starts_at_the_prior():
     network = build()
-    (description,) = network.describe({"raw_sticks": network.raw_sticks.detach()[None]}, 1)
+    (description,) = network.describe({"raw_sticks": network.raw_sticks.detach()[None]}, torch.empty(1, 0))
     assert cost(network) == pytest.approx(0, abs=1e-12)
     assert description["activation"] == pytest.approx([0.354839, 0.125911, 0.044678, 0.015853], abs=1e-6)
     assert description["depth"] == pytest.approx(0.541281, abs=1e-6)

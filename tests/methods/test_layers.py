@@ -11,7 +11,9 @@ def test_the_public_gate_has_the_papers_values():
     weight, bias = [[1, 0, 0], [0, -1, 0], [0.5, 0, -0.5]], [0.0, 1, 0]
     gate.load_state_dict({"gate.weight": torch.tensor(weight), "gate.bias": torch.tensor(bias)})
     outputs = gate(torch.tensor([[1.0, 0, 2], [0, 3, 1]]))
-    assert outputs.flatten().tolist() == pytest.approx([0.731059, 0, 0.755081, 0, 0.357609, 0.377541], abs=1e-6)
+    assert outputs.flatten().tolist() == pytest.approx(
+        [0.731059, 0, 0.755081, 0, 0.357609, 0.377541], abs=1e-6
+    )
     assert gate.penalty(0.5).item() == pytest.approx(0.668546, abs=1e-6)
     with pytest.raises(RuntimeError, match="forward pass"):
         copy.deepcopy(gate).penalty(0.5)

@@ -1,0 +1,94 @@
+"""Every figure of a study. The report, the dashboard and `figures` all show these."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from plotly.graph_objects import Figure
+
+from ans_tune.records import Confirmation, Inspection, Study
+from ans_tune.reports.curve_figures import draw_curves, trials_to_draw
+from ans_tune.reports.findings import Findings
+from ans_tune.reports.front_figure import Front, draw_front
+from ans_tune.reports.importance import Importance, draw_importance, measure_importance
+from ans_tune.reports.map_choice import MapPair, choose_maps
+from ans_tune.reports.method_figures import draw_layers, draw_tasks
+from ans_tune.reports.model_figures import draw_confirmation, draw_fit, draw_reliability
+
+_TRAINING = {"classification": "train_accuracy", "regression": "train_rmse"}
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """A part that the study lacks is empty. `obstacle` says why there is no `inspection` of its best trial."""
+
+    study: Study
+    confirmation: Confirmation | None = None
+    inspection: Inspection | None = None
+    obstacle: str | None = None
+
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings(self.study)
+
+    @cached_property
+    def front(self) -> Front | None:
+        return draw_front(self.findings)
+
+    @cached_property
+    def maps(self) -> list[MapPair]:
+        return choose_maps(self.study)
+
+    @cached_property
+    def curves(self) -> dict[str, Figure]:
+        """By metric: the two headline scores, the likelihood, and then those of the training rows."""
+        trials = trials_to_draw(self.findings)
+        metrics = [*self.study.spec.scores[:3], _TRAINING[self.study.data.task], "train_loss"]
+        return {
+            m: draw_curves(self.findings, trials, m) for m in metrics if trials and m in trials[0].metrics
+        }
+
+    @cached_property
+    def importance(self) -> Importance | None:
+        return measure_importance(self.findings)
+
+    def confirmed(self) -> list[Figure]:
+        confirmation = self.confirmation
+        return [draw_confirmation(confirmation, name) for name in self.study.spec.scores[:2] if confirmation]
+
+    def reliability(self) -> list[Figure]:
+        if not self.inspection:
+            return []
+        stages = {"Before scaling": self.inspection.before, "After scaling": self.inspection.after}
+        return [draw_reliability(one, title, self.study.spec.scores[1]) for title, one in stages.items()]
+
+    def fit(self) -> list[Figure]:
+        return [draw_fit(self.inspection.fit)] if self.inspection and self.inspection.fit else []
+
+    def importances(self) -> list[Figure]:
+        return [draw_importance(self.importance)] if self.importance else []
+
+    def layers(self, method: str) -> list[Figure]:
+        return draw_layers(self.findings, method)
+
+    def tasks(self) -> list[Figure]:
+        return draw_tasks(self.findings)
+
+    def heatmaps_and_curves(self) -> dict[str, Figure]:
+        maps = (heatmap for pair in self.maps for heatmap in (pair.fit, pair.calibration))
+        figures = {f"heatmap-{one.x}-{one.y}-{one.metric}": one.figure() for one in maps}
+        return figures | {f"curves-{metric}": figure for metric, figure in self.curves.items()}
+
+    def by_name(self) -> dict[str, Figure]:
+        """The names are public, and serve as file names."""
+        groups = [
+            (["front"], [self.front.figure] if self.front else []),
+            ([f"confirm-{name}" for name in self.study.spec.scores], self.confirmed()),
+            (["reliability-before", "reliability-after"], self.reliability()),
+            (["fit"], self.fit()),
+            (["importance"], self.importances()),
+            (["depth-layers", "depth-epochs"], self.layers("depth")),
+            (["gates-layers", "gates-epochs"], self.layers("ans")),
+            (["tasks", "forgetting"], self.tasks()),
+        ]
+        named = {name: figure for names, own in groups for name, figure in zip(names, own, strict=False)}
+        return named | self.heatmaps_and_curves()

@@ -1,0 +1,70 @@
+"""Which settings set the best trials apart, by Optuna's PED-ANOVA."""
+
+import math
+from typing import NamedTuple
+
+import optuna
+from optuna.importance import PedAnovaImportanceEvaluator
+from plotly.graph_objects import Figure
+
+from ans_tune.reports.findings import Findings
+from ans_tune.reports.labels import metric_words, setting_label
+from ans_tune.reports.theme import THEME, themed_figure
+from ans_tune.search.ranking import losses
+from ans_tune.search.sampling import quiet_optuna
+from ans_tune.spec.distributions import distributions_of
+
+_LEAST_TRIALS, _MOST_TRIALS = 12, 1000
+_BEST_SHARE = 0.25
+
+
+class Importance(NamedTuple):
+    """`shares` are by score and then by setting, from `trials` trials at `epoch`."""
+
+    shares: dict[str, dict[str, float]]
+    trials: int
+    epoch: int
+
+
+def measure_importance(findings: Findings) -> Importance | None:
+    """Scores of one epoch are compared: the last, or the first rung, which pruned trials have reached too."""
+    spec, names = findings.study.spec, [name for name in findings.varying if name != "seed"]
+    epoch = min([spec.epochs, *spec.rungs])
+    scored = [(t, entry) for t in findings.ranking for entry in t.curve[:epoch] if entry["epoch"] == epoch]
+    scored = scored[:: math.ceil(len(scored) / _MOST_TRIALS) or 1]
+    if len(scored) < _LEAST_TRIALS or len(names) < 2:
+        return None
+    distributions, shares = distributions_of(spec.search_space), {}
+    with quiet_optuna():
+        for metric in spec.scores[:2]:
+            study = optuna.create_study()
+            for trial, entry in scored:
+                params = {name: trial.params[name] for name in names if name in trial.params}
+                own, (value,) = {name: distributions[name] for name in params}, losses(entry, [metric])
+                study.add_trial(optuna.create_trial(params=params, distributions=own, value=value))
+            evaluator = PedAnovaImportanceEvaluator(target_quantile=_BEST_SHARE)
+            shares[metric] = optuna.importance.get_param_importances(study, evaluator=evaluator)
+    return Importance(shares, len(scored), epoch)
+
+
+def draw_importance(importance: Importance) -> Figure:
+    fit, calibration = importance.shares.values()
+    names = sorted(fit | calibration, key=lambda name: -fit.get(name, 0) - calibration.get(name, 0))
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": f"For {metric_words(metric)}",
+            "y": list(map(setting_label, names)),
+            "x": [shares.get(name, 0) for name in names],
+            "marker": {"color": colour},
+            "hovertemplate": "%{y}: %{x:.0%}<extra></extra>",
+        }
+        for (metric, shares), colour in zip(importance.shares.items(), THEME["series"], strict=False)
+    ]
+    return themed_figure(
+        traces,
+        xaxis={"title": {"text": "Share of the importance"}, "tickformat": ".0%"},
+        yaxis={"autorange": "reversed"},
+        height=110 + 32 * len(names),
+    )

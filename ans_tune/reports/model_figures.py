@@ -1,0 +1,88 @@
+"""Drawing what the best trial predicts, and how the finalists fared on the test rows."""
+
+from typing import Any
+
+from plotly.graph_objects import Figure
+
+from ans_tune.records import Confirmation, Contender, Fit, Reliability
+from ans_tune.reports.labels import METHOD_LABELS, METRIC_LABELS, metric_words
+from ans_tune.reports.theme import THEME, themed_figure, titled
+
+_COLOUR = THEME["methods"]["ans"]["color"]
+
+
+def draw_reliability(reliability: Reliability, title: str, metric: str) -> Figure:
+    stated, observed = (
+        ("Confidence", "Accuracy") if metric == "ece" else ("Level of the interval", "Share covered")
+    )
+    most = max(reliability.rows)
+    diagonal = {"x": [0, 1], "y": [0, 1], "mode": "lines", "hoverinfo": "skip"}
+    points = {
+        "x": reliability.stated,
+        "y": reliability.observed,
+        "customdata": reliability.rows,
+        "mode": "markers",
+        "marker": {"color": _COLOUR, "size": [5 + 15 * (rows / most) ** 0.5 for rows in reliability.rows]},
+        "cliponaxis": False,
+        "hovertemplate": f"{stated} %{{x:.3f}}<br>{observed} %{{y:.3f}}<br>%{{customdata}} rows<extra></extra>",
+    }
+    figure = themed_figure(
+        [diagonal | {"line": {"color": THEME["guide"], "width": 1, "dash": "dash"}}, points],
+        xaxis={"title": {"text": stated}, "range": [-0.02, 1.03]},
+        yaxis={"title": {"text": observed}, "range": [-0.02, 1.03]},
+        showlegend=False,
+        height=380,
+    )
+    return titled(figure, f"{title}: {metric_words(metric)} {reliability.error:.4f}")
+
+
+def draw_fit(fit: Fit) -> Figure:
+    low, high = ([mean + side * std for mean, std in zip(fit.mean, fit.std, strict=True)] for side in (-2, 2))
+    band = {"x": fit.x + fit.x[::-1], "y": high + low[::-1], "fill": "toself", "mode": "none"}
+    rows = {
+        "x": fit.inputs,
+        "y": fit.targets,
+        "mode": "markers",
+        "marker": {"color": THEME["guide"], "size": 4},
+    }
+    return themed_figure(
+        [
+            band
+            | {"name": "± 2 standard deviations", "fillcolor": "rgba(31,131,199,0.2)", "hoverinfo": "skip"},
+            rows | {"name": "Training rows"},
+            {"x": fit.x, "y": fit.mean, "name": "Prediction", "mode": "lines", "line": {"color": _COLOUR}},
+        ],
+        xaxis={"title": {"text": "Input"}},
+        yaxis={"title": {"text": "Target"}},
+        height=400,
+    )
+
+
+def contender_label(contender: Contender) -> str:
+    method = METHOD_LABELS[str(contender.settings["method"])]
+    return method if contender.trial is None else f"{method}, trial {contender.trial}"
+
+
+def draw_confirmation(confirmation: Confirmation, metric: str) -> Figure:
+    """Each contender's mean on the test rows, with its interval."""
+
+    def trace(contender: Contender) -> dict[str, Any]:
+        score, style = contender.scores[metric], THEME["methods"][contender.settings["method"]]
+        return {
+            "x": [score.mean],
+            "y": [contender_label(contender)],
+            "error_x": {"array": [score.high - score.mean], "color": style["color"]},
+            "mode": "markers",
+            "marker": style | {"size": 11},
+            "hovertemplate": "%{x:.4f}<extra></extra>",
+        }
+
+    traces = [trace(contender) for contender in confirmation.contenders if contender.scores]
+    return themed_figure(
+        traces,
+        xaxis={"title": {"text": f"Test {metric_words(metric)} ({METRIC_LABELS[metric].better} is better)"}},
+        yaxis={"autorange": "reversed", "showgrid": False},
+        showlegend=False,
+        margin={"t": 12},
+        height=90 + 40 * len(traces),
+    )

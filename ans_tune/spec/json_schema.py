@@ -1,0 +1,49 @@
+"""The study file as a JSON Schema, for editors. It allows all that `check` does, and a little more."""
+
+import math
+from typing import Any
+
+from ans_tune.data.dataset import BUILT_IN
+from ans_tune.jobs import MODELS
+from ans_tune.spec.settings import SETTINGS, Setting
+from ans_tune.spec.study import StudySpec
+
+_TIMES = ("time_limit", "trial_time_limit", "checkpoint_every", "wait_for_workers")
+
+
+def study_schema() -> dict[str, Any]:
+    schema = StudySpec.model_json_schema()
+    keys = schema["properties"]
+    del keys["defaults"]
+    keys["data"] = {"anyOf": [{"type": "string", "examples": list(BUILT_IN)}, keys["data"]]}
+    keys["model"]["examples"] = [*MODELS, "my_module:build"]
+    keys["pruning"] = {"anyOf": [{"type": "boolean"}, *keys["pruning"]["anyOf"]]}
+    keys["pack"] = {"anyOf": [{"const": "auto"}, {"type": "integer", "minimum": 1, "maximum": 1024}]}
+    keys["space"] = _closed({name: _dimension(setting) for name, setting in SETTINGS.items()})
+    for name in _TIMES:
+        keys[name] = {"type": ["number", "string", "null"], "examples": ["90s", "15m", "2h"]}
+    return (
+        {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+        | schema
+        | {
+            "title": "ans-tune study",
+            "required": ["data"],
+        }
+    )
+
+
+def _dimension(setting: Setting) -> dict[str, Any]:
+    value: dict[str, Any] = {"enum": list(setting.words)}
+    ranges = []
+    if not setting.words:
+        value = {"type": "integer" if setting.is_integer else "number"}
+        value["exclusiveMinimum" if setting.above_low else "minimum"] = setting.low
+        value |= {"maximum": setting.high} if setting.high < math.inf else {}
+        ends = {"low": value, "high": value, "log": {"type": "boolean"}, "step": {"type": "number"}}
+        ranges = [_closed(ends) | {"required": ["low", "high"]}]
+    choice = {"type": "array", "items": value, "minItems": 1, "uniqueItems": True}
+    return {"anyOf": [value, choice, *ranges], "default": setting.default}
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "additionalProperties": False}
