@@ -8,7 +8,7 @@ demo: .venv
 	$(BIN)/ans-tune report quickstart -o quickstart.html
 
 test: .venv
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(BIN)/python -m pytest -n 2 --dist loadgroup
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -14,13 +14,18 @@ if TYPE_CHECKING:
         confirm,
         dashboard,
         export,
+        figures,
         fork,
+        frame,
         heatmap,
         presets,
         report,
         resume,
         run,
+        schema,
         status,
+        stop,
+        submit,
         trials,
     )
     from ans_tune.errors import AnsTuneError, InputError, Interrupted
@@ -28,6 +33,7 @@ if TYPE_CHECKING:
     from ans_tune.methods.layers import AnsGate, DepthProcess
     from ans_tune.records import Confirmation, Plan, Progress, Status, Trial
     from ans_tune.reports.heatmap import Heatmap
+    from ans_tune.service.server import serve
 
 __all__ = [
     "AnsGate",
@@ -47,7 +53,9 @@ __all__ = [
     "confirm",
     "dashboard",
     "export",
+    "figures",
     "fork",
+    "frame",
     "heatmap",
     "load",
     "predict",
@@ -55,12 +63,17 @@ __all__ = [
     "report",
     "resume",
     "run",
+    "schema",
+    "serve",
     "status",
+    "stop",
+    "submit",
     "trials",
 ]
 
 _HOMES = {
     "Heatmap": "reports.heatmap",
+    "serve": "service.server",
     **dict.fromkeys(("AnsGate", "DepthProcess"), "methods.layers"),
     **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),
     **dict.fromkeys(("Confirmation", "Plan", "Progress", "Status", "Trial"), "records"),

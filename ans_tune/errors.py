@@ -12,6 +12,14 @@ class InputError(AnsTuneError):
     """A study file, name, path or URL is wrong. The command line exits with status 2."""
 
 
+class UnknownStudyError(InputError):
+    pass
+
+
+class NameTakenError(InputError):
+    pass
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the study, which can be resumed. The command line exits with 128 + `signal`."""
 

@@ -1,13 +1,15 @@
 """What is known about a study and its trials, as plain data."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ans_tune.data.dataset import DataSummary, Task
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params
 from ans_tune.spec.study import StudySpec
 
 State = Literal["WAITING", "RUNNING", "COMPLETE", "PRUNED", "FAIL"]
+STATES: tuple[State, ...] = get_args(State)
+StudyState = Literal["waiting", "running", "stopped", "finished", "failed"]
 
 
 @dataclass(slots=True)
@@ -47,11 +49,12 @@ class Status:
     """A study's progress, its front and its best trial.
 
     `counts` holds the number of trials in each state, and `epochs` the epochs they have trained.
-    `rule` says how `best` is chosen; `best` is None when no COMPLETE trial meets it.
+    `rule` says how `best` is chosen; `best` is None when no COMPLETE trial meets it. Only on a server can
+    a study be waiting, at a `place` in the queue that counts from 1, or have failed, with an `error`.
     """
 
     name: str
-    state: Literal["running", "stopped", "finished"]
+    state: StudyState
     budget: int
     counts: dict[str, int]
     epochs: int
@@ -61,6 +64,8 @@ class Status:
     rule: str
     driver: str | None
     task: Task = "classification"
+    place: int | None = None
+    error: str | None = None
 
     @property
     def finished_trials(self) -> int:

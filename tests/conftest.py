@@ -1,4 +1,5 @@
 import contextlib
+import shutil
 
 import pytest
 from rig.command import Command
@@ -18,7 +19,8 @@ def postgres():
 def sqlite(tmp_path, monkeypatch):
     """The default store, in a working directory of the test's own."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("ANS_TUNE_STORAGE", raising=False)
+    for variable in ("ANS_TUNE_STORAGE", "ANS_TUNE_SERVER"):
+        monkeypatch.delenv(variable, raising=False)
     return f"sqlite:///{tmp_path}/ans-tune.db"
 
 
@@ -39,3 +41,16 @@ def workers(sqlite):
 def command(tmp_path):
     with contextlib.closing(Command(tmp_path)) as runner:
         yield runner
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    executable = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not executable:
+        pytest.skip("Chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable)
+        yield browser
+        browser.close()

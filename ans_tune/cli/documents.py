@@ -36,7 +36,19 @@ def _trial(trial: Trial) -> dict[str, Any]:
 
 
 def _status(status: Status) -> dict[str, Any]:
-    keys = ("name", "state", "task", "budget", "counts", "epochs", "objectives", "rule", "driver")
+    keys = (
+        "name",
+        "state",
+        "task",
+        "budget",
+        "counts",
+        "epochs",
+        "objectives",
+        "rule",
+        "driver",
+        "place",
+        "error",
+    )
     trials = {"best": status.best and _trial(status.best), "front": [_trial(trial) for trial in status.front]}
     return {key: getattr(status, key) for key in keys} | trials
 

@@ -26,12 +26,14 @@ class LiveDisplay:
 
     def update(self, progress: Progress) -> None:
         status = progress.status
-        if status.driver:  # Until then the study may not be in the store.
+        if status.driver or status.place:  # Until then the study may not be in the store.
             self.name = status.name
         for notice in progress.notices:
             self._console.print(f"note: {notice}")
         if self._console.is_interactive:
-            bar = ProgressBar(status.budget, status.finished_trials, width=min(60, self._console.width))
+            bar = ProgressBar(
+                status.budget or None, status.finished_trials, width=min(60, self._console.width)
+            )
             front = views.front_table(status) if status.front else Text("No trial is complete yet.")
             self._live.start()
             self._live.update(Group(Text(_headline(progress)), bar, Text(), front), refresh=True)
@@ -62,6 +64,8 @@ def watching(way_on: Callable[[str], str]) -> Iterator[Callable[[Progress], None
 def _headline(progress: Progress) -> str:
     status, workers = progress.status, progress.workers
     doing = f"{workers} worker{'s' * (workers > 1)}, {_duration(progress.seconds)}" if workers else "starting"
+    if status.place or (status.driver and not workers):  # A server does not tell its workers.
+        doing = views.state_words(status)
     left = "" if progress.seconds_left is None else f", about {_duration(progress.seconds_left)} left"
     return f"{status.name}: {views.counts_line(status)}, {doing}{left}"
 

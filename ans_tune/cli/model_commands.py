@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 import ans_tune
-from ans_tune.cli.options import Address, Artifacts, AsJson, Name, Onnx, Storage, TaskName, Workers, option
+from ans_tune.cli.options import (
+    Address,
+    Artifacts,
+    AsJson,
+    Name,
+    Onnx,
+    Server,
+    Storage,
+    TaskName,
+    Workers,
+    option,
+)
 
 _RUN_AGAIN = "The same command goes on from here."
 
@@ -44,12 +55,15 @@ def export(
     ensemble: Annotated[bool, option("--ensemble", help="Mix the best trials, where that helps.")] = False,
     onnx: Onnx = False,
     storage: Storage = None,
+    server: Server = None,
 ) -> None:
     """Write a trial as a calibrated model."""
     from ans_tune.cli import model_views
 
     model_views.show_model(
-        ans_tune.export(name, output, trial=trial, ensemble=ensemble, onnx=onnx, storage=storage)
+        ans_tune.export(
+            name, output, trial=trial, ensemble=ensemble, onnx=onnx, storage=storage, server=server
+        )
     )
 
 
@@ -94,6 +108,7 @@ def auto(
     address: Address = None,
     artifacts: Artifacts = None,
     storage: Storage = None,
+    server: Server = None,
 ) -> None:
     """Go from data to a calibrated model in a given time."""
     from ans_tune.cli import model_views, views
@@ -113,7 +128,8 @@ def auto(
             address=address,
             artifacts=artifacts,
             storage=storage,
+            server=server,
             on_progress=on_progress,
         )
     model_views.show_model(model)
-    print(" ", views.command("report", model.description["study"], storage))
+    print(" ", views.Place.of(storage, server).command("report", model.description["study"]))

@@ -1,8 +1,10 @@
 """Output for people. Markup is off everywhere, so that a name such as `[red]` stays text."""
 
 import json
+import os
 import shlex
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.table import Table
@@ -16,6 +18,32 @@ from ans_tune.spec.study import SCORES
 _MOST_ON_FRONT = 10
 
 
+class Place(NamedTuple):
+    """Where a study is, as the `flags` that lead there."""
+
+    flags: list[str]
+    is_remote: bool
+
+    @classmethod
+    def of(cls, storage: str | None, server: str | None) -> "Place":
+        if server or (not storage and os.environ.get("ANS_TUNE_SERVER")):
+            return cls(["--server", server] if server else [], True)
+        return cls.here(storage)
+
+    @classmethod
+    def here(cls, storage: str | None) -> "Place":
+        """Without the store's password."""
+        if not storage and not os.environ.get("ANS_TUNE_SERVER"):
+            return cls([], False)
+        if not (storage or "").startswith("sqlite"):
+            url = parse_url(storage)
+            storage = str(url) if url.drivername == "sqlite" else shown(url)
+        return cls(["--storage", str(storage)], False)
+
+    def command(self, *words: str) -> str:
+        return shlex.join(["ans-tune", *words, *self.flags])
+
+
 def console(*, stderr: bool = False) -> Console:
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not made.is_terminal:
@@ -24,6 +52,8 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def counts_line(status: Status) -> str:
+    if not status.budget:  # `auto` plans its study when it starts.
+        return "no trials yet"
     words = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
     parts = [f"{status.counts[state]:,} {word}" for state, word in words.items() if status.counts[state]]
     return f"{status.finished_trials:,} of {status.budget:,} trials" + (
@@ -43,9 +73,17 @@ def front_table(status: Status) -> Table:
     return _table(["Trial", *map(metric_title, metrics), "Settings"], rows)
 
 
+def state_words(status: Status) -> str:
+    return f"waiting at place {status.place}" if status.place else status.state
+
+
+def headline(status: Status) -> str:
+    driver = f" ({status.driver})" if status.state == "running" and status.driver else ""
+    return f"{status.name}: {state_words(status)}{driver}, {counts_line(status)}, {status.epochs:,} epochs"
+
+
 def show_status(status: Status) -> None:
-    driver = f" ({status.driver})" if status.state == "running" else ""
-    print(f"{status.name}: {status.state}{driver}, {counts_line(status)}, {status.epochs:,} epochs")
+    print(headline(status), *filter(None, [status.error]), sep="\n")
     if not status.front:
         print("No trial is complete yet.")
         return
@@ -66,7 +104,12 @@ def show_studies(statuses: list[Status]) -> None:
         print("There is no study in this store. Start one with `ans-tune run quickstart`.")
         return
     rows = (
-        [s.name, s.state, counts_line(s), f"trial {s.best.number}, {scores_line(s.best)}" if s.best else ""]
+        [
+            s.name,
+            state_words(s),
+            counts_line(s),
+            f"trial {s.best.number}, {scores_line(s.best)}" if s.best else "",
+        ]
         for s in statuses
     )
     print_table(["Study", "State", "Progress", "Best"], rows)
@@ -104,24 +147,14 @@ def show_plan(plan: Plan) -> None:
         print(f"note: {notice}")
 
 
-def show_next_commands(status: Status, storage: str | None) -> None:
-    commands = [command("resume", status.name, storage)] if status.state != "finished" else []
-    if status.best:
-        commands += [
-            command("confirm", status.name, storage),
-            command("export", status.name, storage) + " -o model",
-        ]
-    if status.epochs:
-        commands += [command("report", status.name, storage), command("dashboard", None, storage)]
+def show_next_commands(status: Status, place: Place) -> None:
+    verbs = {"finished": [], "waiting": ["status"], "running": ["status"]}.get(status.state, ["resume"])
+    verbs += ["confirm"] * (bool(status.best) and not place.is_remote) + ["export"] * bool(status.best)
+    verbs += ["report"] * bool(status.epochs)
+    commands = [place.command(verb, status.name) + " -o model" * (verb == "export") for verb in verbs]
+    if status.epochs and not place.is_remote:
+        commands.append(place.command("dashboard"))
     print("\nNext:", *commands, sep="\n  ")
-
-
-def command(verb: str, name: str | None, storage: str | None) -> str:
-    """A command to copy, but for the store's password."""
-    if storage and not storage.startswith("sqlite"):
-        storage = shown(parse_url(storage))
-    store = ["--storage", storage] if storage else []
-    return shlex.join(["ans-tune", verb, *([name] if name else []), *store])
 
 
 def _score_names(trials: list[Trial]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from typing import Self
 
 import ray
 
+from ans_tune.cluster.share import SHARE
 from ans_tune.errors import InputError
 
 _POLL_SECONDS = 1
@@ -52,12 +53,12 @@ class Capacity:
     def available(self) -> int:
         ((name, amount),) = self.resources.items()
         fit = sum(math.floor(resources.get(name, 0) / amount + 1e-9) for resources in self._nodes)
-        return min(fit, self._most or fit)
+        return SHARE.of(min(fit, self._most or fit))
 
     @property
     def wanted(self) -> int:
         """How many jobs to keep out. Jobs without a worker are the demand that an autoscaler acts on."""
-        return max(self.available, (self._most or 1) if self._wait_seconds else 1)
+        return max(self.available, SHARE.of(self._most or 1) if self._wait_seconds else 1)
 
     def check(self) -> None:
         """Raise if the cluster has never had room for a worker, and the time to wait for one is up."""

@@ -37,7 +37,7 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
             with (
                 # Ray would record the command line, and hand the environment on. Either may hold a password.
                 patch.object(utils, "get_entrypoint_name", lambda: "ans-tune", create=True),
-                _hidden("ANS_TUNE_STORAGE", "PGPASSWORD"),
+                _hidden("ANS_TUNE_STORAGE", "ANS_TUNE_TOKEN", "PGPASSWORD"),
                 patch.object(utils, "set_sigterm_handler", lambda _: None, create=True),
             ):
                 _join(address) if address else _embed(cores)
@@ -45,6 +45,17 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
         finally:
             ray.shutdown()
             AuthenticationTokenLoader.instance().reset_cache()  # The next Ray has another token.
+
+
+@contextlib.contextmanager
+def shared_cluster(address: str | None, cores: int | None) -> Iterator[str]:
+    """Yields an address that child processes can join: the given one, once it has been tried, or a private Ray's."""
+    with contextlib.ExitStack() as connection:
+        connection.enter_context(connected(address, cores))
+        found = ray.get_runtime_context().gcs_address
+        if address:  # Ray would end this process along with that cluster's head.
+            connection.close()
+        yield address or found
 
 
 @contextlib.contextmanager

@@ -14,7 +14,7 @@ from ans_tune.driver.planning import Material, material_of
 from ans_tune.driver.progress import Herald
 from ans_tune.driver.signals import Signals
 from ans_tune.errors import AnsTuneError, InputError
-from ans_tune.inference.destination import check_destination
+from ans_tune.inference.destination import STUDY_FILE, check_destination
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
 from ans_tune.records import Study
@@ -28,7 +28,6 @@ from ans_tune.spec.writer import study_text
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model
 
-_LEAST_SECONDS = 30
 # For workers to come up, and for Ray to stop and torch to be imported here.
 _START_SECONDS, _HANDOVER_SECONDS = 7, 4
 # Shares of the whole time.
@@ -46,10 +45,6 @@ def run_auto(
     signals: Signals,
 ) -> "Model":
     """`asked` holds the name, the data, the task and the seed. The time counts from `started`."""
-    if not _LEAST_SECONDS <= seconds <= 1e8:
-        raise InputError(
-            f"--time must be at least {_LEAST_SECONDS}s, since workers take a while to start, and finite."
-        )
     check_destination(folder, onnx=onnx)
     entry = find_entry(database, asked.name)
     material, source = _read(asked, entry)
@@ -77,7 +72,7 @@ def run_auto(
         del source
         launch(database, material.spec, replace(options, deadline=deadline), signals, material, cluster)
     model = _finish(database, material, folder, onnx, may_refit, end + seconds * _OVERRUN)
-    write_text(folder / "study.yaml", study_text(material.spec))
+    write_text(folder / STUDY_FILE, study_text(material.spec))
     return model
 
 

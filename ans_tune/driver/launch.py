@@ -40,7 +40,7 @@ def launch(
     if entry:
         _refuse_changed_data(entry, data)
     trials = read_study(database, entry, ()).trials if entry else []
-    study = Study(spec, _budget(spec, entry, options.trials, len(trials)), data, trials)
+    study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials)
     herald = Herald(options.on_progress, study)
     for notice in make_plan(material, options.trials).notices:
         herald.tell(notice)
@@ -104,7 +104,7 @@ def _continued(stored: StudySpec, given: StudySpec) -> StudySpec:
     return stored.model_copy(update={key: getattr(given, key) for key in (*OPERATIONAL_KEYS, "data")})
 
 
-def _budget(spec: StudySpec, entry: Entry | None, trials: int | None, existing: int) -> int:
+def total_of(spec: StudySpec, entry: Entry | None, trials: int | None, existing: int) -> int:
     if entry and not trials and spec.trials == entry.spec.trials:
         return max(entry.budget, spec.budget())  # An unchanged file does not undo an extension.
     budget = spec.budget(trials)

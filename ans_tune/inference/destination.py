@@ -1,12 +1,16 @@
 """Where a model may be written. It is checked before a search, and so without torch."""
 
+import contextlib
 import importlib.util
 import os
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from ans_tune.errors import InputError
+from ans_tune.errors import AnsTuneError, InputError
 
 DESCRIPTION, WEIGHTS, CARD, ONNX = "model.json", "weights.safetensors", "README.md", "model.onnx"
+STUDY_FILE = "study.yaml"
 
 
 def check_destination(folder: Path, *, onnx: bool) -> None:
@@ -26,6 +30,20 @@ def check_destination(folder: Path, *, onnx: bool) -> None:
         raise InputError(
             f"{folder} holds other files. Give -o a new folder, an empty one or an earlier export."
         )
+
+
+@contextlib.contextmanager
+def replacing(folder: Path) -> Iterator[Path]:
+    """Yields a scratch folder. Its files are put in place together, so a failure leaves an earlier export whole."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+            yield Path(scratch)
+            (folder / ONNX).unlink(missing_ok=True)
+            for file in sorted(Path(scratch).iterdir()):
+                file.replace(folder / file.name)
+    except OSError as error:
+        raise AnsTuneError(f"Cannot write the model to {folder}: {error.strerror}.") from None
 
 
 def _is_export(folder: Path) -> bool:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import tempfile
 import warnings
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from pydantic import ValidationError
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.inference.card import write_card
 from ans_tune.inference.description import FORMAT_VERSION, Description
-from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, WEIGHTS, check_destination
+from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, WEIGHTS, check_destination, replacing
 from ans_tune.inference.ensemble import Ensemble, Weights
 from ans_tune.jobs import MODELS
 from ans_tune.models import user_code
@@ -22,7 +21,6 @@ from ans_tune.models.user import Builder
 
 
 def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
-    """Every file is made before any is put in place, so a failure leaves an earlier export whole."""
     check_destination(folder, onnx=onnx)
     tensors = {
         f"{index}.{name}": tensor.cpu().clone(memory_format=torch.contiguous_format)
@@ -31,33 +29,16 @@ def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
     }
     weights = safetensors.torch.save(tensors)
     ensemble.description = ensemble.description.model_copy(update={"weights_sha256": _checksum(weights)})
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
-            Path(scratch, WEIGHTS).write_bytes(weights)
-            Path(scratch, DESCRIPTION).write_text(
-                json.dumps(ensemble.description.model_dump(), indent=1) + "\n"
-            )
-            Path(scratch, CARD).write_text(
-                write_card(ensemble.description), encoding="utf-8", errors="replace"
-            )
-            if onnx:
-                _write_onnx(ensemble, Path(scratch, ONNX))
-            (folder / ONNX).unlink(missing_ok=True)
-            for file in sorted(Path(scratch).iterdir()):
-                file.replace(folder / file.name)
-    except OSError as error:
-        raise AnsTuneError(f"Cannot write the model to {folder}: {error.strerror}.") from None
+    with replacing(folder) as scratch:
+        (scratch / WEIGHTS).write_bytes(weights)
+        (scratch / DESCRIPTION).write_text(json.dumps(ensemble.description.model_dump(), indent=1) + "\n")
+        (scratch / CARD).write_text(write_card(ensemble.description), encoding="utf-8", errors="replace")
+        if onnx:
+            _write_onnx(ensemble, scratch / ONNX)
 
 
 def read_folder(folder: Path, builder: str | Builder | None) -> Ensemble:
-    try:
-        description = _parse((folder / DESCRIPTION).read_bytes(), folder / DESCRIPTION)
-        weights = (folder / WEIGHTS).read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {error.filename}: {error.strerror}. Give a folder that `ans-tune export` or `auto` wrote."
-        ) from None
+    description, weights = read_description(folder), _read(folder / WEIGHTS)
     if _checksum(weights) != description.weights_sha256:
         raise InputError(
             f"{folder / WEIGHTS} is damaged, or belongs to another model. Copy or export it again."
@@ -85,9 +66,19 @@ def read_folder(folder: Path, builder: str | Builder | None) -> Ensemble:
         ) from None
 
 
-def _parse(content: bytes, path: Path) -> Description:
+def _read(path: Path) -> bytes:
     try:
-        document = json.loads(content)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Give a folder that `ans-tune export` or `auto` wrote."
+        ) from None
+
+
+def read_description(folder: Path) -> Description:
+    path = folder / DESCRIPTION
+    try:
+        document = json.loads(_read(path))
         if document["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer ans-tune. Upgrade ans-tune.")
         return Description.model_validate(document)

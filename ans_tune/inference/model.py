@@ -15,7 +15,7 @@ from torch import nn
 from ans_tune.data.dataset import Label, Task
 from ans_tune.errors import InputError
 from ans_tune.inference.ensemble import Ensemble
-from ans_tune.inference.folder import read_folder
+from ans_tune.inference.folder import read_description, read_folder
 from ans_tune.inference.inputs import read_inputs
 from ans_tune.models.user import Builder
 from ans_tune.reports.output import checked_suffix, csv_text, write_text
@@ -24,9 +24,16 @@ from ans_tune.reports.output import checked_suffix, csv_text, write_text
 class Model:
     """A calibrated model with its preprocessing, as `load`, `export` and `auto` return it."""
 
-    def __init__(self, ensemble: Ensemble, folder: Path) -> None:
-        self._ensemble, self._interface = ensemble, ensemble.description.interface
-        self.folder = folder
+    def __init__(self, ensemble: Ensemble | None, folder: Path) -> None:
+        """Without an `ensemble`, the networks are read from the folder when they are first needed."""
+        self._built, self.folder = ensemble, folder
+        self._description = ensemble.description if ensemble else read_description(folder)
+        self._interface = self._description.interface
+
+    @property
+    def _ensemble(self) -> Ensemble:
+        self._built = self._built or read_folder(self.folder, None)
+        return self._built
 
     @property
     def task(self) -> Task:
@@ -39,7 +46,7 @@ class Model:
     @property
     def description(self) -> dict[str, Any]:
         """What model.json holds."""
-        return self._ensemble.description.model_dump()
+        return self._description.model_dump()
 
     @property
     def module(self) -> nn.Module:

@@ -39,6 +39,11 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.engine.dispose()
 
+    @property
+    def full_url(self) -> str:
+        """With the password, and so never for a message or a command line."""
+        return self.url.render_as_string(hide_password=False)
+
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run `work` on one consistent view of the store."""
         return self._transact(

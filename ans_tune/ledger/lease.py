@@ -82,8 +82,8 @@ def await_silence(database: Database, study: int, tell: Callable[[str], None]) -
             return
         if renewed not in (None, row.lease_renewed):
             raise InputError(
-                f"The study '{row.name}' is being run by {holder}. Stop that first, or follow it with "
-                "`ans-tune status`."
+                f"The study '{row.name}' is being run by {holder}. Follow it with `ans-tune status`, or "
+                "end it with `ans-tune stop`."
             )
         if time.monotonic() - started > 2 * HEARTBEAT_SECONDS:
             tell(
@@ -93,10 +93,17 @@ def await_silence(database: Database, study: int, tell: Callable[[str], None]) -
         time.sleep(0.3)
 
 
+def ask_to_stop(database: Database, study: int) -> None:
+    """The holder sees it when it next renews the lease. A later one starts without it."""
+    statement = update(studies).where(studies.c.id == study).values(stop_requested=True)
+    database.write(lambda connection: connection.execute(statement))
+
+
 class Lease:
     def __init__(self, database: Database, study: int) -> None:
         self._database, self._study, self._token = database, study, uuid.uuid4().hex
         self._row = studies.c.id == study
+        self.stop_requested = False
 
     def acquire(self, tell: Callable[[str], None]) -> None:
         while not self._database.write(self._take_if_free):
@@ -105,6 +112,7 @@ class Lease:
     def renew(self, connection: Connection) -> None:
         if not self._update_own(connection, lease_renewed=now(connection)):
             raise LeaseLostError("Another driver has taken over this study, so this one has stopped.")
+        self.stop_requested = bool(connection.scalar(select(studies.c.stop_requested).where(self._row)))
 
     def release(self, connection: Connection) -> None:
         self._update_own(connection, lease_token=None, lease_holder=None)
@@ -121,7 +129,7 @@ class Lease:
             return False
         holder = asdict(Holder.this_process())
         values = {"lease_token": self._token, "lease_holder": holder, "lease_renewed": now(connection)}
-        connection.execute(update(studies).where(self._row).values(values))
+        connection.execute(update(studies).where(self._row).values(values | {"stop_requested": False}))
         return True
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
 
 from ans_tune.data.dataset import DataSummary
-from ans_tune.errors import InputError, suggest
+from ans_tune.errors import InputError, UnknownStudyError, suggest
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.ledger import tables
 from ans_tune.ledger.database import Database
@@ -50,7 +50,7 @@ def get_entry(database: Database, name: str) -> Entry:
     hint = (
         suggest(name, names) if names else "Start one with `ans-tune run`, or name its store with --storage."
     )
-    raise InputError(f"There is no study named '{name}' in {database.label}. {hint}")
+    raise UnknownStudyError(f"There is no study named '{name}' in {database.label}. {hint}")
 
 
 def select_entry(connection: Connection, name: str) -> Entry | None:

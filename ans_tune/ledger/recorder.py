@@ -1,6 +1,7 @@
 """The study's one writer. It holds the lease, and stores changes in batches behind the driver's back."""
 
 import contextlib
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from typing import Self
 
 from sqlalchemy import Connection
 
-from ans_tune.errors import AnsTuneError
+from ans_tune.errors import AnsTuneError, Interrupted
 from ans_tune.jobs import Checkpoint
 from ans_tune.ledger import writing
 from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_receipts
@@ -66,8 +67,8 @@ class Recorder:
         self._heart.join()
         with contextlib.suppress(AnsTuneError):  # The lease then expires by itself.
             self._fenced(self._sign_off)
-        if not kind:
-            self.check()
+        if not kind and self._failure:
+            raise self._failure
 
     def revise(self, entry: Entry) -> None:
         """Store this run's budget, limits and place for checkpoints. The files move along to a new place."""
@@ -93,9 +94,11 @@ class Recorder:
             self._pending.absorb(changes)
 
     def check(self) -> None:
-        """Raise what has stopped the writing, if anything has."""
+        """Raise what has stopped the writing, or `Interrupted` if someone has asked for a stop."""
         if self._failure:
             raise self._failure
+        if self._lease.stop_requested:
+            raise Interrupted("Stopped by `ans-tune stop`.", signal.SIGTERM)
 
     @property
     def lagging(self) -> bool:

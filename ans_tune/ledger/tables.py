@@ -6,6 +6,7 @@ transaction with their curves, and lets `status` answer without importing Optuna
 
 from sqlalchemy import (
     JSON,
+    Boolean,
     Column,
     DateTime,
     Double,
@@ -19,7 +20,7 @@ from sqlalchemy import (
 )
 
 OPTUNA_REVISION = "v3.2.0.a"
-REVISIONS = ("1", "2")
+REVISIONS = ("1", "2", "3")
 """Every version of our tables, oldest first. storage/migrations leads from each to the next."""
 VERSION_TABLE = "ans_version"
 UID_KEY = "ans_tune:uid"
@@ -78,6 +79,7 @@ studies = Table(
     Column("lease_token", String(32)),
     Column("lease_holder", JSON(none_as_null=True)),
     Column("lease_renewed", Double),
+    Column("stop_requested", Boolean),
 )
 
 METRIC_COLUMNS = (
@@ -121,4 +123,20 @@ confirmations = Table(
     Column("key", String(64), primary_key=True),
     Column("settings", JSON, nullable=False),
     Column("scores", JSON, nullable=False),
+)
+
+queue = Table(
+    "ans_queue",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("server", String(32), nullable=False),
+    Column("name", String(512), nullable=False, unique=True),
+    Column("digest", String(64), nullable=False),
+    Column("call", String(16), nullable=False),
+    Column("arguments", JSON, nullable=False),
+    Column("budget", Integer, nullable=False),
+    Column("task", String(16), nullable=False),
+    Column("state", String(16), nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("error", Text),
 )

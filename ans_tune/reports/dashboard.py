@@ -1,13 +1,10 @@
 """Serving Optuna Dashboard on a store, read-only unless asked."""
 
-import errno
 import ipaddress
 import json
-import socket
 import socketserver
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
@@ -19,50 +16,38 @@ from optuna.storages import RDBStorage
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
-from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.errors import AnsTuneError
+from ans_tune.records import Study
+from ans_tune.reports.dashboard_figures import WithFigures
+from ans_tune.reports.listening import address_of, listen
 
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
 _SQLITE_WAIT_SECONDS = 60
 
 
-def serve_dashboard(
-    url: str, host: str, port: int, *, writable: bool = False, on_ready: Callable[[str], None]
-) -> None:
-    """Serve until Ctrl-C, whose KeyboardInterrupt is passed on. Port 0 takes any free one."""
-    with open_dashboard(url, host, port, writable=writable) as server:
-        on_ready(server.address)
-        server.serve_forever()
-
-
 @contextmanager
-def open_dashboard(url: str, host: str, port: int, *, writable: bool) -> Iterator["DashboardServer"]:
-    """A server that is listening, for a caller that runs `serve_forever` itself."""
-    with _listen(host, port) as server, _open_storage(url) as storage:
-        on_loopback = _is_loopback(server.server_name)
-        server.set_app(
-            _Guard(optuna_dashboard.wsgi(storage), writable, host.lower() if on_loopback else None)
-        )
-        yield server
+def open_application(url: str, read: Callable[[str], Study | None]) -> Iterator[WSGIApplication]:
+    """`read` gives the study of a name, or None if it is not ours."""
+    with _open_storage(url) as storage:
+        yield WithFigures(optuna_dashboard.wsgi(storage), read)
 
 
 class DashboardServer(socketserver.ThreadingMixIn, WSGIServer):
+    """Listens from the start, and answers once it has been given something to `show`."""
+
     daemon_threads = True
-    request_queue_size = 64
 
-    def __init__(self, family: socket.AddressFamily, address: Any) -> None:
-        self.address_family = family
-        super().__init__(address, _QuietHandler)
-
-    @property
-    def address(self) -> str:
-        host = f"[{self.server_name}]" if ":" in self.server_name else self.server_name
-        return f"http://{host}:{self.server_port}/"
-
-    def server_bind(self) -> None:
-        # The inherited method asks DNS for the machine's name, which can take many seconds offline.
-        socketserver.TCPServer.server_bind(self)
-        self.server_name, self.server_port = self.socket.getsockname()[:2]
+    def __init__(self, host: str, port: int) -> None:
+        listener = listen(host, port)
+        # Its own binding would ask DNS for the machine's name, which can take many seconds offline.
+        super().__init__(listener.getsockname()[:2], _QuietHandler, bind_and_activate=False)
+        self.socket.close()
+        self.socket, self.address, self._host = listener, address_of(listener), host.lower()
+        self.server_name, self.server_port = listener.getsockname()[:2]
         self.setup_environ()
+
+    def show(self, application: WSGIApplication, *, writable: bool) -> None:
+        self.set_app(_Guard(application, writable, self._host if _is_loopback(self.server_name) else None))
 
 
 class _QuietHandler(WSGIRequestHandler):
@@ -100,33 +85,12 @@ class _Guard:
         return None
 
 
-def _listen(host: str, port: int) -> DashboardServer:
-    if not 0 <= port <= 65535:
-        raise InputError(f"--port {port} is out of range. Give one from 1 to 65535, or 0 for any free one.")
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        # IPv4 first: `localhost` often names ::1 too where IPv6 is switched off.
-        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        return DashboardServer(family, address)
-    except (OSError, ValueError) as error:
-        code = error.errno if isinstance(error, OSError) else None
-        if code in (errno.EADDRINUSE, errno.EACCES):
-            cause = "is in use" if code == errno.EADDRINUSE else "needs more privileges"
-            raise InputError(f"Port {port} {cause}. Give another --port, or 0 for any free one.") from None
-        raise InputError(
-            f"Cannot listen on '{host}'. Give --host an address of this machine, such as 127.0.0.1."
-        ) from None
-
-
 @contextmanager
 def _open_storage(url: str) -> Iterator[RDBStorage]:
     options: dict[str, Any] = {"pool_pre_ping": True}
     try:
-        if (parts := make_url(url)).get_backend_name() == "sqlite":
+        if make_url(url).get_backend_name() == "sqlite":
             options["connect_args"] = {"timeout": _SQLITE_WAIT_SECONDS}
-            # SQLite would create the file.
-            if "uri" not in parts.query and not Path(parts.database or "").is_file():
-                raise InputError(f"There is no store at {parts.database}. Run a study, or give --storage.")
         storage = RDBStorage(url, engine_kwargs=options, skip_table_creation=True)
     except (SQLAlchemyError, OptunaError, ImportError, RuntimeError, ValueError) as error:
         # The error's own words may quote the URL, password and all.

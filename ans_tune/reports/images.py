@@ -14,6 +14,18 @@ IMAGE_SUFFIXES = (".png", ".svg", ".pdf")
 _WIDTH = 640
 
 
+def write_folder_of_images(figures: Mapping[str, "Figure"], folder: Path, kind: str) -> None:
+    if (suffix := f".{kind.lower()}") not in IMAGE_SUFFIXES:
+        raise InputError(f"--format {kind} is not allowed. Give png, svg or pdf.")
+    if not figures:
+        raise InputError("The study has no figures yet. Wait for a trial to report an epoch.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Give another path.") from None
+    write_images({folder / f"{name}{suffix}": figure for name, figure in figures.items()})
+
+
 def write_images(figures: Mapping[Path, "Figure"]) -> None:
     if not importlib.util.find_spec("kaleido"):
         raise InputError("PNG, SVG and PDF need an extra: pip install 'ans-tune[figures]'.")

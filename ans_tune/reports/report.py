@@ -7,7 +7,7 @@ from pathlib import Path
 from ans_tune.reports.curve_figures import compared_settings, trials_to_draw
 from ans_tune.reports.gallery import Gallery
 from ans_tune.reports.model_figures import contender_label
-from ans_tune.reports.output import checked_suffix, write_text
+from ans_tune.reports.output import write_text
 from ans_tune.reports.pages import render_page
 from ans_tune.search.ranking import summarise
 from ans_tune.spec.writer import study_text
@@ -15,7 +15,6 @@ from ans_tune.spec.writer import study_text
 
 def write_report(gallery: Gallery, path: str | os.PathLike[str]) -> Path:
     """Write the report of a study, finished or not, and return where it is."""
-    checked_suffix(path, [".html", ".htm"])
     study = gallery.study
     page = render_page(
         "report.html",

@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
 
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
-from ans_tune.records import State, Status, Study, Trial
+from ans_tune.records import STATES, Status, Study, StudyState, Trial
 from ans_tune.spec.study import MAXIMISED, Selection, StudySpec
 
 SCORE_WORDS = {
@@ -93,14 +92,14 @@ def describe_failures(trials: Iterable[Trial]) -> str:
 def summarise(study: Study) -> Status:
     spec, trials = study.spec, study.trials
     states = Counter(trial.state for trial in trials)
-    state: Literal["running", "stopped", "finished"] = "running" if study.driver else "stopped"
+    state: StudyState = "running" if study.driver else "stopped"
     if len(trials) >= study.budget and all(trial.finished for trial in trials):
         state = "finished"
     return Status(
         name=spec.name,
         state=state,
         budget=study.budget,
-        counts={name: states[name] for name in get_args(State)},
+        counts={name: states[name] for name in STATES},
         epochs=sum(trial.epochs for trial in trials),
         objectives=list(spec.objectives),
         front=pareto_front(trials, spec.objectives),

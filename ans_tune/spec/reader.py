@@ -29,6 +29,7 @@ StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
 _TEXT_KEYS = ("name", "data", "path", "target", "data.name", "data.path", "data.target")
 _MOST_PROBLEMS = 20
+_LEAST_SECONDS = 30
 _SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "select": Selection}
 _KEYS = [key for key in StudySpec.model_fields if key != "defaults"]
 
@@ -69,10 +70,15 @@ def read_request(data: Any, *, name: str | None, target: str | None, **keys: Any
     try:
         spec = read_study({"data": data} | keys, {"target": target} if target else {})
         name = name or spec.data.name or Path(spec.data.path or "").stem.strip(" -")[:200] or "auto"
-        return read_study(spec.document() | {"name": name})
+        spec = read_study(spec.document() | {"name": name})
     except InputError as error:
         message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
         raise InputError(message.replace("the study: ", "--")) from None
+    if not _LEAST_SECONDS <= (spec.time_limit or 0) <= 1e8:
+        raise InputError(
+            f"--time must be at least {_LEAST_SECONDS}s, since workers take a while to start, and finite."
+        )
+    return spec
 
 
 def parse_assignments(assignments: list[str], flag: str) -> dict[str, Any]:

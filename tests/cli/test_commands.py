@@ -140,3 +140,11 @@ def test_an_address_where_something_else_listens_is_refused(command):
 
 def test_every_public_name_can_be_imported():
     assert all(getattr(ans_tune, name).__doc__ for name in ans_tune.__all__)
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"), [("run quick", "quickstart"), ("report ", NAME), ("con", "confirm")]
+)
+def test_the_shell_completes_commands_presets_and_studies(command, study, words, offered):
+    line = {"COMP_WORDS": f"ans-tune {words}", "COMP_CWORD": str(len(words.split(" ")))}
+    assert command(_ANS_TUNE_COMPLETE="complete_bash", **line).out.splitlines() == [offered]

@@ -1,6 +1,5 @@
 import math
 import random
-import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -67,19 +66,6 @@ def make_study():
 @pytest.fixture(scope="session")
 def make_searched_study():
     return _searched_study
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    executable = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not executable:
-        pytest.skip("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 import optuna
 import pytest
 
+import ans_tune
 from ans_tune.errors import AnsTuneError, InputError
-from ans_tune.reports.dashboard import open_dashboard, serve_dashboard
+from ans_tune.reports.dashboard import DashboardServer, open_application
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 
@@ -29,7 +30,8 @@ def url(tmp_path):
 
 @contextmanager
 def running(url, writable=False):
-    with open_dashboard(url, "127.0.0.1", 0, writable=writable) as server:
+    with DashboardServer("127.0.0.1", 0) as server, open_application(url, lambda _: None) as application:
+        server.show(application, writable=writable)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server.address
@@ -81,25 +83,27 @@ def test_pages_of_other_sites_are_refused(url):
         assert request(address, "DELETE", "/api/studies/1", Origin="http://other.example")[0] == 403
 
 
-def test_the_address_is_announced_once_it_listens(url):
+def test_the_address_is_announced_once_it_listens(workers):
+    ans_tune.run("quickstart", trials=2)
+
     def connect_and_stop(address):
         socket.create_connection(("127.0.0.1", urlsplit(address).port)).close()
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        serve_dashboard(url, "127.0.0.1", 0, on_ready=connect_and_stop)
+        ans_tune.dashboard(port=0, on_ready=connect_and_stop)
 
 
-def test_a_busy_or_impossible_port_is_an_input_error(url):
+def test_a_busy_or_impossible_port_is_an_input_error(sqlite):
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="is in use"):
-        serve_dashboard(url, "127.0.0.1", busy.getsockname()[1], on_ready=pytest.fail)
+        DashboardServer("127.0.0.1", busy.getsockname()[1])
     with pytest.raises(InputError, match="out of range"):
-        serve_dashboard(url, "127.0.0.1", 70000, on_ready=pytest.fail)
+        ans_tune.run("quickstart", dashboard=70000)
 
 
 def test_a_missing_store_is_not_created(tmp_path):
-    with pytest.raises(InputError, match="There is no store"):
-        serve_dashboard(f"sqlite:///{tmp_path / 'typo.db'}", "127.0.0.1", 0, on_ready=pytest.fail)
+    with pytest.raises(InputError, match="There is no study"):
+        ans_tune.dashboard(storage=f"sqlite:///{tmp_path / 'typo.db'}", port=0, on_ready=pytest.fail)
     assert list(tmp_path.iterdir()) == []
 
 
@@ -109,6 +113,6 @@ def test_a_password_is_never_shown(scheme, capfd, caplog):
     with socket.socket() as closed, pytest.raises(AnsTuneError) as raised:
         closed.bind(("127.0.0.1", 0))
         url = f"{scheme}://user:hunter2@127.0.0.1:{closed.getsockname()[1]}/studies"
-        serve_dashboard(url, "127.0.0.1", 0, on_ready=pytest.fail)
+        ans_tune.dashboard(storage=url, port=0, on_ready=pytest.fail)
     assert "hunter2" not in f"{raised.value} {capfd.readouterr()} {caplog.text}"
     assert raised.value.__suppress_context__

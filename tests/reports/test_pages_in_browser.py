@@ -1,7 +1,7 @@
 import pytest
 
-from ans_tune.reports.heatmap import build_heatmap
 from ans_tune.reports.gallery import Gallery
+from ans_tune.reports.heatmap import build_heatmap
 from ans_tune.reports.report import write_report
 
 NAME = '</title><script>alert(1)</script>"><img src=x onerror=alert(2)>'

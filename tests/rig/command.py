@@ -65,6 +65,8 @@ class Command:
         self.ray_folder, self.watch = (Path(tempfile.mkdtemp(prefix=prefix)) for prefix in ("r", "watch"))
         self.environment = os.environ | {
             "ANS_TUNE_STORAGE": self.storage,
+            "ANS_TUNE_SERVER": "",
+            "ANS_TUNE_TOKEN": "",
             "RAY_TMPDIR": str(self.ray_folder),
             # Ray's workers would otherwise give way to every other test on the machine.
             "RAY_worker_niceness": "0",

@@ -1,0 +1,97 @@
+"""From a study, or from data alone, to a model."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from ans_tune.api.places import file_name, remote
+from ans_tune.inference.destination import check_destination
+from ans_tune.ledger.database import Database
+from ans_tune.records import Confirmation, Progress
+
+if TYPE_CHECKING:
+    from ans_tune.inference.model import Model
+
+
+def confirm(
+    name: str,
+    *,
+    top: int = 3,
+    seeds: int = 5,
+    workers: int | None = None,
+    address: str | None = None,
+    storage: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Confirmation:
+    """Retrain the `top` settings and the best unregularised one on fresh seeds, and compare them on the test rows.
+
+    Each run is stored as it ends, and a later call does not repeat it.
+    """
+    from ans_tune.driver.confirming import confirm_study
+    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.signals import Signals
+
+    options = Options(None, workers, address, None, on_progress)
+    with Signals() as signals, Database(storage) as database:
+        return confirm_study(database, name, top, seeds, options, signals)
+
+
+def export(
+    name: str,
+    output: str | os.PathLike[str],
+    *,
+    trial: int | None = None,
+    ensemble: bool = False,
+    onnx: bool = False,
+    storage: str | None = None,
+    server: str | None = None,
+) -> "Model":
+    """Write the best trial, the given one or an `ensemble` of the best to a folder, as a calibrated model."""
+    folder = Path(output).expanduser()
+    if client := remote(server, storage):
+        check_destination(folder, onnx=False)
+        return client.model(name, folder, trial=trial, ensemble=ensemble, onnx=onnx)
+    from ans_tune.driver.exporting import export_study
+
+    with Database(storage) as database:
+        return export_study(database, name, folder, trial, ensemble, onnx)
+
+
+def auto(
+    data: Any,
+    *,
+    target: str | None = None,
+    task: str | None = None,
+    time: str | float = "5m",
+    name: str | None = None,
+    output: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+    onnx: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    artifacts: str | os.PathLike[str] | None = None,
+    storage: str | None = None,
+    server: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> "Model":
+    """Search, ensemble, calibrate and export within about `time`. A study of that name is continued.
+
+    `data` is whatever a study's `data` may be. `name` defaults to the data's, and `output` to NAME-model.
+    """
+    started = monotonic()
+    from ans_tune.driver.automatic import run_auto
+    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.signals import Signals
+    from ans_tune.spec import reader
+
+    options = Options(None, workers, address, artifacts, on_progress)
+    asked = reader.read_request(data, name=name, target=target, task=task, seed=seed, time_limit=time)
+    folder = Path(output or f"{file_name(asked.name)}-model").expanduser()
+    if client := remote(server, storage, workers=workers, address=address, artifacts=artifacts):
+        check_destination(folder, onnx=False)
+        client.follow(client.submit_auto(asked, onnx=onnx), on_progress, to_the_end=True)
+        return client.model(asked.name, folder, onnx=onnx)
+    with Signals() as signals, Database(storage) as database:
+        return run_auto(database, asked, asked.time_limit or 0, started, folder, onnx, options, signals)

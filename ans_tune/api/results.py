@@ -1,0 +1,120 @@
+"""Looking at a study, finished or not."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
+
+from ans_tune.api.places import file_name, remote
+from ans_tune.driver.standing import read_status, read_statuses, read_trials
+from ans_tune.jobs import Value
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.reading import get_entry, read_study
+from ans_tune.records import Status, Trial
+from ans_tune.reports.output import checked_suffix, write_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from plotly.graph_objects import Figure
+
+    from ans_tune.reports.heatmap import Heatmap
+
+
+@overload
+def status(name: None = None, *, storage: str | None = None, server: str | None = None) -> list[Status]: ...
+@overload
+def status(name: str, *, storage: str | None = None, server: str | None = None) -> Status: ...
+def status(
+    name: str | None = None, *, storage: str | None = None, server: str | None = None
+) -> list[Status] | Status:
+    """A study's progress, front and best trial; or, without a name, those of every study in the store."""
+    if client := remote(server, storage):
+        return client.statuses() if name is None else client.status(name)
+    with Database(storage) as database:
+        return read_statuses(database) if name is None else read_status(database, name)
+
+
+def trials(name: str, *, storage: str | None = None, server: str | None = None) -> list[Trial]:
+    """Every trial of a study, with its curve."""
+    if client := remote(server, storage):
+        return client.trials(name)
+    with Database(storage) as database:
+        return read_trials(database, name)
+
+
+def frame(
+    name: str, *, curves: bool = False, storage: str | None = None, server: str | None = None
+) -> "DataFrame":
+    """A row for each trial, with its last scores and its settings; with `curves`, a row for each of its epochs."""
+    from pandas import DataFrame
+
+    return DataFrame(
+        {"number": trial.number, "state": trial.state} | scores | trial.params
+        for trial in trials(name, storage=storage, server=server)
+        for scores in (trial.curve if curves else [{"epochs": trial.epochs} | trial.metrics])
+    )
+
+
+def heatmap(
+    name: str,
+    x: str,
+    y: str,
+    *,
+    metric: str | None = None,
+    epoch: int | None = None,
+    where: Mapping[str, Value] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    storage: str | None = None,
+) -> "Heatmap":
+    """The mean of a metric over two settings, saved to `output` (see `Heatmap.save`) if that is given.
+
+    It takes the COMPLETE trials or, with `epoch`, every trial that got that far. The default metric is
+    accuracy, or RMSE for regression.
+    """
+    from ans_tune.reports.heatmap import build_heatmap
+
+    with Database(storage) as database:
+        study = read_study(
+            database, get_entry(database, name), [epoch] if epoch and 0 < epoch < 2**31 else []
+        )
+    result = build_heatmap(study, x, y, metric=metric, epoch=epoch, where=where)
+    if output is not None:
+        result.save(output)
+    return result
+
+
+def report(
+    name: str,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    storage: str | None = None,
+    server: str | None = None,
+) -> Path:
+    """Write a study's report, one HTML file that works offline, and return its path. The default is NAME.html."""
+    output = output or f"{file_name(name)}.html"
+    checked_suffix(output, [".html", ".htm"])
+    if client := remote(server, storage):
+        return write_text(output, client.report(name))
+    from ans_tune.driver.exhibiting import read_gallery
+    from ans_tune.reports.report import write_report
+
+    with Database(storage) as database:
+        return write_report(read_gallery(database, name), output)
+
+
+def figures(
+    name: str,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    format: str = "png",
+    storage: str | None = None,
+) -> "dict[str, Figure]":
+    """The report's figures by name. With `output`, a folder, each is also saved there as png, svg or pdf."""
+    from ans_tune.driver.exhibiting import read_gallery
+    from ans_tune.reports.images import write_folder_of_images
+
+    with Database(storage) as database:
+        drawn = read_gallery(database, name).by_name()
+    if output is not None:
+        write_folder_of_images(drawn, Path(output).expanduser(), format)
+    return drawn

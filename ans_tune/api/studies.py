@@ -1,0 +1,164 @@
+"""Starting, changing and stopping studies."""
+
+import contextlib
+import os
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any, overload
+
+from ans_tune.api.dashboards import dashboard_beside
+from ans_tune.api.places import remote
+from ans_tune.driver.standing import read_status, stop_study
+from ans_tune.errors import InputError
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.reading import get_entry
+from ans_tune.records import Plan, Progress, Status
+from ans_tune.spec.presets import preset_summaries, preset_text
+
+if TYPE_CHECKING:
+    from ans_tune.spec.reader import StudySource
+
+
+def run(
+    study: "StudySource",
+    *,
+    name: str | None = None,
+    trials: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    artifacts: str | os.PathLike[str] | None = None,
+    dashboard: int | None = None,
+    storage: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Status:
+    """Run a study to its end, or continue it if it exists and is unchanged.
+
+    `study` is a YAML file, a preset's name or a mapping. `trials` is the study's total. SIGINT and SIGTERM
+    raise `Interrupted`, after which the study can be resumed. `dashboard` is a port on loopback, where the
+    dashboard is served while the study runs.
+    """
+    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.launch import launch
+    from ans_tune.driver.signals import Signals
+    from ans_tune.spec import reader
+
+    spec = reader.read_study(study, {**(overrides or {}), **({} if name is None else {"name": name})})
+    with Signals() as signals, Database(storage) as database, contextlib.ExitStack() as stack:
+        if dashboard is not None:
+            on_progress = stack.enter_context(dashboard_beside(database, dashboard, on_progress))
+        return launch(database, spec, Options(trials, workers, address, artifacts, on_progress), signals)
+
+
+def resume(
+    name: str,
+    *,
+    trials: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    artifacts: str | os.PathLike[str] | None = None,
+    dashboard: int | None = None,
+    storage: str | None = None,
+    server: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Status:
+    """Continue a study from its store alone, or extend it to a total of `trials`.
+
+    `overrides` may change how the study is run, such as its `time_limit`, and where its data lie.
+    """
+    here = {"workers": workers, "address": address, "artifacts": artifacts, "dashboard": dashboard}
+    if client := remote(server, storage, **here):
+        return client.follow(client.resume(name, trials, overrides or {}), on_progress)
+    with Database(storage) as database:
+        entry = get_entry(database, name)
+    if trials is None and "trials" not in (overrides or {}):
+        trials = entry.budget
+    return run(
+        entry.spec.document(),
+        name=name,
+        trials=trials,
+        overrides=overrides,
+        workers=workers,
+        address=address,
+        artifacts=artifacts,
+        dashboard=dashboard,
+        storage=storage,
+        on_progress=on_progress,
+    )
+
+
+def submit(
+    study: "StudySource",
+    *,
+    name: str | None = None,
+    trials: int | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    upload: bool = True,
+    wait: bool = False,
+    server: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Status:
+    """Put a study in a server's queue, with its data unless `upload` is false. With `wait`, follow it to its end."""
+    from ans_tune.spec import reader
+
+    if not (client := remote(server, None)):
+        raise InputError("Name the server with --server URL, or with ANS_TUNE_SERVER.")
+    spec = reader.read_study(study, {**(overrides or {}), **({} if name is None else {"name": name})})
+    status = client.submit(spec, trials, upload=upload)
+    return client.follow(status, on_progress) if wait else status
+
+
+def stop(name: str, *, storage: str | None = None, server: str | None = None) -> Status:
+    """Stop a study wherever it runs, or take it out of the queue. `resume` goes on with it."""
+    if client := remote(server, storage):
+        return client.stop(name)
+    with Database(storage) as database:
+        return stop_study(database, name)
+
+
+def check(
+    study: "StudySource", *, trials: int | None = None, overrides: Mapping[str, Any] | None = None
+) -> Plan:
+    """Validate a study and its data, and say what it would do. Nothing is trained or stored."""
+    from ans_tune.driver.planning import check_counts, load_material, make_plan
+    from ans_tune.spec import reader
+
+    check_counts(trials)
+    spec = reader.read_study(study, overrides)
+    return make_plan(load_material(spec), trials)
+
+
+def fork(
+    name: str,
+    new: str,
+    *,
+    study: "StudySource | None" = None,
+    overrides: Mapping[str, Any] | None = None,
+    without: Collection[int] = (),
+    storage: str | None = None,
+) -> Status:
+    """Copy a study into a changed one, with the trials that still fit it. `resume(new)` then runs it.
+
+    The change is `overrides`, applied to `study` if that is given, and otherwise to the stored study.
+    """
+    from ans_tune.driver.forking import fork_study
+
+    with Database(storage) as database:
+        fork_study(database, name, new, study, overrides or {}, without)
+        return read_status(database, new)
+
+
+@overload
+def presets(name: None = None) -> dict[str, str]: ...
+@overload
+def presets(name: str) -> str: ...
+def presets(name: str | None = None) -> dict[str, str] | str:
+    """Each preset's name and purpose, or the study file of the one named."""
+    return preset_summaries() if name is None else preset_text(name)
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of study files, for an editor."""
+    from ans_tune.spec.json_schema import study_schema
+
+    return study_schema()

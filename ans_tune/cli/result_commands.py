@@ -1,0 +1,121 @@
+"""The commands that look at a study. Each is a call into the function of the same name."""
+
+import enum
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import ans_tune
+from ans_tune.cli.options import AsJson, Host, Name, Port, Server, Storage, option, study_names, values_of
+
+
+class Format(enum.StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def status(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Default: all studies.", autocompletion=study_names)
+    ] = None,
+    as_json: AsJson = False,
+    storage: Storage = None,
+    server: Server = None,
+) -> None:
+    """Show a study's progress, front and best trial."""
+    from ans_tune.cli import documents, views
+
+    result = ans_tune.status(name, storage=storage, server=server)
+    if as_json:
+        documents.print_status_json(result)
+    elif isinstance(result, list):
+        views.show_studies(result)
+    else:
+        views.show_status(result)
+
+
+def trials(
+    name: Name,
+    style: Annotated[
+        Format, typer.Option("--format", case_sensitive=False, help="json has the curves.")
+    ] = Format.TABLE,
+    storage: Storage = None,
+    server: Server = None,
+) -> None:
+    """List a study's trials."""
+    from ans_tune.cli import documents, views
+
+    show = {
+        "table": views.show_trials,
+        "csv": documents.print_trials_csv,
+        "json": documents.print_trials_json,
+    }
+    show[style](ans_tune.trials(name, storage=storage, server=server))
+
+
+def report(
+    name: Name,
+    output: Annotated[
+        str | None, option("--output", "-o", metavar="FILE", help="Default: NAME.html.")
+    ] = None,
+    storage: Storage = None,
+    server: Server = None,
+) -> None:
+    """Write a study's report as one HTML file."""
+    print(ans_tune.report(name, output, storage=storage, server=server))
+
+
+def heatmap(
+    name: Name,
+    x: Annotated[str, typer.Argument(metavar="X", help="A setting, such as ans.alpha.")],
+    y: Annotated[str, typer.Argument(metavar="Y", help="Another, such as ans.beta.")],
+    output: Annotated[
+        str, option("--output", "-o", metavar="FILE", help=".html, .csv, .json, .png, .svg or .pdf.")
+    ],
+    metric: Annotated[
+        str | None, option(metavar="M", help="Such as ece, nll or depth. Default: accuracy, or rmse.")
+    ] = None,
+    epoch: Annotated[int | None, option(metavar="N", help="Use every trial that reached this epoch.")] = None,
+    where: Annotated[
+        list[str] | None, option(metavar="KEY=VALUE", help="Only trials with this setting.")
+    ] = None,
+    storage: Storage = None,
+) -> None:
+    """Map a metric over two settings."""
+    filters = values_of(where, "--where")
+    result = ans_tune.heatmap(
+        name, x, y, metric=metric, epoch=epoch, where=filters, output=output, storage=storage
+    )
+    if result.note:
+        print(result.note, file=sys.stderr)
+    print(output)
+
+
+def figures(
+    name: Name,
+    output: Annotated[str, option("--output", "-o", metavar="DIR", help="The folder to write them to.")],
+    kind: Annotated[str, typer.Option("--format", metavar="png|svg|pdf")] = "png",
+    storage: Storage = None,
+) -> None:
+    """Save the report's figures as image files."""
+    for figure in ans_tune.figures(name, output, format=kind, storage=storage):
+        print(Path(output, f"{figure}.{kind.lower()}"))
+
+
+def dashboard(
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+    writable: Annotated[
+        bool, option("--writable", help="Let visitors write notes and delete studies.")
+    ] = False,
+    storage: Storage = None,
+) -> None:
+    """Serve Optuna Dashboard on the store."""
+
+    def announce(address: str) -> None:
+        print(f"Optuna Dashboard is at {address} (Ctrl-C stops it)", flush=True)
+
+    ans_tune.dashboard(host=host, port=port, writable=writable, storage=storage, on_ready=announce)

@@ -1,0 +1,99 @@
+"""The two ends of the service. Each command is a call into the function of the same name."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import ans_tune
+from ans_tune.cli.options import (
+    Address,
+    Artifacts,
+    Host,
+    NewName,
+    Port,
+    Server,
+    Set,
+    Storage,
+    StudyFile,
+    TaskName,
+    Trials,
+    Workers,
+    option,
+    overrides_of,
+)
+from ans_tune.cli.study_commands import follow
+from ans_tune.errors import Interrupted
+
+
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+    folder: Annotated[
+        str, typer.Option(metavar="DIR", help="For the token, uploads and models.")
+    ] = "ans-tune-server",
+    concurrent: Annotated[int, typer.Option(metavar="N", help="Studies that run at once.")] = 2,
+    max_upload: Annotated[int, typer.Option(metavar="MB", help="The largest upload.")] = 1000,
+    allow_data: Annotated[
+        list[str] | None, option(metavar="PATH", help="A file or folder that studies may read.")
+    ] = None,
+    allow_model: Annotated[
+        list[str] | None, option(metavar="MODULE:FUNCTION", help="A network that studies may import.")
+    ] = None,
+    workers: Workers = None,
+    address: Address = None,
+    artifacts: Artifacts = None,
+    storage: Storage = None,
+) -> None:
+    """Run the studies that a team submits, from a queue."""
+
+    def announce(url: str) -> None:
+        token = "ANS_TUNE_TOKEN" if os.environ.get("ANS_TUNE_TOKEN", "").strip() else Path(folder, "token")
+        print(f"Serving at {url} with the token in {token} (Ctrl-C stops it)", flush=True)
+
+    log, handler = logging.getLogger("ans_tune.service"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        ans_tune.serve(
+            host=host,
+            port=port,
+            folder=folder,
+            concurrent=concurrent,
+            max_upload=max_upload,
+            allow_data=allow_data or (),
+            allow_models=allow_model or (),
+            workers=workers,
+            address=address,
+            artifacts=artifacts,
+            storage=storage,
+            on_ready=announce,
+        )
+    except Interrupted as stop:
+        log.info("%s Unfinished studies go on when the server is started again.", stop)
+        raise typer.Exit(128 + stop.signal) from None
+
+
+def submit(
+    study: StudyFile,
+    server: Server = None,
+    name: NewName = None,
+    trials: Trials = None,
+    assignments: Set = None,
+    task: TaskName = None,
+    wait: Annotated[bool, option("--wait", help="Follow the study to its end.")] = False,
+    no_upload: Annotated[
+        bool, option("--no-upload", help="The server has the data at the same path.")
+    ] = False,
+) -> None:
+    """Send a study and its data to a server."""
+    options = {
+        "name": name,
+        "trials": trials,
+        "overrides": overrides_of(assignments, task),
+        "upload": not no_upload,
+    }
+    follow(ans_tune.submit, study, server=server, wait=wait, **options)

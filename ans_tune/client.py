@@ -1,0 +1,209 @@
+"""Calls to a server that `ans-tune serve` runs. Each gives what the local call would."""
+
+import contextlib
+import json
+import os
+import tarfile
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from io import BytesIO
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+from pydantic import TypeAdapter, ValidationError
+
+from ans_tune.errors import AnsTuneError, InputError, Interrupted
+from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, WEIGHTS, replacing
+from ans_tune.records import Progress, Status, Trial
+from ans_tune.spec.study import DataSpec, StudySpec
+
+if TYPE_CHECKING:
+    from ans_tune.inference.model import Model
+
+T = TypeVar("T")
+PREFIX = "/api/v1"
+LIMIT_HEADER = "x-upload-limit"
+_POLL_SECONDS = 1
+_PATIENCE_SECONDS = 600
+# Checking data, and making a report or a model, can take minutes.
+_TIMEOUT = httpx.Timeout(1800, connect=5)
+
+
+class _UnreachableError(InputError):
+    pass
+
+
+def too_large(size: int, limit: int) -> str:
+    return (
+        f"The upload is {size / 1e6:,.1f} MB, and the server takes at most {limit / 1e6:,.0f} MB. Its operator can "
+        "raise --max-upload, or list a copy of the data with --allow-data."
+    )
+
+
+class Client:
+    def __init__(self, address: str) -> None:
+        try:
+            url = httpx.URL(address)
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host or url.userinfo or url.query:
+            raise InputError(
+                "--server takes an address like http://HOST:8080. The token goes in ANS_TUNE_TOKEN."
+            )
+        self._address, token = str(url).rstrip("/"), os.environ.get("ANS_TUNE_TOKEN", "").strip()
+        if not token or not (token.isascii() and token.isprintable()):
+            raise InputError("Set ANS_TUNE_TOKEN to the server's token, which its operator has.")
+        self._headers = {"Authorization": f"Bearer {token}"}
+        self._tls = httpx.create_ssl_context() if url.scheme == "https" else False
+
+    def statuses(self) -> list[Status]:
+        return self._parse(list[Status], self._ask("GET", "/studies"))
+
+    def status(self, name: str) -> Status:
+        return self._parse(Status, self._ask("GET", _path(name)))
+
+    def trials(self, name: str) -> list[Trial]:
+        return self._parse(list[Trial], self._ask("GET", _path(name, "trials")))
+
+    def stop(self, name: str) -> Status:
+        return self._parse(Status, self._ask("POST", _path(name, "stop")))
+
+    def resume(self, name: str, trials: int | None, overrides: Mapping[str, Any]) -> Status:
+        wishes = {"trials": trials, "overrides": dict(overrides)}
+        return self._parse(Status, self._ask("POST", _path(name, "resume"), json=wishes))
+
+    def report(self, name: str) -> str:
+        return self._ask("GET", _path(name, "report")).text
+
+    def submit(self, spec: StudySpec, trials: int | None, *, upload: bool) -> Status:
+        document = {key: value for key, value in spec.document().items() if key != "model_folder"}
+        study = {"study": ("study.yaml", json.dumps(document, ensure_ascii=False).encode(errors="replace"))}
+        return self._send("/studies", {"trials": trials}, study, spec.data if upload else None)
+
+    def submit_auto(self, asked: StudySpec, *, onnx: bool) -> Status:
+        data = asked.data
+        fields = {"source": data.name or data.path, "target": data.target, "time": asked.time_limit}
+        own = {"name": asked.name, "task": asked.task, "seed": asked.seed, "onnx": onnx}
+        return self._send("/auto", fields | own, {}, data)
+
+    def model(self, name: str, folder: Path, **choices: int | None) -> "Model":
+        given = {key: value for key, value in choices.items() if value is not None}
+        content = self._ask("GET", _path(name, "model"), params=given).content
+        with zipfile.ZipFile(BytesIO(content)) as archive, replacing(folder) as scratch:
+            for file in {DESCRIPTION, WEIGHTS, CARD, ONNX, STUDY_FILE} & set(archive.namelist()):
+                (scratch / file).write_bytes(archive.read(file))
+        from ans_tune.inference.model import Model
+
+        return Model(None, folder)
+
+    def follow(
+        self, status: Status, on_progress: Callable[[Progress], None] | None, *, to_the_end: bool = False
+    ) -> Status:
+        """Until the study no longer waits or runs. A server that restarts is waited for."""
+        from ans_tune.driver.signals import Signals
+
+        started = heard = time.monotonic()
+        notices: list[str] = []
+        away = False
+        try:
+            with Signals():
+                while status.state in ("waiting", "running"):
+                    if on_progress:
+                        on_progress(Progress(status, 0, time.monotonic() - started, None, notices))
+                    time.sleep(_POLL_SECONDS)
+                    try:
+                        status, heard, notices, away = self.status(status.name), time.monotonic(), [], False
+                    except _UnreachableError as error:
+                        if time.monotonic() - heard > _PATIENCE_SECONDS:
+                            raise AnsTuneError(str(error)) from None
+                        notices, away = [] if away else ["The server does not answer. Waiting for it."], True
+        except Interrupted as stop:
+            raise Interrupted("No longer following. The study goes on on the server.", stop.signal) from None
+        if status.state == "failed":
+            raise AnsTuneError(status.error)
+        if to_the_end and status.state == "stopped":
+            raise AnsTuneError(
+                f"'{status.name}' was stopped on the server. The same command goes on with it."
+            )
+        return status
+
+    def _send(
+        self, path: str, fields: dict[str, Any], files: dict[str, Any], data: DataSpec | None
+    ) -> Status:
+        """Data that are not on this machine are left for the server to find."""
+        fields = {key: value for key, value in fields.items() if value is not None}
+        if not (data and data.path and (source := Path(data.path)).exists()):
+            return self._parse(Status, self._ask("POST", path, data=fields, files=files or None))
+        # Asked first, so that neither a wrong token nor the limit is met at the end of a long upload.
+        limit = int(self._ask("GET", "/openapi.json").headers[LIMIT_HEADER])
+        beside = [source.with_suffix(".test-rows.txt")] if data.split is not None else []
+        with _archive([source, *filter(Path.exists, beside)], limit) as archive:
+            files = files | {"data": (f"{source.name}.tar", archive)}
+            answer = self._ask("POST", path, data=fields | {"origin": str(source.parent)}, files=files)
+        return self._parse(Status, answer)
+
+    def _ask(self, method: str, path: str, **content: Any) -> httpx.Response:
+        try:
+            answer = httpx.request(
+                method,
+                self._address + PREFIX + path,
+                headers=self._headers,
+                timeout=_TIMEOUT,
+                verify=self._tls,
+                **content,
+            )
+        except httpx.HTTPError as error:
+            raise _UnreachableError(
+                f"Cannot reach the server at {self._address} ({error or type(error).__name__}). Make sure that "
+                "`ans-tune serve` runs there."
+            ) from None
+        if answer.is_success:
+            return answer
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            raise (InputError if answer.is_client_error else AnsTuneError)(answer.json()["detail"])
+        # A proxy answers like this while the server behind it restarts.
+        raise _UnreachableError(
+            f"The server at {self._address} answered {answer.status_code} {answer.reason_phrase}."
+        )
+
+    def _parse(self, kind: type[T], answer: httpx.Response) -> T:
+        try:
+            return TypeAdapter(kind).validate_json(answer.content)
+        except ValidationError:
+            raise InputError(f"What answers at {self._address} is not `ans-tune serve`.") from None
+
+
+def _path(name: str, *rest: str) -> str:
+    if not name.strip(".") or "/" in name:
+        raise InputError(
+            f"There is no study named '{name}' on a server, where names hold no slash and not just dots."
+        )
+    return "/".join(["/studies", quote(name, safe="", errors="replace"), *rest])
+
+
+@contextlib.contextmanager
+def _archive(paths: list[Path], limit: int) -> Iterator[IO[bytes]]:
+    """A tar file of them, in a fixed order, with links followed and hidden files left out."""
+    size = 0
+
+    def admit(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
+        nonlocal size
+        if "/." in member.name or not (member.isreg() or member.isdir()):
+            return None
+        if (size := size + member.size + tarfile.BLOCKSIZE) > limit:
+            raise InputError(too_large(size, limit).replace(" is ", " is at least ", 1))
+        return member
+
+    with tempfile.TemporaryFile() as file:
+        try:
+            with tarfile.open(fileobj=file, mode="w", dereference=True, format=tarfile.GNU_FORMAT) as archive:
+                for path in paths:
+                    archive.add(path, path.name, filter=admit)
+        except OSError as error:
+            raise InputError(f"Cannot send {error.filename or paths[0]}: {error.strerror}.") from None
+        file.seek(0)
+        yield file

@@ -1,0 +1,204 @@
+"""What the server does for each request, apart from HTTP."""
+
+import contextlib
+import hashlib
+import io
+import json
+import threading
+import zipfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ans_tune.driver.launch import total_of
+from ans_tune.driver.planning import check_counts
+from ans_tune.driver.standing import read_status
+from ans_tune.errors import InputError, NameTakenError
+from ans_tune.inference.destination import ONNX, check_destination
+from ans_tune.ledger import queue
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.reading import Entry, find_entry
+from ans_tune.records import Status
+from ans_tune.service.errand import Errand
+from ans_tune.service.home import Home
+from ans_tune.service.policy import Policy
+from ans_tune.service.uploads import Upload, unpack
+from ans_tune.spec import reader
+from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.spec.yaml_text import MOST_BYTES
+
+# Each loads a study's data, and so may need much memory.
+_MOST_ERRANDS = 2
+_CHANGEABLE = [key for key in OPERATIONAL_KEYS if key != "model_folder"]
+
+
+class Desk:
+    def __init__(self, database: Database, home: Home, policy: Policy) -> None:
+        self.database, self._home, self._policy = database, home, policy
+        self._errands, self._queueing = threading.Semaphore(_MOST_ERRANDS), threading.Lock()
+
+    def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Status:
+        check_counts(trials)
+
+        def read(scratch: Path, path: Path | None) -> StudySpec:
+            file = scratch / "study.yaml"
+            file.write_bytes(study.content.read(MOST_BYTES + 1))
+            return reader.read_study(file, {"data.path": str(path)} if path else {})
+
+        return self._accept(
+            "run", read, lambda spec: {"study": spec.document(), "trials": trials}, data, origin
+        )
+
+    def submit_auto(
+        self, source: str | None, onnx: bool, data: Upload | None, origin: str, **asked: Any
+    ) -> Status:
+        def read(scratch: Path, path: Path | None) -> StudySpec:
+            if not (path or source):
+                raise InputError(
+                    "Upload `data`, or give `source`: a built-in name, or a path that the server lists."
+                )
+            check_destination(scratch / "model", onnx=onnx)
+            return reader.read_request(str(path or source), **asked)
+
+        def arguments(spec: StudySpec) -> dict[str, Any]:
+            own = {
+                "name": spec.name,
+                "task": spec.task,
+                "time": spec.time_limit,
+                "seed": spec.seed,
+                "onnx": onnx,
+            }
+            return own | {"data": spec.data.name or spec.data.path, "target": spec.data.target}
+
+        return self._accept("auto", read, arguments, data, origin)
+
+    def resume(self, name: str, trials: int | None, overrides: dict[str, Any]) -> Status:
+        check_counts(trials)
+        if unknown := [key for key in overrides if key not in _CHANGEABLE]:
+            raise InputError(
+                f"--set {unknown[0]} cannot be changed on a server. These can: {', '.join(_CHANGEABLE)}."
+            )
+        with self._queueing:
+            status, ticket = read_status(self.database, name), self._own_ticket(name)
+            changes = trials is not None or overrides
+            if status.state in queue.ACTIVE and changes:
+                raise InputError(
+                    f"The study '{name}' is {status.state}. To change it, first `ans-tune stop` it."
+                )
+            if status.state in queue.ACTIVE:
+                return status
+            if changes or ticket.state == "finished":
+                entry = self._begun(name)
+                spec = reader.read_study(entry.spec.document(), overrides)
+                kept = None if "trials" in overrides else entry.budget
+                total_of(spec, entry, trials or kept, sum(status.counts.values()))
+                arguments = {"name": name, "trials": trials, "overrides": overrides}
+                queue.requeue(self.database, name, call="resume", arguments=arguments)
+            else:
+                queue.requeue(self.database, name)
+        return read_status(self.database, name)
+
+    def report(self, name: str) -> bytes:
+        self._own_ticket(name)
+        self._begun(name)
+        with self._home.scratch() as scratch:
+            self._run(
+                "report", name=name, output=str(scratch / "report.html"), storage=self.database.full_url
+            )
+            return (scratch / "report.html").read_bytes()
+
+    def model(self, name: str, trial: int | None, ensemble: bool, onnx: bool) -> bytes:
+        """A zip file of what `export` writes or, for an `auto` job that has finished, of what that wrote."""
+        ticket = self._own_ticket(name)
+        self._begun(name)
+        if (ticket.call, ticket.state, trial, ensemble) == ("auto", "finished", None, False):
+            if onnx and not (self._home.model_of(ticket.id) / ONNX).exists():
+                raise InputError(
+                    f"`auto` made '{name}' without --onnx. Export it with --ensemble or --trial too."
+                )
+            return _zipped(self._home.model_of(ticket.id))
+        with self._home.scratch() as scratch:
+            choices = {"trial": trial, "ensemble": ensemble, "onnx": onnx}
+            self._run("export", name=name, output=str(scratch), storage=self.database.full_url, **choices)
+            return _zipped(scratch)
+
+    def _accept(
+        self,
+        call: str,
+        read: Callable[[Path, Path | None], StudySpec],
+        arguments_of: Callable[[StudySpec], dict[str, Any]],
+        data: Upload | None,
+        origin: str,
+    ) -> Status:
+        """An upload stays in a scratch folder until the study has passed `check`."""
+        with self._home.scratch() as scratch, _in_the_senders_terms(scratch, origin):
+            staged = scratch / "upload"
+            unpacked = unpack(data, staged) if data else None
+            spec = self._policy.admit(read(scratch, unpacked and staged / unpacked.data), staged)
+            final = spec
+            if unpacked:
+                path = str(self._home.uploads / unpacked.digest / unpacked.data)
+                final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
+            arguments = arguments_of(final)
+            digest = hashlib.sha256(json.dumps([call, arguments], sort_keys=True).encode()).hexdigest()
+            if not self._is_repeat(spec.name, digest):
+                plan = self._run("check", study=spec.document(), trials=arguments.get("trials"))
+                with self._queueing:
+                    if not self._is_repeat(spec.name, digest):
+                        if unpacked and not (self._home.uploads / unpacked.digest).exists():
+                            staged.rename(self._home.uploads / unpacked.digest)
+                        ticket = {"server": self._home.id, "name": spec.name, "digest": digest, "call": call}
+                        plan |= {"budget": 0} if call == "auto" else {}
+                        queue.enqueue(self.database, arguments=arguments, **ticket, **plan)
+        return read_status(self.database, spec.name)
+
+    def _is_repeat(self, name: str, digest: str) -> bool:
+        """A repeat of a study that was stopped or has failed goes on with it, as `run` does."""
+        ticket = queue.read_tickets(self.database, name).get(name)
+        if ticket and (ticket.digest, ticket.server) == (digest, self._home.id):
+            if ticket.state in ("stopped", "failed"):
+                queue.requeue(self.database, name)
+            return True
+        if ticket or find_entry(self.database, name):
+            raise NameTakenError(
+                f"The server already has a different study named '{name}'. Give --name, or extend that one with "
+                "`ans-tune resume --trials`."
+            )
+        return False
+
+    def _own_ticket(self, name: str) -> queue.Ticket:
+        """Only these have passed the policy. Another study in the store may name any path or code."""
+        ticket = queue.read_tickets(self.database, name).get(name)
+        if not ticket or ticket.server != self._home.id:
+            read_status(self.database, name)
+            raise InputError(
+                f"The study '{name}' is in the store, but was not sent to this server. Use --storage."
+            )
+        return ticket
+
+    def _begun(self, name: str) -> Entry:
+        if not (entry := find_entry(self.database, name)):
+            raise InputError(f"The study '{name}' has not begun yet. `ans-tune status` shows how it stands.")
+        return entry
+
+    def _run(self, call: str, **arguments: Any) -> Any:
+        with self._errands:
+            return Errand(call, arguments).result()
+
+
+@contextlib.contextmanager
+def _in_the_senders_terms(scratch: Path, origin: str) -> Iterator[None]:
+    """Messages name the files as the sender knows them, and so read as those of `check` do."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error).replace(f"{scratch}/upload/", origin and f"{origin.rstrip('/')}/")
+        raise type(error)(message.replace(f"{scratch}/", "")) from None
+
+
+def _zipped(folder: Path) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for file in sorted(folder.iterdir()):
+            archive.write(file, file.name)
+    return content.getvalue()

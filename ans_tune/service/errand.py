@@ -1,0 +1,83 @@
+"""A process that makes one call to the API for the server, so that its failure or its memory harms nothing else.
+
+The call comes as a line of JSON on standard input, which keeps passwords off the command line. Further lines give
+a driver its share of the workers. When that input closes the server has died, and so does this process.
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from typing import Any
+
+from ans_tune.errors import AnsTuneError, InputError, Interrupted
+
+
+class ErrandLostError(AnsTuneError):
+    """The process ended without an answer."""
+
+
+class Errand:
+    def __init__(self, call: str, arguments: dict[str, Any]) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env={name: value for name, value in os.environ.items() if name != "ANS_TUNE_TOKEN"},
+            start_new_session=True,  # Ctrl-C is for the server, which then stops its drivers in order.
+        )
+        self.tell([call, arguments])
+
+    def tell(self, message: Any) -> None:
+        assert self.process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(json.dumps(message).encode() + b"\n")
+
+    def result(self) -> Any:
+        """Waits for the process, and raises what the call raised."""
+        assert self.process.stdout
+        with self.process:
+            answer = self.process.stdout.readline()
+            self.process.wait()
+        if not answer.endswith(b"\n"):
+            raise ErrandLostError(
+                f"Its process ended with status {self.process.returncode}. The server's log may say why."
+            )
+        outcome, value = json.loads(answer)
+        if outcome != "done":
+            raise (InputError if outcome == "refused" else AnsTuneError)(value)
+        return value
+
+
+def _listen() -> None:
+    from ans_tune.cluster.share import SHARE
+
+    # A file of its own: Python could not close `sys.stdin` at exit while this thread is reading it.
+    for line in os.fdopen(0, "rb", buffering=0, closefd=False):
+        SHARE.rank, SHARE.drivers = json.loads(line)
+    os._exit(1)
+
+
+def _main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # What a user's model prints goes to the log.
+    call, arguments = json.loads(os.fdopen(0, "rb", buffering=0, closefd=False).readline())
+    threading.Thread(target=_listen, daemon=True).start()
+    from ans_tune import api
+
+    try:
+        result = getattr(api, call)(**arguments)
+        answer: Any = "done", {"budget": result.trials, "task": result.data.task} if call == "check" else None
+    except AnsTuneError as error:
+        answer = "refused" if isinstance(error, InputError) else "failed", str(error)
+    except Interrupted as stop:
+        sys.exit(128 + stop.signal)
+    with answers:
+        print(json.dumps(answer), file=answers)
+
+
+if __name__ == "__main__":
+    _main()

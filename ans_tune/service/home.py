@@ -1,0 +1,82 @@
+"""The server's own folder. No part of a path in it is a study's name."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ans_tune.errors import InputError
+
+_SHORTEST_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Home:
+    """`id` marks this server's tickets, since several servers may share a store."""
+
+    folder: Path
+    id: str
+
+    @property
+    def uploads(self) -> Path:
+        return self.folder / "uploads"
+
+    @property
+    def token_file(self) -> Path:
+        return self.folder / "token"
+
+    def model_of(self, ticket: int) -> Path:
+        return self.folder / "models" / str(ticket)
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self.folder / "scratch") as folder:
+            yield Path(folder)
+
+    def token(self) -> str:
+        token = os.environ.get("ANS_TUNE_TOKEN", "").strip() or _kept(self.token_file, secrets.token_urlsafe)
+        if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+            raise InputError(
+                f"A token has at least {_SHORTEST_TOKEN} ASCII characters. Without ANS_TUNE_TOKEN, and without "
+                f"{self.token_file}, the server makes one."
+            )
+        return token
+
+
+@contextlib.contextmanager
+def occupy(folder: Path) -> Iterator[Home]:
+    """One server at a time. It clears away what an earlier one was killed in the middle of."""
+    lock = FileLock(folder / "lock", timeout=2)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not (folder / "lock").exists() and not (folder / "id").exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} holds other files. Give --folder a new or an empty one.")
+        lock.acquire()
+        home = Home(folder, _kept(folder / "id", lambda: uuid.uuid4().hex))
+        shutil.rmtree(folder / "scratch", ignore_errors=True)
+        for part in ("scratch", "uploads"):
+            (folder / part).mkdir(exist_ok=True)
+    except Timeout:
+        raise InputError(f"Another server is using {folder}. Stop it, or give another --folder.") from None
+    except OSError as error:
+        raise InputError(f"Cannot use {folder}: {error.strerror}. Give another --folder.") from None
+    try:
+        yield home
+    finally:
+        lock.release()
+
+
+def _kept(file: Path, make: Callable[[], str]) -> str:
+    """The file's one line, which is made on first use. Only the owner may read it."""
+    file.touch(mode=0o600)
+    file.chmod(0o600)
+    if not file.read_text().strip():
+        file.write_text(make() + "\n")
+    return file.read_text().strip()

@@ -1,0 +1,134 @@
+"""The routes under /api/v1. Their docstrings are the OpenAPI description."""
+
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Form, Request, Response, UploadFile
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+
+from ans_tune.client import PREFIX
+from ans_tune.driver.standing import read_trials, stop_study
+from ans_tune.errors import AnsTuneError, InputError, NameTakenError, UnknownStudyError
+from ans_tune.records import Status, Trial
+from ans_tune.service.board import Board
+from ans_tune.service.desk import Desk
+from ans_tune.service.uploads import Upload
+
+_CODES = {UnknownStudyError: 404, NameTakenError: 409, InputError: 400}
+Text = Annotated[str | None, Form()]
+Origin = Annotated[str, Form(description="The folder that the data came from, for messages.")]
+
+
+class Resumption(BaseModel):
+    trials: int | None = None
+    overrides: dict[str, Any] = {}
+
+
+def build_app(desk: Desk) -> FastAPI:
+    app = FastAPI(
+        title="ans-tune",
+        version=version("ans-tune"),
+        openapi_url=f"{PREFIX}/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={AnsTuneError: _explain, RequestValidationError: _explain_request},
+    )
+
+    @app.get(f"{PREFIX}/health")
+    async def health() -> dict[str, str]:
+        """The only route that needs no token."""
+        return {"status": "ok"}
+
+    # `Gate` checks the token. This only declares it.
+    app.include_router(_studies(desk), prefix=PREFIX, dependencies=[Depends(HTTPBearer(auto_error=False))])
+    return app
+
+
+def _studies(desk: Desk) -> APIRouter:
+    router, board = APIRouter(), Board(desk.database)
+
+    @router.post("/studies")
+    def submit(
+        study: UploadFile,
+        data: UploadFile | None = None,
+        trials: Annotated[int | None, Form()] = None,
+        origin: Origin = "",
+    ) -> Status:
+        """Queue a study file. `data` is a table, an npz file or an uncompressed .tar of a folder."""
+        return board.changed(desk.submit(_upload(study), trials, data and _upload(data), origin))
+
+    @router.post("/auto")
+    def auto(
+        data: UploadFile | None = None,
+        source: Text = None,
+        target: Text = None,
+        task: Text = None,
+        name: Text = None,
+        time: Annotated[str, Form()] = "5m",
+        seed: Annotated[int, Form()] = 0,
+        onnx: Annotated[bool, Form()] = False,
+        origin: Origin = "",
+    ) -> Status:
+        """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
+        asked = {"target": target, "task": task, "name": name, "time_limit": time, "seed": seed}
+        return board.changed(desk.submit_auto(source, onnx, data and _upload(data), origin, **asked))
+
+    @router.get("/studies")
+    def studies() -> list[Status]:
+        """The status of every study."""
+        return board.read(None)
+
+    @router.get("/studies/{name}")
+    def status(name: str) -> Status:
+        """A study's place in the queue, progress, front and best trial."""
+        return board.read(name)[0]
+
+    @router.get("/studies/{name}/trials")
+    def trials(name: str) -> list[Trial]:
+        """Every trial, with its curve."""
+        return read_trials(desk.database, name)
+
+    @router.post("/studies/{name}/stop")
+    def stop(name: str) -> Status:
+        """Stop a study, or take it out of the queue."""
+        return board.changed(stop_study(desk.database, name))
+
+    @router.post("/studies/{name}/resume")
+    def resume(name: str, wishes: Resumption | None = None) -> Status:
+        """Queue a study again, or extend it to a total of `trials`."""
+        wishes = wishes or Resumption()
+        return board.changed(desk.resume(name, wishes.trials, wishes.overrides))
+
+    @router.get("/studies/{name}/report", response_class=HTMLResponse)
+    def report(name: str) -> Response:
+        """The report, as one HTML file."""
+        return HTMLResponse(desk.report(name))
+
+    @router.get(
+        "/studies/{name}/model",
+        response_class=Response,
+        responses={200: {"content": {"application/zip": {}}}},
+    )
+    def model(name: str, trial: int | None = None, ensemble: bool = False, onnx: bool = False) -> Response:
+        """The exported model's folder, as a zip file. That of an `auto` job is the one that the job made."""
+        return Response(desk.model(name, trial, ensemble, onnx), media_type="application/zip")
+
+    return router
+
+
+def _upload(file: UploadFile) -> Upload:
+    return Upload(file.filename or "", file.file)
+
+
+async def _explain(_: Request, error: AnsTuneError) -> Response:
+    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), 500)
+    return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, code)
+
+
+async def _explain_request(request: Request, invalid: RequestValidationError) -> Response:
+    return await _explain(
+        request, InputError("\n".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors()))
+    )

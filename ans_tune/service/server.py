@@ -1,0 +1,88 @@
+"""`serve`: the store, Ray, the queue's supervisor and the web server, started and stopped in order."""
+
+import contextlib
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from a2wsgi import WSGIMiddleware
+
+from ans_tune.api.dashboards import dashboard_application
+from ans_tune.cluster.connection import shared_cluster
+from ans_tune.driver.planning import check_counts
+from ans_tune.driver.signals import Signals
+from ans_tune.errors import InputError
+from ans_tune.ledger.artifacts import Artifacts, choose_place
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.schema import prepare
+from ans_tune.reports.listening import address_of, listen
+from ans_tune.service.desk import Desk
+from ans_tune.service.gate import Gate
+from ans_tune.service.home import occupy
+from ans_tune.service.policy import Policy
+from ans_tune.service.routes import build_app
+from ans_tune.service.supervisor import Supervisor
+
+
+def serve(
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8080,
+    folder: str | os.PathLike[str] = "ans-tune-server",
+    concurrent: int = 2,
+    max_upload: int = 1000,
+    allow_data: Collection[str | os.PathLike[str]] = (),
+    allow_models: Collection[str] = (),
+    workers: int | None = None,
+    address: str | None = None,
+    artifacts: str | os.PathLike[str] | None = None,
+    storage: str | None = None,
+    on_ready: Callable[[str], None] = print,
+) -> None:
+    """Run submitted studies, `concurrent` at a time, until interrupted. `on_ready` is given the server's address.
+
+    `max_upload` is in MB. The token is ANS_TUNE_TOKEN, or else the one in the file `token` in `folder`.
+    """
+    check_counts(None, workers)
+    if min(concurrent, max_upload) < 1:
+        raise InputError("--concurrent and --max-upload must be at least 1.")
+    policy = Policy(tuple(map(_listed, allow_data)), frozenset(allow_models), Path.cwd())
+    with Signals() as signals, contextlib.ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))
+        database = stack.enter_context(Database(storage))
+        home = stack.enter_context(occupy(_real(folder)))
+        token = home.token()
+        Artifacts(choose_place(artifacts, None, database), database, "").check()
+        prepare(database)
+        with signals.deferred():
+            cluster = stack.enter_context(shared_cluster(address, workers))
+        app = build_app(Desk(database, home, policy))
+        dashboard: Any = stack.enter_context(dashboard_application(database))
+        app.mount("/", WSGIMiddleware(dashboard))  # type: ignore[arg-type]
+        options = {"storage": database.full_url, "address": cluster, "workers": workers}
+        stack.enter_context(
+            Supervisor(
+                database, home, concurrent, options | {"artifacts": artifacts and os.fspath(artifacts)}
+            )
+        )
+        config = uvicorn.Config(
+            Gate(app, token, max_upload * 10**6),
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            timeout_graceful_shutdown=5,
+        )
+        on_ready(address_of(listener))
+        uvicorn.Server(config).run([listener])
+
+
+def _real(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - `Path` raises on ~nobody
+
+
+def _listed(path: str | os.PathLike[str]) -> Path:
+    if not path or not _real(path).exists():
+        raise InputError(f"--allow-data {os.fspath(path)}: there is no such file or folder.")
+    return _real(path)

@@ -1,0 +1,105 @@
+"""Keeps one driver running for each of the first tickets in the queue."""
+
+import contextlib
+import logging
+import subprocess
+import threading
+from collections import Counter
+from typing import Any, Self
+
+from ans_tune.errors import AnsTuneError
+from ans_tune.ledger import queue
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.queue import Ticket
+from ans_tune.records import StudyState
+from ans_tune.service.errand import Errand, ErrandLostError
+from ans_tune.service.home import Home
+
+_log = logging.getLogger("ans_tune.service")
+_ROUND_SECONDS = 0.5
+_MOST_ATTEMPTS = 3
+_SECONDS_TO_STOP = 20
+
+
+class Supervisor:
+    """`options` are the arguments that every driver gets. Leaving stops the drivers, and queues their studies again."""
+
+    def __init__(self, database: Database, home: Home, concurrent: int, options: dict[str, Any]) -> None:
+        self._database, self._home, self._concurrent, self._options = database, home, concurrent, options
+        self._drivers: dict[str, tuple[Ticket, Errand]] = {}
+        self._told_to_stop: set[str] = set()
+        self._losses: Counter[tuple[int, int]] = Counter()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._supervise, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self._database.patience = 5
+        self._thread.join()
+        for _, errand in self._drivers.values():
+            errand.process.terminate()
+        for _, errand in self._drivers.values():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                errand.process.wait(_SECONDS_TO_STOP)
+            errand.process.kill()
+            errand.process.wait()
+        self._losses.clear()
+        self._reap()
+
+    def _supervise(self) -> None:
+        while not self._closing.wait(_ROUND_SECONDS):
+            try:
+                self._round()
+            except Exception:
+                _log.exception("The queue could not be served. Trying again.")
+
+    def _round(self) -> None:
+        self._reap()
+        tickets = queue.active_tickets(self._database, self._home.id)
+        wanted = {(ticket.name, ticket.position) for ticket in tickets}
+        for name, (ticket, errand) in self._drivers.items():
+            if (name, ticket.position) not in wanted and name not in self._told_to_stop:
+                self._told_to_stop.add(name)
+                errand.process.terminate()
+        for ticket in (ticket for ticket in tickets if ticket.name not in self._drivers):
+            if len(self._drivers) < self._concurrent:
+                if queue.move(self._database, ticket, ticket.state, "running"):
+                    self._start(ticket)
+            elif ticket.state == "running":  # Left so by a server that was killed.
+                queue.move(self._database, ticket, "running", "waiting")
+
+    def _start(self, ticket: Ticket) -> None:
+        own = {"output": str(self._home.model_of(ticket.id))} if ticket.call == "auto" else {}
+        self._drivers[ticket.name] = ticket, Errand(ticket.call, ticket.arguments | own | self._options)
+        self._share_out()
+        _log.info("%r has started.", ticket.name)
+
+    def _reap(self) -> None:
+        for name, (ticket, errand) in list(self._drivers.items()):
+            if errand.process.poll() is not None:
+                del self._drivers[name]
+                self._told_to_stop.discard(name)
+                self._share_out()
+                state, error = self._outcome(ticket, errand)
+                moved = queue.move(self._database, ticket, "running", state, error)
+                _log.info("%r: %s. %s", name, state if moved else "stopped", error or "")
+
+    def _outcome(self, ticket: Ticket, errand: Errand) -> tuple[StudyState, str | None]:
+        try:
+            errand.result()
+        except ErrandLostError as error:
+            self._losses[ticket.id, ticket.position] += 1
+            if self._losses[ticket.id, ticket.position] < _MOST_ATTEMPTS:
+                return "waiting", None
+            return "failed", f"The study's driver was lost {_MOST_ATTEMPTS} times. {error}"
+        except AnsTuneError as error:
+            return "failed", str(error)
+        return "finished", None
+
+    def _share_out(self) -> None:
+        for rank, (_, errand) in enumerate(self._drivers.values()):
+            errand.tell([rank, len(self._drivers)])

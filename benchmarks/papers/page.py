@@ -1,0 +1,72 @@
+"""Writes docs/results.md from the stored results.
+
+    python benchmarks/papers/page.py [--no-figures]
+
+Every figure of ours, and every verdict, is computed here from results/*.json. The figures need the `figures` extra.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+import ans_claims
+import depth_claims
+import side_by_side
+from evidence import Section, table
+
+HERE = Path(__file__).resolve().parent
+DOCS = HERE.parents[1] / "docs"
+INTRODUCTION = """\
+# The papers' results beside ours
+
+`python benchmarks/papers/page.py` writes this page from `benchmarks/papers/results/`, which
+`benchmarks/papers/run.py` fills from the [presets](study-file.md#presets). Everything ran on two CPU cores unless a
+section says otherwise. Scores are on test rows. `a ± b` is a mean and its standard error over seeds or splits. A
+difference is *measurable* if Welch's test, or for several groups an analysis of variance, gives p < 0.05, with no
+correction for the number of claims. A claim is *reproduced* if it is measurable or, where it says that something does
+not matter, if that is not; *partly* if only some of it is, or the means lean its way; and otherwise *not reproduced*.
+
+ANS is by Ding and Spector (2021), and the depth process by KC, Li and Gilany (2021). Of the latter we had the authors'
+slides and code but not the paper's tables, so most of its claims have no published figure here."""
+
+
+def sections() -> list[Section]:
+    results = {path.stem: json.loads(path.read_text()) for path in (HERE / "results").glob("*.json")}
+    return [
+        section for module in (ans_claims, depth_claims, side_by_side) for section in module.sections(results)
+    ]
+
+
+def page() -> str:
+    parts = sections()
+    claims = table(
+        ["Claim", "Published", "Ours", "Verdict"],
+        [
+            [f"[{c.words}](#{part.anchor})", c.published, c.ours, f"**{c.verdict}**"]
+            for part in parts
+            for c in part.claims
+        ],
+    )
+    bodies = (
+        "\n\n".join(
+            [f"## {part.title}", *part.blocks, *(f"![{name}](images/{name}.png)" for name in part.figures)]
+        )
+        for part in parts
+    )
+    return "\n\n".join([INTRODUCTION, claims, *bodies]) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--no-figures", action="store_true")
+    options = parser.parse_args()
+    (DOCS / "results.md").write_text(page(), encoding="utf-8")
+    if not options.no_figures:
+        from ans_tune.reports.images import write_images
+
+        figures = {name: figure for part in sections() for name, figure in part.figures.items()}
+        write_images({DOCS / f"images/{name}.png": figure for name, figure in figures.items()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,35 @@
+import re
+
+from rig.command import wait_for
+
+NAME = "<script>alert(1)</script>"
+
+
+def test_the_dashboard_follows_a_run_until_stop_ends_it(command, chromium):
+    space = {"ans.alpha": [0, 1], "ans.beta": [1, 2], "seed": list(range(60)), "width": 8, "layers": 1}
+    study = command.write("s", search="grid", epochs=2, pack=1, space=space)
+    command.order(pause=0.7)
+    running = command.start("run", study, "--name", NAME, "--dashboard", "--port", 0, "--workers", 1)
+    address = wait_for(lambda: re.search(r"http://127.0.0.1:\d+/", running.err), "the address")[0]
+    command.wait_for_epochs(running, NAME, 2)
+
+    problems = []
+    with chromium.new_context(viewport={"width": 1280, "height": 900}) as context:
+        context.set_default_timeout(120_000)
+        page = context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url.startswith(address) or problems.append(sent.url))
+        page.goto(address)
+        page.get_by_text(NAME).click()
+        page.locator(".js-plotly-plot", has_text="Learning curves: ECE").locator(".js-line").first.wait_for()
+        caption = page.get_by_text(re.compile(r"\d+ complete trials")).first
+        first = caption.text_content()
+        caption.filter(has_not_text=first).wait_for()
+        assert page.locator(".heatmap-label").count() >= 4
+    assert problems == []
+
+    assert f"{NAME}: stopped" in command("stop", NAME).out
+    assert "ans-tune resume" in running.finish(143).err
+    assert "RUNNING" not in {trial.state for trial in command.trials(NAME)}
