@@ -80,7 +80,7 @@ def test_one_line_loads_a_model_with_no_database_and_no_ray(exported):
 def test_a8_export_takes_the_best_trial_or_says_that_none_meets_the_rule(exported):
     study = {"search": "grid", "space": {"lr": [1e-5, 0.03, 1e-3], "width": 8}}
     assert exported(**study).description["members"][0]["trial"] == ans_tune.status("s").best.number == 1
-    with pytest.raises(ans_tune.InputError, match="meets the rule for the best: .* ECE at most 0"):
+    with pytest.raises(ans_tune.InputError, match=r"meets the rule for the best: .* ECE at most 0"):
         exported(name="capped", select={"max_ece": 0.0}, **study)
 
 
