@@ -3,7 +3,6 @@
 import contextlib
 import http.client
 import importlib.util
-import os
 import socket
 import sys
 from collections.abc import Iterator
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from ans_tune.data.cache import cache_folder
 from ans_tune.data.dataset import Split
 from ans_tune.data.idx import read_idx_folder
 from ans_tune.errors import InputError
@@ -25,10 +25,6 @@ _TORCHVISION_CLASSES = {
 }
 _DOWNLOAD_ERRORS = (OSError, RuntimeError, http.client.HTTPException)
 _SILENCE_SECONDS = 20
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("ANS_TUNE_DATA") or "~/.cache/ans-tune/data").expanduser()
 
 
 def read_built_in(name: str) -> dict[str, Split]:

@@ -91,7 +91,7 @@ def _check_enough(splits: dict[str, Split], origin: Origin) -> None:
 
 def _rare_classes(source: Source) -> list[str]:
     names = source.origin.class_names
-    counts = np.bincount(source.splits["train"].labels, minlength=len(names)) if names else []
+    counts = np.bincount(source.splits["train"].labels, minlength=len(names)).tolist() if names else []
     rare = [str(name) for name, count in zip(names, counts, strict=True) if 0 < count < _FEW_ROWS]
     remark = (
         f"Classes of under {_FEW_ROWS} rows keep at least one for training, and the scores say little of them"

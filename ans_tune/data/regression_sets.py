@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ans_tune.data.built_in import cache_folder
+from ans_tune.data.cache import cache_folder
 from ans_tune.data.dataset import UCI_FOLDERS, Split
 from ans_tune.data.source import Source
 from ans_tune.errors import InputError

@@ -101,7 +101,9 @@ def _read_text(path: Path, expected: Collection[str]) -> Table:
     try:
         cells = pyarrow.csv.read_csv(
             path,
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=2**24, skip_rows=skipped, column_names=keys),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=2**24, skip_rows=skipped, column_names=keys
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=on_uneven_row
             ),

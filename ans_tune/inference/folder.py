@@ -95,10 +95,14 @@ def _write_onnx(ensemble: Ensemble, path: Path) -> None:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
-            names = {"input_names": ["inputs"], "output_names": ["outputs"]}
             program = torch.onnx.export(
-                ensemble, (example,), dynamic_shapes=[{0: "rows"}], verbose=False, **names
-            )  # type: ignore[arg-type]
+                ensemble,
+                (example,),
+                input_names=["inputs"],
+                output_names=["outputs"],
+                dynamic_shapes=[{0: "rows"}],
+                verbose=False,
+            )
     except torch.onnx.OnnxExporterError as error:
         raise AnsTuneError(
             f"The network cannot be written as ONNX: {error.__cause__ or error!s:.300}"

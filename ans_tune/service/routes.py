@@ -58,7 +58,7 @@ def _studies(desk: Desk) -> APIRouter:
         origin: Origin = "",
     ) -> Status:
         """Queue a study file. `data` is a table, an npz file or an uncompressed .tar of a folder."""
-        return board.changed(desk.submit(_upload(study), trials, data and _upload(data), origin))
+        return board.changed(desk.submit(_upload(study), trials, _upload(data) if data else None, origin))
 
     @router.post("/auto")
     def auto(
@@ -74,7 +74,7 @@ def _studies(desk: Desk) -> APIRouter:
     ) -> Status:
         """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
         asked = {"target": target, "task": task, "name": name, "time_limit": time, "seed": seed}
-        return board.changed(desk.submit_auto(source, onnx, data and _upload(data), origin, **asked))
+        return board.changed(desk.submit_auto(source, onnx, _upload(data) if data else None, origin, **asked))
 
     @router.get("/studies")
     def studies() -> list[Status]:

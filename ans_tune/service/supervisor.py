@@ -40,13 +40,14 @@ class Supervisor:
         self._closing.set()
         self._database.patience = 5
         self._thread.join()
-        for _, errand in self._drivers.values():
-            errand.process.terminate()
-        for _, errand in self._drivers.values():
+        processes = [errand.process for _, errand in self._drivers.values()]
+        for process in processes:
+            process.terminate()
+        for process in processes:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                errand.process.wait(_SECONDS_TO_STOP)
-            errand.process.kill()
-            errand.process.wait()
+                process.wait(_SECONDS_TO_STOP)
+            process.kill()
+            process.wait()
         self._losses.clear()
         self._reap()
 

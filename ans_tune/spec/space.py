@@ -96,7 +96,7 @@ def _parse_range(setting: Setting, written: Mapping[str, Any]) -> Range:
         raise ValueError("this setting takes a value or a list, not a range.")
     for key in written:
         if key not in keys:
-            raise ValueError(f"a range has no key '{key}'. {suggest(key, keys)}")
+            raise ValueError(f"a range has no key {key!r}. {suggest(key, keys)}")
     if "low" not in written or "high" not in written:
         raise ValueError("a range needs both `low` and `high`.")
     low: Any = setting.parse(written["low"])

@@ -129,7 +129,7 @@ class DataSpec(_Section):
     @classmethod
     def _known(cls, name: str | None) -> str | None:
         if name is not None and not built_in_name(name):
-            raise ValueError(f"'{name}' is not a built-in data set. {suggest(name, BUILT_IN)}")
+            raise ValueError(f"{name!r} is not a built-in data set. {suggest(name, BUILT_IN)}")
         return name and built_in_name(name)
 
     @model_validator(mode="after")

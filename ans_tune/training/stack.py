@@ -1,7 +1,7 @@
 """Networks of one shape, run as one. A stack of one is the plain network, with no `vmap` in its way."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -20,7 +20,7 @@ class Stack:
     Every tensor in `weights` and `slots` has one leading entry for each member.
     """
 
-    def __init__(self, networks: list[Network], settings: list[Mapping[str, Any]], steps: int) -> None:
+    def __init__(self, networks: list[Network], settings: Sequence[Mapping[str, Any]], steps: int) -> None:
         self.network, self.size = networks[0], len(networks)
         self.weights: dict[str, Tensor] = {}
         self.slots: dict[str, Tensor] = {}
@@ -94,7 +94,7 @@ class Stack:
         for optimiser in self.optimisers:
             optimiser.step()
 
-    def _groups(self, settings: list[Mapping[str, Any]]) -> Iterator[tuple[list[str], list[Rates]]]:
+    def _groups(self, settings: Sequence[Mapping[str, Any]]) -> Iterator[tuple[list[str], list[Rates]]]:
         shared = [Rates(own["lr"], own["weight_decay"], own.get("momentum", 0.0)) for own in settings]
         special = [self.network.own_learning_rates(own) for own in settings]
         trained = [name for name, parameter in self.network.named_parameters() if parameter.requires_grad]

@@ -83,7 +83,8 @@ def synthetic(by_size: dict) -> Section:
         ],
         [
             f"Preset `depth-synthetic`, with a fifth of the rows kept for validation. The largest: "
-            f"{budget(by_size[largest], len(depths[-1]))} An epoch is 50 full-batch steps. Noise alone gives an RMSE of 0.10.",
+            f"{budget(by_size[largest], len(depths[-1]))} An epoch is 50 full-batch steps. "
+            "Noise alone gives an RMSE of 0.10.",
             table(["Rows", "RMSE", "Log-likelihood", "Depth Σ E[π]", "Layers at least half active"], rows),
         ],
         fits | {"synthetic-activation": activation},
@@ -126,11 +127,11 @@ def uci(by_set: dict) -> Section:
         "Steps",
     ]
     method = (
-        f"Preset `depth-uci`, over the {len(rmse['depth'])} standard splits. In each, a method's candidates are compared "
-        "on a fifth of the training rows, and the best is trained again on all of them. The candidates were drafted on "
-        "validation rows of the first splits, some of which are test rows of others. Our MC dropout has the same small "
-        "budget, far below the published one's. The verdict compares RMSE at the published two decimals. The other six "
-        "UCI sets were not run."
+        f"Preset `depth-uci`, over the {len(rmse['depth'])} standard splits. In each, a method's candidates are "
+        "compared on a fifth of the training rows, and the best is trained again on all of them. The candidates were "
+        "drafted on validation rows of the first splits, some of which are test rows of others. Our MC dropout has "
+        "the same small budget, far below the published one's. The verdict compares RMSE at the published two "
+        "decimals. The other six UCI sets were not run."
     )
     return Section("UCI regression", claims, [method, table(header, rows)])
 
@@ -221,7 +222,8 @@ def images(result: dict) -> Section:
         ],
         [
             "Preset `depth-cnn` on Fashion-MNIST, cut to 32 channels, two draws and a cosine schedule: "
-            f"{budget(result, len(depth))} The authors train for 50 epochs on all of MNIST, so this says little of their result.",
+            f"{budget(result, len(depth))} The authors train for 50 epochs on all of MNIST, "
+            "so this says little of their result.",
             table(["", "Accuracy", "ECE", "ECE after scaling"], rows),
         ],
     )
@@ -263,7 +265,8 @@ def continual(result: dict) -> Section:
             ),
         ],
         [
-            f"Preset `depth-continual`: five permuted Fashion-MNIST tasks, which share {budget(result, len(lost[0][0]))} "
+            f"Preset `depth-continual`: five permuted Fashion-MNIST tasks, which share "
+            f"{budget(result, len(lost[0][0]))} "
             "Accuracy is the mean over all tasks at the end. Forgetting is measured on validation rows.",
             table(["", "Anchor", "Accuracy", "Forgetting", "Depth after each task"], rows),
         ],

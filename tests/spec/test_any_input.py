@@ -133,6 +133,7 @@ def test_an_alias_bomb_is_refused_before_it_is_expanded(refusal, wrap):
         "epochs: !!bool maybe",
         "space: !!omap [a: 1, a: 2]",
         'name: "\\UFFFFFFFF"',
+        'space: {lr: {"\\ud800": 1}}',
         "...\n%YAML 1.3\n---",
     ],
     ids=lambda line: line[:24],

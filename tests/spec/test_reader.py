@@ -56,7 +56,7 @@ def test_only_data_is_required(read):
         ("name: -x", "no leading '-'"),
         ("space: [lr]", "it should be keys and values"),
         ("space: {alpha: 1}", "Write ans.alpha or depth.alpha."),
-        ("space: {ans: {alpha: 1}}", "Write ans.alpha or ans.beta."),
+        ("space: {ans: {alpha: 1}}", "Write ans.alpha or ans.beta"),
         ("space: {width: '64'}", "the text '64' is not allowed. Give a whole number"),
         ("space:\n  lr: 0,1", "the text '0,1' is not allowed"),
         ("space: {seed: [0, 1]}", "a sampler must not optimise the seed"),

@@ -70,6 +70,7 @@ def test_spelling_location_and_operational_keys_are_no_difference():
 
 
 def test_the_manual_names_every_key_and_setting():
-    manual = (Path(__file__).parents[2] / "docs/study-file.md").read_text(encoding="utf-8")
+    docs = Path(__file__).parents[2] / "docs"
+    manual = "".join((docs / page).read_text(encoding="utf-8") for page in ("study-file.md", "data.md"))
     keys = {key for section in (StudySpec, DataSpec, Pruning, Selection) for key in section.model_fields}
     assert [key for key in (keys - {"defaults"}) | set(SETTINGS) if f"`{key}`" not in manual] == []
