@@ -15,10 +15,11 @@ from urllib.parse import quote
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, WEIGHTS, replacing
-from ans_tune.records import Progress, Status, Trial
+from ans_tune.records import Progress, Receipt, Status, Trial
 from ans_tune.spec.study import DataSpec, StudySpec
 
 if TYPE_CHECKING:
@@ -58,7 +59,10 @@ class Client:
         if not token or not (token.isascii() and token.isprintable()):
             raise InputError("Set ANS_TUNE_TOKEN to the server's token, which its operator has.")
         self._headers = {"Authorization": f"Bearer {token}"}
-        self._tls = httpx.create_ssl_context() if url.scheme == "https" else False
+        try:
+            self._tls = httpx.create_ssl_context() if url.scheme == "https" else False
+        except OSError as error:
+            raise InputError(f"Cannot read the certificates that SSL_CERT_FILE names: {error}.") from None
 
     def statuses(self) -> list[Status]:
         return self._parse(list[Status], self._ask("GET", "/studies"))
@@ -73,18 +77,18 @@ class Client:
         return self._parse(Status, self._ask("POST", _path(name, "stop")))
 
     def resume(self, name: str, trials: int | None, overrides: Mapping[str, Any]) -> Status:
-        wishes = {"trials": trials, "overrides": dict(overrides)}
-        return self._parse(Status, self._ask("POST", _path(name, "resume"), json=wishes))
+        wishes = to_json({"trials": trials, "overrides": dict(overrides)}, inf_nan_mode="strings")
+        return self._parse(Status, self._ask("POST", _path(name, "resume"), json=json.loads(wishes)))
 
     def report(self, name: str) -> str:
         return self._ask("GET", _path(name, "report")).text
 
-    def submit(self, spec: StudySpec, trials: int | None, *, upload: bool) -> Status:
+    def submit(self, spec: StudySpec, trials: int | None, *, upload: bool) -> Receipt:
         document = {key: value for key, value in spec.document().items() if key != "model_folder"}
         study = {"study": ("study.yaml", json.dumps(document, ensure_ascii=False).encode(errors="replace"))}
         return self._send("/studies", {"trials": trials}, study, spec.data if upload else None)
 
-    def submit_auto(self, asked: StudySpec, *, onnx: bool) -> Status:
+    def submit_auto(self, asked: StudySpec, *, onnx: bool) -> Receipt:
         data = asked.data
         fields = {"source": data.name or data.path, "target": data.target, "time": asked.time_limit}
         own = {"name": asked.name, "task": asked.task, "seed": asked.seed, "onnx": onnx}
@@ -99,6 +103,12 @@ class Client:
         from ans_tune.inference.model import Model
 
         return Model(None, folder)
+
+    @staticmethod
+    def acknowledge(receipt: Receipt, on_progress: Callable[[Progress], None] | None) -> Status:
+        if on_progress and receipt.notices:
+            on_progress(Progress(receipt.status, 0, 0, None, receipt.notices))
+        return receipt.status
 
     def follow(
         self, status: Status, on_progress: Callable[[Progress], None] | None, *, to_the_end: bool = False
@@ -133,18 +143,18 @@ class Client:
 
     def _send(
         self, path: str, fields: dict[str, Any], files: dict[str, Any], data: DataSpec | None
-    ) -> Status:
+    ) -> Receipt:
         """Data that are not on this machine are left for the server to find."""
         fields = {key: value for key, value in fields.items() if value is not None}
         if not (data and data.path and (source := Path(data.path)).exists()):
-            return self._parse(Status, self._ask("POST", path, data=fields, files=files or None))
+            return self._parse(Receipt, self._ask("POST", path, data=fields, files=files or None))
         # Asked first, so that neither a wrong token nor the limit is met at the end of a long upload.
         limit = int(self._ask("GET", "/openapi.json").headers[LIMIT_HEADER])
         beside = [source.with_suffix(".test-rows.txt")] if data.split is not None else []
         with _archive([source, *filter(Path.exists, beside)], limit) as archive:
             files = files | {"data": (f"{source.name}.tar", archive)}
             answer = self._ask("POST", path, data=fields | {"origin": str(source.parent)}, files=files)
-        return self._parse(Status, answer)
+        return self._parse(Receipt, answer)
 
     def _ask(self, method: str, path: str, **content: Any) -> httpx.Response:
         try:
@@ -162,6 +172,8 @@ class Client:
                 "`ans-tune serve` runs there."
             ) from None
         if answer.is_success:
+            if LIMIT_HEADER not in answer.headers:
+                raise self._stranger()
             return answer
         with contextlib.suppress(ValueError, KeyError, TypeError):
             raise (InputError if answer.is_client_error else AnsTuneError)(answer.json()["detail"])
@@ -174,7 +186,10 @@ class Client:
         try:
             return TypeAdapter(kind).validate_json(answer.content)
         except ValidationError:
-            raise InputError(f"What answers at {self._address} is not `ans-tune serve`.") from None
+            raise self._stranger() from None
+
+    def _stranger(self) -> InputError:
+        return InputError(f"What answers at {self._address} is not `ans-tune serve`.")
 
 
 def _path(name: str, *rest: str) -> str:

@@ -73,6 +73,14 @@ class Status:
 
 
 @dataclass(frozen=True)
+class Receipt:
+    """A server's answer to a submission. `notices` are what `check` has to say."""
+
+    status: Status
+    notices: list[str]
+
+
+@dataclass(frozen=True)
 class Progress:
     """What a running study tells its `on_progress` callback. `notices` are new since the previous call."""
 

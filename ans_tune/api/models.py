@@ -91,7 +91,8 @@ def auto(
     folder = Path(output or f"{file_name(asked.name)}-model").expanduser()
     if client := remote(server, storage, workers=workers, address=address, artifacts=artifacts):
         check_destination(folder, onnx=False)
-        client.follow(client.submit_auto(asked, onnx=onnx), on_progress, to_the_end=True)
+        status = client.acknowledge(client.submit_auto(asked, onnx=onnx), on_progress)
+        client.follow(status, on_progress, to_the_end=True)
         return client.model(asked.name, folder, onnx=onnx)
     with Signals() as signals, Database(storage) as database:
         return run_auto(database, asked, asked.time_limit or 0, started, folder, onnx, options, signals)

@@ -104,7 +104,7 @@ def submit(
     if not (client := remote(server, None)):
         raise InputError("Name the server with --server URL, or with ANS_TUNE_SERVER.")
     spec = reader.read_study(study, {**(overrides or {}), **({} if name is None else {"name": name})})
-    status = client.submit(spec, trials, upload=upload)
+    status = client.acknowledge(client.submit(spec, trials, upload=upload), on_progress)
     return client.follow(status, on_progress) if wait else status
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import os
 import secrets
 import socket
@@ -48,14 +49,19 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
 
 
 @contextlib.contextmanager
-def shared_cluster(address: str | None, cores: int | None) -> Iterator[str]:
-    """Yields an address that child processes can join: the given one, once it has been tried, or a private Ray's."""
+def shared_cluster(address: str | None, cores: int | None) -> Iterator[tuple[str, float]]:
+    """Yields an address that child processes can join, and the most workers that there can ever be.
+
+    The address is the given one, once it has been tried, or a private Ray's.
+    """
     with contextlib.ExitStack() as connection:
         connection.enter_context(connected(address, cores))
         found = ray.get_runtime_context().gcs_address
+        resources = ray.cluster_resources()
         if address:  # Ray would end this process along with that cluster's head.
             connection.close()
-        yield address or found
+        most = math.inf if address else resources.get("GPU") or resources["CPU"]
+        yield address or found, min(most, cores or most)
 
 
 @contextlib.contextmanager

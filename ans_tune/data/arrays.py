@@ -27,7 +27,7 @@ _MOST_CHANNELS = 4
 def read_arrays(path: Path, task: Task | None) -> Source:
     arrays = read_npz(path)
     splits = [split for split in ("train", "validation", "test") if (split, "x") in arrays]
-    if "train" not in splits or any((split, "y") not in arrays for split in splits):
+    if "train" not in splits or arrays.keys() != {(split, role) for split in splits for role in "xy"}:
         raise InputError(
             f"{path} needs the arrays x and y, or x_train and y_train with such pairs for val and test if you like."
         )
@@ -96,7 +96,7 @@ def _as_targets(array: NDArray[Any], rows: int, path: Path) -> NDArray[Any]:
 
 
 def _place(name: str) -> tuple[str, str] | None:
-    parts = re.split("[_ -]", name.lower())
+    parts = re.split("[_ -]|(?<=^[xy])(?=[tv])", name.lower())
     roles, splits = (
         [_ROLES[p] for p in parts if p in _ROLES],
         [SPLIT_NAMES[p] for p in parts if p in SPLIT_NAMES],

@@ -6,13 +6,15 @@ import pyarrow
 import pyarrow.compute
 from numpy.typing import NDArray
 
+from ans_tune.data.number_marks import EITHER_WAY, decimal_marks, respelled
 from ans_tune.data.table_file import Table
 from ans_tune.errors import InputError
 
 _NO_NUMBER = ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"]
 _PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_DECIMAL_COMMA = r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?"
-_THOUSANDS_COMMA = r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?"
+_UNIT = r"^[$€£¥]\s?|\s?[%$€£¥]$"
+_SPACE = "[ \u00a0\u202f']"
+_SPACED = rf"[-+]?\d{{1,3}}({_SPACE}\d{{3}})+([.,]\d+)?"
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ].*)?"
 _SECONDS_A_DAY = 86_400
 
@@ -35,7 +37,7 @@ def numbers(cells: pd.Series, table: Table) -> NDArray[np.float64]:
     if _is_numeric(cells):
         values = cells.to_numpy(np.float64, na_value=np.nan)
     else:
-        text = _without_commas(words(cells), table).str.replace("−", "-")
+        text = _plainly_spelled(words(cells), table)
         # Arrow rounds correctly, where pandas' own parser may miss the last bit.
         plain = pyarrow.array(text.where(text.str.fullmatch(_PLAIN)), pyarrow.large_string())
         values = pyarrow.compute.cast(plain, pyarrow.float64()).to_numpy(zero_copy_only=False)
@@ -44,7 +46,7 @@ def numbers(cells: pd.Series, table: Table) -> NDArray[np.float64]:
 
 def days(cells: pd.Series) -> NDArray[np.float64]:
     """Days since 1970, or NaN for each cell that holds no ISO date."""
-    text = words(cells)
+    text = words(cells).str.replace("/", "-")
     dates = pd.to_datetime(
         text.where(text.str.fullmatch(_ISO_DATE)), format="ISO8601", utc=True, errors="coerce"
     )
@@ -53,22 +55,41 @@ def days(cells: pd.Series) -> NDArray[np.float64]:
     ) / _SECONDS_A_DAY
 
 
+def are_codes(cells: pd.Series) -> bool:
+    """Whether cells that look like numbers are names: categories by their type, or digits behind a zero."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return True
+    return not _is_numeric(cells) and bool(words(cells).str.fullmatch(r"0\d+").any())
+
+
 def _is_numeric(cells: pd.Series) -> bool:
     return pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
 
 
-def _without_commas(text: pd.Series, table: Table) -> pd.Series:
-    if not text.str.contains(",", regex=False).any():
+def _plainly_spelled(text: pd.Series, table: Table) -> pd.Series:
+    """Without currency and percent signs, decimal commas, and marks between thousands."""
+    if text.str.contains(r"[^-+.\deE]").any():
+        text = text.str.replace("−", "-").str.replace(_UNIT, "", regex=True)
+        if (spaced := text.str.fullmatch(_SPACED)).any():
+            text = text.mask(spaced, text.str.replace(_SPACE, "", regex=True))
+    has_commas = text.str.contains(",", regex=False).any()
+    if not has_commas and table.separator in (",", ""):
         return text
-    decimal, thousands = text.str.fullmatch(_DECIMAL_COMMA), text.str.fullmatch(_THOUSANDS_COMMA)
-    surely_decimal, surely_thousands = (decimal & ~thousands).any(), (thousands & ~decimal).any()
-    if surely_decimal == surely_thousands and (decimal & thousands).any():
-        if surely_decimal or table.separator not in (",", ";"):
-            raise InputError(
-                f"In the column '{text.name}' of {table.label}, the comma of {text[decimal & thousands].iloc[0]} may "
-                "mark decimals or thousands. Write the numbers with a decimal point and no other mark."
-            )
-        surely_decimal = table.separator == ";"
-    if surely_decimal:
-        return text.mask(decimal, text.str.replace(".", "").str.replace(",", "."))
-    return text.mask(thousands, text.str.replace(",", ""))
+    either = text[text.str.fullmatch(EITHER_WAY)]
+    return respelled(text, _decimal_mark(text, either, table) if len(either) else ".")
+
+
+def _decimal_mark(text: pd.Series, either: pd.Series, table: Table) -> str:
+    """By the column's other cells, else by the other columns, else by the separator."""
+    marks = decimal_marks(text) or table.decimal_marks
+    doubtful = either[either.str.contains(",", regex=False)]
+    if len(marks) == 1:
+        return min(marks)
+    if doubtful.empty or (not marks and table.separator == ","):
+        return "."
+    if not marks and table.separator == ";":
+        return ","
+    raise InputError(
+        f"In the column '{text.name}' of {table.label}, the comma of {doubtful.iloc[0]} may mark decimals or "
+        "thousands. Write the numbers with a decimal point and no other mark."
+    )

@@ -18,7 +18,10 @@ Column = dict[str, Any]
 
 MOST_CATEGORIES = 64
 _LEAST_SHARE_OF_NUMBERS = 0.9
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|index|key)|column 1|unnamed: 0|row|no\.?|#)|.*[a-z](Id|ID)")
+_COUNTED_ROWS = 50
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|idx|index|key)|column 1|unnamed: 0|row|no\.?|#)|.*[a-z](Id|ID)")
+_COUNTER_NAME = re.compile(r"(?i:.*(id|number|num|no|nr))")
+_LOCAL_DATE = r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?( .*)?"
 # Standardised numbers are bent softly to stay within this, so that an outlier cannot swamp the other features.
 _BOUND = 6.0
 
@@ -28,6 +31,17 @@ def fit_columns(table: Table, rows: NDArray[np.intp]) -> tuple[list[Column], lis
     columns, told = [], defaultdict(list)
     for name in table.cells:
         column, remarks = _fit(table.cells[name].iloc[rows], table)
+        if column and column["kind"] == "number" and _counts_the_rows(table.cells[name], rows, table):
+            column, remarks = (
+                (None, ["Left out, as identifiers or free text"])
+                if _COUNTER_NAME.fullmatch(name)
+                else (
+                    column,
+                    [
+                        "Kept, though they only count the rows. If the file is sorted by the target, remove them"
+                    ],
+                )
+            )
         columns += [{"name": name} | column] if column else []
         for remark in remarks:
             told[remark].append(name)
@@ -63,7 +77,7 @@ def width_of(column: Column) -> int:
 
 def _fit(own: pd.Series, table: Table) -> tuple[Column | None, list[str]]:
     filled = int((~cells.blank(own)).sum())
-    for kind in ("number", "date"):
+    for kind in () if cells.are_codes(own) else ("number", "date"):
         values = cells.numbers(own, table) if kind == "number" else cells.days(own)
         known = values[~np.isnan(values)]
         if filled and len(known) >= _LEAST_SHARE_OF_NUMBERS * filled:
@@ -72,10 +86,16 @@ def _fit(own: pd.Series, table: Table) -> tuple[Column | None, list[str]]:
     if len(counts) < 2:
         return None, ["Left out, as the same in every training row"]
     common = counts[counts > 1].index[:MOST_CATEGORIES].tolist()
+    if 2 * counts[counts.index.str.fullmatch(_LOCAL_DATE)].sum() > filled:
+        return None, ["Left out, as dates whose day and month could be either. Write them as 2024-01-31"]
     if 2 * (counts == 1).sum() > filled:
         return None, ["Left out, as identifiers or free text"]
     remarks = ["Text is read as categories"] + ["Empty cells are a category of their own"] * ("" in common)
     return {"kind": "category", "categories": common}, remarks
+
+
+def _counts_the_rows(own: pd.Series, rows: NDArray[np.intp], table: Table) -> bool:
+    return (np.diff(cells.numbers(own.head(_COUNTED_ROWS), table)) == 1).all() and own.iloc[rows].is_unique
 
 
 def _fit_numbers(

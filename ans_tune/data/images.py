@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import statistics
 import warnings
 from collections.abc import Iterator, Sequence
@@ -12,16 +13,16 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ans_tune.data.dataset import Origin, Split
 from ans_tune.data.limits import MOST_CLASSES, MOST_PIXELS, MOST_ROWS, check_limit, check_size
-from ans_tune.data.source import SPLIT_NAMES, Source
+from ans_tune.data.source import SPLIT_NAMES, Source, by_split
 from ans_tune.errors import InputError, named
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-_GREY_MODES = ("1", "L", "LA", "I", "I;16", "F")
+SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+_GREY_MODES = ("1", "L", "LA", "I", "I;16")
 _LARGEST_DEFAULT_SIDE = 64
 _SAMPLE = 256
 # Below this many bytes a file, decoding is mostly Python, and threads would only get in each other's way.
@@ -29,17 +30,27 @@ _BYTES_WORTH_THREADS = 20_000
 
 
 def read_image_folder(folder: Path, side: int | None) -> Source:
-    found = {split: _by_class(path) for split, path in _split_folders(folder).items()}
+    splits_at = _split_folders(folder)
+    found = {split: _by_class(path) for split, path in splits_at.items()}
     names = list(found["train"])
     if len(names) < 2:
         raise InputError(
             f"{folder} holds no training data of two classes or more. It needs a folder of images for each class, "
             "a train/ folder of such, train.csv, or the IDX files train-images-idx3-ubyte and train-labels-idx1-ubyte."
         )
+    if all(SPLIT_NAMES.keys() & re.split(r"[\W_]", name.lower()) for name in names):
+        raise InputError(
+            f"The folders {named(names)} of {folder} look like splits, not classes. Name them train, val and test, "
+            "and give each a folder for each class."
+        )
     check_limit(len(names), MOST_CLASSES, "classes", folder)
     notes = [
         f"The {split} folder has no classes, and is left out." for split, own in found.items() if not own
     ]
+    if splits_at["train"] != folder and (others := set(_subfolders(folder)) - set(splits_at.values())):
+        notes.append(
+            f"Left out, as not named train, val or test: {named(sorted(one.name for one in others))}."
+        )
     for split, own in found.items():
         if unknown := own.keys() - names:
             raise InputError(
@@ -63,6 +74,7 @@ def read_image_folder(folder: Path, side: int | None) -> Source:
         digest.update(checksum)
     colours = "grey" if shape[0] == 1 else "colour"
     notes.append(f"{rows:,} images of {len(names):,} classes are read in {colours} at {shape[1]}×{shape[2]}.")
+    notes.append(f"The classes are {named(names)}.")
     return Source(splits, Origin([*names], checksum=digest.digest(), notes=notes))
 
 
@@ -114,7 +126,8 @@ def _common_shape(files: list[Path], side: int | None) -> tuple[int, int, int]:
     sizes, grey = [], True
     for file in files[:: max(1, len(files) // _SAMPLE)]:
         with _opened(file) as (image, _):
-            sizes.append(image.size)
+            on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            sizes.append(image.size[::-1] if on_its_side else image.size)
             grey &= image.mode in _GREY_MODES
     width, height = (statistics.median_low(lengths) for lengths in zip(*sizes, strict=True))
     scale = (side or min(max(width, height), _LARGEST_DEFAULT_SIDE)) / max(width, height)
@@ -128,6 +141,10 @@ def _opened(file: Path) -> Iterator[tuple[Image.Image, bytes]]:
         content = file.read_bytes()
         with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
             check_limit(image.width * image.height, MOST_PIXELS, "pixels", file, "Scale it down.")
+            if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):
+                raise InputError(
+                    f"{file} has 32-bit or signed pixels, whose range is unknown. Use 8 or 16 bits, or an npz file."
+                )
             yield image, content
     except Image.DecompressionBombError:
         raise InputError(
@@ -139,10 +156,7 @@ def _opened(file: Path) -> Iterator[tuple[Image.Image, bytes]]:
 
 
 def _split_folders(folder: Path) -> dict[str, Path]:
-    children = _subfolders(folder)
-    splits = {
-        SPLIT_NAMES[child.name.lower()]: child for child in children if child.name.lower() in SPLIT_NAMES
-    }
+    splits = by_split(_subfolders(folder))
     # A class may be named train, as in a set of vehicles. Then it holds images, and no folders.
     return splits if "train" in splits and _subfolders(splits["train"]) else {"train": folder}
 

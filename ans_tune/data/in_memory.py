@@ -33,8 +33,11 @@ def save_in_cache(data: Any) -> dict[str, Any]:
     """
     given = dict(data) if isinstance(data, Mapping) else {"train": data}
     parts = {key: given.pop(key) for key in list(given) if key in SPLIT_NAMES and is_in_memory(given[key])}
-    content, is_table = io.BytesIO(), hasattr(parts["train"], "to_parquet")
+    content = io.BytesIO()
     try:
+        if any(map(_is_frame_and_targets, parts.values())):
+            parts["train"], given["target"] = _joined(*parts["train"])
+        is_table = hasattr(parts["train"], "to_parquet")
         if not is_table:
             pairs = {split: _pair(part) for split, part in parts.items()}
             arrays = {f"{role}_{s}": array for s in pairs for role, array in zip("xy", pairs[s], strict=True)}
@@ -47,7 +50,7 @@ def save_in_cache(data: Any) -> dict[str, Any]:
         raise InputError(
             f"Cannot use these data ({error}). Give (inputs, targets), a Dataset of such pairs, or a DataFrame."
         ) from None
-    name = hashlib.sha256(content.getbuffer()).hexdigest()[:32]
+    name = f"data-{hashlib.sha256(content.getbuffer()).hexdigest()[:16]}"
     path = cache_folder() / "given" / f"{name}.{'parquet' if is_table else 'npz'}"
     _write_once(path, content)
     return given | {"path": str(path)}
@@ -58,7 +61,21 @@ def as_array(values: Any) -> NDArray[Any]:
         values = values.detach().cpu()
         values = (values.float() if "bfloat" in str(values.dtype) else values).numpy()
     array = np.asarray(values)
-    return array.astype(str) if array.dtype == object and array.ndim == 1 else array
+    if array.dtype == object and array.ndim == 1:
+        return np.array(["" if one is None or str(one) in ("nan", "<NA>") else str(one) for one in array])
+    return array
+
+
+def _is_frame_and_targets(part: Any) -> bool:
+    return isinstance(part, tuple | list) and len(part) == 2 and hasattr(part[0], "to_parquet")
+
+
+def _joined(frame: Any, targets: Any) -> tuple[Any, str]:
+    """One table, so that the columns keep their names, and the name of its target."""
+    name = str(getattr(targets, "name", None) or "target")
+    if name in frame:
+        raise ValueError(f"the inputs have a column '{name}', as the target is named")
+    return frame.assign(**{name: as_array(targets).reshape(len(frame))}), name
 
 
 def _pair(part: Any) -> tuple[NDArray[Any], NDArray[Any]]:

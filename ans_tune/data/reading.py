@@ -7,7 +7,7 @@ from ans_tune.data.built_in import read_built_in
 from ans_tune.data.dataset import BUILT_IN, UCI_FOLDERS, Task
 from ans_tune.data.idx import read_idx_folder
 from ans_tune.data.regression_sets import read_synthetic, read_uci
-from ans_tune.data.source import SPLIT_NAMES, TABLE_SUFFIXES, Source
+from ans_tune.data.source import SPLIT_NAMES, TABLE_SUFFIXES, Source, by_split
 from ans_tune.errors import InputError, suggest
 
 
@@ -48,9 +48,12 @@ def _read_path(
             f"The data '{path.name}' are neither built in nor a readable file or folder ({path}).{hint}"
         )
     inside = sorted(path.iterdir()) if path.is_dir() else []
-    tables = {SPLIT_NAMES.get(file.stem.lower(), ""): file for file in inside if is_table(file)}
-    tables = {"train": path} if is_table(path) else {split: file for split, file in tables.items() if split}
-    if "train" in tables and not any(SPLIT_NAMES.get(file.name.lower()) == "train" for file in inside):
+    # Beside a train/ folder of images, train.csv only describes them.
+    of_images = any(SPLIT_NAMES.get(file.name.lower()) == "train" for file in inside)
+    tables = (
+        {"train": path} if is_table(path) else by_split([f for f in inside if is_table(f) and not of_images])
+    )
+    if "train" in tables:
         from ans_tune.data.tables import read_tables
 
         return read_tables(tables, target, task, standard_split)

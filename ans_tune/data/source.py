@@ -1,9 +1,11 @@
 """What a reader hands over: rows with their labels, not yet split or measured."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ans_tune.data.dataset import Origin, Split
+from ans_tune.errors import InputError
 
 if TYPE_CHECKING:
     from ans_tune.data.table_file import Table
@@ -18,6 +20,16 @@ SPLIT_NAMES = {
     "testing": "test",
 }
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
+
+
+def by_split(paths: list[Path]) -> dict[str, Path]:
+    """The files or folders that are named after a split."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        split = SPLIT_NAMES.get((path.name if path.is_dir() else path.stem).lower())
+        if split and found.setdefault(split, path) != path:
+            raise InputError(f"Both {found[split]} and {path.name} could be the {split} data. Keep one.")
+    return found
 
 
 @dataclass(frozen=True)

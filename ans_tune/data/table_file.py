@@ -1,24 +1,26 @@
 """Reads the cells of a CSV, TSV or Parquet file, as people really save them."""
 
 import csv
-import itertools
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
 import pyarrow
+import pyarrow.compute
 import pyarrow.csv
 import pyarrow.parquet
 
 from ans_tune.data.limits import MOST_COLUMNS, MOST_ROWS, check_limit, check_size
+from ans_tune.data.number_marks import decimal_marks
+from ans_tune.data.table_layout import find_header, find_separator
 from ans_tune.errors import InputError, suggest
 
-# In a tie the first wins: a file with semicolons may also have a decimal comma in every row.
-_SEPARATORS = "\t;|,"
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 2**23
+_SAMPLE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class Table:
     cells: pd.DataFrame
     label: str
     separator: str = ""
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        sample = self.cells.head(_SAMPLE_ROWS).select_dtypes("str")
+        return {mark for name in sample for mark in decimal_marks(sample[name].fillna(""))}
 
     def find(self, name: str) -> str | None:
         """The column of this name or, failing that, the only one that differs from it just in letter case."""
@@ -44,13 +51,15 @@ class Table:
         return found
 
 
-def read_table(path: Path, expected: Collection[str] = ()) -> Table:
-    """`expected` are names of columns, which tell the header from a title above it."""
+def read_table(path: Path, expected: Collection[str] = (), *, only: bool = False) -> Table:
+    """`expected` are names of columns, which tell the header from a title above it. `only` ignores all others."""
     try:
         check_size(path.stat().st_size, path, "Use a part of it.")
+        wanted = expected if only else None
         if path.suffix.lower() in (".parquet", ".pq"):
-            return table_of(_read_parquet(path), str(path))
-        return _read_text(path, expected)
+            return table_of(_read_parquet(path, wanted), str(path))
+        frame, separator = _read_text(path, expected)
+        return table_of(frame, str(path), separator, wanted)
     except UnicodeError:
         raise _not_utf8(path) from None
     except (OSError, csv.Error, pyarrow.ArrowException) as error:
@@ -59,35 +68,46 @@ def read_table(path: Path, expected: Collection[str] = ()) -> Table:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error!s:.300}") from None
 
 
-def table_of(frame: pd.DataFrame, label: str, separator: str = "") -> Table:
+def table_of(
+    frame: pd.DataFrame, label: str, separator: str = "", wanted: Collection[str] | None = None
+) -> Table:
     names = [str(name).strip() or f"column {index}" for index, name in enumerate(frame.columns, 1)]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
+    if twice := _among([name for name, count in Counter(names).items() if count > 1], wanted):
         raise InputError(f"{label} has two columns named '{twice[0]}'. Rename one.")
     if frame.empty:
         raise InputError(f"{label} has no rows.")
-    return Table(frame.set_axis(names, axis=1).reset_index(drop=True), label, separator)
+    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
+    return Table(frame.loc[:, ~frame.columns.duplicated()], label, separator)
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _among(names: list[str], wanted: Collection[str] | None) -> list[str]:
+    folded = {name.casefold() for name in wanted or ()}
+    return [name for name in names if wanted is None or name.strip().casefold() in folded]
+
+
+def _read_parquet(path: Path, wanted: Collection[str] | None) -> pd.DataFrame:
     file = pyarrow.parquet.ParquetFile(path)
     check_limit(file.metadata.num_rows, MOST_ROWS, "rows", path)
     check_limit(file.metadata.num_columns, MOST_COLUMNS, "columns", path)
     check_size(8 * file.metadata.num_rows * file.metadata.num_columns, path, "Use a part of it.")
-    if nested := [field.name for field in file.schema_arrow if field.type.num_fields]:
+    unfit = [
+        field.name for field in file.schema_arrow if field.type.num_fields or "binary" in str(field.type)
+    ]
+    if refused := _among(unfit, wanted):
         raise InputError(
-            f"The column '{nested[0]}' of {path} holds lists or records. Give each value a column."
+            f"The column '{refused[0]}' of {path} holds lists, records or bytes. Split it or remove it."
         )
-    frame = file.read().to_pandas(ignore_metadata=True)
+    frame = file.read().drop_columns(unfit).to_pandas(ignore_metadata=True)
     return frame.loc[:, ~frame.columns.str.startswith("__index_level_")]
 
 
-def _read_text(path: Path, expected: Collection[str]) -> Table:
+def _read_text(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, str]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
     if any("\0" in line for line in lines):
         raise _not_utf8(path)
-    separator = max(_SEPARATORS, key=lambda one: _evenness(lines, one))
-    names, skipped = _header(lines, separator, expected, path)
+    separator = find_separator(lines)
+    names, skipped = find_header(lines, separator, expected, path)
     check_limit(len(names), MOST_COLUMNS, "columns", path)
     uneven = []
 
@@ -112,50 +132,33 @@ def _read_text(path: Path, expected: Collection[str]) -> Table:
     except pyarrow.ArrowInvalid:
         if not uneven:
             raise
+        _check_quotes(path, separator)
         raise InputError(
             f"A row of {path} has {uneven[0].actual_columns} cells, and its header {len(names)}: "
-            f"{uneven[0].text!r:.120}. Mend or remove that row."
+            f"{uneven[0].text!r:.120}. Mend that row or the header."
         ) from None
     check_limit(cells.num_rows, MOST_ROWS, "rows", path)
+    if any(pyarrow.compute.any(pyarrow.compute.match_substring(one, "\n")).as_py() for one in cells.columns):
+        _check_quotes(path, separator)
     frame = cells.to_pandas().apply(lambda column: column.str.strip())
+    # Files that were joined end to end repeat their header.
+    frame = frame[(frame != [name.strip() for name in names]).any(axis=1)]
     filled = frame != ""
     wanted = filled.any().to_numpy() | [bool(name.strip()) for name in names]
-    return table_of(frame.set_axis(names, axis=1).loc[filled.any(axis=1), wanted], str(path), separator)
+    return frame.set_axis(names, axis=1).loc[filled.any(axis=1), wanted], separator
 
 
-def _widths(lines: list[str], separator: str) -> Counter[int]:
-    return Counter(len(row) for row in csv.reader(lines, delimiter=separator) if "".join(row).strip())
-
-
-def _evenness(lines: list[str], separator: str) -> int:
-    """How many rows this separator cuts into the same number of cells. Leaving most of them whole counts least."""
-    for width, count in _widths(lines, separator).most_common(2):
-        if width > 1 and (count > 1 or len(lines) <= 2):
-            return count
-    return int(separator == ",")
-
-
-def _header(lines: list[str], separator: str, expected: Collection[str], path: Path) -> tuple[list[str], int]:
-    """The names, and the number of lines up to the first row."""
-    widths = _widths(lines, separator)
-    width = max(widths, key=lambda one: (one > 1 and widths[one] > 1, widths[one], one), default=0)
-    reader = csv.reader(lines, delimiter=separator)
-    rows = [(row, reader.line_num) for row in reader if "".join(row).strip()]
-    if len(rows) < 2:
-        raise InputError(f"{path} has no rows. It needs a header that names the columns, and rows below it.")
-    wanted = {name.strip().casefold() for name in expected}
-    # A spreadsheet pads a title with empty cells, so a header is told by being mostly filled.
-    full = [(row, line) for row, line in rows if len(row) == width and 2 * sum(map(bool, row)) > width]
-    named = (
-        entry for entry in rows if len(entry[0]) > 1 and wanted & {c.strip().casefold() for c in entry[0]}
-    )
-    names, line = next(itertools.chain(named, full, rows))
-    numbers = pd.to_numeric(pd.Series(names).str.replace(",", "."), errors="coerce")
-    if numbers.notna().all() and not wanted & set(names) and numbers.tolist() != list(range(len(names))):
-        raise InputError(
-            f"{path} has no header: its first full row holds only numbers. Name the columns above it."
-        )
-    return names, line
+def _check_quotes(path: Path, separator: str) -> None:
+    """A quote that is never closed makes one cell of all the rows below it."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        reader, line = csv.reader(file, delimiter=separator, strict=True), 0
+        try:
+            for _ in reader:
+                line = reader.line_num
+        except csv.Error:
+            raise InputError(
+                f"A quote in line {line + 1:,} of {path} is not closed at the end of its cell. Close or remove it."
+            ) from None
 
 
 def _not_utf8(path: Path) -> InputError:

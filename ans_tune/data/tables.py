@@ -12,6 +12,7 @@ from ans_tune.data.regression_sets import listed_test_rows
 from ans_tune.data.source import Source
 from ans_tune.data.table_file import Table, read_table
 from ans_tune.data.targets import read_targets
+from ans_tune.errors import named
 
 
 def read_tables(
@@ -21,6 +22,8 @@ def read_tables(
     first = read_table(files["train"], [target] if target else [])
     name = first.require(target) if target else first.cells.columns[-1]
     others = {split: read_table(file, [name]) for split, file in files.items() if split != "train"}
+    # A test file with no labels, as competitions hand out, is no split.
+    unlabelled = others.pop("test") if "test" in others and not others["test"].find(name) else None
     parts = {"train": first.cells} | {split: _aligned(table, first) for split, table in others.items()}
     if len({tuple(part.dtypes) for part in parts.values()}) > 1:
         parts = {split: part.apply(cells.words) for split, part in parts.items()}
@@ -29,13 +32,16 @@ def read_tables(
     labels, labelled, class_names, notes = read_targets(table, name, task)
     if not target:
         notes.insert(0, f"The target is the last column, '{name}'. --target names another.")
+    if unlabelled:
+        notes.append(f"{files['test'].name} has no column '{name}', and is left out.")
     owner = np.repeat(list(range(len(parts))), [len(part) for part in parts.values()])
     rows = {split: np.flatnonzero(labelled & (owner == index)) for index, split in enumerate(parts)}
     if standard_split is not None:
         is_test = listed_test_rows(files["train"], standard_split, len(labelled))
         rows = {"train": np.flatnonzero(labelled & ~is_test), "test": np.flatnonzero(labelled & is_test)}
+    if class_names and (unseen := np.setdiff1d(labels[labelled], labels[rows["train"]])).size:
+        notes.append(f"No training row has these classes: {named(str(class_names[one]) for one in unseen)}.")
     return Source(
-        # A test file with no labels, as competitions hand out, is no split.
         {split: Split(own, labels[own]) for split, own in rows.items() if len(own) or split == "train"},
         Origin(class_names, name, notes=notes),
         replace(table, cells=table.cells.drop(columns=name)),

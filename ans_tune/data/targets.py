@@ -10,7 +10,7 @@ from ans_tune.data import cells
 from ans_tune.data.dataset import Label, Task
 from ans_tune.data.limits import MOST_CLASSES, check_limit
 from ans_tune.data.table_file import Table
-from ans_tune.errors import InputError
+from ans_tune.errors import InputError, named
 
 _MOST_NUMBERED_CLASSES = 20
 _LEAST_ROWS_A_CLASS = 5
@@ -54,14 +54,28 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
         )
         return Targets(values, labelled, [], notes)
 
-    codes, found = pd.factorize(text.where(labelled) if len(stray) else pd.Series(values), sort=True)
+    # As numbers, 007 would be renamed, and 1.10 merged with 1.1.
+    spellings = pd.Series(text[labelled].unique()).str.replace(r"[.,]0+$", "", regex=True).drop_duplicates()
+    as_text = len(stray) or len(spellings) > len(distinct) or spellings.str.fullmatch(r"0\d+|\d{16,}").any()
+    codes, found = pd.factorize(text.where(labelled) if as_text else pd.Series(values), sort=True)
     cure = "Name another target, or give --task regression."
     check_limit(len(found), MOST_CLASSES, "classes", f"The target '{name}'", cure)
     if len(found) > max(2, labelled.sum() / 2):
         raise InputError(
             f"Most rows of {table.label} have a '{name}' of their own, so it holds no classes. {cure}"
         )
-    names: list[Label] = [int(one) if not len(stray) and not one % 1 else one for one in found.tolist()]
+    names: list[Label] = [int(one) if not as_text and not one % 1 else one for one in found.tolist()]
     hint = "" if task or len(stray) or len(found) <= 2 else " --task regression overrides that."
     notes.insert(0, f"The task is classification of '{name}', into {len(found):,} classes.{hint}")
-    return Targets(codes.astype(np.int64), labelled, names, notes)
+    return Targets(codes.astype(np.int64), labelled, names, notes + _doubtful_classes(names))
+
+
+def _doubtful_classes(names: list[Label]) -> list[str]:
+    words = pd.Series([str(name) for name in names])
+    doubts = {
+        "These classes differ only in letter case, and are kept apart": words.str.casefold().duplicated(
+            False
+        ),
+        "These are read as classes, and not as missing; empty the cells if they are": cells.blank(words),
+    }
+    return [f"{doubt}: {named(words[which])}." for doubt, which in doubts.items() if which.any()]

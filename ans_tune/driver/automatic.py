@@ -71,6 +71,7 @@ def run_auto(
             material = _planned(material, source, situation, seconds)
         del source
         launch(database, material.spec, replace(options, deadline=deadline), signals, material, cluster)
+    may_refit = may_refit and not material.spec.data.limit
     model = _finish(database, material, folder, onnx, may_refit, end + seconds * _OVERRUN)
     write_text(folder / STUDY_FILE, study_text(material.spec))
     return model
@@ -91,9 +92,9 @@ def _read(asked: StudySpec, entry: Entry | None) -> tuple[Material, Source]:
     dataset = split_source(
         source, **spec.data.model_dump(include={"validation", "test", "limit"}), seed=spec.seed
     )
-    if entry and dataset.summarise().fingerprint != entry.data.fingerprint:
+    if entry and (asked.seed != spec.seed or dataset.summarise().fingerprint != entry.data.fingerprint):
         raise InputError(
-            f"There is already a study named '{asked.name}', of other data or another target. Give --name."
+            f"There is already a study named '{asked.name}', of other data, another target or seed. Give --name."
         )
     return material_of(spec, dataset), source
 

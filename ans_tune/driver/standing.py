@@ -56,4 +56,6 @@ def _status(database: Database, name: str, tickets: dict[str, queue.Ticket]) -> 
         other for other in tickets.values() if other.state == "waiting" and other.server == ticket.server
     ]
     place = ahead.index(ticket) + 1 if ticket in ahead else None
+    if place and ticket.call == "resume":
+        status = replace(status, budget=ticket.budget)
     return replace(status, state=ticket.state, place=place, error=ticket.error)

@@ -39,7 +39,8 @@ def replacing(folder: Path) -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
             yield Path(scratch)
-            (folder / ONNX).unlink(missing_ok=True)
+            for outdated in (ONNX, STUDY_FILE):
+                (folder / outdated).unlink(missing_ok=True)
             for file in sorted(Path(scratch).iterdir()):
                 file.replace(folder / file.name)
     except OSError as error:
@@ -48,4 +49,4 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 def _is_export(folder: Path) -> bool:
     file = folder / DESCRIPTION
-    return file.is_file() and b'"ans-tune model"' in file.read_bytes()[:100]
+    return file.is_file() and b'"ans-tune model"' in file.read_bytes()

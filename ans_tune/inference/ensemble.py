@@ -34,6 +34,8 @@ class _Member(nn.Module):
         # A layer that is used twice is saved under its first name alone.
         own = {name for name, _ in (*network.named_parameters(), *network.named_buffers())}
         self.saved = [name for name in network.state_dict() if name in own]
+        if unplaced := weights.keys() - {*self.saved, "structure"}:
+            raise KeyError(min(unplaced))
         network.load_state_dict({name: weights[name] for name in self.saved}, strict=False)
         network.requires_grad_(False)
         if (structure := weights.get("structure")) is None:

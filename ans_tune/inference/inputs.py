@@ -18,6 +18,8 @@ from ans_tune.data.table_file import Table, read_table, table_of
 from ans_tune.errors import InputError
 from ans_tune.inference.description import Interface
 
+_BRIGHTER_THAN_ONE = 2
+
 
 class Inputs(NamedTuple):
     """`files` name the images that the rows came from."""
@@ -36,12 +38,12 @@ def read_inputs(data: Any, interface: Interface, tell: Callable[[str], None]) ->
             tell(note)
         return Inputs(features)
     if not path:
-        return _checked(as_array(data), "the data", interface)
+        return _checked(as_array(data), "the data", interface, tell)
     if path.suffix.lower() == ".npz":
         arrays = {split: array for (split, role), array in read_npz(path).items() if role == "x"}
         if len(arrays) != 1:
             raise InputError(f"{path} must hold just one array of inputs, named x; it has {len(arrays)}.")
-        return _checked(arrays.popitem()[1], path, interface)
+        return _checked(arrays.popitem()[1], path, interface, tell)
     is_image = path.suffix.lower() in images.SUFFIXES
     if len(interface.shape) < 3 or interface.shape[0] not in (1, 3) or not (path.is_dir() or is_image):
         kinds = "images or an .npz file" if len(interface.shape) == 3 else "an .npz file"
@@ -52,10 +54,11 @@ def read_inputs(data: Any, interface: Interface, tell: Callable[[str], None]) ->
 
 
 def _table(data: Any, path: Path | None, interface: Interface) -> Table:
+    names = [column.name for column in interface.columns]
     if path and is_table(path):
-        return read_table(path, [column.name for column in interface.columns])
+        return read_table(path, names, only=True)
     if isinstance(data, pd.DataFrame):
-        return table_of(data, "The DataFrame")
+        return table_of(data, "The DataFrame", wanted=names)
     raise InputError("The model was trained on a table. Give a .csv, .tsv or .parquet file, or a DataFrame.")
 
 
@@ -70,12 +73,16 @@ def _images(path: Path, interface: Interface) -> Inputs:
     )
 
 
-def _checked(array: NDArray[Any], holder: object, interface: Interface) -> Inputs:
+def _checked(
+    array: NDArray[Any], holder: object, interface: Interface, tell: Callable[[str], None]
+) -> Inputs:
     values = as_inputs(array, holder)
     if list(values.shape[1:]) != interface.shape:
         raise InputError(
             f"The model takes rows of {_spell(interface.shape)}, not {_spell(values.shape[1:])} ({holder})."
         )
+    if len(interface.shape) == 3 and min(interface.mean) > _BRIGHTER_THAN_ONE and 0 < values.max() <= 1:
+        tell("These pixels are all 1 or less, and the model was trained on larger ones, such as 0 to 255.")
     return Inputs(values)
 
 

@@ -92,7 +92,7 @@ def predict(
     """`load(folder).predict(data)`, also saved to `output`, a .csv file, if that is given."""
     if output is not None:
         checked_suffix(output, [".csv"])
-        if isinstance(data, str | os.PathLike) and os.path.realpath(data) == os.path.realpath(output):
+        if isinstance(data, str | os.PathLike) and _resolved(data) == _resolved(output):
             raise InputError(
                 f"The predictions would overwrite the data, {os.fspath(data)}. Give -o another name."
             )
@@ -104,6 +104,10 @@ def predict(
 
 def as_csv(frame: pd.DataFrame) -> str:
     return csv_text(list(frame.columns), frame.itertuples(index=False))
+
+
+def _resolved(path: str | os.PathLike[str]) -> Path:
+    return Path(path).expanduser().resolve()
 
 
 def _warn(note: str) -> None:

@@ -2,11 +2,13 @@
 
 import threading
 import time
+from typing import TypeVar
 
 from ans_tune.driver.standing import read_status, read_statuses
 from ans_tune.ledger.database import Database
 from ans_tune.records import Status
 
+T = TypeVar("T")
 _LEAST_SECONDS, _MOST_SECONDS = 0.5, 10.0
 _MOST_TIME_SPENT = 0.05
 
@@ -34,8 +36,8 @@ class Board:
         finally:
             self._lock.release()
 
-    def changed(self, status: Status) -> Status:
+    def changed(self, answer: T) -> T:
         """Whoever has changed the queue must not be told how it stood before."""
         with self._lock:
             self._known.clear()
-        return status
+        return answer

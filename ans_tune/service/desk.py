@@ -13,12 +13,12 @@ from typing import Any
 from ans_tune.driver.launch import total_of
 from ans_tune.driver.planning import check_counts
 from ans_tune.driver.standing import read_status
-from ans_tune.errors import InputError, NameTakenError
-from ans_tune.inference.destination import ONNX, check_destination
+from ans_tune.errors import AnsTuneError, InputError, NameTakenError
+from ans_tune.inference.destination import ONNX, STUDY_FILE, check_destination
 from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry
-from ans_tune.records import Status
+from ans_tune.records import Receipt, Status
 from ans_tune.service.errand import Errand
 from ans_tune.service.home import Home
 from ans_tune.service.policy import Policy
@@ -29,6 +29,9 @@ from ans_tune.spec.yaml_text import MOST_BYTES
 
 # Each loads a study's data, and so may need much memory.
 _MOST_ERRANDS = 2
+# Each request that waits for an errand holds one of the web server's 40 threads, which `status` needs too.
+_MOST_WAITING = 20
+_MAY_DIFFER = ("time", "onnx")
 _CHANGEABLE = [key for key in OPERATIONAL_KEYS if key != "model_folder"]
 
 
@@ -36,8 +39,9 @@ class Desk:
     def __init__(self, database: Database, home: Home, policy: Policy) -> None:
         self.database, self._home, self._policy = database, home, policy
         self._errands, self._queueing = threading.Semaphore(_MOST_ERRANDS), threading.Lock()
+        self._seats = threading.Semaphore(_MOST_WAITING)
 
-    def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Status:
+    def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Receipt:
         check_counts(trials)
 
         def read(scratch: Path, path: Path | None) -> StudySpec:
@@ -51,7 +55,7 @@ class Desk:
 
     def submit_auto(
         self, source: str | None, onnx: bool, data: Upload | None, origin: str, **asked: Any
-    ) -> Status:
+    ) -> Receipt:
         def read(scratch: Path, path: Path | None) -> StudySpec:
             if not (path or source):
                 raise InputError(
@@ -87,40 +91,42 @@ class Desk:
                 )
             if status.state in queue.ACTIVE:
                 return status
-            if changes or ticket.state == "finished":
+            if changes or (ticket.state == "finished" and ticket.call != "auto"):
                 entry = self._begun(name)
                 spec = reader.read_study(entry.spec.document(), overrides)
                 kept = None if "trials" in overrides else entry.budget
-                total_of(spec, entry, trials or kept, sum(status.counts.values()))
+                total = total_of(spec, entry, trials or kept, sum(status.counts.values()))
                 arguments = {"name": name, "trials": trials, "overrides": overrides}
-                queue.requeue(self.database, name, call="resume", arguments=arguments)
+                queue.requeue(self.database, name, call="resume", arguments=arguments, budget=total)
             else:
                 queue.requeue(self.database, name)
         return read_status(self.database, name)
 
-    def report(self, name: str) -> bytes:
+    def report(self, name: str) -> str:
         self._own_ticket(name)
         self._begun(name)
         with self._home.scratch() as scratch:
             self._run(
                 "report", name=name, output=str(scratch / "report.html"), storage=self.database.full_url
             )
-            return (scratch / "report.html").read_bytes()
+            return self._home.without_paths((scratch / "report.html").read_text(encoding="utf-8"))
 
     def model(self, name: str, trial: int | None, ensemble: bool, onnx: bool) -> bytes:
         """A zip file of what `export` writes or, for an `auto` job that has finished, of what that wrote."""
         ticket = self._own_ticket(name)
         self._begun(name)
         if (ticket.call, ticket.state, trial, ensemble) == ("auto", "finished", None, False):
+            if not self._home.model_of(ticket.id).is_dir():
+                raise InputError(f"The model of '{name}' has been removed. `resume` makes it again.")
             if onnx and not (self._home.model_of(ticket.id) / ONNX).exists():
                 raise InputError(
                     f"`auto` made '{name}' without --onnx. Export it with --ensemble or --trial too."
                 )
-            return _zipped(self._home.model_of(ticket.id))
+            return self._zipped(self._home.model_of(ticket.id))
         with self._home.scratch() as scratch:
             choices = {"trial": trial, "ensemble": ensemble, "onnx": onnx}
             self._run("export", name=name, output=str(scratch), storage=self.database.full_url, **choices)
-            return _zipped(scratch)
+            return self._zipped(scratch)
 
     def _accept(
         self,
@@ -129,7 +135,7 @@ class Desk:
         arguments_of: Callable[[StudySpec], dict[str, Any]],
         data: Upload | None,
         origin: str,
-    ) -> Status:
+    ) -> Receipt:
         """An upload stays in a scratch folder until the study has passed `check`."""
         with self._home.scratch() as scratch, _in_the_senders_terms(scratch, origin):
             staged = scratch / "upload"
@@ -140,31 +146,41 @@ class Desk:
                 path = str(self._home.uploads / unpacked.digest / unpacked.data)
                 final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
             arguments = arguments_of(final)
-            digest = hashlib.sha256(json.dumps([call, arguments], sort_keys=True).encode()).hexdigest()
-            if not self._is_repeat(spec.name, digest):
-                plan = self._run("check", study=spec.document(), trials=arguments.get("trials"))
-                with self._queueing:
-                    if not self._is_repeat(spec.name, digest):
-                        if unpacked and not (self._home.uploads / unpacked.digest).exists():
-                            staged.rename(self._home.uploads / unpacked.digest)
-                        ticket = {"server": self._home.id, "name": spec.name, "digest": digest, "call": call}
-                        plan |= {"budget": 0} if call == "auto" else {}
-                        queue.enqueue(self.database, arguments=arguments, **ticket, **plan)
-        return read_status(self.database, spec.name)
+            identity = {key: value for key, value in arguments.items() if key not in _MAY_DIFFER}
+            digest = hashlib.sha256(json.dumps([call, identity], sort_keys=True).encode()).hexdigest()
+            self._earlier(spec.name, digest)
+            plan = self._run("check", study=spec.document(), trials=arguments.get("trials"))
+            with self._queueing:
+                earlier = self._earlier(spec.name, digest, plan["fingerprint"] if call == "run" else None)
+                if unpacked and not (self._home.uploads / unpacked.digest).exists():
+                    staged.rename(self._home.uploads / unpacked.digest)
+                work = {"call": call, "arguments": arguments, "digest": digest, "task": plan["task"]}
+                self._queue(spec.name, earlier, work | {"budget": 0 if call == "auto" else plan["budget"]})
+        return Receipt(read_status(self.database, spec.name), plan["notices"])
 
-    def _is_repeat(self, name: str, digest: str) -> bool:
-        """A repeat of a study that was stopped or has failed goes on with it, as `run` does."""
-        ticket = queue.read_tickets(self.database, name).get(name)
-        if ticket and (ticket.digest, ticket.server) == (digest, self._home.id):
-            if ticket.state in ("stopped", "failed"):
-                queue.requeue(self.database, name)
-            return True
-        if ticket or find_entry(self.database, name):
+    def _earlier(self, name: str, digest: str, fingerprint: str | None = None) -> queue.Ticket | None:
+        """The ticket of the same submission, or of one that ended before it began and may be replaced."""
+        ticket, entry = queue.read_tickets(self.database, name).get(name), find_entry(self.database, name)
+        if ticket and ticket.server == self._home.id:
+            same_data = not entry or fingerprint in (None, entry.data.fingerprint)
+            if (ticket.digest == digest and same_data) or (not entry and ticket.state not in queue.ACTIVE):
+                return ticket
+        if ticket or entry:
             raise NameTakenError(
-                f"The server already has a different study named '{name}'. Give --name, or extend that one with "
-                "`ans-tune resume --trials`."
+                f"The server already has a different study named '{name}', or one of other data. Give --name, or "
+                "extend that one with `ans-tune resume --trials`."
             )
-        return False
+        return None
+
+    def _queue(self, name: str, earlier: queue.Ticket | None, work: dict[str, Any]) -> None:
+        """A repeat goes on with an unfinished study, as `run` does, and with an `auto` job for another time."""
+        if not earlier:
+            queue.enqueue(self.database, server=self._home.id, name=name, **work)
+        elif earlier.state not in queue.ACTIVE:
+            asks_more = work["call"] == "auto" and work["arguments"] != earlier.arguments
+            if asks_more or read_status(self.database, name).state != "finished":
+                extended = earlier.call == "resume" and work["call"] == "run"
+                queue.requeue(self.database, name, **({} if extended else work))
 
     def _own_ticket(self, name: str) -> queue.Ticket:
         """Only these have passed the policy. Another study in the store may name any path or code."""
@@ -181,9 +197,26 @@ class Desk:
             raise InputError(f"The study '{name}' has not begun yet. `ans-tune status` shows how it stands.")
         return entry
 
+    def _zipped(self, folder: Path) -> bytes:
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for file in sorted(folder.iterdir()):
+                if file.name == STUDY_FILE:
+                    archive.writestr(file.name, self._home.without_paths(file.read_text(encoding="utf-8")))
+                else:
+                    archive.write(file, file.name)
+        return content.getvalue()
+
     def _run(self, call: str, **arguments: Any) -> Any:
-        with self._errands:
-            return Errand(call, arguments).result()
+        if not self._seats.acquire(blocking=False):
+            raise AnsTuneError(
+                "The server is busy with other submissions, reports and exports. Try again shortly."
+            )
+        try:
+            with self._errands:
+                return Errand(call, arguments).result()
+        finally:
+            self._seats.release()
 
 
 @contextlib.contextmanager
@@ -194,11 +227,3 @@ def _in_the_senders_terms(scratch: Path, origin: str) -> Iterator[None]:
     except InputError as error:
         message = str(error).replace(f"{scratch}/upload/", origin and f"{origin.rstrip('/')}/")
         raise type(error)(message.replace(f"{scratch}/", "")) from None
-
-
-def _zipped(folder: Path) -> bytes:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
-        for file in sorted(folder.iterdir()):
-            archive.write(file, file.name)
-    return content.getvalue()

@@ -13,6 +13,7 @@ import threading
 from typing import Any
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
+from ans_tune.records import Plan
 
 
 class ErrandLostError(AnsTuneError):
@@ -61,6 +62,16 @@ def _listen() -> None:
     os._exit(1)
 
 
+def _summary(plan: Plan) -> dict[str, Any]:
+    data = plan.data
+    return {
+        "budget": plan.trials,
+        "task": data.task,
+        "fingerprint": data.fingerprint,
+        "notices": plan.notices,
+    }
+
+
 def _main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What a user's model prints goes to the log.
@@ -70,7 +81,7 @@ def _main() -> None:
 
     try:
         result = getattr(api, call)(**arguments)
-        answer: Any = "done", {"budget": result.trials, "task": result.data.task} if call == "check" else None
+        answer: Any = "done", _summary(result) if call == "check" else None
     except AnsTuneError as error:
         answer = "refused" if isinstance(error, InputError) else "failed", str(error)
     except Interrupted as stop:

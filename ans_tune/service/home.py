@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import tempfile
@@ -34,6 +35,10 @@ class Home:
 
     def model_of(self, ticket: int) -> Path:
         return self.folder / "models" / str(ticket)
+
+    def without_paths(self, text: str) -> str:
+        """For a user, who knows an upload by its own name."""
+        return re.sub(re.escape(str(self.uploads)) + "/[0-9a-f]{64}/", "", text)
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ans_tune.client import PREFIX
 from ans_tune.driver.standing import read_trials, stop_study
 from ans_tune.errors import AnsTuneError, InputError, NameTakenError, UnknownStudyError
-from ans_tune.records import Status, Trial
+from ans_tune.records import Receipt, Status, Trial
 from ans_tune.service.board import Board
 from ans_tune.service.desk import Desk
 from ans_tune.service.uploads import Upload
@@ -44,6 +44,13 @@ def build_app(desk: Desk) -> FastAPI:
 
     # `Gate` checks the token. This only declares it.
     app.include_router(_studies(desk), prefix=PREFIX, dependencies=[Depends(HTTPBearer(auto_error=False))])
+
+    @app.api_route(
+        PREFIX + "/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False
+    )
+    async def no_route() -> Response:
+        return JSONResponse({"detail": f"There is no such route. {PREFIX}/openapi.json lists them."}, 404)
+
     return app
 
 
@@ -56,7 +63,7 @@ def _studies(desk: Desk) -> APIRouter:
         data: UploadFile | None = None,
         trials: Annotated[int | None, Form()] = None,
         origin: Origin = "",
-    ) -> Status:
+    ) -> Receipt:
         """Queue a study file. `data` is a table, an npz file or an uncompressed .tar of a folder."""
         return board.changed(desk.submit(_upload(study), trials, _upload(data) if data else None, origin))
 
@@ -71,7 +78,7 @@ def _studies(desk: Desk) -> APIRouter:
         seed: Annotated[int, Form()] = 0,
         onnx: Annotated[bool, Form()] = False,
         origin: Origin = "",
-    ) -> Status:
+    ) -> Receipt:
         """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
         asked = {"target": target, "task": task, "name": name, "time_limit": time, "seed": seed}
         return board.changed(desk.submit_auto(source, onnx, _upload(data) if data else None, origin, **asked))

@@ -57,7 +57,9 @@ def serve(
         Artifacts(choose_place(artifacts, None, database), database, "").check()
         prepare(database)
         with signals.deferred():
-            cluster = stack.enter_context(shared_cluster(address, workers))
+            cluster, most_workers = stack.enter_context(shared_cluster(address, workers))
+        # A study without a worker would only use up its time limit.
+        concurrent = int(min(concurrent, most_workers))
         app = build_app(Desk(database, home, policy))
         dashboard: Any = stack.enter_context(dashboard_application(database))
         app.mount("/", WSGIMiddleware(dashboard))  # type: ignore[arg-type]

@@ -2,12 +2,14 @@
 
 import contextlib
 import logging
+import math
 import subprocess
 import threading
+import time
 from collections import Counter
 from typing import Any, Self
 
-from ans_tune.errors import AnsTuneError
+from ans_tune.errors import AnsTuneError, named
 from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.queue import Ticket
@@ -27,12 +29,19 @@ class Supervisor:
     def __init__(self, database: Database, home: Home, concurrent: int, options: dict[str, Any]) -> None:
         self._database, self._home, self._concurrent, self._options = database, home, concurrent, options
         self._drivers: dict[str, tuple[Ticket, Errand]] = {}
-        self._told_to_stop: set[str] = set()
+        self._kill_at: dict[str, float] = {}
         self._losses: Counter[tuple[int, int]] = Counter()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._supervise, daemon=True)
 
     def __enter__(self) -> Self:
+        tickets = queue.read_tickets(self._database).values()
+        if foreign := [
+            one.name for one in tickets if one.state in queue.ACTIVE and one.server != self._home.id
+        ]:
+            _log.warning(
+                "Left to the server with another --folder that they were sent to: %s.", named(foreign)
+            )
         self._thread.start()
         return self
 
@@ -63,9 +72,11 @@ class Supervisor:
         tickets = queue.active_tickets(self._database, self._home.id)
         wanted = {(ticket.name, ticket.position) for ticket in tickets}
         for name, (ticket, errand) in self._drivers.items():
-            if (name, ticket.position) not in wanted and name not in self._told_to_stop:
-                self._told_to_stop.add(name)
+            if (name, ticket.position) not in wanted and name not in self._kill_at:
+                self._kill_at[name] = time.monotonic() + _SECONDS_TO_STOP
                 errand.process.terminate()
+            elif time.monotonic() > self._kill_at.get(name, math.inf):
+                errand.process.kill()
         for ticket in (ticket for ticket in tickets if ticket.name not in self._drivers):
             if len(self._drivers) < self._concurrent:
                 if queue.move(self._database, ticket, ticket.state, "running"):
@@ -83,7 +94,7 @@ class Supervisor:
         for name, (ticket, errand) in list(self._drivers.items()):
             if errand.process.poll() is not None:
                 del self._drivers[name]
-                self._told_to_stop.discard(name)
+                self._kill_at.pop(name, None)
                 self._share_out()
                 state, error = self._outcome(ticket, errand)
                 moved = queue.move(self._database, ticket, "running", state, error)
@@ -98,7 +109,7 @@ class Supervisor:
                 return "waiting", None
             return "failed", f"The study's driver was lost {_MOST_ATTEMPTS} times. {error}"
         except AnsTuneError as error:
-            return "failed", str(error)
+            return "failed", self._home.without_paths(str(error))
         return "finished", None
 
     def _share_out(self) -> None:

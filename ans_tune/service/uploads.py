@@ -9,6 +9,7 @@ from typing import IO, NamedTuple
 from ans_tune.errors import InputError
 
 _CHUNK_BYTES = 2**20
+_DEEPEST = 100
 
 
 class Upload(NamedTuple):
@@ -60,7 +61,7 @@ def _members(content: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
 
 def _inside(name: str) -> Path:
     path = Path(name)
-    if path.anchor or ".." in path.parts or not path.parts:
+    if path.anchor or ".." in path.parts or not 0 < len(path.parts) <= _DEEPEST:
         raise InputError(
             f"{name!r:.100} is not allowed as a name in an upload. Give one inside its own folder."
         )

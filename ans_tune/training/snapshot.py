@@ -7,6 +7,7 @@ It holds `network.<name>` for each entry of the network's state dictionary and, 
 import safetensors.torch
 import torch
 
+from ans_tune.errors import InputError
 from ans_tune.jobs import Checkpoint
 from ans_tune.training.stack import Stack
 
@@ -33,7 +34,10 @@ def save_members(stack: Stack, indices: list[int], epoch: int, *, with_optimiser
 
 
 def network_weights(checkpoint: Checkpoint) -> dict[str, torch.Tensor]:
-    saved = safetensors.torch.load(checkpoint.content)
+    try:
+        saved = safetensors.torch.load(checkpoint.content)
+    except safetensors.SafetensorError as error:
+        raise InputError(f"The trial's weights cannot be read: {error}.") from None
     return {name.removeprefix("network."): saved[name] for name in saved if name.startswith("network.")}
 
 

@@ -52,3 +52,25 @@ def test_an_image_past_the_limit_is_refused_by_name(tmp_path, monkeypatch):
     Image.new("L", (40, 40)).save(write_images(tmp_path) / "a/large.png")
     with pytest.raises(ans_tune.InputError, match=r"large\.png has 1,600 pixels; the limit is 1,000"):
         load(tmp_path)
+
+
+def test_folders_of_splits_are_not_taken_for_classes(tmp_path):
+    for split in ("seg_train", "seg_test"):
+        write_images(tmp_path / split, 9)
+    with pytest.raises(ans_tune.InputError, match="look like splits"):
+        load(tmp_path)
+
+
+def test_pixels_of_unknown_range_are_refused(tmp_path):
+    Image.fromarray(np.full((8, 8), 0.5, np.float32)).save(write_images(tmp_path, 30) / "a/float.tif")
+    with pytest.raises(ans_tune.InputError, match=r"float\.tif has 32-bit"):
+        load(tmp_path)
+
+
+def test_photos_stored_on_their_side_keep_their_upright_shape(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for row in range(20):
+        (tmp_path / "ab"[row % 2]).mkdir(exist_ok=True)
+        Image.new("L", (16, 8), 9 * row).save(tmp_path / "ab"[row % 2] / f"{row}.jpg", exif=exif)
+    assert list(load(tmp_path).shape) == [1, 16, 8]

@@ -141,3 +141,90 @@ def test_any_number_is_read_back_to_the_bit(values, decimal_comma):
     text = pd.Series([repr(value).replace(".", "," if decimal_comma else ".") for value in values])
     table = Table(text.to_frame(), "t", ";" if decimal_comma else ",")
     assert cells.numbers(text, table).tolist() == values
+
+
+def column(tmp_path, separator, own, beside="1"):
+    rows = "".join(f"{cell}{separator}{beside}\n" for cell in own)
+    table = table_file.read_table(saved(tmp_path, f"a{separator}b\n{rows}"), ["a"])
+    return cells.numbers(table.cells["a"], table).tolist()
+
+
+@pytest.mark.parametrize(
+    ("separator", "own", "beside", "values"),
+    [
+        (";", ["7.500", "950", "1.234,5"], "1", [7500, 950, 1234.5]),
+        (";", ["7.500", "950"], "0,1", [7500, 950]),
+        (";", ["7.500", "950"], "1", [7.5, 950]),
+        (";", ["7,500", "950"], "0.1", [7500, 950]),
+        (";", ["7,500", "950"], "1", [7.5, 950]),
+        (";", ["1.234.567", "7.500"], "0.1", [1234567, 7500]),
+        (",", ['"$1,234.50"', "45%", "12 345", "7.500"], "1", [1234.5, 45, 12345, 7.5]),
+    ],
+)
+def test_marks_in_numbers_are_read_as_the_table_uses_them(tmp_path, separator, own, beside, values):
+    assert column(tmp_path, separator, own, beside) == values
+
+
+ROWS = "".join(f"{row % 7}.5,{'xy'[row % 2]}\n" for row in range(40))
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f'a,plan\n{ROWS}1,"big\n{ROWS}', "quote in line 42"),
+        (f'a,plan\n{ROWS}"1,x\n{ROWS}"2,y\n{ROWS}', "quote in line 42"),
+        (ROWS, "no header"),
+        (f"Customers, March\na,plan\n{ROWS}", "two rows that could be its header"),
+        ("a,plan\n" + ROWS.replace(".5,", ".5,2.5,"), "have 3 cells, and its header 2"),
+    ],
+    ids=range(5),
+)
+def test_rows_are_never_swallowed_or_taken_for_the_header(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        load(saved(tmp_path, content), None)
+
+
+def test_files_joined_end_to_end_and_cells_of_several_lines_are_read(tmp_path):
+    assert load(saved(tmp_path, f"a,plan\n{ROWS}" * 2)).origin.class_names == ["x", "y"]
+    assert "x\ny" in load(saved(tmp_path, f"a,plan\n{ROWS}".replace("x", '"x\ny"'))).origin.class_names
+
+
+@pytest.mark.parametrize(
+    "labels", [["007", "010"], ["1.1", "1.10"], ["9007199254740992", "9007199254740993"]]
+)
+def test_classes_that_look_like_numbers_keep_their_names(tmp_path, labels):
+    content = "a,plan\n" + ROWS.replace("x", labels[0]).replace("y", labels[1])
+    assert load(saved(tmp_path, content)).origin.class_names == labels
+
+
+def test_doubtful_columns_and_classes_are_named(tmp_path):
+    rows = np.arange(60)
+    columns = {"RowNumber": rows, "t": rows, "zip": np.where(rows % 3, "01234", "94110"), "day": "31.01.2024"}
+    table = pd.DataFrame(columns | {"plan": np.array(["yes", "Yes", "NA"])[rows % 3]})
+    table.loc[::2, "day"] = "01.02.2024"
+    table.to_csv(tmp_path / "train.csv", index=False)
+    table.assign(plan="no").to_csv(tmp_path / "val.csv", index=False)
+    table.drop(columns="plan").to_csv(tmp_path / "test.csv", index=False)
+    notes = "\n".join(load(tmp_path).origin.notes)
+    for told in (
+        "free text: 'RowNumber'",
+        "remove them: 't'",
+        "read as categories: 'zip'",
+        "2024-01-31: 'day'",
+        "kept apart: 'Yes', 'yes'",
+        "if they are: 'NA'",
+        "No training row has these classes: 'no'",
+        "test.csv has no column 'plan'",
+    ):
+        assert told in notes
+    saved(tmp_path, "stray", "train.txt")
+    with pytest.raises(InputError, match="could be the train data"):
+        load(tmp_path)
+
+
+def test_unfit_columns_matter_only_where_they_are_used(tmp_path):
+    customers().assign(blob=b"\xff\xfe").to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match=r"'blob'.*bytes"):
+        load(tmp_path / "t.parquet")
+    for path in (tmp_path / "t.parquet", saved(tmp_path, "age,note,note\n1,a,b\n")):
+        assert table_file.read_table(path, ["age"], only=True).find("age")

@@ -55,7 +55,7 @@ def test_a_stopped_search_goes_on_and_the_card_says_what_came_before_the_refit(e
     assert model.task == "regression"
     assert all(member["refitted"] for member in model.description["members"])
     assert "measured before networks were refitted" in Path("t-model/README.md").read_text()
-    with pytest.raises(ans_tune.InputError, match="other data or another target"):
+    with pytest.raises(ans_tune.InputError, match="other data, another target"):
         ans_tune.auto("t.csv", target="age", time="10m")
 
 

@@ -109,3 +109,11 @@ def test_a_damaged_or_newer_model_is_refused(exported):
         Path("model/model.json").write_text(json.dumps(description | change))
         with pytest.raises(ans_tune.InputError, match=cause):
             ans_tune.load("model")
+
+
+def test_c5_inputs_given_as_a_frame_keep_their_names(engine):
+    table = customers()
+    inputs = table[["age", "income", "region"]]
+    ans_tune.run({"name": "s", "data": (inputs, table["plan"]), "trials": 1, "epochs": 1})
+    model = ans_tune.export("s", "model")
+    assert model.predict(inputs.iloc[:, ::-1]).equals(model.predict(inputs))

@@ -115,4 +115,4 @@ def test_a_password_is_never_shown(scheme, capfd, caplog):
         url = f"{scheme}://user:hunter2@127.0.0.1:{closed.getsockname()[1]}/studies"
         ans_tune.dashboard(storage=url, port=0, on_ready=pytest.fail)
     assert "hunter2" not in f"{raised.value} {capfd.readouterr()} {caplog.text}"
-    assert raised.value.__suppress_context__
+    assert raised.value.__suppress_context__ or not raised.value.__context__

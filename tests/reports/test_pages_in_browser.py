@@ -20,7 +20,7 @@ def test_the_report_draws_offline_sorts_and_keeps_names_as_text(study, open_page
     assert page.inner_text("h1") == page.inner_text("#failures td.long") == NAME
     assert page.locator("main script, main img").count() == 0
     drawn = page.locator(".plot:has(.point, .js-line, .heatmap-label)")
-    assert drawn.count() == page.locator(".plot").count() == 13
+    assert drawn.count() == page.locator(".plot").count() == 14
 
     heading = page.get_by_role("button", name="dropout rate")
     for descending in (False, True):

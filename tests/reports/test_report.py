@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import ans_tune
 from ans_tune.errors import InputError
 from ans_tune.reports.gallery import Gallery
 from ans_tune.reports.report import write_report
@@ -125,9 +126,9 @@ def test_the_study_file_gives_the_same_study(report, make_searched_study, tmp_pa
     assert read_study(tmp_path / "again.yaml").document() == study.spec.document() | {"trials": 6}
 
 
-def test_only_html_is_written(make_study, tmp_path):
+def test_only_html_is_written(sqlite):
     with pytest.raises(InputError, match=r"must end in \.html"):
-        write_report(Gallery(make_study([])), tmp_path / "report.pdf")
+        ans_tune.report("any", "report.pdf")
 
 
 def test_five_thousand_trials_make_a_small_report(make_searched_study, tmp_path):

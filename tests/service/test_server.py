@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import shutil
 import socket
 import tarfile
 
@@ -83,6 +84,8 @@ def test_a_csv_goes_to_auto_and_its_model_predicts_locally(server):
     table.to_csv(laptop.folder / "customers.csv", index=False)
     followed = laptop("auto", "customers.csv", "--target", "plan", "--time", "30s")
     assert "customers: " in followed.err and "customers-model: " in followed.out
+    assert "identifiers or free text: 'id'" in followed.err
+    assert str(server.home) not in (laptop.folder / "customers-model/study.yaml").read_text()
     predicted = pd.read_csv(io.StringIO(laptop("predict", "customers-model", "customers.csv").out))
     assert (predicted["prediction"] == table["plan"]).mean() > 0.8
 
@@ -97,6 +100,7 @@ def test_a_study_with_its_images_gives_the_same_output_as_locally(server):
     write_images(laptop.folder / "photos")
     study = laptop.write("photos", data="photos", **SMALL)
     assert "finished, 2 of 2" in laptop("submit", study, "--name", name, "--wait").out
+    shutil.rmtree(next((server.home / "uploads").glob("*/photos")).parent)
     assert "finished, 2 of 2" in laptop("submit", study, "--name", name).out
     assert "different study" in laptop("submit", study, "--name", name, "--set", "epochs=4", expected=2).err
     for line in (["status", name], ["trials", name, "--format", "json"]):
@@ -111,6 +115,16 @@ def test_listed_data_and_code_run_and_a_failed_study_says_why(server):
     assert submit(server, text).status_code == 200
     ended = server.wait_for_end("listed")
     assert ended["state"] == "failed" and "Every trial has failed" in ended["error"]
+    customers()[:200].to_csv(server.listed / "t.csv", index=False)
+    assert "other data" in submit(server, text).json()["detail"]
+
+
+def test_a_study_that_ended_before_it_began_can_be_corrected(server):
+    text = "{name: mended, data: digits, trials: 1, epochs: 1, gpus_per_worker: %d}"
+    for gpus, state in ((1, "failed"), (0, "finished")):
+        assert submit(server, text % gpus).status_code == 200
+        assert server.wait_for_end("mended")["state"] == state
+    assert "no such route" in server.http.delete("/studies/mended").json()["detail"]
 
 
 def test_an_invalid_study_is_refused_as_check_refuses_it(server, untouched):

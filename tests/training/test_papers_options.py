@@ -70,7 +70,7 @@ def test_tasks_train_alike_stacked_and_resumed(tasks, method):
 
 
 def test_forgetting_is_as_defined_and_the_anchor_lessens_it(tasks):
-    members = [member("none", n, anchor=anchor, width=32, passes=4) for n, anchor in enumerate([0.0, 300.0])]
+    members = [member("none", n, anchor=anchor, width=32, passes=4) for n, anchor in enumerate([0.0, 10.0])]
     report = train(members, tasks, until=6, **EXACT)
     loose, anchored = curve(report, 0), curve(report, 1)
     ends = np.array([loose[epoch]["task_accuracy"] for epoch in (2, 4, 6)])
