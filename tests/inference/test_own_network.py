@@ -77,3 +77,15 @@ def test_an_unfit_network_is_refused_before_anything_is_stored(study, model, cau
     with pytest.raises(ans_tune.InputError, match=cause):
         ans_tune.run(study | {"model": model})
     assert ans_tune.status() == []
+
+
+def test_an_export_does_not_load_into_a_network_that_lacks_some_of_its_layers(study):
+    Path("two.py").write_text(
+        "from torch import nn\n"
+        "def long(): return nn.Sequential(nn.Flatten(), nn.Linear(64, 8), nn.ReLU(), nn.Linear(8, 8))\n"
+        "def short(): return long()[:3]\n"
+    )
+    ans_tune.run(study | {"model": "two:long"}, trials=1)
+    ans_tune.export("s", "model")
+    with pytest.raises(ans_tune.InputError, match="weights"):
+        ans_tune.load("model", model="two:short")

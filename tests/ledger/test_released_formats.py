@@ -1,4 +1,4 @@
-"""Each folder of tests/fixtures is a store as a release left it. Add one for a new format; never change one.
+"""Each tests/fixtures/format-N is a store as a release left it. Add one for a new format; never change one.
 
 `stopped.json` is what `trials --format json` printed then, and `undisturbed.json` each trial's NLL by epoch
 when that release ran the study with no stop and no pruning.
@@ -12,7 +12,7 @@ import pytest
 
 import ans_tune
 
-FORMATS = sorted((Path(__file__).parents[1] / "fixtures").iterdir())
+FORMATS = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*"))
 
 
 @pytest.mark.parametrize("fixture", FORMATS, ids=lambda path: path.name)
