@@ -2,7 +2,7 @@
 
     python benchmarks/chaos.py [--kills 50] [--seed 0] [--storage URL]
 
-The study is a pruned grid of all four methods, with packs and the default time between checkpoints. Workers
+The study is a pruned random search of all four methods, with packs and the default time between checkpoints. Workers
 log every epoch that they train, so the share that was trained twice includes epochs that were never reported.
 """
 
@@ -22,7 +22,7 @@ import ans_tune
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rig.command import Command, Running
 
-CELLS_PER_KILL = 24
+TRIALS_AT_A_TIME = 160
 LONGEST_WAIT = 8
 
 
@@ -38,25 +38,37 @@ def next_victims(command: Command, driver: Running, wait: float) -> list[psutil.
     return []
 
 
-def deal(command: Command, study: Path, kills: int, generator: random.Random) -> Counter[str]:
+def deal(command: Command, study: Path, kills: int, generator: random.Random) -> tuple[Counter[str], int]:
+    """The kills by victim, and the budget. A study that ends before all are dealt is extended."""
     dealt: Counter[str] = Counter()
-    driver = command.start("run", study, "--workers", 2)
-    while dealt.total() < kills and driver.poll() is None:
+    budget = TRIALS_AT_A_TIME
+
+    def start() -> Running:
+        return command.start("run", study, "--workers", 2, "--trials", budget)
+
+    driver = start()
+    while dealt.total() < kills:
         workers = next_victims(command, driver, generator.uniform(0, LONGEST_WAIT))
-        if workers and generator.random() < 0.5:
-            generator.choice(workers).kill()
-            dealt["worker"] += 1
-            continue
-        # One kill in five of a driver hits it while it starts up.
-        for starting in range(1 + (generator.random() < 0.2)):
-            time.sleep(starting * generator.uniform(0, LONGEST_WAIT))
-            if dealt.total() < kills and driver.poll() is None:
-                driver.kill()
-                driver.wait()
-                dealt["driver"] += 1
-                driver = command.start("run", study, "--workers", 2)
+        if driver.poll() is not None:
+            driver.finish()
+            budget += TRIALS_AT_A_TIME
+            driver = start()
+        elif workers and generator.random() < 0.5:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                generator.choice(workers).kill()
+                dealt["worker"] += 1
+        else:
+            # One kill in five of a driver hits it while it starts up.
+            for starting in range(1 + (generator.random() < 0.2)):
+                time.sleep(starting * generator.uniform(0, LONGEST_WAIT))
+                if dealt.total() < kills and driver.poll() is None:
+                    driver.kill()
+                    driver.wait()
+                    dealt["driver"] += 1
+                    driver = start()
+    driver.wait()
     driver.finish()
-    return dealt
+    return dealt, budget
 
 
 def main() -> None:
@@ -65,21 +77,22 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--storage", help="an empty store; the default is a temporary SQLite file")
     options = parser.parse_args()
-    seeds = list(range(options.kills * CELLS_PER_KILL // 16))
-    space = {"method": ["none", "dropout", "ans", "depth"], "lr": [0.001, 0.003, 0.01, 0.03], "seed": seeds}
+    space = {"method": ["none", "dropout", "ans", "depth"], "lr": {"low": 0.001, "high": 0.03, "log": True}}
     with (
         tempfile.TemporaryDirectory() as folder,
         contextlib.closing(Command(folder, options.storage)) as command,
     ):
         pruning = {"first_epoch": 9, "factor": 2}
-        study = command.write("chaos", data="digits", search="grid", epochs=54, pruning=pruning, space=space)
-        dealt = deal(command, study, options.kills, random.Random(options.seed))
+        study = command.write(
+            "chaos", data="digits", search="random", epochs=54, pruning=pruning, space=space
+        )
+        dealt, budget = deal(command, study, options.kills, random.Random(options.seed))
         trials = ans_tune.trials("chaos", storage=command.storage)
         trained = Counter(tuple(epoch) for event in command.events("epoch") for epoch in event["epochs"])
 
     whole = [t for t in trials if [entry["epoch"] for entry in t.curve] == list(range(1, t.epochs + 1))]
     faults = {
-        "lost": 16 * len(seeds) - sum(trial.state != "FAIL" and trial.epochs > 0 for trial in whole),
+        "lost": budget - sum(trial.state != "FAIL" and trial.epochs > 0 for trial in whole),
         "duplicated": len(trials) - len({frozenset(trial.params.items()) for trial in trials}),
         "stuck": sum(not trial.finished for trial in trials),
     }
@@ -88,7 +101,7 @@ def main() -> None:
     print(f"{len(trials)} trials: " + ", ".join(f"{count} {fault}" for fault, count in faults.items()))
     print(f"{len(trained)} epochs: {again / len(trained):.1%} trained more than once", end=", ")
     print(f"{trained.total() / len(trained) - 1:.1%} more work in all")
-    sys.exit(any(faults.values()) or dealt.total() < options.kills)
+    sys.exit(any(faults.values()))
 
 
 if __name__ == "__main__":

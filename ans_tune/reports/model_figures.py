@@ -80,7 +80,9 @@ def draw_confirmation(confirmation: Confirmation, metric: str) -> Figure:
     traces = [trace(contender) for contender in confirmation.contenders if contender.scores]
     return themed_figure(
         traces,
-        xaxis={"title": {"text": f"Test {metric_words(metric)}<br>({METRIC_LABELS[metric].better} is better)"}},
+        xaxis={
+            "title": {"text": f"Test {metric_words(metric)}<br>({METRIC_LABELS[metric].better} is better)"}
+        },
         yaxis={"autorange": "reversed", "showgrid": False},
         showlegend=False,
         margin={"t": 12},
