@@ -57,9 +57,10 @@ class DataSummary:
         return "classification" if self.classes else "regression"
 
     def __str__(self) -> str:
+        unit = "" if len(self.shape) > 1 else " feature" if self.shape[0] == 1 else " features"
         return (
             f"{self.train_rows:,} training, {self.validation_rows:,} validation and {self.test_rows:,} test "
-            f"rows of {'×'.join(map(str, self.shape))}{' features' * (len(self.shape) == 1)}, "
+            f"rows of {'×'.join(map(str, self.shape))}{unit}, "
             + (f"{self.classes} classes" if self.classes else "regression")
         )
 

@@ -209,7 +209,8 @@ def images(result: dict) -> Section:
             ("none", "Our `cnn`"),
         )
     ]
-    verdict = {"reproduced": "not reproduced", "partly": "partly"}.get(exceeds(plain, depth), "reproduced")
+    # Two seeds leave Welch's test blind even to a gulf, which must not pass for keeping up.
+    behind = exceeds(plain, depth) == "reproduced" or max(depth) < min(plain)
     return Section(
         "The depth process on images",
         [
@@ -217,13 +218,14 @@ def images(result: dict) -> Section:
                 "Its CNN keeps up with a plain one",
                 NO_FIGURE,
                 f"{spread(depth)} against {spread(plain)}",
-                verdict,
+                "not reproduced" if behind else "reproduced",
             )
         ],
         [
             "Preset `depth-cnn` on Fashion-MNIST, cut to 32 channels, two draws and a cosine schedule: "
             f"{budget(result, len(depth))} The authors train for 50 epochs on all of MNIST, "
-            "so this says little of their result.",
+            "so this says little of their result: their prior starts at a depth of 0.11, with nine channels "
+            "in ten masked in the first layer, and so few steps hardly move it.",
             table(["", "Accuracy", "ECE", "ECE after scaling"], rows),
         ],
     )

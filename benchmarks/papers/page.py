@@ -64,6 +64,7 @@ def main() -> None:
     if not options.no_figures:
         from ans_tune.reports.images import write_images
 
+        (DOCS / "images").mkdir(exist_ok=True)
         figures = {name: figure for part in sections() for name, figure in part.figures.items()}
         write_images({DOCS / f"images/{name}.png": figure for name, figure in figures.items()})
 
