@@ -19,7 +19,7 @@ from pydantic_core import to_json
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, WEIGHTS, replacing
-from ans_tune.records import Progress, Receipt, Status, Trial
+from ans_tune.records import Acceptance, Progress, Status, Trial
 from ans_tune.spec.study import DataSpec, StudySpec
 
 if TYPE_CHECKING:
@@ -83,12 +83,12 @@ class Client:
     def report(self, name: str) -> str:
         return self._ask("GET", _path(name, "report")).text
 
-    def submit(self, spec: StudySpec, trials: int | None, *, upload: bool) -> Receipt:
+    def submit(self, spec: StudySpec, trials: int | None, *, upload: bool) -> Acceptance:
         document = {key: value for key, value in spec.document().items() if key != "model_folder"}
         study = {"study": ("study.yaml", json.dumps(document, ensure_ascii=False).encode(errors="replace"))}
         return self._send("/studies", {"trials": trials}, study, spec.data if upload else None)
 
-    def submit_auto(self, asked: StudySpec, *, onnx: bool) -> Receipt:
+    def submit_auto(self, asked: StudySpec, *, onnx: bool) -> Acceptance:
         data = asked.data
         fields = {"source": data.name or data.path, "target": data.target, "time": asked.time_limit}
         own = {"name": asked.name, "task": asked.task, "seed": asked.seed, "onnx": onnx}
@@ -105,10 +105,10 @@ class Client:
         return Model(None, folder)
 
     @staticmethod
-    def acknowledge(receipt: Receipt, on_progress: Callable[[Progress], None] | None) -> Status:
-        if on_progress and receipt.notices:
-            on_progress(Progress(receipt.status, 0, 0, None, receipt.notices))
-        return receipt.status
+    def acknowledge(acceptance: Acceptance, on_progress: Callable[[Progress], None] | None) -> Status:
+        if on_progress and acceptance.notices:
+            on_progress(Progress(acceptance.status, 0, 0, None, acceptance.notices))
+        return acceptance.status
 
     def follow(
         self, status: Status, on_progress: Callable[[Progress], None] | None, *, to_the_end: bool = False
@@ -143,18 +143,18 @@ class Client:
 
     def _send(
         self, path: str, fields: dict[str, Any], files: dict[str, Any], data: DataSpec | None
-    ) -> Receipt:
+    ) -> Acceptance:
         """Data that are not on this machine are left for the server to find."""
         fields = {key: value for key, value in fields.items() if value is not None}
         if not (data and data.path and (source := Path(data.path)).exists()):
-            return self._parse(Receipt, self._ask("POST", path, data=fields, files=files or None))
+            return self._parse(Acceptance, self._ask("POST", path, data=fields, files=files or None))
         # Asked first, so that neither a wrong token nor the limit is met at the end of a long upload.
         limit = int(self._ask("GET", "/openapi.json").headers[LIMIT_HEADER])
         beside = [source.with_suffix(".test-rows.txt")] if data.split is not None else []
         with _archive([source, *filter(Path.exists, beside)], limit) as archive:
             files = files | {"data": (f"{source.name}.tar", archive)}
             answer = self._ask("POST", path, data=fields | {"origin": str(source.parent)}, files=files)
-        return self._parse(Receipt, answer)
+        return self._parse(Acceptance, answer)
 
     def _ask(self, method: str, path: str, **content: Any) -> httpx.Response:
         try:

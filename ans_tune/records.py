@@ -73,7 +73,7 @@ class Status:
 
 
 @dataclass(frozen=True)
-class Receipt:
+class Acceptance:
     """A server's answer to a submission. `notices` are what `check` has to say."""
 
     status: Status

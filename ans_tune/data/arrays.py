@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ans_tune.data.dataset import Origin, Split, Task
-from ans_tune.data.limits import LARGEST_SIDE, MOST_COLUMNS, MOST_ROWS, check_limit, check_size
+from ans_tune.data.limits import LARGEST_SIDE, MOST_CHANNELS, MOST_COLUMNS, MOST_ROWS, check_limit, check_size
 from ans_tune.data.source import SPLIT_NAMES, Source
 from ans_tune.data.table_file import Table
 from ans_tune.data.targets import read_targets
@@ -21,7 +21,6 @@ _ROLES = dict.fromkeys(("x", "inputs", "features", "images", "data"), "x") | dic
     ("y", "targets", "target", "labels", "label"), "y"
 )
 _UNNAMED = {"arr_0": ("train", "x"), "arr_1": ("train", "y")}
-_MOST_CHANNELS = 4
 
 
 def read_arrays(path: Path, task: Task | None) -> Source:
@@ -71,7 +70,7 @@ def as_inputs(array: NDArray[Any], holder: object) -> NDArray[Any]:
         )
     if array.ndim in (1, 3):
         array = array[:, None]
-    elif array.ndim == 4 and array.shape[3] <= _MOST_CHANNELS < array.shape[1]:
+    elif array.ndim == 4 and array.shape[3] <= MOST_CHANNELS < array.shape[1]:
         array = array.transpose(0, 3, 1, 2)
     check_limit(len(array), MOST_ROWS, "rows", holder)
     check_limit(array.shape[1], MOST_COLUMNS, "features", holder)

@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.data.dataset import Split
-from ans_tune.data.limits import MOST_BYTES
+from ans_tune.data.limits import MOST_BYTES, MOST_CHANNELS
 from ans_tune.errors import InputError
 
 _UNSIGNED_BYTES = b"\x00\x00\x08"
 _GZIP = b"\x1f\x8b"
 _CHUNK_BYTES = 2**24
-_MOST_CHANNELS = 4
 _SPLITS = {"train": "train", "val": "validation", "validation": "validation", "t10k": "test", "test": "test"}
 _FILE_NAME = re.compile(rf"(?!\.)(?:.*[-_])?({'|'.join(_SPLITS)})[-_](images|labels)[-_.]idx\d-ubyte(\.gz)?")
 
@@ -62,10 +61,10 @@ def _read_split(folder: Path, name: str, files: dict[tuple[str, str], Path]) -> 
             f"The {name} files in {folder} do not belong together: the images have the shape {images.shape} "
             f"and the labels {labels.shape}. There must be one label for each image."
         )
-    if images.ndim == 4 and images.shape[3] > _MOST_CHANNELS:
+    if images.ndim == 4 and images.shape[3] > MOST_CHANNELS:
         raise InputError(
             f"The {name} images in {folder} have the shape {images.shape}. "
-            f"Store them as rows × height × width × channels, with at most {_MOST_CHANNELS} channels."
+            f"Store them as rows × height × width × channels, with at most {MOST_CHANNELS} channels."
         )
     channels_first = images[:, None] if images.ndim == 3 else images.transpose(0, 3, 1, 2)
     return Split(channels_first, labels.astype(np.int64))

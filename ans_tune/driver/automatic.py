@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ans_tune.data.dataset import Dataset
 from ans_tune.data.loading import split_source
 from ans_tune.data.reading import read_source
 from ans_tune.data.source import Source
@@ -89,14 +90,17 @@ def _read(asked: StudySpec, entry: Entry | None) -> tuple[Material, Source]:
         source = read_source(**where, task=asked.task)
         data = asked.data.model_copy(update=held_out_shares(source.rows) | {"target": source.origin.target})
         spec = asked.model_copy(update={"data": data})
-    dataset = split_source(
-        source, **spec.data.model_dump(include={"validation", "test", "limit"}), seed=spec.seed
-    )
+    dataset = _split(source, spec)
     if entry and (asked.seed != spec.seed or dataset.summarise().fingerprint != entry.data.fingerprint):
         raise InputError(
             f"There is already a study named '{asked.name}', of other data, another target or seed. Give --name."
         )
     return material_of(spec, dataset), source
+
+
+def _split(source: Source, spec: StudySpec) -> Dataset:
+    shares = spec.data.model_dump(include={"validation", "test", "limit"})
+    return split_source(source, **shares, seed=spec.seed)
 
 
 def _planned(material: Material, source: Source, situation: Situation, seconds: float) -> Material:
@@ -106,9 +110,7 @@ def _planned(material: Material, source: Source, situation: Situation, seconds: 
     spec = reader.read_study(document | {"time_limit": seconds, "checkpoint_every": min(10, seconds / 30)})
     if not spec.data.limit:
         return material_of(spec, material.dataset)
-    dataset = split_source(
-        source, **spec.data.model_dump(include={"validation", "test", "limit"}), seed=spec.seed
-    )
+    dataset = _split(source, spec)
     note = f"In the time given, the networks train on {dataset.train.rows:,} of the {material.data.train_rows:,} rows."
     return material_of(
         spec, replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, note]))

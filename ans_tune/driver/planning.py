@@ -12,7 +12,7 @@ from ans_tune.models import user_code
 from ans_tune.records import Plan
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import describe_rule
-from ans_tune.spec.settings import SETTINGS, applies
+from ans_tune.spec.settings import SETTINGS
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 
 _SMALLEST_IMAGE = 4
@@ -99,14 +99,10 @@ def make_plan(material: Material, trials: int | None = None) -> Plan:
     ]
     if budget < (trials or spec.trials or 0):
         notices.append(f"The space holds only {budget:,} different settings, so the study ends there.")
-    methods, optimizers = (
-        space.dimensions[key].values or () if key in space.dimensions else [space.fixed[key]]
-        for key in ("method", "optimizer")
-    )
     used = {
         name: value
         for name, value in space.fixed.items()
-        if any(applies(name, method, optimizer) for method in methods for optimizer in optimizers)
+        if space.uses_together(name)
         and spec.model in _FOR_MODELS.get(name, [spec.model])
         and (name != "anchor" or spec.data.tasks)
     }

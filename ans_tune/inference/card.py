@@ -24,7 +24,7 @@ def write_card(description: Description) -> str:
         f"Predicts {what}{target} from {inputs}.",
         f'```python\nimport ans_tune\n\nans_tune.load("FOLDER"{own}).predict(data)\n```',
         "## Scores",
-        score_table(description),
+        _table(score_rows(description)),
         " ".join(caveats(description)),
         "## Networks",
         f"The mean of {counted(len(description.members), 'network')}, of the model `{description.model}`.",
@@ -46,10 +46,6 @@ def score_rows(description: Description) -> list[list[str]]:
             floor = f"{scores[f'{names[1]}_perfect']:.4f}" if suffix else ""
             rows.append([f"{description.rows[split]:,} {split}, {words}", *values, floor])
     return rows
-
-
-def score_table(description: Description) -> str:
-    return _table(score_rows(description))
 
 
 def caveats(description: Description) -> list[str]:

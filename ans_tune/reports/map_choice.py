@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ans_tune.records import Study
 from ans_tune.reports.heatmap import Heatmap, build_heatmap
 from ans_tune.reports.labels import METRIC_LABELS
-from ans_tune.reports.scores import occur_together, varying_settings
+from ans_tune.reports.scores import varying_settings
 
 _PAPER_PAIRS = [("ans.alpha", "ans.beta"), ("depth.alpha", "depth.beta"), ("depth.truncation", "width")]
 _GENERAL_PAIRS = [("lr", "width"), ("method", "lr")]
@@ -33,7 +33,7 @@ def choose_maps(study: Study) -> list[MapPair]:
     varying = varying_settings(space)
 
     def usable(pairs: list[tuple[str, str]]) -> list[tuple[str, str]]:
-        return [pair for pair in pairs if set(pair) <= set(varying) and occur_together(space, *pair)]
+        return [pair for pair in pairs if set(pair) <= set(varying) and space.uses_together(*pair)]
 
     pairs = usable(_PAPER_PAIRS) + usable(_GENERAL_PAIRS)[:1]
     pairs = pairs or usable(list(itertools.combinations(varying, 2)))[:1]

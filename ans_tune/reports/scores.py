@@ -1,6 +1,5 @@
 """Which trials belong on a heatmap, and the reason when there are too few."""
 
-import itertools
 import math
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 from ans_tune.errors import InputError, suggest
 from ans_tune.records import Study, Trial
 from ans_tune.reports.labels import METRIC_LABELS, listed
-from ans_tune.spec.settings import SETTINGS, applies
+from ans_tune.spec.settings import SETTINGS
 from ans_tune.spec.space import Space
 
 _MOST_VALUES_NAMED = 8
@@ -63,16 +62,6 @@ def varying_settings(space: Space) -> list[str]:
     ]
 
 
-def occur_together(space: Space, x: str, y: str) -> bool:
-    methods, optimizers = (
-        space.dimensions[name].values or () if name in space.dimensions else [space.fixed[name]]
-        for name in ("method", "optimizer")
-    )
-    return any(
-        applies(x, *branch) and applies(y, *branch) for branch in itertools.product(methods, optimizers)
-    )
-
-
 def _check_axes(study: Study, x: str, y: str) -> None:
     space = study.spec.search_space
     varying = varying_settings(space)
@@ -85,11 +74,11 @@ def _check_axes(study: Study, x: str, y: str) -> None:
             raise InputError(f"The study '{study.spec.name}' has no setting '{name}'. {hint}")
         if name in space.unused():
             raise InputError(f"No method or optimiser of the study '{study.spec.name}' uses {name}. {offer}")
-    partners = [name for name in varying if name != x and occur_together(space, x, name)]
+    partners = [name for name in varying if name != x and space.uses_together(x, name)]
     cure = f"Pair {x} with one of: {', '.join(partners)}." if partners else "Choose two other settings."
     if x == y:
         raise InputError(f"Both axes are {x}, and a heatmap needs two different settings. {cure}")
-    if not occur_together(space, x, y):
+    if not space.uses_together(x, y):
         raise InputError(f"{x} and {y} never occur together: no trial can use both. {cure}")
 
 

@@ -18,7 +18,7 @@ from ans_tune.inference.destination import ONNX, STUDY_FILE, check_destination
 from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry
-from ans_tune.records import Receipt, Status
+from ans_tune.records import Acceptance, Status
 from ans_tune.service.errand import Errand
 from ans_tune.service.home import Home
 from ans_tune.service.policy import Policy
@@ -41,7 +41,7 @@ class Desk:
         self._errands, self._queueing = threading.Semaphore(_MOST_ERRANDS), threading.Lock()
         self._seats = threading.Semaphore(_MOST_WAITING)
 
-    def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Receipt:
+    def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Acceptance:
         check_counts(trials)
 
         def read(scratch: Path, path: Path | None) -> StudySpec:
@@ -55,7 +55,7 @@ class Desk:
 
     def submit_auto(
         self, source: str | None, onnx: bool, data: Upload | None, origin: str, **asked: Any
-    ) -> Receipt:
+    ) -> Acceptance:
         def read(scratch: Path, path: Path | None) -> StudySpec:
             if not (path or source):
                 raise InputError(
@@ -135,7 +135,7 @@ class Desk:
         arguments_of: Callable[[StudySpec], dict[str, Any]],
         data: Upload | None,
         origin: str,
-    ) -> Receipt:
+    ) -> Acceptance:
         """An upload stays in a scratch folder until the study has passed `check`."""
         with self._home.scratch() as scratch, _in_the_senders_terms(scratch, origin):
             staged = scratch / "upload"
@@ -156,7 +156,7 @@ class Desk:
                     staged.rename(self._home.uploads / unpacked.digest)
                 work = {"call": call, "arguments": arguments, "digest": digest, "task": plan["task"]}
                 self._queue(spec.name, earlier, work | {"budget": 0 if call == "auto" else plan["budget"]})
-        return Receipt(read_status(self.database, spec.name), plan["notices"])
+        return Acceptance(read_status(self.database, spec.name), plan["notices"])
 
     def _earlier(self, name: str, digest: str, fingerprint: str | None = None) -> queue.Ticket | None:
         """The ticket of the same submission, or of one that ended before it began and may be replaced."""

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ans_tune.client import PREFIX
 from ans_tune.driver.standing import read_trials, stop_study
 from ans_tune.errors import AnsTuneError, InputError, NameTakenError, UnknownStudyError
-from ans_tune.records import Receipt, Status, Trial
+from ans_tune.records import Acceptance, Status, Trial
 from ans_tune.service.board import Board
 from ans_tune.service.desk import Desk
 from ans_tune.service.uploads import Upload
@@ -63,7 +63,7 @@ def _studies(desk: Desk) -> APIRouter:
         data: UploadFile | None = None,
         trials: Annotated[int | None, Form()] = None,
         origin: Origin = "",
-    ) -> Receipt:
+    ) -> Acceptance:
         """Queue a study file. `data` is a table, an npz file or an uncompressed .tar of a folder."""
         return board.changed(desk.submit(_upload(study), trials, _upload(data) if data else None, origin))
 
@@ -78,7 +78,7 @@ def _studies(desk: Desk) -> APIRouter:
         seed: Annotated[int, Form()] = 0,
         onnx: Annotated[bool, Form()] = False,
         origin: Origin = "",
-    ) -> Receipt:
+    ) -> Acceptance:
         """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
         asked = {"target": target, "task": task, "name": name, "time_limit": time, "seed": seed}
         return board.changed(desk.submit_auto(source, onnx, _upload(data) if data else None, origin, **asked))

@@ -170,6 +170,10 @@ class Space:
         used = {name for conditions, names in self._branches() for name in (*conditions, *names)}
         return [name for name in self.dimensions if name not in used]
 
+    def uses_together(self, *names: str) -> bool:
+        """Whether some trial uses all of these settings, be they drawn or fixed."""
+        return any(all(self._uses(name, conditions) for name in names) for conditions, _ in self._branches())
+
     def _uses(self, name: str, params: Params) -> bool:
         method, optimizer = (params.get(key) or self.fixed.get(key, "") for key in _CONDITIONS)
         return applies(name, method, optimizer)
