@@ -1,6 +1,6 @@
 """TPE in waves against TPE one trial at a time, and against random search.
 
-    python benchmarks/waves.py STORE.db [--seeds 30]
+    python benchmarks/waves.py STORE.db [--seeds 100] [--unpruned]
 
 Training so many studies would take days, so each trial is looked up: it gets the recorded curve of the nearest
 trial of its method in STORE.db, which benchmarks/pruning.py fills. Every study has 60 trials of the default
@@ -37,8 +37,8 @@ CONTENDERS = {
 }
 
 
-def search(recorded: list[Trial], sampler: str, workers: int, on_gpu: bool, seed: int) -> list[Trial]:
-    spec = read_study({"data": "digits", "search": sampler, "seed": seed})
+def search(recorded: list[Trial], sampler: str, workers: int, on_gpu: bool, **keys: object) -> list[Trial]:
+    spec = read_study({"data": "digits", "search": sampler, **keys})
     ranges = {name: one.values or (one.low, one.high) for name, one in spec.search_space.dimensions.items()}
     spans = {
         name: math.log(max(ends) / min(ends)) for name, ends in ranges.items() if not isinstance(ends[0], str)
@@ -71,12 +71,12 @@ def search(recorded: list[Trial], sampler: str, workers: int, on_gpu: bool, seed
         )
 
 
-def compare(name: str, recorded: list[Trial], seeds: int) -> None:
+def compare(name: str, recorded: list[Trial], seeds: int, pruning: bool) -> None:
     points = [point_of(trial.metrics) for trial in recorded]
     reference = statistics.median(error for error, _ in points), statistics.median(ece for _, ece in points)
     print(f"\n{name}, {seeds} seeds\n{'':<24}{'hypervolume':>16}{'epochs':>8}")
     for label, contender in CONTENDERS.items():
-        studies = [search(recorded, *contender, seed) for seed in range(seeds)]
+        studies = [search(recorded, *contender, seed=seed, pruning=pruning) for seed in range(seeds)]
         shares = [
             hypervolume((point_of(t.metrics) for t in trials if t.state == "COMPLETE"), reference)
             / hypervolume(points, reference)
@@ -90,14 +90,15 @@ def compare(name: str, recorded: list[Trial], seeds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("store")
-    parser.add_argument("--seeds", type=int, default=30)
+    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--unpruned", action="store_true")
     options = parser.parse_args()
     storage = f"sqlite:///{options.store}"
     for status in ans_tune.status(storage=storage):
         recorded = [
             trial for trial in ans_tune.trials(status.name, storage=storage) if trial.state == "COMPLETE"
         ]
-        compare(status.name, recorded, options.seeds)
+        compare(status.name, recorded, options.seeds, not options.unpruned)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Tells a callback how a running study is getting on."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -14,7 +15,7 @@ _MOST_TIME_SPENT = 0.02
 class Herald:
     def __init__(self, callback: Callable[[Progress], None] | None, study: Study) -> None:
         self._callback, self.study = callback, study
-        self.workers = 0
+        self.workers, self.deadline = 0, math.inf
         self._told: set[str] = set()
         self._started = self._due = time.monotonic()
         self._first_sight: tuple[float, int] | None = None
@@ -52,4 +53,4 @@ class Herald:
         for done in begun:
             # A trial that is under way is likely to stop at its next rung, and sure to get that far.
             to_come += next((rung for rung in spec.rungs if rung > done), spec.epochs) - done
-        return to_come * (now - since) / (epochs - epochs_then)
+        return min(to_come * (now - since) / (epochs - epochs_then), max(self.deadline - now, 0))

@@ -46,6 +46,7 @@ class Session:
         self._coordinator = coordinator
         self._ticked = time.monotonic()
         self._deadline = deadline or self._ticked + (herald.study.spec.time_limit or math.inf)
+        herald.deadline = self._deadline
         self._awaits_weights = bool(deadline) and not coordinator.roster.counts["COMPLETE"]
 
     @property

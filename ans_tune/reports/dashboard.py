@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import socketserver
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -28,6 +29,8 @@ _SQLITE_WAIT_SECONDS = 60
 @contextmanager
 def open_application(url: str, read: Callable[[str], Study | None]) -> Iterator[WSGIApplication]:
     """`read` gives the study of a name, or None if it is not ours."""
+    # Every conditional space sets this off, each time that a page asks for the importances.
+    warnings.filterwarnings("ignore", "Some regimes for parameter")
     with _open_storage(url) as storage:
         yield WithFigures(optuna_dashboard.wsgi(storage), read)
 

@@ -56,6 +56,8 @@ def _draw(study: Study) -> list[dict[str, str]]:
     for name, figure in Gallery(study).heatmaps_and_curves().items():
         if name.startswith("curves-"):
             titled(figure, f"Learning curves: {metric_title(name.removeprefix('curves-'))}")
+            # In a narrow card the legend wraps, and above the plot it would run into the title.
+            figure.update_layout(legend={"yref": "container", "y": 0, "yanchor": "bottom"}, margin={"t": 44})
         figure.update_layout(height=None)
         objects.append({"id": f"ans-tune-{name.replace('.', '-')}", "graph_object": figure.to_json()})
     return objects
