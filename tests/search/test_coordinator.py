@@ -88,6 +88,22 @@ def test_a_study_stops_at_its_time_limit_and_can_be_resumed(workers):
     assert_whole(ans_tune.trials("s"), 8)
 
 
+def test_the_time_left_is_never_more_than_the_time_limit_leaves(workers, monkeypatch):
+    monkeypatch.setattr("ans_tune.driver.progress._SECONDS_BETWEEN", 0)
+    monkeypatch.setattr("ans_tune.driver.progress._MOST_TIME_SPENT", 1000)
+    estimates = []
+
+    def watch(progress):
+        if progress.seconds_left is not None:
+            estimates.append(progress.seconds_left)
+            raise KeyboardInterrupt
+
+    endless = {"name": "s", "data": "digits", "search": "random", "trials": 100_000, "time_limit": 20}
+    with pytest.raises(KeyboardInterrupt):
+        ans_tune.run(endless, on_progress=watch)
+    assert 0 < estimates[0] <= 20
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_random_losses_and_stops_leave_a_pruned_study_whole(workers, store, seed):
     generator = random.Random(seed)
