@@ -21,6 +21,7 @@ from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
 from ans_tune.records import Study
 from ans_tune.reports.output import write_text
 from ans_tune.search.auto_plan import REFIT_ROWS, Situation, held_out_shares, plan_study
+from ans_tune.search.linearity import is_nearly_linear
 from ans_tune.search.ranking import describe_failures, ranked
 from ans_tune.spec import reader
 from ans_tune.spec.study import StudySpec
@@ -68,6 +69,7 @@ def run_auto(
                 left,
                 workers,
                 bool(cluster.capacity.gpus),
+                is_nearly_linear(material.dataset),
             )
             material = _planned(material, source, situation, seconds)
         del source

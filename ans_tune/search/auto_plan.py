@@ -28,6 +28,7 @@ class Situation:
     seconds: float
     workers: int
     on_gpu: bool
+    nearly_linear: bool = False
 
     @property
     def model(self) -> str:
@@ -85,7 +86,7 @@ def _for_mlp(situation: Situation, rows: int) -> tuple[dict[str, Any], int, floa
         if rows >= 8 * width and 40 * _epoch_seconds(situation, rows, fixed | {"width": width}) <= allowance:
             fixed["width"] = width
     seconds = _epoch_seconds(situation, rows, fixed)
-    epochs = min(max(round(allowance / seconds), 6), 300)
+    epochs = min(max(round(allowance / seconds), 6), 20 if situation.nearly_linear else 300)
     space = fixed | {
         "method": list(METHODS),
         "lr": _log_range(3e-4, 3e-2),

@@ -2,13 +2,16 @@ import io
 import itertools
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from rig.samples import customers
 
 import ans_tune
+from ans_tune.data.dataset import Dataset, Split
 from ans_tune.jobs import shapes_network
 from ans_tune.search.auto_plan import Situation, plan_study
+from ans_tune.search.linearity import is_nearly_linear
 from ans_tune.spec.reader import read_study
 
 
@@ -20,6 +23,26 @@ def test_any_situation_gets_a_valid_study_of_few_shapes(shape):
         plan = plan_study(Situation(rows, shape, classes, frozenset(), seconds, 2, on_gpu))
         spec = read_study(plan | {"data": plan["data"] | {"name": "digits"}})
         assert spec.search_space.size(only=shapes_network) <= 8
+
+
+@pytest.mark.parametrize(
+    ("target", "classes", "short"),
+    [
+        (lambda x, noise: x[:, 0] - x[:, 1] + noise, 0, True),
+        (lambda x, noise: x[:, 0] * x[:, 1] + noise / 10, 0, False),
+        (lambda x, noise: (x.sum(1) + noise / 10 > 0).astype(int), 2, True),
+        (lambda x, noise: (x[:, 0] * x[:, 1] > 0).astype(int), 2, False),
+        (lambda x, noise: (noise == noise.max()).astype(int), 2, False),
+    ],
+    ids=["line", "product", "plane", "quadrants", "a class of one row"],
+)
+def test_only_a_nearly_linear_table_gets_short_trials(target, classes, short):
+    generator = np.random.default_rng(0)
+    inputs = generator.normal(size=(300, 4))
+    rows = Split(inputs, target(inputs, generator.normal(size=300)))
+    linear = is_nearly_linear(Dataset(rows, rows, rows, classes, np.zeros(4), np.ones(4)))
+    plan = plan_study(Situation(300, (4,), classes, frozenset(), 60, 2, False, linear))
+    assert (plan["epochs"] <= 20) == short
 
 
 def test_a_csv_becomes_a_model_and_the_study_resumes_like_any(command):
