@@ -79,7 +79,7 @@ def _for_mlp(situation: Situation, rows: int) -> tuple[dict[str, Any], int, floa
     fixed: dict[str, Any] = {
         "batch_size": 2 ** min(max(round(math.log2(rows / 6)), 4), 8),
         "width": 64,
-        "layers": 2 if situation.classes else 3,
+        "layers": 1 if situation.nearly_linear else 2 if situation.classes else 3,
     } | ({"bins": bins} if bins >= 4 else {})
     allowance = situation.workers * situation.worker_seconds / 40
     for width in (128, 256):
