@@ -4,7 +4,7 @@ import warnings
 
 from ans_tune.data.dataset import Dataset
 
-# More rows seldom overfit within `auto`'s time, and these limits keep the probe to about a second.
+# More rows seldom overfit within `auto`'s time, and these limits keep the probe short.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_CLASSES = 10, 4000, 200_000, 20
 
 
@@ -28,7 +28,7 @@ def is_nearly_linear(dataset: Dataset) -> bool:
             "neg_mean_squared_error",
         )
     inputs, folds = (inputs - dataset.mean) / dataset.std, KFold(5, shuffle=True, random_state=0)
-    # A fold that lacks a rare class scores NaN, with a warning, and the answer is then no.
+    # A fold that is left with one class scores NaN, with a warning, and the answer is then no.
     with warnings.catch_warnings(action="ignore"):
         of_linear, of_forest = (
             cross_val_score(model, inputs, labels, cv=folds, scoring=scoring).mean()

@@ -43,6 +43,7 @@ def test_only_a_nearly_linear_table_gets_short_trials(target, classes, short):
     linear = is_nearly_linear(Dataset(rows, rows, rows, classes, np.zeros(4), np.ones(4)))
     plan = plan_study(Situation(300, (4,), classes, frozenset(), 60, 2, False, linear))
     assert (plan["epochs"] <= 20) == short
+    assert (plan["space"]["layers"] == 1) == short
 
 
 def test_a_csv_becomes_a_model_and_the_study_resumes_like_any(command):
