@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
-from ans_tune.data.dataset import DataSummary, Task
+from ans_tune.catalog.tasks import Task
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params
+from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 
 State = Literal["WAITING", "RUNNING", "COMPLETE", "PRUNED", "FAIL"]

@@ -20,8 +20,8 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ans_tune.data.loading import load_dataset
 from ans_tune.errors import InputError
+from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.reader import parse_assignments, read_study
 from ans_tune.spec.study import StudySpec
 

@@ -17,10 +17,10 @@ from unittest.mock import patch
 from hypervolume import hypervolume, point_of
 
 import ans_tune
-from ans_tune.data.dataset import DataSummary
 from ans_tune.jobs import Metrics
 from ans_tune.records import Study, Trial
 from ans_tune.search.pruning import Rule, Rung, rule_named
+from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.reader import read_study
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

@@ -20,9 +20,9 @@ from unittest.mock import patch
 from hypervolume import hypervolume, point_of
 
 import ans_tune
-from ans_tune.data.dataset import DataSummary
 from ans_tune.records import Study, Trial
 from ans_tune.search.coordinator import Coordinator
+from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.reader import read_study
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

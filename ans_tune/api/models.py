@@ -29,9 +29,9 @@ def confirm(
 
     Each run is stored as it ends, and a later call does not repeat it.
     """
-    from ans_tune.driver.confirming import confirm_study
-    from ans_tune.driver.hosting import Options
-    from ans_tune.driver.signals import Signals
+    from ans_tune.workflows.confirm import confirm_study
+    from ans_tune.workflows.hosting import Options
+    from ans_tune.workflows.signals import Signals
 
     options = Options(None, workers, address, None, on_progress)
     with Signals() as signals, Database(storage) as database:
@@ -53,7 +53,7 @@ def export(
     if client := remote(server, storage):
         check_destination(folder, onnx=False)
         return client.model(name, folder, trial=trial, ensemble=ensemble, onnx=onnx)
-    from ans_tune.driver.exporting import export_study
+    from ans_tune.workflows.export import export_study
 
     with Database(storage) as database:
         return export_study(database, name, folder, trial, ensemble, onnx)
@@ -81,10 +81,10 @@ def auto(
     `data` is whatever a study's `data` may be. `name` defaults to the data's, and `output` to NAME-model.
     """
     started = monotonic()
-    from ans_tune.driver.automatic import run_auto
-    from ans_tune.driver.hosting import Options
-    from ans_tune.driver.signals import Signals
     from ans_tune.spec import reader
+    from ans_tune.workflows.auto import run_auto
+    from ans_tune.workflows.hosting import Options
+    from ans_tune.workflows.signals import Signals
 
     options = Options(None, workers, address, artifacts, on_progress)
     asked = reader.read_request(data, name=name, target=target, task=task, seed=seed, time_limit=time)

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
 from ans_tune.api.places import file_name, remote
-from ans_tune.driver.standing import read_status, read_statuses, read_trials
 from ans_tune.jobs import Value
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.records import Status, Trial
 from ans_tune.reports.output import checked_suffix, write_text
+from ans_tune.workflows.status import read_status, read_statuses, read_trials
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -95,8 +95,8 @@ def report(
     checked_suffix(output, [".html", ".htm"])
     if client := remote(server, storage):
         return write_text(output, client.report(name))
-    from ans_tune.driver.exhibiting import read_gallery
     from ans_tune.reports.report import write_report
+    from ans_tune.workflows.report import read_gallery
 
     with Database(storage) as database:
         return write_report(read_gallery(database, name), output)
@@ -110,8 +110,8 @@ def figures(
     storage: str | None = None,
 ) -> "dict[str, Figure]":
     """The report's figures by name. With `output`, a folder, each is also saved there as png, svg or pdf."""
-    from ans_tune.driver.exhibiting import read_gallery
     from ans_tune.reports.images import write_folder_of_images
+    from ans_tune.workflows.report import read_gallery
 
     with Database(storage) as database:
         drawn = read_gallery(database, name).by_name()

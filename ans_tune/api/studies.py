@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, overload
 
 from ans_tune.api.dashboards import dashboard_beside
 from ans_tune.api.places import remote
-from ans_tune.driver.standing import read_status, stop_study
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry
 from ans_tune.records import Plan, Progress, Status
 from ans_tune.spec.presets import preset_summaries, preset_text
+from ans_tune.workflows.status import read_status, stop_study
 
 if TYPE_CHECKING:
     from ans_tune.spec.reader import StudySource
@@ -37,10 +37,10 @@ def run(
     raise `Interrupted`, after which the study can be resumed. `dashboard` is a port on loopback, where the
     dashboard is served while the study runs.
     """
-    from ans_tune.driver.hosting import Options
-    from ans_tune.driver.launch import launch
-    from ans_tune.driver.signals import Signals
     from ans_tune.spec import reader
+    from ans_tune.workflows.hosting import Options
+    from ans_tune.workflows.run import launch
+    from ans_tune.workflows.signals import Signals
 
     spec = reader.read_study(study, {**(overrides or {}), **({} if name is None else {"name": name})})
     with Signals() as signals, Database(storage) as database, contextlib.ExitStack() as stack:
@@ -120,8 +120,8 @@ def check(
     study: "StudySource", *, trials: int | None = None, overrides: Mapping[str, Any] | None = None
 ) -> Plan:
     """Validate a study and its data, and say what it would do. Nothing is trained or stored."""
-    from ans_tune.driver.planning import check_counts, load_material, make_plan
     from ans_tune.spec import reader
+    from ans_tune.workflows.planning import check_counts, load_material, make_plan
 
     check_counts(trials)
     spec = reader.read_study(study, overrides)
@@ -141,7 +141,7 @@ def fork(
 
     The change is `overrides`, applied to `study` if that is given, and otherwise to the stored study.
     """
-    from ans_tune.driver.forking import fork_study
+    from ans_tune.workflows.fork import fork_study
 
     with Database(storage) as database:
         fork_study(database, name, new, study, overrides or {}, without)

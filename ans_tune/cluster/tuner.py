@@ -19,8 +19,8 @@ from ray.tune.search import Searcher
 
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.cluster.trainable import Parcel, Worker
-from ans_tune.data.dataset import Dataset
 from ans_tune.jobs import Job, Report
+from ans_tune.sources.dataset import Dataset
 
 _MOST_WORKERS = 4096
 _WORKER_START_SECONDS = 120

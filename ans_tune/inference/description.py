@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from ans_tune.data.columns import width_of
-from ans_tune.data.dataset import Dataset, Label
+from ans_tune.catalog.tasks import Label
 from ans_tune.jobs import Params
+from ans_tune.sources.dataset import Dataset
 from ans_tune.spec.settings import SETTINGS
+from ans_tune.tables.columns import width_of
 
 FORMAT_VERSION = 1
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ans_tune.inference.description import Description
-from ans_tune.inference.predictions import Mixture, Prediction, Probabilities, join, mix
 from ans_tune.jobs import Params
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint
 from ans_tune.models.user import Builder
-from ans_tune.training import metrics
+from ans_tune.scoring import classification
+from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, join, mix
 from ans_tune.training.feed import prediction_noise
 from ans_tune.training.learner import rows_per_pass
 
@@ -102,7 +102,7 @@ class Ensemble(nn.Module):
         for member in self._members():
             outputs = member.network.predict(standardised, member.structure)
             if interface.classes:
-                parts.append(Probabilities(metrics.probabilities(outputs)))
+                parts.append(Probabilities(classification.probabilities(outputs)))
                 continue
             means = outputs[..., 0].double() * interface.target_std + interface.target_mean
             scales = (member.network.log_noise.double().exp() * interface.target_std).expand(

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import pandas as pd
 from numpy.typing import NDArray
 
-from ans_tune.data import images
-from ans_tune.data.arrays import as_inputs, read_npz
-from ans_tune.data.columns import encode
-from ans_tune.data.in_memory import as_array
-from ans_tune.data.limits import check_size
-from ans_tune.data.reading import is_table
-from ans_tune.data.table_file import Table, read_table, table_of
 from ans_tune.errors import InputError
 from ans_tune.inference.description import Interface
+from ans_tune.limits import check_size
+from ans_tune.sources import images
+from ans_tune.sources.arrays import as_inputs, read_npz
+from ans_tune.sources.in_memory import as_array
+from ans_tune.sources.reading import is_table
+from ans_tune.tables.columns import encode
+from ans_tune.tables.table_file import Table, read_table, table_of
 
 _BRIGHTER_THAN_ONE = 2
 

@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from ans_tune.data.dataset import Label, Task
+from ans_tune.catalog.tasks import Label, Task
 from ans_tune.errors import InputError
 from ans_tune.inference.ensemble import Ensemble
 from ans_tune.inference.folder import read_description, read_folder

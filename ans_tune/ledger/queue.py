@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, ScalarSelect, func, insert, or_, select, update
 
-from ans_tune.data.dataset import Task
+from ans_tune.catalog.tasks import Task
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.schema import is_ready
 from ans_tune.ledger.tables import queue

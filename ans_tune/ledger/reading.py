@@ -8,7 +8,6 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
 
-from ans_tune.data.dataset import DataSummary
 from ans_tune.errors import InputError, UnknownStudyError, suggest
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.ledger import tables
@@ -16,6 +15,7 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import live_holder, now
 from ans_tune.ledger.schema import is_ready
 from ans_tune.records import Study, Trial
+from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.space import Range
 from ans_tune.spec.study import StudySpec
 

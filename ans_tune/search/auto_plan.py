@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ans_tune.data.dataset import DataSummary
 from ans_tune.search.packing import Packer
+from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.settings import METHODS
 from ans_tune.spec.study import StudySpec
 

@@ -2,7 +2,7 @@
 
 import warnings
 
-from ans_tune.data.dataset import Dataset
+from ans_tune.sources.dataset import Dataset
 
 # More rows seldom overfit within `auto`'s time, and these limits keep the probe short.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS, _MOST_CLASSES = 10, 4000, 200_000, 20

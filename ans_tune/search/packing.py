@@ -9,9 +9,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ans_tune.data.dataset import DataSummary
 from ans_tune.jobs import shape_of, shapes_network
 from ans_tune.search.pruning import expected_epochs
+from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 
 _MOST_STACKED = 64

@@ -4,9 +4,9 @@ import threading
 import time
 from typing import TypeVar
 
-from ans_tune.driver.standing import read_status, read_statuses
 from ans_tune.ledger.database import Database
 from ans_tune.records import Status
+from ans_tune.workflows.status import read_status, read_statuses
 
 T = TypeVar("T")
 _LEAST_SECONDS, _MOST_SECONDS = 0.5, 10.0

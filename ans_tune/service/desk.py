@@ -10,9 +10,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ans_tune.driver.launch import total_of
-from ans_tune.driver.planning import check_counts
-from ans_tune.driver.standing import read_status
 from ans_tune.errors import AnsTuneError, InputError, NameTakenError
 from ans_tune.inference.destination import ONNX, STUDY_FILE, check_destination
 from ans_tune.ledger import queue
@@ -26,6 +23,9 @@ from ans_tune.service.uploads import Upload, unpack
 from ans_tune.spec import reader
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.spec.yaml_text import MOST_BYTES
+from ans_tune.workflows.planning import check_counts
+from ans_tune.workflows.run import total_of
+from ans_tune.workflows.status import read_status
 
 # Each loads a study's data, and so may need much memory.
 _MOST_ERRANDS = 2

@@ -10,12 +10,12 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
 from ans_tune.client import PREFIX
-from ans_tune.driver.standing import read_trials, stop_study
 from ans_tune.errors import AnsTuneError, InputError, NameTakenError, UnknownStudyError
 from ans_tune.records import Acceptance, Status, Trial
 from ans_tune.service.board import Board
 from ans_tune.service.desk import Desk
 from ans_tune.service.uploads import Upload
+from ans_tune.workflows.status import read_trials, stop_study
 
 _CODES = {UnknownStudyError: 404, NameTakenError: 409, InputError: 400}
 Text = Annotated[str | None, Form()]

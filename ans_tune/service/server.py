@@ -11,8 +11,6 @@ from a2wsgi import WSGIMiddleware
 
 from ans_tune.api.dashboards import dashboard_application
 from ans_tune.cluster.connection import shared_cluster
-from ans_tune.driver.planning import check_counts
-from ans_tune.driver.signals import Signals
 from ans_tune.errors import InputError
 from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
@@ -24,6 +22,8 @@ from ans_tune.service.home import occupy
 from ans_tune.service.policy import Policy
 from ans_tune.service.routes import build_app
 from ans_tune.service.supervisor import Supervisor
+from ans_tune.workflows.planning import check_counts
+from ans_tune.workflows.signals import Signals
 
 
 def serve(

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from ans_tune.data.dataset import BUILT_IN
 from ans_tune.jobs import MODELS
+from ans_tune.sources.dataset import BUILT_IN
 from ans_tune.spec.settings import SETTINGS, Setting
 from ans_tune.spec.study import StudySpec
 

@@ -17,10 +17,11 @@ from pydantic import (
     model_validator,
 )
 
-from ans_tune.data.dataset import BUILT_IN, Task
-from ans_tune.data.limits import LARGEST_SIDE
+from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, suggest
 from ans_tune.jobs import MODELS, Params
+from ans_tune.limits import LARGEST_SIDE
+from ans_tune.sources.dataset import BUILT_IN
 from ans_tune.spec.settings import METHODS, SETTINGS, SGD_LEARNING_RATE
 from ans_tune.spec.space import Space, parse_dimension
 

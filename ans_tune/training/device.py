@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ans_tune.data.dataset import Dataset
+from ans_tune.sources.dataset import Dataset
 
 _DATA_SHARE_OF_MEMORY = 0.4
 

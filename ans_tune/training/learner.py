@@ -9,7 +9,8 @@ from torch import Tensor
 from ans_tune.jobs import MODELS, Checkpoint, Job, Member, Metrics
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint, Network
-from ans_tune.training import metrics, regression, snapshot
+from ans_tune.scoring import classification, regression
+from ans_tune.training import snapshot
 from ans_tune.training.continual import TaskMemory
 from ans_tune.training.device import Arithmetic, DeviceData
 from ans_tune.training.feed import Feed, prediction_noise, random_stream
@@ -43,7 +44,7 @@ def training_losses(network: Network, inputs: Tensor, labels: Tensor, noise: Ten
         fit, score = regression.training_fit(outputs, network.log_noise, labels)
         accuracy = (1 - score).clamp(min=0)
     else:
-        fit, score = metrics.training_fit(outputs, labels)
+        fit, score = classification.training_fit(outputs, labels)
         accuracy = score
     loss = fit if cost is None else fit + network.penalty(cost, accuracy)
     return torch.stack([loss, fit.detach(), score])
@@ -179,14 +180,14 @@ class Learner:
 
     def _row_scores(self, outputs: Tensor, labels: Tensor) -> Tensor:
         if self._data.classes:
-            return metrics.row_scores(metrics.probabilities(outputs), labels)
+            return classification.row_scores(classification.probabilities(outputs), labels)
         means = outputs[..., 0].double() * self._data.target_std + self._data.target_mean
         return regression.row_scores(means, self._noise_scales()[:, None, None], labels)
 
     def _summarise(self, scores: Tensor) -> dict[str, Tensor]:
         _, loss, score = self._totals.T.double() / self._feed.steps
         if self._data.classes:
-            return metrics.summarise_rows(scores) | {"train_loss": loss, "train_accuracy": score}
+            return classification.summarise_rows(scores) | {"train_loss": loss, "train_accuracy": score}
         own = {
             "train_loss": loss,
             "train_rmse": score.sqrt() * self._data.target_std,

@@ -16,15 +16,15 @@ import torch
 
 import ans_tune
 from ans_tune.cluster.connection import connected
-from ans_tune.driver.finalists import Finalist, Judge, stored_finalists
-from ans_tune.driver.inspecting import fitted_curve
-from ans_tune.driver.planning import reload_material
-from ans_tune.driver.refitting import train_here
 from ans_tune.jobs import Member
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.search.ranking import ranked
 from ans_tune.training.device import DeviceData
+from ans_tune.workflows.finalists import Finalist, Judge, stored_finalists
+from ans_tune.workflows.inspecting import fitted_curve
+from ans_tune.workflows.planning import reload_material
+from ans_tune.workflows.refitting import train_here
 
 RESULTS = Path(__file__).with_name("results")
 UCI_SPLITS = 20

@@ -18,7 +18,7 @@ from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 from trainable import train
 
-from ans_tune.data.loading import load_dataset
+from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.reader import parse_assignments, read_study
 
 WRITTEN_FOR = {"optimizer": "adamw", "schedule": "cosine", "augment": False}

@@ -8,10 +8,10 @@ import pytest
 from rig.samples import customers
 
 import ans_tune
-from ans_tune.data.dataset import Dataset, Split
 from ans_tune.jobs import shapes_network
 from ans_tune.search.auto_plan import Situation, plan_study
 from ans_tune.search.linearity import is_nearly_linear
+from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.spec.reader import read_study
 
 
@@ -65,9 +65,7 @@ def test_a_csv_becomes_a_model_and_the_study_resumes_like_any(command):
 
 def test_a_stopped_search_goes_on_and_the_card_says_what_came_before_the_refit(engine, monkeypatch):
     small = {"trials": 6, "epochs": 5, "pruning": False}
-    monkeypatch.setattr(
-        "ans_tune.driver.automatic.plan_study", lambda situation: plan_study(situation) | small
-    )
+    monkeypatch.setattr("ans_tune.workflows.auto.plan_study", lambda situation: plan_study(situation) | small)
     customers().to_csv("t.csv", index=False)
     engine.stop_after(7)
     with pytest.raises(KeyboardInterrupt):

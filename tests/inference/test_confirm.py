@@ -5,9 +5,9 @@ import pytest
 from rig.samples import customers
 
 import ans_tune
-from ans_tune.data.dataset import DataSummary
 from ans_tune.records import Study
 from ans_tune.search.confirmation import Entrant, conclude, interval
+from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.reader import read_study
 
 

@@ -10,8 +10,8 @@ import torch
 from rig.samples import bright_patches, customers
 
 import ans_tune
-from ans_tune.data.loading import load_dataset
 from ans_tune.jobs import MODELS
+from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.settings import METHODS
 from ans_tune.spec.study import SCORES
 

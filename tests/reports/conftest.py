@@ -4,8 +4,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from ans_tune.data.dataset import DataSummary
 from ans_tune.records import Study, Trial
+from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 
 DATA = DataSummary([1, 8, 8], 10, 1149, 288, 360, "0" * 64)

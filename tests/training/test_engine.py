@@ -21,7 +21,7 @@ from ans_tune.jobs import Report
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint
 from ans_tune.methods.none import PlainNetwork
-from ans_tune.training import metrics
+from ans_tune.scoring import classification
 from ans_tune.training.engine import run_job
 from ans_tune.training.learner import Learner
 
@@ -72,8 +72,8 @@ def test_a_last_checkpoint_is_the_state_dictionary_of_the_network(data, method, 
     network.load_state_dict({name.removeprefix("network."): one for name, one in tensors(report, 1).items()})
     if method != "depth":
         outputs = network.predict(data.standardise(data.validation_inputs, torch.float64), torch.empty(0))
-        rows = metrics.row_scores(metrics.probabilities(outputs), data.validation_labels)
-        assert metrics.summarise_rows(rows)["nll"].item() == pytest.approx(curve(report, 1)[1]["nll"])
+        rows = classification.row_scores(classification.probabilities(outputs), data.validation_labels)
+        assert classification.summarise_rows(rows)["nll"].item() == pytest.approx(curve(report, 1)[1]["nll"])
     assert {f"network.{name}" for name in network.state_dict()} == set(tensors(report, 1))
 
 

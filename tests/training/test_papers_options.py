@@ -17,7 +17,7 @@ from training.packs import (
     varied_members,
 )
 
-from ans_tune.data.loading import load_dataset
+from ans_tune.sources.loading import load_dataset
 from ans_tune.training.device import DeviceData
 
 EXACT = {"precision": "float64", "epochs": 6}

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from ans_tune.training import regression
+from ans_tune.scoring import regression
 
 
 def scores(means, targets):

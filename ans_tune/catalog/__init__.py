@@ -1,0 +1,1 @@
+"""What exists: tasks, metrics, settings, methods and backbones. Declarations only, with no torch."""

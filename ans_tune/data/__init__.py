@@ -1,1 +1,0 @@
-"""Loaders that turn a source into arrays."""

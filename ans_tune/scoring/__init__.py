@@ -1,0 +1,1 @@
+"""Metrics, calibration and mixtures of predictions."""

@@ -1,0 +1,167 @@
+"""What a model says about some rows: class probabilities, or a mixture of Gaussians. Both are in float64."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ans_tune.records import Reliability
+from ans_tune.scoring import classification, regression
+
+_SIMULATIONS = 200
+# The prior on the logarithm of a scaling. Without it, a few rows that are all right would drive a temperature to 0.
+_SCALING_SPREAD = 0.5
+_WIDEST_SCALING = 8
+
+
+@dataclass(frozen=True)
+class Probabilities:
+    """Rows × classes."""
+
+    values: Tensor
+
+    @classmethod
+    def mix(cls, parts: Sequence[Self]) -> Self:
+        return cls(torch.stack([part.values for part in parts]).mean(0))
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        return cls(torch.cat([batch.values.cpu() for batch in batches]))
+
+    def scaled(self, temperature: float) -> Self:
+        """The predicted class stays the same."""
+        return type(self)((self.values.clamp(min=1e-300).log() / temperature).softmax(-1))
+
+    def scores(self, labels: Tensor) -> dict[str, float]:
+        scores = classification.summarise_rows(classification.row_scores(self.values, labels))
+        return {name: float(score) for name, score in scores.items() if name != "confidence"}
+
+    def surprises(self, labels: Tensor) -> Tensor:
+        """Each row's negative log-likelihood."""
+        return -self.values.gather(-1, labels[:, None])[:, 0].clamp(min=1e-300).log()
+
+    def errors(self, labels: Tensor) -> Tensor:
+        """Each row's loss, by which ensembles are chosen."""
+        return self.surprises(labels)
+
+    def reliability(self, labels: Tensor) -> Reliability:
+        confidence, correct, *_ = classification.row_scores(self.values, labels)
+        bins = classification.bin_of(confidence)
+        members = [bins == one for one in bins.unique()]
+        stated, observed = (
+            [float(values[rows].mean()) for rows in members] for values in (confidence, correct)
+        )
+        counts = [int(rows.sum()) for rows in members]
+        return Reliability(stated, observed, counts, float(classification.ece(confidence, correct)))
+
+    def calibration_floor(self) -> float:
+        """The ECE that a model would score on average, were it right just as often as these confidences say."""
+        confidence, generator = self.values.amax(-1), torch.Generator().manual_seed(0)
+        draws = (torch.bernoulli(confidence, generator=generator) for _ in range(_SIMULATIONS))
+        return sum(float(classification.ece(confidence, correct)) for correct in draws) / _SIMULATIONS
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """`means` are draws × rows. `scales` and `weights` are draws × 1."""
+
+    means: Tensor
+    scales: Tensor
+    weights: Tensor
+
+    @classmethod
+    def mix(cls, parts: Sequence[Self]) -> Self:
+        means, scales, weights = (torch.cat([vars(part)[name] for part in parts]) for name in vars(parts[0]))
+        return cls(means, scales, weights / len(parts))
+
+    @classmethod
+    def join(cls, batches: Sequence[Self]) -> Self:
+        means = torch.cat([batch.means.cpu() for batch in batches], 1)
+        return cls(means, batches[0].scales.cpu(), batches[0].weights.cpu())
+
+    @property
+    def mean(self) -> Tensor:
+        return (self.weights * self.means).sum(0)
+
+    @property
+    def std(self) -> Tensor:
+        return (self.weights * (self.scales**2 + (self.means - self.mean) ** 2)).sum(0).sqrt()
+
+    def scaled(self, factor: float) -> Self:
+        """Stretched about its mean, so that the standard deviation grows by `factor`."""
+        mean = self.mean
+        return type(self)(mean + factor * (self.means - mean), factor * self.scales, self.weights)
+
+    def scores(self, targets: Tensor) -> dict[str, float]:
+        return {
+            name: float(score) for name, score in regression.summarise_rows(self._row_scores(targets)).items()
+        }
+
+    def surprises(self, targets: Tensor) -> Tensor:
+        return -self._row_scores(targets)[1]
+
+    def errors(self, targets: Tensor) -> Tensor:
+        """Squared errors: the width is left to the scaling."""
+        return (targets - self.mean) ** 2
+
+    def calibration_floor(self) -> float:
+        generator, rows = torch.Generator().manual_seed(0), self.means.shape[1]
+        draws = (torch.rand(rows, generator=generator, dtype=torch.float64) for _ in range(_SIMULATIONS))
+        return sum(float(regression.calibration_error(quantiles)) for quantiles in draws) / _SIMULATIONS
+
+    def reliability(self, targets: Tensor) -> Reliability:
+        quantiles, levels = self._row_scores(targets)[2], regression.LEVELS.tolist()
+        covered, error = regression.coverage(quantiles).tolist(), regression.calibration_error(quantiles)
+        return Reliability(levels, covered, [len(targets)] * len(levels), float(error))
+
+    def _row_scores(self, targets: Tensor) -> Tensor:
+        return regression.row_scores(self.means, self.scales, targets, self.weights)
+
+
+Prediction = Probabilities | Mixture
+
+
+def mix(parts: Sequence[Prediction]) -> Prediction:
+    """The equal mixture of several models' predictions for the same rows."""
+    return type(parts[0]).mix(parts)  # type: ignore[arg-type]
+
+
+def join(batches: Sequence[Prediction]) -> Prediction:
+    return type(batches[0]).join(batches)  # type: ignore[arg-type]
+
+
+def fit_scaling(prediction: Prediction, labels: Tensor) -> float:
+    """The most probable temperature, or factor on the standard deviation, given these rows."""
+    from scipy.optimize import minimize_scalar
+
+    def cost(logarithm: float) -> float:
+        fit = float(prediction.scaled(math.exp(logarithm)).surprises(labels).sum())
+        return fit + (logarithm / _SCALING_SPREAD) ** 2 / 2
+
+    return math.exp(minimize_scalar(cost, bounds=(-_WIDEST_SCALING, _WIDEST_SCALING)).x)
+
+
+def assess(prediction: Prediction, labels: Tensor, scaling: float) -> dict[str, float]:
+    """The scores, those that scaling changes again as NAME_scaled, and what perfect calibration would score."""
+    scaled = prediction.scaled(scaling)
+    after = {
+        f"{name}_scaled": score
+        for name, score in scaled.scores(labels).items()
+        if name not in ("accuracy", "rmse")
+    }
+    floor = "ece_perfect" if isinstance(scaled, Probabilities) else "calibration_error_perfect"
+    return prediction.scores(labels) | after | {floor: scaled.calibration_floor()}
+
+
+def ensemble_size(ranked: Sequence[Prediction], labels: Tensor) -> int:
+    """How many of these, from the first, to mix: the most that are within a standard error of the best mixture.
+
+    The first was picked for its score on the same rows, and so looks better than it is.
+    """
+    errors = torch.stack([mix(ranked[:count]).errors(labels) for count in range(1, len(ranked) + 1)])
+    excess = errors - errors[errors.mean(1).argmin()]
+    tolerated = excess.mean(1) <= excess.std(1, correction=0) / math.sqrt(len(labels))
+    return int(tolerated.nonzero().max()) + 1

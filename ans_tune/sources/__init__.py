@@ -1,0 +1,1 @@
+"""From files and arrays to rows, split once for the whole study."""

@@ -1,0 +1,151 @@
+"""`auto`: plan a study, search until the time is nearly up, then ensemble, calibrate, refit and export."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.inference.destination import STUDY_FILE, check_destination
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
+from ans_tune.records import Study
+from ans_tune.reports.output import write_text
+from ans_tune.search.auto_plan import REFIT_ROWS, Situation, held_out_shares, plan_study
+from ans_tune.search.linearity import is_nearly_linear
+from ans_tune.search.ranking import describe_failures, ranked
+from ans_tune.sources.dataset import Dataset
+from ans_tune.sources.loading import split_source
+from ans_tune.sources.reading import read_source
+from ans_tune.sources.source import Source
+from ans_tune.spec import reader
+from ans_tune.spec.study import StudySpec
+from ans_tune.spec.writer import study_text
+from ans_tune.workflows.hosting import Options, on_cluster
+from ans_tune.workflows.planning import Material, material_of
+from ans_tune.workflows.progress import Herald
+from ans_tune.workflows.run import launch
+from ans_tune.workflows.signals import Signals
+
+if TYPE_CHECKING:
+    from ans_tune.inference.model import Model
+
+# For workers to come up, and for Ray to stop and torch to be imported here.
+_START_SECONDS, _HANDOVER_SECONDS = 7, 4
+# Shares of the whole time.
+_FOR_REFITTING, _FOR_SCORING, _OVERRUN = 0.15, 0.04, 0.1
+
+
+def run_auto(
+    database: Database,
+    asked: StudySpec,
+    seconds: float,
+    started: float,
+    folder: Path,
+    onnx: bool,
+    options: Options,
+    signals: Signals,
+) -> "Model":
+    """`asked` holds the name, the data, the task and the seed. The time counts from `started`."""
+    check_destination(folder, onnx=onnx)
+    entry = find_entry(database, asked.name)
+    material, source = _read(asked, entry)
+    rows = material.data.train_rows + material.data.validation_rows + material.data.test_rows
+    may_refit = rows <= REFIT_ROWS and len(material.data.shape) == 1
+    end = started + seconds
+    deadline = end - _HANDOVER_SECONDS - seconds * (_FOR_REFITTING if may_refit else _FOR_SCORING)
+    herald = Herald(options.on_progress, Study(material.spec, 1, material.data, []))
+
+    with on_cluster(material.spec, options, herald, signals) as cluster:
+        if not entry:
+            left = max(deadline - time.monotonic() - _START_SECONDS, 5)
+            workers = max(1, cluster.capacity.available)
+            data, given = material.data, frozenset(source.splits)
+            situation = Situation(
+                source.rows,
+                tuple(data.shape),
+                data.classes,
+                given,
+                left,
+                workers,
+                bool(cluster.capacity.gpus),
+                is_nearly_linear(material.dataset),
+            )
+            material = _planned(material, source, situation, seconds)
+        del source
+        launch(database, material.spec, replace(options, deadline=deadline), signals, material, cluster)
+    may_refit = may_refit and not material.spec.data.limit
+    model = _finish(database, material, folder, onnx, may_refit, end + seconds * _OVERRUN)
+    write_text(folder / STUDY_FILE, study_text(material.spec))
+    return model
+
+
+def _read(asked: StudySpec, entry: Entry | None) -> tuple[Material, Source]:
+    """The data, split as the stored study does or as a new one will."""
+    where = asked.data.model_dump(include={"name", "path", "target"})
+    if entry:
+        where["target"] = where["target"] or entry.spec.data.target
+        update = {"data": entry.spec.data.model_copy(update=where)}
+        spec = entry.spec.model_copy(update=update)
+        source = read_source(**where, task=asked.task or spec.task, image_size=spec.data.image_size)
+    else:
+        source = read_source(**where, task=asked.task)
+        data = asked.data.model_copy(update=held_out_shares(source.rows) | {"target": source.origin.target})
+        spec = asked.model_copy(update={"data": data})
+    dataset = _split(source, spec)
+    if entry and (asked.seed != spec.seed or dataset.summarise().fingerprint != entry.data.fingerprint):
+        raise InputError(
+            f"There is already a study named '{asked.name}', of other data, another target or seed. Give --name."
+        )
+    return material_of(spec, dataset), source
+
+
+def _split(source: Source, spec: StudySpec) -> Dataset:
+    shares = spec.data.model_dump(include={"validation", "test", "limit"})
+    return split_source(source, **shares, seed=spec.seed)
+
+
+def _planned(material: Material, source: Source, situation: Situation, seconds: float) -> Material:
+    asked, plan = material.spec, plan_study(situation)
+    document: dict[str, Any] = {"name": asked.name, "task": asked.task, "seed": asked.seed} | plan
+    document["data"] = asked.data.model_dump(exclude_none=True) | plan["data"]
+    spec = reader.read_study(document | {"time_limit": seconds, "checkpoint_every": min(10, seconds / 30)})
+    if not spec.data.limit:
+        return material_of(spec, material.dataset)
+    dataset = _split(source, spec)
+    note = f"In the time given, the networks train on {dataset.train.rows:,} of the {material.data.train_rows:,} rows."
+    return material_of(
+        spec, replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, note]))
+    )
+
+
+def _finish(
+    database: Database, material: Material, folder: Path, onnx: bool, may_refit: bool, end: float
+) -> "Model":
+    from ans_tune.inference.folder import write_folder
+    from ans_tune.inference.model import Model
+    from ans_tune.workflows.finalists import Judge, stored_finalists
+    from ans_tune.workflows.refitting import refit
+
+    entry = get_entry(database, material.spec.name)
+    trials = read_study(database, entry, ()).trials
+    # A trial that the clock cut short may still be the best there is.
+    cut_short = sorted((t for t in trials if not t.finished and t.epochs), key=lambda trial: -trial.epochs)
+    candidates = [*ranked(trials, entry.spec.select)[: entry.spec.keep_weights], *cut_short[:4]]
+    if not (finalists := list(stored_finalists(database, entry, candidates))):
+        raise AnsTuneError(
+            describe_failures(trials) if not candidates else "No trial's weights could be read."
+        )
+
+    judge, now = Judge(material), time.monotonic()
+    # Scoring the chosen ones on the test rows takes about as long again.
+    chosen, validated = judge.choose(
+        finalists, now + max(end - now, 3) / (2 + entry.data.test_rows / entry.data.validation_rows)
+    )
+    facts = judge.calibrate(chosen, validated, test=True)
+    if may_refit:
+        seconds = {trial.number: trial.metrics["seconds"] * entry.spec.epochs for trial in candidates}
+        chosen = refit(material, chosen, seconds, end)
+    module = judge.assemble(chosen, **facts)
+    write_folder(module, folder, onnx=onnx)
+    return Model(module, folder)

@@ -1,0 +1,49 @@
+"""Writes a study's best trial, or an ensemble of its best, as a calibrated model."""
+
+from pathlib import Path
+
+from ans_tune.errors import InputError
+from ans_tune.inference.destination import check_destination
+from ans_tune.inference.folder import write_folder
+from ans_tune.inference.model import Model
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.reading import get_entry, read_study
+from ans_tune.records import Study, Trial
+from ans_tune.search.ranking import contenders, require_best
+from ans_tune.workflows.finalists import Judge, stored_finalists
+from ans_tune.workflows.planning import reload_material
+
+
+def export_study(
+    database: Database, name: str, folder: Path, trial: int | None, ensemble: bool, onnx: bool
+) -> Model:
+    if ensemble and trial is not None:
+        raise InputError("Give --trial or --ensemble, not both.")
+    entry = get_entry(database, name)
+    check_destination(folder, onnx=onnx)
+    study = read_study(database, entry, ())
+    first = require_best(study) if trial is None else _complete_trial(study, trial)
+    trials = contenders(study)[: study.spec.keep_weights] if ensemble else [first]
+    if not (finalists := list(stored_finalists(database, entry, trials))):
+        raise InputError(
+            f"The weights of trial {first.number} are not among the study's checkpoints. They are kept for "
+            f"the front and the {study.spec.keep_weights} best trials (`keep_weights`), in the folder beside the "
+            "store or where --artifacts said."
+        )
+    judge = Judge(reload_material(entry))
+    chosen, validated = judge.choose(finalists)
+    module = judge.assemble(chosen, **judge.calibrate(chosen, validated, test=False))
+    write_folder(module, folder, onnx=onnx)
+    return Model(module, folder)
+
+
+def _complete_trial(study: Study, number: int) -> Trial:
+    if not 0 <= number < len(study.trials):
+        raise InputError(
+            f"The study '{study.spec.name}' has no trial {number}. `ans-tune trials` lists them."
+        )
+    if (trial := study.trials[number]).state != "COMPLETE":
+        raise InputError(
+            f"Trial {number} is {trial.state}. Only a trial that ran every epoch can be exported."
+        )
+    return trial

@@ -1,0 +1,102 @@
+"""Copies a study into a changed one, with the trials that still fit it."""
+
+import uuid
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from ans_tune.errors import InputError
+from ans_tune.jobs import EpochResult
+from ans_tune.ledger import writing
+from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_receipts
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
+from ans_tune.records import Study, Trial
+from ans_tune.search.roster import Roster
+from ans_tune.spec import reader
+from ans_tune.workflows.planning import load_material
+
+
+def fork_study(
+    database: Database,
+    name: str,
+    new: str,
+    source: reader.StudySource | None,
+    overrides: Mapping[str, Any],
+    without: Collection[int],
+) -> None:
+    parent = get_entry(database, name)
+    old = read_study(database, parent)
+    spec = reader.read_study(parent.spec.document() if source is None else source, {**overrides, "name": new})
+    taken = InputError(f"There is already a study named '{new}' in {database.label}. Choose another name.")
+    if find_entry(database, new):
+        raise taken
+    if unknown := sorted(set(without) - {trial.number for trial in old.trials}):
+        raise InputError(f"--without {unknown[0]}: the study '{name}' has no such trial.")
+    material = load_material(spec)
+    spec, data = material.spec, material.data
+    kept = _fitting(old, Study(spec, 0, data, []), without)
+    extended = old.budget if spec.trials == old.spec.trials and old.budget > old.spec.budget() else None
+    budget = max(spec.budget(extended), len(kept))
+    uid = uuid.uuid4().hex
+    receipts = _copy_checkpoints(database, parent, uid, kept)
+
+    def store(connection: Connection) -> None:
+        entry = writing.create_study(connection, spec, data, budget, parent.artifacts, uid)
+        if entry.uid != uid:
+            raise taken
+        writing.store_trials(connection, entry, list(kept.values()))
+        results = (
+            EpochResult(t.number, metrics["epoch"], metrics) for t in kept.values() for metrics in t.curve
+        )
+        writing.store_epochs(connection, entry, results)
+        store_receipts(connection, entry.id, receipts)
+
+    database.write(store)
+
+
+def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Trial]:
+    """By their old numbers, the trials that the new study would train in just the same way, numbered anew."""
+    keys = ("model", "epochs", "precision")
+    if old.data != new.data or any(getattr(old.spec, key) != getattr(new.spec, key) for key in keys):
+        return {}
+    fitting = []
+    for trial in old.trials:
+        params = new.spec.search_space.params_for(old.spec.search_space.settings(trial.params))
+        # A trial that ran out of time or memory may fare better in the new study.
+        unlucky = trial.state == "FAIL" and not (trial.reason or "").startswith("diverged")
+        if (
+            params is not None
+            and trial.number not in without
+            and not unlucky
+            and (trial.finished or trial.epochs)
+        ):
+            fitting.append(replace(trial, params=params, state=trial.state if trial.finished else "WAITING"))
+    rungs = Roster(new.spec, [replace(trial) for trial in fitting]).rungs
+
+    def stands(trial: Trial) -> bool:
+        """A pruned trial may have lost only to trials that are now gone."""
+        return trial.state != "PRUNED" or (
+            trial.epochs in rungs and not rungs[trial.epochs].keeps(trial.metrics)
+        )
+
+    return {
+        trial.number: replace(trial, number=number) for number, trial in enumerate(filter(stands, fitting))
+    }
+
+
+def _copy_checkpoints(
+    database: Database, parent: Entry, uid: str, kept: dict[int, Trial]
+) -> dict[int, list[Receipt]]:
+    """The fork gets files of its own, since either study may discard its checkpoints."""
+    source, target = (Artifacts(parent.artifacts, database, owner) for owner in (parent.uid, uid))
+    receipts = database.read(lambda connection: read_receipts(connection, parent.id))
+    copies = {}
+    for number, trial in kept.items():
+        # A parent that is running may have got further than the curve that was read.
+        usable = [receipt for receipt in receipts.get(number, []) if receipt.epoch <= trial.epochs]
+        if checkpoint := next(filter(None, map(source.read, usable)), None):
+            copies[trial.number] = [target.write(trial.number, checkpoint)]
+    return copies

@@ -1,0 +1,123 @@
+"""Checks a study against its data, before anything is stored or started."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ans_tune.errors import InputError
+from ans_tune.jobs import MODELS, Code
+from ans_tune.ledger.reading import Entry
+from ans_tune.models import user_code
+from ans_tune.records import Plan
+from ans_tune.search.pruning import expected_epochs
+from ans_tune.search.ranking import describe_rule
+from ans_tune.sources.dataset import Dataset, DataSummary
+from ans_tune.sources.loading import load_dataset
+from ans_tune.spec.settings import SETTINGS
+from ans_tune.spec.study import MOST_TRIALS, StudySpec
+
+_SMALLEST_IMAGE = 4
+_FOR_MODELS = {"bins": ["mlp"], "stem": ["resnet50"], "batch_norm": ["vgg16"], "ans.channels": MODELS[1:]}
+
+
+@dataclass(frozen=True)
+class Material:
+    """What a study trains with. Its `spec` has the task that the data turned out to be for."""
+
+    spec: StudySpec
+    dataset: Dataset
+    data: DataSummary
+    code: Code = ()
+
+
+def load_material(spec: StudySpec) -> Material:
+    return material_of(spec, load_dataset(**spec.data.model_dump(), task=spec.named_task, seed=spec.seed))
+
+
+def reload_material(entry: Entry) -> Material:
+    material = load_material(entry.spec)
+    if changes := data_changes(entry.data, material.data):
+        raise InputError(
+            f"The study '{entry.spec.name}' was run on something else ({changes[0]}). Put back what it was run on. "
+            "If the data have only moved, `ans-tune resume --set data.path=PATH` says where to."
+        )
+    return material
+
+
+def material_of(spec: StudySpec, dataset: Dataset) -> Material:
+    data = dataset.summarise()
+    spec = spec.for_task(data.task)
+    _check_fit(spec, dataset.shape)
+    if spec.model in MODELS:
+        return Material(spec, dataset, data)
+    from ans_tune.models.user import fingerprint
+
+    user_code.use_folder(spec.model_folder or "")
+    sizes: Any = (SETTINGS[name].default for name in ("width", "layers"))
+    network = fingerprint(spec.model, dataset.shape, *sizes)
+    return Material(spec, dataset, replace(data, network=network), user_code.gather())
+
+
+def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
+    if stored.fingerprint != given.fingerprint:
+        return [
+            "data: "
+            + (f"{stored} -> {given}" if str(stored) != str(given) else "the same shape, but other values")
+        ]
+    return ["model: its function builds other layers"] if stored.network != given.network else []
+
+
+def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
+    size = "×".join(map(str, shape[1:])) or "rows of features"
+    if spec.model in MODELS[1:] and min(shape[1:], default=0) < _SMALLEST_IMAGE:
+        raise InputError(
+            f"The {spec.model} needs images of at least {_SMALLEST_IMAGE}×{_SMALLEST_IMAGE}, and these are "
+            f"{size}. Use `model: mlp`."
+        )
+    if spec.space.get("augment") and len(shape) == 1:
+        raise InputError(f"`augment` is for images, and these are {size}. Leave it out.")
+    for name, models in _FOR_MODELS.items():
+        if spec.space.get(name) and spec.model not in models:
+            raise InputError(f"`{name}` is for the model {' or '.join(models)}. Leave it out.")
+    if spec.space.get("anchor") and not spec.data.tasks:
+        raise InputError("`anchor` is for continual learning. Leave it out, or give `data.tasks`.")
+
+
+def check_counts(trials: int | None, workers: int | None = None) -> None:
+    if trials is not None and not 1 <= trials <= MOST_TRIALS:
+        raise InputError(
+            f"--trials is the study's total, from 1 to {MOST_TRIALS:,}; {trials} is not allowed."
+        )
+    if workers is not None and not 1 <= workers <= 4096:
+        raise InputError(f"--workers must be from 1 to 4,096; {workers} is not allowed.")
+
+
+def make_plan(material: Material, trials: int | None = None) -> Plan:
+    spec, data = material.spec, material.data
+    space, budget = spec.search_space, spec.budget(trials)
+    notices = material.dataset.origin.notes + [
+        f"No trial uses `{name}`, given the methods and optimisers in the space." for name in space.unused()
+    ]
+    if budget < (trials or spec.trials or 0):
+        notices.append(f"The space holds only {budget:,} different settings, so the study ends there.")
+    used = {
+        name: value
+        for name, value in space.fixed.items()
+        if space.uses_together(name)
+        and spec.model in _FOR_MODELS.get(name, [spec.model])
+        and (name != "anchor" or spec.data.tasks)
+    }
+    return Plan(
+        name=spec.name,
+        data=data,
+        model=spec.model,
+        search=spec.search,
+        trials=budget,
+        epochs=spec.epochs,
+        rungs=spec.rungs,
+        expected_epochs=expected_epochs(spec, budget),
+        objectives=list(spec.objectives),
+        rule=describe_rule(spec),
+        space=dict(spec.space),
+        fixed=used,
+        notices=notices,
+    )

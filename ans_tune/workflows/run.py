@@ -1,0 +1,132 @@
+"""Starts or continues a study. All that can be refused is refused before the store is changed."""
+
+import contextlib
+import shlex
+from dataclasses import replace
+
+from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.ledger.artifacts import Artifacts, choose_place
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.lease import LeaseLostError, await_silence
+from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
+from ans_tune.ledger.schema import prepare
+from ans_tune.records import Status, Study
+from ans_tune.search.ranking import describe_failures, summarise
+from ans_tune.sources.dataset import DataSummary
+from ans_tune.spec.difference import differences
+from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.workflows.hosting import Cluster, Options, on_cluster, reassurance
+from ans_tune.workflows.planning import Material, data_changes, load_material, make_plan
+from ans_tune.workflows.progress import Herald
+from ans_tune.workflows.signals import Signals
+
+
+def launch(
+    database: Database,
+    spec: StudySpec,
+    options: Options,
+    signals: Signals,
+    material: Material | None = None,
+    cluster: Cluster | None = None,
+) -> Status:
+    """A caller that has loaded the `material`, or is on the `cluster` already, may hand them over."""
+    entry = find_entry(database, spec.name)
+    if entry:
+        spec = spec.for_task(spec.named_task or entry.data.task)
+        _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
+        spec = _continued(entry.spec, spec)
+    material = material or load_material(spec)
+    spec, data = material.spec, material.data
+    if entry:
+        _refuse_changed_data(entry, data)
+    trials = read_study(database, entry, ()).trials if entry else []
+    study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials)
+    herald = Herald(options.on_progress, study)
+    for notice in make_plan(material, options.trials).notices:
+        herald.tell(notice)
+
+    place = choose_place(options.artifacts, entry.artifacts if entry else None, database)
+    as_stored = entry and (entry.budget, entry.artifacts, entry.spec.document()) == (
+        study.budget,
+        place,
+        spec.document(),
+    )
+    if not as_stored or summarise(study).state != "finished":
+        herald.announce()
+        if entry:
+            await_silence(database, entry.id, herald.tell)
+        with (
+            contextlib.nullcontext(cluster) if cluster else on_cluster(spec, options, herald, signals) as host
+        ):
+            _drive(database, material, place, options, herald, host)
+    study = read_study(database, get_entry(database, spec.name), ())
+    status = summarise(study)
+    if status.state == "finished" and status.counts["FAIL"] == len(study.trials):
+        raise AnsTuneError(describe_failures(study.trials))
+    return status
+
+
+def _drive(
+    database: Database,
+    material: Material,
+    place: str | None,
+    options: Options,
+    herald: Herald,
+    cluster: Cluster,
+) -> None:
+    from ans_tune.ledger.recorder import Recorder
+    from ans_tune.ledger.writing import create_study
+
+    planned = herald.study
+    spec, budget = planned.spec, planned.budget
+    Artifacts(place, database, "").check()
+    prepare(database)
+    entry = database.write(lambda connection: create_study(connection, spec, planned.data, budget, place))
+    # Another driver may have made or extended the study since it was looked at.
+    _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
+    _refuse_changed_data(entry, planned.data)
+    try:
+        with Recorder(database, entry, herald.tell) as recorder:
+            trials = read_study(database, entry, [*spec.rungs, spec.epochs]).trials
+            herald.study = replace(
+                planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
+            )
+            recorder.revise(replace(entry, spec=spec, budget=herald.study.budget, artifacts=place))
+            cluster.run(material, recorder, herald, deadline=options.deadline)
+    except (InputError, LeaseLostError):
+        raise
+    except AnsTuneError as error:
+        raise AnsTuneError(f"{error}\n{reassurance(spec.name)}") from None
+
+
+def _continued(stored: StudySpec, given: StudySpec) -> StudySpec:
+    """The stored study, with its defaults, run the way that the given one says and on its copy of the data."""
+    return stored.model_copy(update={key: getattr(given, key) for key in (*OPERATIONAL_KEYS, "data")})
+
+
+def total_of(spec: StudySpec, entry: Entry | None, trials: int | None, existing: int) -> int:
+    if entry and not trials and spec.trials == entry.spec.trials:
+        return max(entry.budget, spec.budget())  # An unchanged file does not undo an extension.
+    budget = spec.budget(trials)
+    if budget < existing:
+        raise InputError(
+            f"The study '{spec.name}' has already drawn {existing:,} trials, so its total cannot be {budget:,}. "
+            f"For {budget:,} more, give --trials {existing + budget}. To leave out those that have not begun, "
+            f"use `ans-tune fork {shlex.quote(spec.name)} NEW --set trials={budget}`."
+        )
+    return budget
+
+
+def _refuse_changed_data(entry: Entry, data: DataSummary) -> None:
+    what = "data have" if data.fingerprint != entry.data.fingerprint else "model has"
+    _refuse_changes(entry.spec.name, what, data_changes(entry.data, data))
+
+
+def _refuse_changes(name: str, what: str, changes: list[str]) -> None:
+    if changes:
+        raise InputError(
+            f"The {what} changed since the study '{name}' began:\n"
+            + "".join(f"  {change}\n" for change in changes)
+            + f"`ans-tune fork {shlex.quote(name)} NEW --file STUDY` carries the trials that still fit into a new "
+            "study. `--name NEW` starts afresh."
+        )

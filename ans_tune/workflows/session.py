@@ -1,0 +1,86 @@
+"""One driver's time with a study: passes the cluster's events to the coordinator, and its changes to the store."""
+
+import math
+import time
+from typing import Protocol
+
+from ans_tune.cluster.capacity import Capacity
+from ans_tune.errors import AnsTuneError
+from ans_tune.jobs import Checkpoint, Job, Report
+from ans_tune.records import Changes
+from ans_tune.search.coordinator import Coordinator
+from ans_tune.search.ranking import describe_failures
+from ans_tune.workflows.progress import Herald
+from ans_tune.workflows.signals import Signals
+
+# A longer gap between ticks means that the driver stood still, which is not held against a trial.
+_LONGEST_TICK = 1.0
+
+
+class Keeper(Protocol):
+    """Where a study's changes go. `Recorder` says what each method means."""
+
+    @property
+    def lagging(self) -> bool: ...
+
+    def submit(self, changes: Changes) -> None: ...
+
+    def check(self) -> None: ...
+
+    def load_checkpoint(self, number: int) -> Checkpoint | None: ...
+
+
+class Session:
+    """The `Dispatcher` that Ray Tune is driven by."""
+
+    def __init__(
+        self,
+        coordinator: Coordinator,
+        recorder: Keeper,
+        capacity: Capacity,
+        herald: Herald,
+        signals: Signals,
+        deadline: float | None = None,
+    ) -> None:
+        self._recorder, self._capacity, self._herald, self._signals = recorder, capacity, herald, signals
+        self._coordinator = coordinator
+        self._ticked = time.monotonic()
+        self._deadline = deadline or self._ticked + (herald.study.spec.time_limit or math.inf)
+        herald.deadline = self._deadline
+        self._awaits_weights = bool(deadline) and not coordinator.roster.counts["COMPLETE"]
+
+    @property
+    def done(self) -> bool:
+        return self._coordinator.done or (self._ticked >= self._deadline and not self._awaits_weights)
+
+    def next_job(self) -> tuple[int, Job] | None:
+        return None if self._recorder.lagging else self._coordinator.next_job(self._capacity.wanted)
+
+    def started(self, ticket: int) -> None:
+        self._coordinator.started(ticket)
+        self._coordinator.sample_ahead(self._capacity.wanted)
+
+    def report(self, ticket: int, report: Report) -> bool:
+        for notice in report.notices:
+            self._herald.tell(notice)
+        self._awaits_weights &= not report.checkpoints
+        return self._coordinator.report(ticket, report)
+
+    def lost(self, ticket: int, cause: str) -> None:
+        self._herald.announce(f"A job was lost: {cause}. Its trials go on from their checkpoints.")
+        self._coordinator.lost(ticket, cause)
+
+    def tick(self) -> list[int]:
+        self._recorder.submit(self._coordinator.roster.take_changes())
+        for source in (self._signals, self._recorder, self._capacity):
+            source.check()
+        if self._coordinator.hopeless:
+            raise AnsTuneError(describe_failures(self._coordinator.roster.trials))
+        if self._recorder.lagging:
+            self._herald.tell("The store is busy or out of reach. The study is waiting for it.")
+        if not self._capacity.available:
+            self._herald.tell("The cluster has no room for a worker. The study is waiting for a node.")
+        self._herald.workers = self._capacity.available
+        self._herald.tick()
+        before, self._ticked = self._ticked, time.monotonic()
+        return self._coordinator.pass_time(min(self._ticked - before, _LONGEST_TICK))
