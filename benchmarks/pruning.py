@@ -44,7 +44,9 @@ def replay(order: list[Trial], rule: Rule) -> list[Trial]:
         return curves[frozenset(settings.items())][epoch - 1]
 
     with (
-        patch("ans_tune.search.roster.rungs_of", lambda _: {epoch: Rung(3, rule) for epoch in spec.rungs}),
+        patch(
+            "ans_tune.search.trial_table.rungs_of", lambda _: {epoch: Rung(3, rule) for epoch in spec.rungs}
+        ),
         patch(
             "ans_tune.search.sampling.Sampler.wave",
             lambda _, size, __: [next(upcoming).params for _ in range(size)],

@@ -121,11 +121,11 @@ def check(
 ) -> Plan:
     """Validate a study and its data, and say what it would do. Nothing is trained or stored."""
     from ans_tune.spec import reader
-    from ans_tune.workflows.planning import check_counts, load_material, make_plan
+    from ans_tune.workflows.planning import check_counts, load_inputs, make_plan
 
     check_counts(trials)
     spec = reader.read_study(study, overrides)
-    return make_plan(load_material(spec), trials)
+    return make_plan(load_inputs(spec), trials)
 
 
 def fork(

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from ans_tune.jobs import Checkpoint, Code, Job, Member, Params, Report
 from ans_tune.records import Study, Trial
 from ans_tune.search.packing import Leg, Packer
-from ans_tune.search.roster import Roster
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
+from ans_tune.search.trial_table import TrialTable
 
 MOST_ATTEMPTS = 4
 _STALL_SECONDS = 1800
@@ -47,7 +47,7 @@ class Coordinator:
     ) -> None:
         self._spec, self._budget, self._on_gpu = study.spec, study.budget, on_gpu
         self._load_checkpoint, self._code = load_checkpoint, code
-        self.roster = Roster(study.spec, study.trials)
+        self.table = TrialTable(study.spec, study.trials)
         self._sampler = Sampler(study.spec, study.trials)
         self._packer = Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)
         self._waiting: list[Leg] = []
@@ -56,7 +56,7 @@ class Coordinator:
         self._tickets = itertools.count()
         self._losses: Counter[int] = Counter()
         self._last_chances: list[Trial] | None = None
-        self._failed_before = self.roster.counts["FAIL"]
+        self._failed_before = self.table.counts["FAIL"]
         for trial in study.trials:
             if not trial.finished:
                 self._take_up(trial)
@@ -64,7 +64,7 @@ class Coordinator:
     @property
     def done(self) -> bool:
         busy = self._waiting or self._resting or self._running
-        return not busy and len(self.roster.trials) >= self._budget
+        return not busy and len(self.table.trials) >= self._budget
 
     @property
     def hopeless(self) -> bool:
@@ -88,9 +88,7 @@ class Coordinator:
         if not self._waiting:
             return None
         running = (leg for assignment in self._running.values() for leg in assignment.legs.values())
-        ahead = sum(
-            leg.epoch_seconds * (leg.until - self.roster.trials[leg.number].epochs) for leg in running
-        )
+        ahead = sum(leg.epoch_seconds * (leg.until - self.table.trials[leg.number].epochs) for leg in running)
         share = (ahead + sum(leg.seconds for leg in self._waiting)) / workers
         chances = {trial.number for trial in self._last_chances or []}
         urgent = [leg for leg in self._waiting if leg.number in chances]
@@ -113,7 +111,7 @@ class Coordinator:
 
     def sample_ahead(self, workers: int) -> None:
         """Draw the next wave, if nothing else is in hand. Called as a job starts, it overlaps training."""
-        trials = self.roster.trials
+        trials = self.table.trials
         if not self._waiting and not self._resting and len(trials) < self._budget:
             for params in self._sampler.wave(
                 min(self._wave_size(workers), self._budget - len(trials)), trials
@@ -121,39 +119,39 @@ class Coordinator:
                 self.enrol(params)
 
     def enrol(self, params: Params) -> None:
-        self._queue(self.roster.add(params))
+        self._queue(self.table.add(params))
 
     def started(self, ticket: int) -> None:
         assignment = self._running[ticket]
         assignment.started = True
         for number in assignment.legs:
-            self.roster.move(self.roster.trials[number], "RUNNING")
+            self.table.move(self.table.trials[number], "RUNNING")
 
     def report(self, ticket: int, report: Report) -> bool:
         """Take in a job's report. Returns whether the job should go on."""
-        assignment, roster = self._running[ticket], self.roster
+        assignment, table = self._running[ticket], self.table
         if report.progressed or report.results:
             assignment.since_step = 0
         if report.results:
             assignment.since_epoch = 0
         for result in report.results:
-            roster.record(result)
+            table.record(result)
         for number, reason in report.diverged.items():
             del assignment.legs[number]
-            roster.move(roster.trials[number], "FAIL", reason)
+            table.move(table.trials[number], "FAIL", reason)
         for number, checkpoint in report.checkpoints.items():
             if number in assignment.legs:
-                self._checkpointed(assignment, roster.trials[number], checkpoint)
+                self._checkpointed(assignment, table.trials[number], checkpoint)
 
         overran = self._fail_overruns(assignment) if report.progressed else False
         if assignment.legs and not report.finished and not overran:
             return True
         for leg in self._running.pop(ticket).legs.values():
             if report.error and assignment.size == 1:
-                roster.move(roster.trials[leg.number], "FAIL", report.error)
+                table.move(table.trials[leg.number], "FAIL", report.error)
             else:
                 self._queue(
-                    roster.trials[leg.number], math.ceil(assignment.size / 2) if report.error else None
+                    table.trials[leg.number], math.ceil(assignment.size / 2) if report.error else None
                 )
         return False
 
@@ -161,11 +159,11 @@ class Coordinator:
         """The job's worker is gone. Its trials are retried, in ever smaller packs if that keeps happening."""
         assignment = self._running.pop(ticket)
         for leg in assignment.legs.values():
-            trial = self.roster.trials[leg.number]
+            trial = self.table.trials[leg.number]
             self._losses[leg.number] += 1
             losses = self._losses[leg.number]
             if losses >= MOST_ATTEMPTS and assignment.size == 1:
-                self.roster.move(trial, "FAIL", f"gave up after {MOST_ATTEMPTS} attempts: {cause}")
+                self.table.move(trial, "FAIL", f"gave up after {MOST_ATTEMPTS} attempts: {cause}")
             else:
                 self._queue(trial, math.ceil(assignment.size / 2) if losses > 1 else leg.most)
 
@@ -180,30 +178,30 @@ class Coordinator:
         return [ticket for ticket, one in started.items() if one.since_step > limit * one.size]
 
     def _only_failures(self) -> bool:
-        counts = self.roster.counts
+        counts = self.table.counts
         if counts["COMPLETE"] or counts["PRUNED"] or counts["FAIL"] - self._failed_before < _HOPELESS_AFTER:
             return False
-        return not any(trial.epochs for trial in self.roster.trials if not trial.finished)
+        return not any(trial.epochs for trial in self.table.trials if not trial.finished)
 
     def _give_last_chances(self) -> None:
         """Trials are not run in a random order, so those that failed may be just the largest, or one corner."""
         by_cost = sorted(self._waiting, key=lambda leg: leg.seconds)
         spread = [*by_cost[:: max(1, len(by_cost) // _LAST_CHANCES)], *by_cost[-1:]]
         running = [leg for assignment in self._running.values() for leg in assignment.legs.values()]
-        self._last_chances = [self.roster.trials[leg.number] for leg in (*spread, *running)]
+        self._last_chances = [self.table.trials[leg.number] for leg in (*spread, *running)]
 
     def _take_up(self, trial: Trial) -> None:
         space = self._spec.search_space
         if space.draw(lambda name, _: trial.params.get(name, "")) != trial.params:
-            self.roster.move(trial, "FAIL", "added to the study by another program")
-        elif trial.epochs in self.roster.rungs:
+            self.table.move(trial, "FAIL", "added to the study by another program")
+        elif trial.epochs in self.table.rungs:
             self._resting.append(trial)
         else:
             self._queue(trial)
 
     def _queue(self, trial: Trial, most: int | None = None) -> None:
         settings = self._spec.search_space.settings(trial.params)
-        until = next((rung for rung in self.roster.rungs if rung > trial.epochs), self._spec.epochs)
+        until = next((rung for rung in self.table.rungs if rung > trial.epochs), self._spec.epochs)
         seconds = self._packer.epoch_seconds(settings)
         self._waiting.append(
             Leg(trial.number, settings, trial.epochs, until, seconds, most or self._packer.most)
@@ -212,45 +210,45 @@ class Coordinator:
     def _member(self, leg: Leg) -> Member:
         if not leg.start:
             return Member(leg.number, leg.settings)
-        checkpoint = self.roster.unstored_checkpoint(leg.number) or self._load_checkpoint(leg.number)
+        checkpoint = self.table.unstored_checkpoint(leg.number) or self._load_checkpoint(leg.number)
         return Member(leg.number, leg.settings, checkpoint)
 
     def _checkpointed(self, assignment: _Assignment, trial: Trial, checkpoint: Checkpoint) -> None:
-        self.roster.keep(trial.number, checkpoint)
+        self.table.keep(trial.number, checkpoint)
         self._losses.pop(trial.number, None)
         if checkpoint.epoch < assignment.legs[trial.number].until:
             return
         del assignment.legs[trial.number]
         if checkpoint.epoch == self._spec.epochs:
-            self.roster.move(trial, "COMPLETE")
+            self.table.move(trial, "COMPLETE")
         else:
             self._resting.append(trial)
 
     def _fail_overruns(self, assignment: _Assignment) -> bool:
         limit, count = self._spec.trial_time_limit, len(assignment.legs)
         for number in list(assignment.legs) if limit else []:
-            trial = self.roster.trials[number]
+            trial = self.table.trials[number]
             spent = sum(entry["seconds"] for entry in trial.curve) + assignment.since_epoch / count
             if limit and spent > limit:
                 del assignment.legs[number]
-                self.roster.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
+                self.table.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
         return len(assignment.legs) < count
 
     def _judge(self) -> None:
         for trial in self._resting:
-            if self.roster.rungs[trial.epochs].keeps(trial.metrics):
+            if self.table.rungs[trial.epochs].keeps(trial.metrics):
                 self._queue(trial)
             else:
-                self.roster.move(trial, "PRUNED")
+                self.table.move(trial, "PRUNED")
         self._resting = []
 
     def _wave_size(self, workers: int) -> int:
         """Enough to fill the workers' packs, but few enough that a sampler still learns between waves."""
-        packer, drawn = self._packer, len(self.roster.trials)
+        packer, drawn = self._packer, len(self.table.trials)
         full = min(max(STARTUP_TRIALS, workers * packer.most), max(_LARGEST_WAVE, workers))
         if not self._sampler.learns:
             # A grid stacks best when seen whole, but every trial that rests at a rung holds a checkpoint.
-            return max(full, _LARGEST_WAVE) if self._spec.search == "grid" and not self.roster.rungs else full
+            return max(full, _LARGEST_WAVE) if self._spec.search == "grid" and not self.table.rungs else full
         per_worker = min(packer.most, packer.side_by_side if self._on_gpu else 2)
-        wanted = max(workers * per_worker, drawn // 5, STARTUP_TRIALS - drawn, 6 if self.roster.rungs else 1)
+        wanted = max(workers * per_worker, drawn // 5, STARTUP_TRIALS - drawn, 6 if self.table.rungs else 1)
         return min(wanted, full, max(workers, STARTUP_TRIALS, self._budget // 4))

@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from ans_tune.client import PREFIX
 from ans_tune.errors import AnsTuneError, InputError, NameTakenError, UnknownStudyError
 from ans_tune.records import Acceptance, Status, Trial
-from ans_tune.service.board import Board
-from ans_tune.service.desk import Desk
+from ans_tune.service.status_cache import StatusCache
+from ans_tune.service.submissions import SubmissionService
 from ans_tune.service.uploads import Upload
 from ans_tune.workflows.status import read_trials, stop_study
 
@@ -27,7 +27,7 @@ class Resumption(BaseModel):
     overrides: dict[str, Any] = {}
 
 
-def build_app(desk: Desk) -> FastAPI:
+def build_app(service: SubmissionService) -> FastAPI:
     app = FastAPI(
         title="ans-tune",
         version=version("ans-tune"),
@@ -42,8 +42,8 @@ def build_app(desk: Desk) -> FastAPI:
         """The only route that needs no token."""
         return {"status": "ok"}
 
-    # `Gate` checks the token. This only declares it.
-    app.include_router(_studies(desk), prefix=PREFIX, dependencies=[Depends(HTTPBearer(auto_error=False))])
+    # `AuthMiddleware` checks the token. This only declares it.
+    app.include_router(_studies(service), prefix=PREFIX, dependencies=[Depends(HTTPBearer(auto_error=False))])
 
     @app.api_route(
         PREFIX + "/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False
@@ -54,8 +54,8 @@ def build_app(desk: Desk) -> FastAPI:
     return app
 
 
-def _studies(desk: Desk) -> APIRouter:
-    router, board = APIRouter(), Board(desk.database)
+def _studies(service: SubmissionService) -> APIRouter:
+    router, statuses = APIRouter(), StatusCache(service.database)
 
     @router.post("/studies")
     def submit(
@@ -65,7 +65,9 @@ def _studies(desk: Desk) -> APIRouter:
         origin: Origin = "",
     ) -> Acceptance:
         """Queue a study file. `data` is a table, an npz file or an uncompressed .tar of a folder."""
-        return board.changed(desk.submit(_upload(study), trials, _upload(data) if data else None, origin))
+        return statuses.changed(
+            service.submit(_upload(study), trials, _upload(data) if data else None, origin)
+        )
 
     @router.post("/auto")
     def auto(
@@ -81,38 +83,40 @@ def _studies(desk: Desk) -> APIRouter:
     ) -> Acceptance:
         """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
         asked = {"target": target, "task": task, "name": name, "time_limit": time, "seed": seed}
-        return board.changed(desk.submit_auto(source, onnx, _upload(data) if data else None, origin, **asked))
+        return statuses.changed(
+            service.submit_auto(source, onnx, _upload(data) if data else None, origin, **asked)
+        )
 
     @router.get("/studies")
     def studies() -> list[Status]:
         """The status of every study."""
-        return board.read(None)
+        return statuses.read(None)
 
     @router.get("/studies/{name}")
     def status(name: str) -> Status:
         """A study's place in the queue, progress, front and best trial."""
-        return board.read(name)[0]
+        return statuses.read(name)[0]
 
     @router.get("/studies/{name}/trials")
     def trials(name: str) -> list[Trial]:
         """Every trial, with its curve."""
-        return read_trials(desk.database, name)
+        return read_trials(service.database, name)
 
     @router.post("/studies/{name}/stop")
     def stop(name: str) -> Status:
         """Stop a study, or take it out of the queue."""
-        return board.changed(stop_study(desk.database, name))
+        return statuses.changed(stop_study(service.database, name))
 
     @router.post("/studies/{name}/resume")
     def resume(name: str, wishes: Resumption | None = None) -> Status:
         """Queue a study again, or extend it to a total of `trials`."""
         wishes = wishes or Resumption()
-        return board.changed(desk.resume(name, wishes.trials, wishes.overrides))
+        return statuses.changed(service.resume(name, wishes.trials, wishes.overrides))
 
     @router.get("/studies/{name}/report", response_class=HTMLResponse)
     def report(name: str) -> Response:
         """The report, as one HTML file."""
-        return HTMLResponse(desk.report(name))
+        return HTMLResponse(service.report(name))
 
     @router.get(
         "/studies/{name}/model",
@@ -121,7 +125,7 @@ def _studies(desk: Desk) -> APIRouter:
     )
     def model(name: str, trial: int | None = None, ensemble: bool = False, onnx: bool = False) -> Response:
         """The exported model's folder, as a zip file. That of an `auto` job is the one that the job made."""
-        return Response(desk.model(name, trial, ensemble, onnx), media_type="application/zip")
+        return Response(service.model(name, trial, ensemble, onnx), media_type="application/zip")
 
     return router
 

@@ -16,11 +16,11 @@ from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.schema import prepare
 from ans_tune.reports.listening import address_of, listen
-from ans_tune.service.desk import Desk
-from ans_tune.service.gate import Gate
-from ans_tune.service.home import occupy
+from ans_tune.service.auth import AuthMiddleware
 from ans_tune.service.policy import Policy
 from ans_tune.service.routes import build_app
+from ans_tune.service.server_folder import occupy
+from ans_tune.service.submissions import SubmissionService
 from ans_tune.service.supervisor import Supervisor
 from ans_tune.workflows.planning import check_counts
 from ans_tune.workflows.signals import Signals
@@ -52,25 +52,28 @@ def serve(
     with Signals() as signals, contextlib.ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         database = stack.enter_context(Database(storage))
-        home = stack.enter_context(occupy(_real(folder)))
-        token = home.token()
+        server_folder = stack.enter_context(occupy(_real(folder)))
+        token = server_folder.token()
         Artifacts(choose_place(artifacts, None, database), database, "").check()
         prepare(database)
         with signals.deferred():
             cluster, most_workers = stack.enter_context(shared_cluster(address, workers))
         # A study without a worker would only use up its time limit.
         concurrent = int(min(concurrent, most_workers))
-        app = build_app(Desk(database, home, policy))
+        app = build_app(SubmissionService(database, server_folder, policy))
         dashboard: Any = stack.enter_context(dashboard_application(database))
         app.mount("/", WSGIMiddleware(dashboard))  # type: ignore[arg-type]
         options = {"storage": database.full_url, "address": cluster, "workers": workers}
         stack.enter_context(
             Supervisor(
-                database, home, concurrent, options | {"artifacts": artifacts and os.fspath(artifacts)}
+                database,
+                server_folder,
+                concurrent,
+                options | {"artifacts": artifacts and os.fspath(artifacts)},
             )
         )
         config = uvicorn.Config(
-            Gate(app, token, max_upload * 10**6),
+            AuthMiddleware(app, token, max_upload * 10**6),
             log_level="warning",
             lifespan="off",
             ws="none",

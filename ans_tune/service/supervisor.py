@@ -14,8 +14,8 @@ from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.queue import Ticket
 from ans_tune.records import StudyState
-from ans_tune.service.errand import Errand, ErrandLostError
-from ans_tune.service.home import Home
+from ans_tune.service.api_process import ApiProcess, ProcessLostError
+from ans_tune.service.server_folder import ServerFolder
 
 _log = logging.getLogger("ans_tune.service")
 _ROUND_SECONDS = 0.5
@@ -26,9 +26,16 @@ _SECONDS_TO_STOP = 20
 class Supervisor:
     """`options` are the arguments that every driver gets. Leaving stops the drivers, and queues their studies again."""
 
-    def __init__(self, database: Database, home: Home, concurrent: int, options: dict[str, Any]) -> None:
-        self._database, self._home, self._concurrent, self._options = database, home, concurrent, options
-        self._drivers: dict[str, tuple[Ticket, Errand]] = {}
+    def __init__(
+        self, database: Database, server_folder: ServerFolder, concurrent: int, options: dict[str, Any]
+    ) -> None:
+        self._database, self._server_folder, self._concurrent, self._options = (
+            database,
+            server_folder,
+            concurrent,
+            options,
+        )
+        self._drivers: dict[str, tuple[Ticket, ApiProcess]] = {}
         self._kill_at: dict[str, float] = {}
         self._losses: Counter[tuple[int, int]] = Counter()
         self._closing = threading.Event()
@@ -37,7 +44,7 @@ class Supervisor:
     def __enter__(self) -> Self:
         tickets = queue.read_tickets(self._database).values()
         if foreign := [
-            one.name for one in tickets if one.state in queue.ACTIVE and one.server != self._home.id
+            one.name for one in tickets if one.state in queue.ACTIVE and one.server != self._server_folder.id
         ]:
             _log.warning(
                 "Left to the server with another --folder that they were sent to: %s.", named(foreign)
@@ -49,7 +56,7 @@ class Supervisor:
         self._closing.set()
         self._database.patience = 5
         self._thread.join()
-        processes = [errand.process for _, errand in self._drivers.values()]
+        processes = [driver.process for _, driver in self._drivers.values()]
         for process in processes:
             process.terminate()
         for process in processes:
@@ -69,14 +76,14 @@ class Supervisor:
 
     def _round(self) -> None:
         self._reap()
-        tickets = queue.active_tickets(self._database, self._home.id)
+        tickets = queue.active_tickets(self._database, self._server_folder.id)
         wanted = {(ticket.name, ticket.position) for ticket in tickets}
-        for name, (ticket, errand) in self._drivers.items():
+        for name, (ticket, driver) in self._drivers.items():
             if (name, ticket.position) not in wanted and name not in self._kill_at:
                 self._kill_at[name] = time.monotonic() + _SECONDS_TO_STOP
-                errand.process.terminate()
+                driver.process.terminate()
             elif time.monotonic() > self._kill_at.get(name, math.inf):
-                errand.process.kill()
+                driver.process.kill()
         for ticket in (ticket for ticket in tickets if ticket.name not in self._drivers):
             if len(self._drivers) < self._concurrent:
                 if queue.move(self._database, ticket, ticket.state, "running"):
@@ -85,33 +92,33 @@ class Supervisor:
                 queue.move(self._database, ticket, "running", "waiting")
 
     def _start(self, ticket: Ticket) -> None:
-        own = {"output": str(self._home.model_of(ticket.id))} if ticket.call == "auto" else {}
-        self._drivers[ticket.name] = ticket, Errand(ticket.call, ticket.arguments | own | self._options)
+        own = {"output": str(self._server_folder.model_of(ticket.id))} if ticket.call == "auto" else {}
+        self._drivers[ticket.name] = ticket, ApiProcess(ticket.call, ticket.arguments | own | self._options)
         self._share_out()
         _log.info("%r has started.", ticket.name)
 
     def _reap(self) -> None:
-        for name, (ticket, errand) in list(self._drivers.items()):
-            if errand.process.poll() is not None:
+        for name, (ticket, driver) in list(self._drivers.items()):
+            if driver.process.poll() is not None:
                 del self._drivers[name]
                 self._kill_at.pop(name, None)
                 self._share_out()
-                state, error = self._outcome(ticket, errand)
+                state, error = self._outcome(ticket, driver)
                 moved = queue.move(self._database, ticket, "running", state, error)
                 _log.info("%r: %s. %s", name, state if moved else "stopped", error or "")
 
-    def _outcome(self, ticket: Ticket, errand: Errand) -> tuple[StudyState, str | None]:
+    def _outcome(self, ticket: Ticket, driver: ApiProcess) -> tuple[StudyState, str | None]:
         try:
-            errand.result()
-        except ErrandLostError as error:
+            driver.result()
+        except ProcessLostError as error:
             self._losses[ticket.id, ticket.position] += 1
             if self._losses[ticket.id, ticket.position] < _MOST_ATTEMPTS:
                 return "waiting", None
             return "failed", f"The study's driver was lost {_MOST_ATTEMPTS} times. {error}"
         except AnsTuneError as error:
-            return "failed", self._home.without_paths(str(error))
+            return "failed", self._server_folder.without_paths(str(error))
         return "finished", None
 
     def _share_out(self) -> None:
-        for rank, (_, errand) in enumerate(self._drivers.values()):
-            errand.tell([rank, len(self._drivers)])
+        for rank, (_, driver) in enumerate(self._drivers.values()):
+            driver.tell([rank, len(self._drivers)])

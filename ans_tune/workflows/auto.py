@@ -22,8 +22,8 @@ from ans_tune.spec import reader
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.writer import study_text
 from ans_tune.workflows.hosting import Options, on_cluster
-from ans_tune.workflows.planning import Material, material_of
-from ans_tune.workflows.progress import Herald
+from ans_tune.workflows.planning import StudyInputs, inputs_of
+from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.run import launch
 from ans_tune.workflows.signals import Signals
 
@@ -49,18 +49,18 @@ def run_auto(
     """`asked` holds the name, the data, the task and the seed. The time counts from `started`."""
     check_destination(folder, onnx=onnx)
     entry = find_entry(database, asked.name)
-    material, source = _read(asked, entry)
-    rows = material.data.train_rows + material.data.validation_rows + material.data.test_rows
-    may_refit = rows <= REFIT_ROWS and len(material.data.shape) == 1
+    inputs, source = _read(asked, entry)
+    rows = inputs.data.train_rows + inputs.data.validation_rows + inputs.data.test_rows
+    may_refit = rows <= REFIT_ROWS and len(inputs.data.shape) == 1
     end = started + seconds
     deadline = end - _HANDOVER_SECONDS - seconds * (_FOR_REFITTING if may_refit else _FOR_SCORING)
-    herald = Herald(options.on_progress, Study(material.spec, 1, material.data, []))
+    reporter = ProgressReporter(options.on_progress, Study(inputs.spec, 1, inputs.data, []))
 
-    with on_cluster(material.spec, options, herald, signals) as cluster:
+    with on_cluster(inputs.spec, options, reporter, signals) as cluster:
         if not entry:
             left = max(deadline - time.monotonic() - _START_SECONDS, 5)
             workers = max(1, cluster.capacity.available)
-            data, given = material.data, frozenset(source.splits)
+            data, given = inputs.data, frozenset(source.splits)
             situation = Situation(
                 source.rows,
                 tuple(data.shape),
@@ -69,18 +69,18 @@ def run_auto(
                 left,
                 workers,
                 bool(cluster.capacity.gpus),
-                is_nearly_linear(material.dataset),
+                is_nearly_linear(inputs.dataset),
             )
-            material = _planned(material, source, situation, seconds)
+            inputs = _planned(inputs, source, situation, seconds)
         del source
-        launch(database, material.spec, replace(options, deadline=deadline), signals, material, cluster)
-    may_refit = may_refit and not material.spec.data.limit
-    model = _finish(database, material, folder, onnx, may_refit, end + seconds * _OVERRUN)
-    write_text(folder / STUDY_FILE, study_text(material.spec))
+        launch(database, inputs.spec, replace(options, deadline=deadline), signals, inputs, cluster)
+    may_refit = may_refit and not inputs.spec.data.limit
+    model = _finish(database, inputs, folder, onnx, may_refit, end + seconds * _OVERRUN)
+    write_text(folder / STUDY_FILE, study_text(inputs.spec))
     return model
 
 
-def _read(asked: StudySpec, entry: Entry | None) -> tuple[Material, Source]:
+def _read(asked: StudySpec, entry: Entry | None) -> tuple[StudyInputs, Source]:
     """The data, split as the stored study does or as a new one will."""
     where = asked.data.model_dump(include={"name", "path", "target"})
     if entry:
@@ -97,7 +97,7 @@ def _read(asked: StudySpec, entry: Entry | None) -> tuple[Material, Source]:
         raise InputError(
             f"There is already a study named '{asked.name}', of other data, another target or seed. Give --name."
         )
-    return material_of(spec, dataset), source
+    return inputs_of(spec, dataset), source
 
 
 def _split(source: Source, spec: StudySpec) -> Dataset:
@@ -105,29 +105,29 @@ def _split(source: Source, spec: StudySpec) -> Dataset:
     return split_source(source, **shares, seed=spec.seed)
 
 
-def _planned(material: Material, source: Source, situation: Situation, seconds: float) -> Material:
-    asked, plan = material.spec, plan_study(situation)
+def _planned(inputs: StudyInputs, source: Source, situation: Situation, seconds: float) -> StudyInputs:
+    asked, plan = inputs.spec, plan_study(situation)
     document: dict[str, Any] = {"name": asked.name, "task": asked.task, "seed": asked.seed} | plan
     document["data"] = asked.data.model_dump(exclude_none=True) | plan["data"]
     spec = reader.read_study(document | {"time_limit": seconds, "checkpoint_every": min(10, seconds / 30)})
     if not spec.data.limit:
-        return material_of(spec, material.dataset)
+        return inputs_of(spec, inputs.dataset)
     dataset = _split(source, spec)
-    note = f"In the time given, the networks train on {dataset.train.rows:,} of the {material.data.train_rows:,} rows."
-    return material_of(
+    note = f"In the time given, the networks train on {dataset.train.rows:,} of the {inputs.data.train_rows:,} rows."
+    return inputs_of(
         spec, replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, note]))
     )
 
 
 def _finish(
-    database: Database, material: Material, folder: Path, onnx: bool, may_refit: bool, end: float
+    database: Database, inputs: StudyInputs, folder: Path, onnx: bool, may_refit: bool, end: float
 ) -> "Model":
     from ans_tune.inference.folder import write_folder
     from ans_tune.inference.model import Model
-    from ans_tune.workflows.finalists import Judge, stored_finalists
+    from ans_tune.workflows.finalists import ModelEvaluator, stored_finalists
     from ans_tune.workflows.refitting import refit
 
-    entry = get_entry(database, material.spec.name)
+    entry = get_entry(database, inputs.spec.name)
     trials = read_study(database, entry, ()).trials
     # A trial that the clock cut short may still be the best there is.
     cut_short = sorted((t for t in trials if not t.finished and t.epochs), key=lambda trial: -trial.epochs)
@@ -137,15 +137,15 @@ def _finish(
             describe_failures(trials) if not candidates else "No trial's weights could be read."
         )
 
-    judge, now = Judge(material), time.monotonic()
+    evaluator, now = ModelEvaluator(inputs), time.monotonic()
     # Scoring the chosen ones on the test rows takes about as long again.
-    chosen, validated = judge.choose(
+    chosen, validated = evaluator.choose(
         finalists, now + max(end - now, 3) / (2 + entry.data.test_rows / entry.data.validation_rows)
     )
-    facts = judge.calibrate(chosen, validated, test=True)
+    facts = evaluator.calibrate(chosen, validated, test=True)
     if may_refit:
         seconds = {trial.number: trial.metrics["seconds"] * entry.spec.epochs for trial in candidates}
-        chosen = refit(material, chosen, seconds, end)
-    module = judge.assemble(chosen, **facts)
+        chosen = refit(inputs, chosen, seconds, end)
+    module = evaluator.assemble(chosen, **facts)
     write_folder(module, folder, onnx=onnx)
     return Model(module, folder)

@@ -9,8 +9,8 @@ from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_s
 from ans_tune.records import Changes, Confirmation, Study
 from ans_tune.search.confirmation import choose_entrants, conclude, fresh_seeds, key_of
 from ans_tune.workflows.hosting import Options, on_cluster
-from ans_tune.workflows.planning import Material, reload_material
-from ans_tune.workflows.progress import Herald
+from ans_tune.workflows.planning import StudyInputs, reload_inputs
+from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
 _MOST = 100
@@ -30,36 +30,38 @@ def confirm_study(
     wanted = {key_of(one.seeded(seed)): one.seeded(seed) for one in (*finalists, baseline) for seed in seeds}
     done = {key_of(settings) for settings, _ in read_confirmations(database, entry)}
     if missing := [settings for key, settings in wanted.items() if key not in done]:
-        _retrain(database, entry, reload_material(entry), missing, options, signals)
+        _retrain(database, entry, reload_inputs(entry), missing, options, signals)
     return conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
 
 
 def _retrain(
     database: Database,
     entry: Entry,
-    material: Material,
+    inputs: StudyInputs,
     runs: list[Params],
     options: Options,
     signals: Signals,
 ) -> None:
     """The runs go through the coordinator as a study of their own, which is never stored or pruned."""
     spec = entry.spec.model_copy(update={"pruning": None, "keep_weights": len(runs), "time_limit": None})
-    herald = Herald(options.on_progress, Study(spec, len(runs), entry.data, [], "this process"))
-    herald.announce()
-    with on_cluster(spec, options, herald, signals) as cluster:
+    reporter = ProgressReporter(options.on_progress, Study(spec, len(runs), entry.data, [], "this process"))
+    reporter.announce()
+    with on_cluster(spec, options, reporter, signals) as cluster:
         from ans_tune.ledger.writing import store_confirmation
-        from ans_tune.workflows.finalists import Finalist, Judge
+        from ans_tune.workflows.finalists import Finalist, ModelEvaluator
 
-        judge = Judge(material)
+        evaluator = ModelEvaluator(inputs)
 
         def score(number: int, checkpoint: Checkpoint) -> None:
             settings = runs[number]
-            scores = judge.calibrate([Finalist.of(number, settings, checkpoint)], test=True)["scores"]["test"]
+            scores = evaluator.calibrate([Finalist.of(number, settings, checkpoint)], test=True)["scores"][
+                "test"
+            ]
             database.write(
                 lambda connection: store_confirmation(connection, entry, key_of(settings), settings, scores)
             )
 
-        cluster.run(material, _Scorer(spec.epochs, score, herald.tell), herald, given=runs)
+        cluster.run(inputs, _Scorer(spec.epochs, score, reporter.tell), reporter, given=runs)
 
 
 class _Scorer:

@@ -10,8 +10,8 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.records import Study, Trial
 from ans_tune.search.ranking import contenders, require_best
-from ans_tune.workflows.finalists import Judge, stored_finalists
-from ans_tune.workflows.planning import reload_material
+from ans_tune.workflows.finalists import ModelEvaluator, stored_finalists
+from ans_tune.workflows.planning import reload_inputs
 
 
 def export_study(
@@ -30,9 +30,9 @@ def export_study(
             f"the front and the {study.spec.keep_weights} best trials (`keep_weights`), in the folder beside the "
             "store or where --artifacts said."
         )
-    judge = Judge(reload_material(entry))
-    chosen, validated = judge.choose(finalists)
-    module = judge.assemble(chosen, **judge.calibrate(chosen, validated, test=False))
+    evaluator = ModelEvaluator(reload_inputs(entry))
+    chosen, validated = evaluator.choose(finalists)
+    module = evaluator.assemble(chosen, **evaluator.calibrate(chosen, validated, test=False))
     write_folder(module, folder, onnx=onnx)
     return Model(module, folder)
 

@@ -17,7 +17,7 @@ from ans_tune.records import Trial
 from ans_tune.scoring.predictions import Prediction, assess, ensemble_size, fit_scaling, mix
 from ans_tune.sources.dataset import Split
 from ans_tune.training.snapshot import network_weights
-from ans_tune.workflows.planning import Material
+from ans_tune.workflows.planning import StudyInputs
 
 MOST_MEMBERS = 10
 
@@ -43,15 +43,15 @@ def stored_finalists(database: Database, entry: Entry, trials: Iterable[Trial]) 
             yield Finalist.of(trial.number, entry.spec.search_space.settings(trial.params), checkpoint)
 
 
-class Judge:
+class ModelEvaluator:
     """Runs finalists in this process, on its GPU if it has one."""
 
-    def __init__(self, material: Material) -> None:
-        self._material, self._dataset = material, material.dataset
-        self._interface = Interface.of(material.dataset)
+    def __init__(self, inputs: StudyInputs) -> None:
+        self._inputs, self._dataset = inputs, inputs.dataset
+        self._interface = Interface.of(inputs.dataset)
 
     def assemble(self, finalists: list[Finalist], **facts: object) -> Ensemble:
-        spec, data = self._material.spec, self._material.data
+        spec, data = self._inputs.spec, self._inputs.data
         description = Description.model_validate(
             {
                 "study": spec.name,

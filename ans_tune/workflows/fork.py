@@ -14,9 +14,9 @@ from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_r
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
 from ans_tune.records import Study, Trial
-from ans_tune.search.roster import Roster
+from ans_tune.search.trial_table import TrialTable
 from ans_tune.spec import reader
-from ans_tune.workflows.planning import load_material
+from ans_tune.workflows.planning import load_inputs
 
 
 def fork_study(
@@ -35,8 +35,8 @@ def fork_study(
         raise taken
     if unknown := sorted(set(without) - {trial.number for trial in old.trials}):
         raise InputError(f"--without {unknown[0]}: the study '{name}' has no such trial.")
-    material = load_material(spec)
-    spec, data = material.spec, material.data
+    inputs = load_inputs(spec)
+    spec, data = inputs.spec, inputs.data
     kept = _fitting(old, Study(spec, 0, data, []), without)
     extended = old.budget if spec.trials == old.spec.trials and old.budget > old.spec.budget() else None
     budget = max(spec.budget(extended), len(kept))
@@ -74,7 +74,7 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
             and (trial.finished or trial.epochs)
         ):
             fitting.append(replace(trial, params=params, state=trial.state if trial.finished else "WAITING"))
-    rungs = Roster(new.spec, [replace(trial) for trial in fitting]).rungs
+    rungs = TrialTable(new.spec, [replace(trial) for trial in fitting]).rungs
 
     def stands(trial: Trial) -> bool:
         """A pruned trial may have lost only to trials that are now gone."""

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from ans_tune.jobs import Params
 from ans_tune.records import Progress
 from ans_tune.spec.study import StudySpec
-from ans_tune.workflows.planning import Material, check_counts
-from ans_tune.workflows.progress import Herald
+from ans_tune.workflows.planning import StudyInputs, check_counts
+from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
 if TYPE_CHECKING:
@@ -42,25 +42,25 @@ class Cluster:
 
     def run(
         self,
-        material: Material,
+        inputs: StudyInputs,
         keeper: "Keeper",
-        herald: Herald,
+        reporter: ProgressReporter,
         *,
         given: Sequence[Params] = (),
         deadline: float | None = None,
     ) -> None:
-        """Train the herald's study, starting with the `given` settings."""
+        """Train the reporter's study, starting with the `given` settings."""
         from ans_tune.cluster.tuner import run_jobs
         from ans_tune.search.coordinator import Coordinator
         from ans_tune.workflows.session import Session
 
         on_gpu = bool(self.capacity.gpus)
-        coordinator = Coordinator(herald.study, keeper.load_checkpoint, on_gpu=on_gpu, code=material.code)
+        coordinator = Coordinator(reporter.study, keeper.load_checkpoint, on_gpu=on_gpu, code=inputs.code)
         for params in given:
             coordinator.enrol(params)
-        session = Session(coordinator, keeper, self.capacity, herald, self.signals, deadline)
+        session = Session(coordinator, keeper, self.capacity, reporter, self.signals, deadline)
         with self.signals.deferred():
-            run_jobs(session, material.dataset, self.capacity, tidy_up=not self.is_ours)
+            run_jobs(session, inputs.dataset, self.capacity, tidy_up=not self.is_ours)
 
 
 def reassurance(name: str) -> str:
@@ -68,17 +68,19 @@ def reassurance(name: str) -> str:
 
 
 @contextlib.contextmanager
-def on_cluster(spec: StudySpec, options: Options, herald: Herald, signals: Signals) -> Iterator[Cluster]:
+def on_cluster(
+    spec: StudySpec, options: Options, reporter: ProgressReporter, signals: Signals
+) -> Iterator[Cluster]:
     """Enter it before any heavy import, so that the workers start meanwhile."""
     from ans_tune.cluster.capacity import Capacity
     from ans_tune.cluster.connection import connected
 
     head_lost = "The Ray head does not answer. Unless it is back within a minute, Ray ends this process. "
     if not options.address and (options.workers or 0) > (cores := os.cpu_count() or 1):
-        herald.tell(f"--workers is more than this machine's {cores} cores, which slows every trial.")
+        reporter.tell(f"--workers is more than this machine's {cores} cores, which slows every trial.")
     with contextlib.ExitStack() as stack:
         with signals.deferred():  # A Ray that is stopped half started leaves processes behind.
             is_ours = stack.enter_context(connected(options.address, options.workers))
         needs = spec.gpus_per_worker, options.workers, spec.wait_for_workers
-        capacity = Capacity(*needs, on_silence=lambda: herald.tell(head_lost + reassurance(spec.name)))
+        capacity = Capacity(*needs, on_silence=lambda: reporter.tell(head_lost + reassurance(spec.name)))
         yield Cluster(stack.enter_context(capacity), is_ours, signals)

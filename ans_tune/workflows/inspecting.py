@@ -12,8 +12,8 @@ from ans_tune.ledger.reading import Entry
 from ans_tune.records import Fit, Inspection, Trial
 from ans_tune.scoring.predictions import Mixture, fit_scaling
 from ans_tune.sources.dataset import Dataset, Split
-from ans_tune.workflows.finalists import Finalist, Judge, stored_finalists
-from ans_tune.workflows.planning import reload_material
+from ans_tune.workflows.finalists import Finalist, ModelEvaluator, stored_finalists
+from ans_tune.workflows.planning import reload_inputs
 
 # So that a report stays quick on a CPU.
 _MOST_ROWS = {"mlp": 20_000, "cnn": 12_000}
@@ -25,24 +25,24 @@ def inspect_trial(database: Database, entry: Entry, trial: Trial) -> Inspection:
     """Raises InputError if the weights or the data are out of reach."""
     if not (finalist := next(stored_finalists(database, entry, [trial]), None)):
         raise InputError(f"The weights of trial {trial.number} are not among the study's checkpoints.")
-    material = reload_material(entry)
-    judge, dataset = Judge(material), material.dataset
+    inputs = reload_inputs(entry)
+    evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
     rows = _sample(dataset.validation, _MOST_ROWS.get(entry.spec.model, _MOST_ROWS_OF_LARGE_MODELS))
-    prediction, labels = judge.predict([finalist], rows), torch.from_numpy(rows.labels)
+    prediction, labels = evaluator.predict([finalist], rows), torch.from_numpy(rows.labels)
     scaling = fit_scaling(prediction, labels)
     before, after = (one.reliability(labels) for one in (prediction, prediction.scaled(scaling)))
     inspection = Inspection(trial.number, rows.rows, scaling, before, after)
     if dataset.classes or dataset.shape != (1,):
         return inspection
-    return replace(inspection, fit=fitted_curve(judge, finalist, dataset, scaling))
+    return replace(inspection, fit=fitted_curve(evaluator, finalist, dataset, scaling))
 
 
-def fitted_curve(judge: Judge, finalist: Finalist, dataset: Dataset, scaling: float) -> Fit:
+def fitted_curve(evaluator: ModelEvaluator, finalist: Finalist, dataset: Dataset, scaling: float) -> Fit:
     """For regression on one feature: a little beyond the training rows on either side."""
     rows = _sample(dataset.train, 2 * _POINTS_OF_A_FIT)
     low, high = float(rows.inputs.min()), float(rows.inputs.max())
     grid = np.linspace(low - (high - low) / 16, high + (high - low) / 16, _POINTS_OF_A_FIT, dtype=np.float32)
-    fit = judge.predict([finalist], Split(grid[:, None], grid)).scaled(scaling)
+    fit = evaluator.predict([finalist], Split(grid[:, None], grid)).scaled(scaling)
     assert isinstance(fit, Mixture)
     return Fit(
         grid.tolist(), fit.mean.tolist(), fit.std.tolist(), rows.inputs[:, 0].tolist(), rows.labels.tolist()

@@ -20,7 +20,7 @@ _FOR_MODELS = {"bins": ["mlp"], "stem": ["resnet50"], "batch_norm": ["vgg16"], "
 
 
 @dataclass(frozen=True)
-class Material:
+class StudyInputs:
     """What a study trains with. Its `spec` has the task that the data turned out to be for."""
 
     spec: StudySpec
@@ -29,32 +29,32 @@ class Material:
     code: Code = ()
 
 
-def load_material(spec: StudySpec) -> Material:
-    return material_of(spec, load_dataset(**spec.data.model_dump(), task=spec.named_task, seed=spec.seed))
+def load_inputs(spec: StudySpec) -> StudyInputs:
+    return inputs_of(spec, load_dataset(**spec.data.model_dump(), task=spec.named_task, seed=spec.seed))
 
 
-def reload_material(entry: Entry) -> Material:
-    material = load_material(entry.spec)
-    if changes := data_changes(entry.data, material.data):
+def reload_inputs(entry: Entry) -> StudyInputs:
+    inputs = load_inputs(entry.spec)
+    if changes := data_changes(entry.data, inputs.data):
         raise InputError(
             f"The study '{entry.spec.name}' was run on something else ({changes[0]}). Put back what it was run on. "
             "If the data have only moved, `ans-tune resume --set data.path=PATH` says where to."
         )
-    return material
+    return inputs
 
 
-def material_of(spec: StudySpec, dataset: Dataset) -> Material:
+def inputs_of(spec: StudySpec, dataset: Dataset) -> StudyInputs:
     data = dataset.summarise()
     spec = spec.for_task(data.task)
     _check_fit(spec, dataset.shape)
     if spec.model in MODELS:
-        return Material(spec, dataset, data)
+        return StudyInputs(spec, dataset, data)
     from ans_tune.models.user import fingerprint
 
     user_code.use_folder(spec.model_folder or "")
     sizes: Any = (SETTINGS[name].default for name in ("width", "layers"))
     network = fingerprint(spec.model, dataset.shape, *sizes)
-    return Material(spec, dataset, replace(data, network=network), user_code.gather())
+    return StudyInputs(spec, dataset, replace(data, network=network), user_code.gather())
 
 
 def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
@@ -91,10 +91,10 @@ def check_counts(trials: int | None, workers: int | None = None) -> None:
         raise InputError(f"--workers must be from 1 to 4,096; {workers} is not allowed.")
 
 
-def make_plan(material: Material, trials: int | None = None) -> Plan:
-    spec, data = material.spec, material.data
+def make_plan(inputs: StudyInputs, trials: int | None = None) -> Plan:
+    spec, data = inputs.spec, inputs.data
     space, budget = spec.search_space, spec.budget(trials)
-    notices = material.dataset.origin.notes + [
+    notices = inputs.dataset.origin.notes + [
         f"No trial uses `{name}`, given the methods and optimisers in the space." for name in space.unused()
     ]
     if budget < (trials or spec.trials or 0):

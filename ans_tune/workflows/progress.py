@@ -12,7 +12,7 @@ _SECONDS_BETWEEN = 0.5
 _MOST_TIME_SPENT = 0.02
 
 
-class Herald:
+class ProgressReporter:
     def __init__(self, callback: Callable[[Progress], None] | None, study: Study) -> None:
         self._callback, self.study = callback, study
         self.workers, self.deadline = 0, math.inf

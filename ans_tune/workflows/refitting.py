@@ -12,7 +12,7 @@ from ans_tune.jobs import Job, Member, Report, shape_of
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 from ans_tune.workflows.finalists import MOST_MEMBERS, Finalist
-from ans_tune.workflows.planning import Material
+from ans_tune.workflows.planning import StudyInputs
 
 
 class _OutOfTime(BaseException):
@@ -20,15 +20,15 @@ class _OutOfTime(BaseException):
 
 
 def refit(
-    material: Material, chosen: list[Finalist], seconds: Mapping[int, float], deadline: float
+    inputs: StudyInputs, chosen: list[Finalist], seconds: Mapping[int, float], deadline: float
 ) -> list[Finalist]:
     """The ensemble, with as many networks refitted as the time allows, and further seeds if some is left.
 
     `seconds` is what each trial took to train.
     """
-    dataset = material.dataset.all_for_training()
+    dataset = inputs.dataset.all_for_training()
     data = DeviceData(dataset, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
-    growth = dataset.train.rows / material.data.train_rows
+    growth = dataset.train.rows / inputs.data.train_rows
     rounds = max(1, MOST_MEMBERS // len(chosen))
     wanted = [(repeat, finalist.member) for repeat in range(rounds) for finalist in chosen]
     costs = itertools.accumulate(growth * seconds[member.trial] for _, member in wanted)
@@ -40,7 +40,7 @@ def refit(
         shapes[shape_of(settings)].append(Member(number, settings))
     result = dict(enumerate(chosen))
     for members in shapes.values():
-        report = train_here(material, members, data, deadline)
+        report = train_here(inputs, members, data, deadline)
         for number, settings in ((one.number, one.settings) for one in members):
             if number in report.checkpoints and number not in report.diverged:
                 result[number] = Finalist.of(
@@ -50,7 +50,7 @@ def refit(
 
 
 def train_here(
-    material: Material, members: list[Member], data: DeviceData, deadline: float = math.inf
+    inputs: StudyInputs, members: list[Member], data: DeviceData, deadline: float = math.inf
 ) -> Report:
     """All the reports of one job, or an empty one if it would pass the deadline."""
 
@@ -58,7 +58,7 @@ def train_here(
         if time.monotonic() > deadline:
             raise _OutOfTime
 
-    spec, whole, threads = material.spec, Report(), torch.get_num_threads()
+    spec, whole, threads = inputs.spec, Report(), torch.get_num_threads()
     job = Job(
         tuple(members), spec.epochs, spec.epochs, spec.model, spec.precision, 1e9, stack=spec.model == "mlp"
     )

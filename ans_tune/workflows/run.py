@@ -16,8 +16,8 @@ from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.difference import differences
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.workflows.hosting import Cluster, Options, on_cluster, reassurance
-from ans_tune.workflows.planning import Material, data_changes, load_material, make_plan
-from ans_tune.workflows.progress import Herald
+from ans_tune.workflows.planning import StudyInputs, data_changes, load_inputs, make_plan
+from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
 
@@ -26,24 +26,24 @@ def launch(
     spec: StudySpec,
     options: Options,
     signals: Signals,
-    material: Material | None = None,
+    inputs: StudyInputs | None = None,
     cluster: Cluster | None = None,
 ) -> Status:
-    """A caller that has loaded the `material`, or is on the `cluster` already, may hand them over."""
+    """A caller that has loaded the `inputs`, or is on the `cluster` already, may hand them over."""
     entry = find_entry(database, spec.name)
     if entry:
         spec = spec.for_task(spec.named_task or entry.data.task)
         _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
         spec = _continued(entry.spec, spec)
-    material = material or load_material(spec)
-    spec, data = material.spec, material.data
+    inputs = inputs or load_inputs(spec)
+    spec, data = inputs.spec, inputs.data
     if entry:
         _refuse_changed_data(entry, data)
     trials = read_study(database, entry, ()).trials if entry else []
     study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials)
-    herald = Herald(options.on_progress, study)
-    for notice in make_plan(material, options.trials).notices:
-        herald.tell(notice)
+    reporter = ProgressReporter(options.on_progress, study)
+    for notice in make_plan(inputs, options.trials).notices:
+        reporter.tell(notice)
 
     place = choose_place(options.artifacts, entry.artifacts if entry else None, database)
     as_stored = entry and (entry.budget, entry.artifacts, entry.spec.document()) == (
@@ -52,13 +52,15 @@ def launch(
         spec.document(),
     )
     if not as_stored or summarise(study).state != "finished":
-        herald.announce()
+        reporter.announce()
         if entry:
-            await_silence(database, entry.id, herald.tell)
+            await_silence(database, entry.id, reporter.tell)
         with (
-            contextlib.nullcontext(cluster) if cluster else on_cluster(spec, options, herald, signals) as host
+            contextlib.nullcontext(cluster)
+            if cluster
+            else on_cluster(spec, options, reporter, signals) as host
         ):
-            _drive(database, material, place, options, herald, host)
+            _drive(database, inputs, place, options, reporter, host)
     study = read_study(database, get_entry(database, spec.name), ())
     status = summarise(study)
     if status.state == "finished" and status.counts["FAIL"] == len(study.trials):
@@ -68,16 +70,16 @@ def launch(
 
 def _drive(
     database: Database,
-    material: Material,
+    inputs: StudyInputs,
     place: str | None,
     options: Options,
-    herald: Herald,
+    reporter: ProgressReporter,
     cluster: Cluster,
 ) -> None:
     from ans_tune.ledger.recorder import Recorder
     from ans_tune.ledger.writing import create_study
 
-    planned = herald.study
+    planned = reporter.study
     spec, budget = planned.spec, planned.budget
     Artifacts(place, database, "").check()
     prepare(database)
@@ -86,13 +88,13 @@ def _drive(
     _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
     _refuse_changed_data(entry, planned.data)
     try:
-        with Recorder(database, entry, herald.tell) as recorder:
+        with Recorder(database, entry, reporter.tell) as recorder:
             trials = read_study(database, entry, [*spec.rungs, spec.epochs]).trials
-            herald.study = replace(
+            reporter.study = replace(
                 planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
             )
-            recorder.revise(replace(entry, spec=spec, budget=herald.study.budget, artifacts=place))
-            cluster.run(material, recorder, herald, deadline=options.deadline)
+            recorder.revise(replace(entry, spec=spec, budget=reporter.study.budget, artifacts=place))
+            cluster.run(inputs, recorder, reporter, deadline=options.deadline)
     except (InputError, LeaseLostError):
         raise
     except AnsTuneError as error:

@@ -10,7 +10,7 @@ from ans_tune.jobs import Checkpoint, Job, Report
 from ans_tune.records import Changes
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.search.ranking import describe_failures
-from ans_tune.workflows.progress import Herald
+from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
 # A longer gap between ticks means that the driver stood still, which is not held against a trial.
@@ -38,16 +38,16 @@ class Session:
         coordinator: Coordinator,
         recorder: Keeper,
         capacity: Capacity,
-        herald: Herald,
+        reporter: ProgressReporter,
         signals: Signals,
         deadline: float | None = None,
     ) -> None:
-        self._recorder, self._capacity, self._herald, self._signals = recorder, capacity, herald, signals
+        self._recorder, self._capacity, self._reporter, self._signals = recorder, capacity, reporter, signals
         self._coordinator = coordinator
         self._ticked = time.monotonic()
-        self._deadline = deadline or self._ticked + (herald.study.spec.time_limit or math.inf)
-        herald.deadline = self._deadline
-        self._awaits_weights = bool(deadline) and not coordinator.roster.counts["COMPLETE"]
+        self._deadline = deadline or self._ticked + (reporter.study.spec.time_limit or math.inf)
+        reporter.deadline = self._deadline
+        self._awaits_weights = bool(deadline) and not coordinator.table.counts["COMPLETE"]
 
     @property
     def done(self) -> bool:
@@ -62,25 +62,25 @@ class Session:
 
     def report(self, ticket: int, report: Report) -> bool:
         for notice in report.notices:
-            self._herald.tell(notice)
+            self._reporter.tell(notice)
         self._awaits_weights &= not report.checkpoints
         return self._coordinator.report(ticket, report)
 
     def lost(self, ticket: int, cause: str) -> None:
-        self._herald.announce(f"A job was lost: {cause}. Its trials go on from their checkpoints.")
+        self._reporter.announce(f"A job was lost: {cause}. Its trials go on from their checkpoints.")
         self._coordinator.lost(ticket, cause)
 
     def tick(self) -> list[int]:
-        self._recorder.submit(self._coordinator.roster.take_changes())
+        self._recorder.submit(self._coordinator.table.take_changes())
         for source in (self._signals, self._recorder, self._capacity):
             source.check()
         if self._coordinator.hopeless:
-            raise AnsTuneError(describe_failures(self._coordinator.roster.trials))
+            raise AnsTuneError(describe_failures(self._coordinator.table.trials))
         if self._recorder.lagging:
-            self._herald.tell("The store is busy or out of reach. The study is waiting for it.")
+            self._reporter.tell("The store is busy or out of reach. The study is waiting for it.")
         if not self._capacity.available:
-            self._herald.tell("The cluster has no room for a worker. The study is waiting for a node.")
-        self._herald.workers = self._capacity.available
-        self._herald.tick()
+            self._reporter.tell("The cluster has no room for a worker. The study is waiting for a node.")
+        self._reporter.workers = self._capacity.available
+        self._reporter.tick()
         before, self._ticked = self._ticked, time.monotonic()
         return self._coordinator.pass_time(min(self._ticked - before, _LONGEST_TICK))

@@ -21,9 +21,9 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.search.ranking import ranked
 from ans_tune.training.device import DeviceData
-from ans_tune.workflows.finalists import Finalist, Judge, stored_finalists
+from ans_tune.workflows.finalists import Finalist, ModelEvaluator, stored_finalists
 from ans_tune.workflows.inspecting import fitted_curve
-from ans_tune.workflows.planning import reload_material
+from ans_tune.workflows.planning import reload_inputs
 from ans_tune.workflows.refitting import train_here
 
 RESULTS = Path(__file__).with_name("results")
@@ -47,22 +47,25 @@ class Lab:
             entry = get_entry(database, name)
             study = read_study(database, entry)
             weights = {one.member.trial: one for one in stored_finalists(database, entry, study.trials)}
-        return study, reload_material(entry), weights
+        return study, reload_inputs(entry), weights
 
     def tested(self, preset: str, overrides: dict | None = None, name: str | None = None) -> dict:
         """Every trial of a grid, scored on the test rows. Nothing is chosen by those scores."""
-        study, material, weights = self.study(preset, name or preset, overrides or {})
-        judge, varied = Judge(material), [k for k, v in study.spec.space.items() if isinstance(v, list)]
+        study, inputs, weights = self.study(preset, name or preset, overrides or {})
+        evaluator, varied = (
+            ModelEvaluator(inputs),
+            [k for k, v in study.spec.space.items() if isinstance(v, list)],
+        )
         result = {"data": str(study.data), "epochs": study.spec.epochs, "trials": []}
         for trial in (trial for trial in study.trials if trial.state == "COMPLETE"):
             row = {"params": {k: v for k, v in trial.params.items() if k in (*varied, "method")}}
             row["last"] = {key: trial.metrics[key] for key in KEPT if key in trial.metrics}
-            row["test"] = judge.calibrate([weights[trial.number]], test=True)["scores"]["test"]
+            row["test"] = evaluator.calibrate([weights[trial.number]], test=True)["scores"]["test"]
             if tasks := study.spec.data.tasks:
                 ends = trial.curve[trial.epochs // tasks - 1 :: trial.epochs // tasks]
                 row["depths"] = [entry.get("depth") for entry in ends]
             if study.data.shape == [1] and not result["trials"]:
-                result["fit"] = vars(fitted_curve(judge, weights[trial.number], material.dataset, 1.0))
+                result["fit"] = vars(fitted_curve(evaluator, weights[trial.number], inputs.dataset, 1.0))
             result["trials"].append(row)
         return result | {"failed": len(study.trials) - len(result["trials"])}
 
@@ -83,17 +86,17 @@ class Lab:
         source |= {"passes": 10} if data == "wine-red" else {}
         runs = {"depth": [], "dropout": []}
         for split in range(UCI_SPLITS):
-            study, material, _ = self.study("depth-uci", f"{data}-{split}", source | {"data.split": split})
-            everything = DeviceData(material.dataset.all_for_training(test_too=False), torch.device("cpu"))
+            study, inputs, _ = self.study("depth-uci", f"{data}-{split}", source | {"data.split": split})
+            everything = DeviceData(inputs.dataset.all_for_training(test_too=False), torch.device("cpu"))
             for method, scores in runs.items():
                 best = next(
                     t for t in ranked(study.trials, study.spec.select) if t.params["method"] == method
                 )
                 settings = study.spec.search_space.settings(best.params)
-                checkpoint = train_here(material, [Member(0, settings)], everything).checkpoints[0]
-                test = Judge(material).calibrate([Finalist.of(0, settings, checkpoint)], test=True)["scores"][
-                    "test"
-                ]
+                checkpoint = train_here(inputs, [Member(0, settings)], everything).checkpoints[0]
+                test = ModelEvaluator(inputs).calibrate([Finalist.of(0, settings, checkpoint)], test=True)[
+                    "scores"
+                ]["test"]
                 scores.append({name: test[name] for name in ("rmse", "log_likelihood")})
         steps = study.spec.epochs * settings["passes"]
         return runs | {"steps": steps, "candidates": len(study.trials) // len(runs)}

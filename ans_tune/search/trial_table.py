@@ -10,7 +10,7 @@ from ans_tune.search.ranking import pareto_front, ranked
 from ans_tune.spec.study import StudySpec
 
 
-class Roster:
+class TrialTable:
     """`trials` need their curves' entries at the rungs and, if unfinished, their whole curves.
 
     Only unfinished trials keep a curve here, so memory does not grow with the epochs trained.

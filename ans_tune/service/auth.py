@@ -13,7 +13,7 @@ from ans_tune.client import LIMIT_HEADER, PREFIX, too_large
 _READING = ("GET", "HEAD")
 
 
-class Gate:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp, token: str, most_bytes: int) -> None:
         self._app, self._token, self._most_bytes = app, token.encode(), most_bytes
 

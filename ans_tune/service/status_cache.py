@@ -13,7 +13,7 @@ _LEAST_SECONDS, _MOST_SECONDS = 0.5, 10.0
 _MOST_TIME_SPENT = 0.05
 
 
-class Board:
+class StatusCache:
     def __init__(self, database: Database) -> None:
         self._database, self._lock = database, threading.Lock()
         self._known: dict[str | None, tuple[float, list[Status]]] = {}

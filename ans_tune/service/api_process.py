@@ -16,11 +16,11 @@ from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.records import Plan
 
 
-class ErrandLostError(AnsTuneError):
+class ProcessLostError(AnsTuneError):
     """The process ended without an answer."""
 
 
-class Errand:
+class ApiProcess:
     def __init__(self, call: str, arguments: dict[str, Any]) -> None:
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
@@ -44,7 +44,7 @@ class Errand:
             answer = self.process.stdout.readline()
             self.process.wait()
         if not answer.endswith(b"\n"):
-            raise ErrandLostError(
+            raise ProcessLostError(
                 f"Its process ended with status {self.process.returncode}. The server's log may say why."
             )
         outcome, value = json.loads(answer)

@@ -19,7 +19,7 @@ _SHORTEST_TOKEN = 16
 
 
 @dataclass(frozen=True)
-class Home:
+class ServerFolder:
     """`id` marks this server's tickets, since several servers may share a store."""
 
     folder: Path
@@ -56,7 +56,7 @@ class Home:
 
 
 @contextlib.contextmanager
-def occupy(folder: Path) -> Iterator[Home]:
+def occupy(folder: Path) -> Iterator[ServerFolder]:
     """One server at a time. It clears away what an earlier one was killed in the middle of."""
     lock = FileLock(folder / "lock", timeout=2)
     try:
@@ -64,7 +64,7 @@ def occupy(folder: Path) -> Iterator[Home]:
         if not (folder / "lock").exists() and not (folder / "id").exists() and any(folder.iterdir()):
             raise InputError(f"{folder} holds other files. Give --folder a new or an empty one.")
         lock.acquire()
-        home = Home(folder, _kept(folder / "id", lambda: uuid.uuid4().hex))
+        server_folder = ServerFolder(folder, _kept(folder / "id", lambda: uuid.uuid4().hex))
         shutil.rmtree(folder / "scratch", ignore_errors=True)
         for part in ("scratch", "uploads"):
             (folder / part).mkdir(exist_ok=True)

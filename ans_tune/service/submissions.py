@@ -16,9 +16,9 @@ from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry
 from ans_tune.records import Acceptance, Status
-from ans_tune.service.errand import Errand
-from ans_tune.service.home import Home
+from ans_tune.service.api_process import ApiProcess
 from ans_tune.service.policy import Policy
+from ans_tune.service.server_folder import ServerFolder
 from ans_tune.service.uploads import Upload, unpack
 from ans_tune.spec import reader
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
@@ -28,17 +28,17 @@ from ans_tune.workflows.run import total_of
 from ans_tune.workflows.status import read_status
 
 # Each loads a study's data, and so may need much memory.
-_MOST_ERRANDS = 2
-# Each request that waits for an errand holds one of the web server's 40 threads, which `status` needs too.
+_MOST_CALLS = 2
+# Each request that waits for an API process holds one of the web server's 40 threads, which `status` needs too.
 _MOST_WAITING = 20
 _MAY_DIFFER = ("time", "onnx")
 _CHANGEABLE = [key for key in OPERATIONAL_KEYS if key != "model_folder"]
 
 
-class Desk:
-    def __init__(self, database: Database, home: Home, policy: Policy) -> None:
-        self.database, self._home, self._policy = database, home, policy
-        self._errands, self._queueing = threading.Semaphore(_MOST_ERRANDS), threading.Lock()
+class SubmissionService:
+    def __init__(self, database: Database, server_folder: ServerFolder, policy: Policy) -> None:
+        self.database, self._server_folder, self._policy = database, server_folder, policy
+        self._calls, self._queueing = threading.Semaphore(_MOST_CALLS), threading.Lock()
         self._seats = threading.Semaphore(_MOST_WAITING)
 
     def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Acceptance:
@@ -105,25 +105,25 @@ class Desk:
     def report(self, name: str) -> str:
         self._own_ticket(name)
         self._begun(name)
-        with self._home.scratch() as scratch:
+        with self._server_folder.scratch() as scratch:
             self._run(
                 "report", name=name, output=str(scratch / "report.html"), storage=self.database.full_url
             )
-            return self._home.without_paths((scratch / "report.html").read_text(encoding="utf-8"))
+            return self._server_folder.without_paths((scratch / "report.html").read_text(encoding="utf-8"))
 
     def model(self, name: str, trial: int | None, ensemble: bool, onnx: bool) -> bytes:
         """A zip file of what `export` writes or, for an `auto` job that has finished, of what that wrote."""
         ticket = self._own_ticket(name)
         self._begun(name)
         if (ticket.call, ticket.state, trial, ensemble) == ("auto", "finished", None, False):
-            if not self._home.model_of(ticket.id).is_dir():
+            if not self._server_folder.model_of(ticket.id).is_dir():
                 raise InputError(f"The model of '{name}' has been removed. `resume` makes it again.")
-            if onnx and not (self._home.model_of(ticket.id) / ONNX).exists():
+            if onnx and not (self._server_folder.model_of(ticket.id) / ONNX).exists():
                 raise InputError(
                     f"`auto` made '{name}' without --onnx. Export it with --ensemble or --trial too."
                 )
-            return self._zipped(self._home.model_of(ticket.id))
-        with self._home.scratch() as scratch:
+            return self._zipped(self._server_folder.model_of(ticket.id))
+        with self._server_folder.scratch() as scratch:
             choices = {"trial": trial, "ensemble": ensemble, "onnx": onnx}
             self._run("export", name=name, output=str(scratch), storage=self.database.full_url, **choices)
             return self._zipped(scratch)
@@ -137,13 +137,13 @@ class Desk:
         origin: str,
     ) -> Acceptance:
         """An upload stays in a scratch folder until the study has passed `check`."""
-        with self._home.scratch() as scratch, _in_the_senders_terms(scratch, origin):
+        with self._server_folder.scratch() as scratch, _in_the_senders_terms(scratch, origin):
             staged = scratch / "upload"
             unpacked = unpack(data, staged) if data else None
             spec = self._policy.admit(read(scratch, unpacked and staged / unpacked.data), staged)
             final = spec
             if unpacked:
-                path = str(self._home.uploads / unpacked.digest / unpacked.data)
+                path = str(self._server_folder.uploads / unpacked.digest / unpacked.data)
                 final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
             arguments = arguments_of(final)
             identity = {key: value for key, value in arguments.items() if key not in _MAY_DIFFER}
@@ -152,8 +152,8 @@ class Desk:
             plan = self._run("check", study=spec.document(), trials=arguments.get("trials"))
             with self._queueing:
                 earlier = self._earlier(spec.name, digest, plan["fingerprint"] if call == "run" else None)
-                if unpacked and not (self._home.uploads / unpacked.digest).exists():
-                    staged.rename(self._home.uploads / unpacked.digest)
+                if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():
+                    staged.rename(self._server_folder.uploads / unpacked.digest)
                 work = {"call": call, "arguments": arguments, "digest": digest, "task": plan["task"]}
                 self._queue(spec.name, earlier, work | {"budget": 0 if call == "auto" else plan["budget"]})
         return Acceptance(read_status(self.database, spec.name), plan["notices"])
@@ -161,7 +161,7 @@ class Desk:
     def _earlier(self, name: str, digest: str, fingerprint: str | None = None) -> queue.Ticket | None:
         """The ticket of the same submission, or of one that ended before it began and may be replaced."""
         ticket, entry = queue.read_tickets(self.database, name).get(name), find_entry(self.database, name)
-        if ticket and ticket.server == self._home.id:
+        if ticket and ticket.server == self._server_folder.id:
             same_data = not entry or fingerprint in (None, entry.data.fingerprint)
             if (ticket.digest == digest and same_data) or (not entry and ticket.state not in queue.ACTIVE):
                 return ticket
@@ -175,7 +175,7 @@ class Desk:
     def _queue(self, name: str, earlier: queue.Ticket | None, work: dict[str, Any]) -> None:
         """A repeat goes on with an unfinished study, as `run` does, and with an `auto` job for another time."""
         if not earlier:
-            queue.enqueue(self.database, server=self._home.id, name=name, **work)
+            queue.enqueue(self.database, server=self._server_folder.id, name=name, **work)
         elif earlier.state not in queue.ACTIVE:
             asks_more = work["call"] == "auto" and work["arguments"] != earlier.arguments
             if asks_more or read_status(self.database, name).state != "finished":
@@ -185,7 +185,7 @@ class Desk:
     def _own_ticket(self, name: str) -> queue.Ticket:
         """Only these have passed the policy. Another study in the store may name any path or code."""
         ticket = queue.read_tickets(self.database, name).get(name)
-        if not ticket or ticket.server != self._home.id:
+        if not ticket or ticket.server != self._server_folder.id:
             read_status(self.database, name)
             raise InputError(
                 f"The study '{name}' is in the store, but was not sent to this server. Use --storage."
@@ -202,7 +202,9 @@ class Desk:
         with zipfile.ZipFile(content, "w") as archive:
             for file in sorted(folder.iterdir()):
                 if file.name == STUDY_FILE:
-                    archive.writestr(file.name, self._home.without_paths(file.read_text(encoding="utf-8")))
+                    archive.writestr(
+                        file.name, self._server_folder.without_paths(file.read_text(encoding="utf-8"))
+                    )
                 else:
                     archive.write(file, file.name)
         return content.getvalue()
@@ -213,8 +215,8 @@ class Desk:
                 "The server is busy with other submissions, reports and exports. Try again shortly."
             )
         try:
-            with self._errands:
-                return Errand(call, arguments).result()
+            with self._calls:
+                return ApiProcess(call, arguments).result()
         finally:
             self._seats.release()
 
