@@ -9,38 +9,6 @@ Metrics = dict[str, Any]
 Code = tuple[tuple[str, bytes], ...]
 """The source files of a user's model, by their relative paths."""
 
-MODELS = ("mlp", "cnn", "resnet50", "vgg16")
-
-# Settings that may differ inside a stack, because they reach the network or the optimiser as tensors.
-_PER_MEMBER = frozenset(
-    {
-        "lr",
-        "weight_decay",
-        "momentum",
-        "seed",
-        "bin_weight",
-        "anchor",
-        "dropout.rate",
-        "ans.alpha",
-        "ans.beta",
-        "depth.alpha",
-        "depth.beta",
-        "depth.head_start",
-        "depth.temperature",
-        "depth.structure_lr",
-    }
-)
-
-
-def shapes_network(setting: str) -> bool:
-    """Whether trials must agree on this setting to be stacked."""
-    return setting not in _PER_MEMBER
-
-
-def shape_of(settings: Params) -> tuple[tuple[str, Value], ...]:
-    """Equal for trials that can share batched operations."""
-    return tuple(sorted(item for item in settings.items() if shapes_network(item[0])))
-
 
 class Checkpoint(NamedTuple):
     """A trial's state after `epoch`, as the bytes of a safetensors file."""

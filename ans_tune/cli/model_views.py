@@ -3,10 +3,10 @@
 import shlex
 from typing import TYPE_CHECKING
 
+from ans_tune.catalog.metrics import SCORES
 from ans_tune.cli.views import print_table, settings_line
 from ans_tune.records import Confirmation, Contender, Interval
 from ans_tune.reports.labels import counted, metric_title, metric_words, spell_score
-from ans_tune.spec.study import SCORES
 
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model

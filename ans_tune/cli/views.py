@@ -9,11 +9,11 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.table import Table
 
+from ans_tune.catalog.metrics import SCORES
 from ans_tune.jobs import Params
 from ans_tune.ledger.url import parse_url, shown
 from ans_tune.records import Plan, Status, Trial
 from ans_tune.reports.labels import metric_title, metric_words, spell_score
-from ans_tune.spec.study import SCORES
 
 _MOST_ON_FRONT = 10
 

@@ -2,11 +2,12 @@
 
 import re
 
+from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.metrics import SCORES
 from ans_tune.errors import named
 from ans_tune.inference.description import Description
-from ans_tune.jobs import MODELS
-from ans_tune.reports.labels import METHOD_LABELS, counted, metric_title, spell_params, spell_score
-from ans_tune.spec.study import SCORES
+from ans_tune.reports.labels import counted, metric_title, spell_params, spell_score
 
 _SETTINGS_SHOWN = ("width", "layers", "lr", "weight_decay", "bins", "seed")
 
@@ -18,7 +19,7 @@ def write_card(description: Description) -> str:
     inputs = f"inputs of {'×'.join(map(str, interface.shape))}"
     if interface.columns:
         inputs = f"the columns {_text(named([column.name for column in interface.columns], 30))}"
-    own = "" if description.model in MODELS else f', model="{description.model}"'
+    own = "" if description.model in BACKBONES else f', model="{description.model}"'
     sections = [
         f"# {_text(description.study)}",
         f"Predicts {what}{target} from {inputs}.",
@@ -73,7 +74,7 @@ def _members_table(description: Description) -> str:
             name: value for name, value in member.settings.items() if name in _SETTINGS_SHOWN or "." in name
         }
         method, trained_on = (
-            METHOD_LABELS[str(member.settings["method"])],
+            METHODS[str(member.settings["method"])],
             "all" if member.refitted else "training",
         )
         rows.append(

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.catalog.tasks import Label
 from ans_tune.jobs import Params
 from ans_tune.sources.dataset import Dataset
-from ans_tune.spec.settings import SETTINGS
 from ans_tune.tables.columns import width_of
 
 FORMAT_VERSION = 1

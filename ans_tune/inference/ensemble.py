@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ans_tune.catalog.settings import completed
 from ans_tune.inference.description import Description
 from ans_tune.jobs import Params
 from ans_tune.methods import NETWORKS
@@ -65,10 +66,11 @@ class Ensemble(nn.Module):
         dtype, shape = getattr(torch, description.precision), tuple(interface.shape)
         self.members = nn.ModuleList()
         for member, own in zip(description.members, weights, strict=True):
+            settings = completed(member.settings)
             blueprint = Blueprint(
-                builder or description.model, shape, len(interface.classes) or 1, 1, member.settings
+                builder or description.model, shape, len(interface.classes) or 1, 1, settings
             )
-            self.members.append(_Member(blueprint, member.settings, own, dtype))
+            self.members.append(_Member(blueprint, settings, own, dtype))
         for name, values in (("mean", np.array(interface.mean)), ("scale", 1 / np.array(interface.std))):
             self.register_buffer(name, torch.tensor(values, dtype=dtype).view(-1, *[1] * (len(shape) - 1)))
         self.eval()

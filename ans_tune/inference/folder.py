@@ -10,12 +10,12 @@ import safetensors.torch
 import torch
 from pydantic import ValidationError
 
+from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.inference.card import write_card
 from ans_tune.inference.description import FORMAT_VERSION, Description
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, WEIGHTS, check_destination, replacing
 from ans_tune.inference.ensemble import Ensemble, Weights
-from ans_tune.jobs import MODELS
 from ans_tune.models import user_code
 from ans_tune.models.user import Builder
 
@@ -43,7 +43,7 @@ def read_folder(folder: Path, builder: str | Builder | None) -> Ensemble:
         raise InputError(
             f"{folder / WEIGHTS} is damaged, or belongs to another model. Copy or export it again."
         )
-    if description.model in MODELS:
+    if description.model in BACKBONES:
         builder = None
     elif builder is None:
         # A file that could name the code to run would be no safer than a pickle.

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
 
+from ans_tune.catalog.settings import completed
 from ans_tune.errors import InputError, UnknownStudyError, suggest
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.ledger import tables
@@ -75,7 +76,7 @@ def read_confirmations(database: Database, entry: Entry) -> list[tuple[Params, M
     rows = tables.confirmations.c
     query = select(rows.settings, rows.scores).where(rows.study == entry.id).order_by(rows.key)
     return [
-        (settings, scores)
+        (completed(settings), scores)
         for settings, scores in database.read(lambda connection: connection.execute(query).all())
     ]
 

@@ -11,13 +11,14 @@ from optuna.distributions import distribution_to_json
 from sqlalchemy import Connection, DateTime, Table, bindparam, func, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
+from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.jobs import EpochResult, Metrics, Params
 from ans_tune.ledger import tables
 from ans_tune.ledger.reading import Entry, select_entry
 from ans_tune.records import Trial
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.distributions import distributions_of
-from ans_tune.spec.study import MAXIMISED, StudySpec
+from ans_tune.spec.study import StudySpec
 
 
 def create_study(

@@ -7,10 +7,11 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
+from ans_tune.catalog.methods import METHODS
 from ans_tune.jobs import Metrics
 from ans_tune.records import Trial
 from ans_tune.reports.findings import Findings
-from ans_tune.reports.labels import METHOD_LABELS, metric_words, spell_params
+from ans_tune.reports.labels import metric_words, spell_params
 from ans_tune.reports.theme import THEME, themed_figure
 
 _MOST_CURVES = 120
@@ -49,7 +50,7 @@ def compared_settings(findings: Findings) -> dict[str, list[Trial]]:
     groups: dict[str, list[Trial]] = defaultdict(list)
     for trial in (trial for trials in findings.by_method.values() for trial in sorted(trials, key=_number)):
         own = {name: value for name, value in findings.chosen_settings(trial).items() if name != "seed"}
-        groups[", ".join([METHOD_LABELS[findings.method_of(trial)], *spell_params(own)])].append(trial)
+        groups[", ".join([METHODS[findings.method_of(trial)], *spell_params(own)])].append(trial)
         if len(groups) > len(THEME["series"]) or len(own) > _MOST_NAMED_SETTINGS or _was_stopped(trial):
             return {}
     return groups if len(groups) > 1 else {}
@@ -93,9 +94,9 @@ def _method_traces(method: str, trials: list[Trial], metric: str, stopped: bool)
     style = THEME["methods"][method]
     shared = {
         "type": "scatter",
-        "name": METHOD_LABELS[method],
+        "name": METHODS[method],
         "legendgroup": method,
-        "legendrank": list(METHOD_LABELS).index(method),
+        "legendrank": list(METHODS).index(method),
         "showlegend": False,
         "hovertemplate": "Trial %{customdata}, epoch %{x}: %{y:.4f}<extra></extra>",
     }

@@ -8,11 +8,12 @@ from functools import cached_property
 from statistics import fmean
 from typing import Literal, NamedTuple
 
+from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Metrics, Params
 from ans_tune.records import Study, Trial
 from ans_tune.reports.scores import varying_settings
 from ans_tune.search.ranking import best_trial, ranked
-from ans_tune.spec.settings import METHODS, SETTINGS
 from ans_tune.spec.space import Range
 
 _EDGE_SHARE = 0.05

@@ -4,9 +4,11 @@ from typing import Any, NamedTuple
 
 from plotly.graph_objects import Figure
 
+from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Trial
 from ans_tune.reports.findings import Findings
-from ans_tune.reports.labels import METHOD_LABELS, METRIC_LABELS, metric_words, spell_params
+from ans_tune.reports.labels import metric_words, spell_params
 from ans_tune.reports.theme import THEME, themed_figure
 from ans_tune.search.ranking import pareto_front
 
@@ -26,7 +28,7 @@ def draw_front(findings: Findings) -> Front | None:
     spec, trials = findings.study.spec, findings.study.trials
     # One objective has no trade-off of its own, so the usual one is shown.
     wanted = spec.objectives if len(spec.objectives) > 1 else spec.scores[:2]
-    objectives = [name for name in METRIC_LABELS if name in wanted]
+    objectives = [name for name in METRICS if name in wanted]
     front = pareto_front(trials, objectives)
     if not front:
         return None
@@ -72,7 +74,7 @@ def _method_trace(findings: Findings, method: str, x: str, y: str, size: int) ->
     hovers = [[f"<b>Trial {t.number}</b>", *spell_params(findings.chosen_settings(t))] for t in trials]
     scores = f"{metric_words(y)} %{{y:.4f}}, {metric_words(x)} %{{x:.4f}}"
     return _points(trials, x, y) | {
-        "name": METHOD_LABELS[method],
+        "name": METHODS[method],
         "mode": "markers",
         "marker": THEME["methods"][method] | {"size": size, "opacity": 0.85},
         "text": ["<br>".join(lines) for lines in hovers],
@@ -89,7 +91,7 @@ def _points(trials: list[Trial], x: str, y: str) -> dict[str, Any]:
 
 
 def _axis(metric: str, trials: list[Trial]) -> dict[str, Any]:
-    title = f"Validation {metric_words(metric)} ({METRIC_LABELS[metric].better} is better)"
+    title = f"Validation {metric_words(metric)} ({METRICS[metric].better} is better)"
     axis: dict[str, Any] = {"title": {"text": title}}
     score, *others = {trial.metrics[metric] for trial in trials if trial.state == "COMPLETE"}
     if not others:

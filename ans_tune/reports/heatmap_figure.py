@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from plotly.graph_objects import Figure
 
+from ans_tune.catalog.metrics import METRICS
 from ans_tune.reports.axes import Axis
-from ans_tune.reports.labels import METRIC_LABELS, counted, setting_label, spell_score
+from ans_tune.reports.labels import counted, setting_label, spell_score
 from ans_tune.reports.theme import THEME, themed_figure
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ _ROW_PIXELS = 34
 
 
 def draw_heatmap(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> Figure:
-    label = METRIC_LABELS[heatmap.metric]
+    label = METRICS[heatmap.metric]
     paragraphs = [heatmap.caption, (heatmap.note or "").replace("`", "")]
     lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, _LINE_LENGTH)]
     top = 54 + _LINE_PIXELS * len(lines)
@@ -37,7 +38,7 @@ def draw_heatmap(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> Figure:
 
 
 def _cells_trace(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> dict[str, Any]:
-    label = METRIC_LABELS[heatmap.metric]
+    label = METRICS[heatmap.metric]
     columns, rows = x_axis.slot_labels(), y_axis.slot_labels()
     values: list[list[float | None]] = [[None] * len(columns) for _ in rows]
     numbers, hovers = [[""] * len(columns) for _ in rows], [[""] * len(columns) for _ in rows]

@@ -1,74 +1,28 @@
 """How settings, metrics and numbers are spelled for a reader."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
+from ans_tune.catalog.metrics import METRICS
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Params, Value
-from ans_tune.search.ranking import SCORE_WORDS
-
-METHOD_LABELS = {"none": "No regulariser", "dropout": "Dropout", "ans": "ANS", "depth": "Depth process"}
-
-_SETTING_LABELS = {
-    "ans.alpha": "ANS α",
-    "ans.beta": "ANS β",
-    "depth.alpha": "depth α",
-    "depth.beta": "depth β",
-    "depth.truncation": "truncation K",
-    "depth.structure_lr": "structure learning rate",
-    "width": "width M",
-    "lr": "learning rate",
-}
-
-
-class MetricLabel(NamedTuple):
-    """`better` is None for a metric that describes a trial and does not score it.
-
-    `decimals` is None for one in the target's units, which is shown to so many significant digits instead.
-    """
-
-    title: str
-    better: Literal["higher", "lower"] | None = None
-    decimals: int | None = 3
-
-
-METRIC_LABELS = {
-    "accuracy": MetricLabel("Accuracy", "higher"),
-    "ece": MetricLabel("ECE", "lower"),
-    "nll": MetricLabel("NLL", "lower"),
-    "brier": MetricLabel("Brier score", "lower"),
-    "confidence": MetricLabel("Mean confidence"),
-    "rmse": MetricLabel("RMSE", "lower", None),
-    "calibration_error": MetricLabel("Calibration error", "lower"),
-    "log_likelihood": MetricLabel("Log-likelihood", "higher"),
-    "noise": MetricLabel("Learned noise", None, None),
-    "train_rmse": MetricLabel("Training RMSE", "lower", None),
-    "train_loss": MetricLabel("Training loss", "lower"),
-    "train_accuracy": MetricLabel("Training accuracy", "higher"),
-    "seconds": MetricLabel("Seconds per epoch", "lower"),
-    "forgetting": MetricLabel("Forgetting", "lower"),
-    "gates_open": MetricLabel("Share of open gates"),
-    "depth": MetricLabel("Inferred depth", decimals=2),
-    "depth_likely": MetricLabel("Layers at least half active", decimals=1),
-    "depth_nonempty": MetricLabel("Expected non-empty layers", decimals=2),
-}
 
 
 def metric_title(name: str) -> str:
-    return METRIC_LABELS[name].title
+    return METRICS[name].title
 
 
 def metric_words(name: str) -> str:
     """The metric's title as it is written inside a sentence."""
-    return SCORE_WORDS.get(name) or METRIC_LABELS[name].title
+    return METRICS[name].words
 
 
 def spell_score(value: float, name: str, decimals: int = 4) -> str:
-    in_own_units = METRIC_LABELS[name].decimals is None
+    in_own_units = METRICS[name].decimals is None
     return spell_value(float(value), decimals + 1) if in_own_units else f"{value:.{decimals}f}"
 
 
 def setting_label(name: str) -> str:
-    return _SETTING_LABELS.get(name, name.replace("_", " ").replace(".", " "))
+    return (name in SETTINGS and SETTINGS[name].label) or name.replace("_", " ").replace(".", " ")
 
 
 def spell_value(value: Value, digits: int = 3) -> str:

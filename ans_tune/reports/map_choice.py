@@ -3,9 +3,9 @@
 import itertools
 from typing import NamedTuple
 
+from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Study
 from ans_tune.reports.heatmap import Heatmap, build_heatmap
-from ans_tune.reports.labels import METRIC_LABELS
 from ans_tune.reports.scores import varying_settings
 
 _PAPER_PAIRS = [("ans.alpha", "ans.beta"), ("depth.alpha", "depth.beta"), ("depth.truncation", "width")]
@@ -55,6 +55,6 @@ def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
         if name not in (x, y) and len({params[name] for params in drawn if name in params}) > 1
     ]
     recorded = {frozenset(t.metrics) for t in study.trials if t.metrics and {x, y} <= t.params.keys()}
-    metrics = [name for name in METRIC_LABELS if name != fit.metric and all(name in own for own in recorded)]
+    metrics = [name for name in METRICS if name != fit.metric and all(name in own for own in recorded)]
     maps = {name: build_heatmap(study, x, y, metric=name, epoch=epoch) for name in metrics}
     return MapPair(fit, maps.pop(study.spec.scores[1]), epoch, mixed, list(maps.values()))

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 from plotly.graph_objects import Figure
 
+from ans_tune.catalog.methods import METHODS
 from ans_tune.records import Trial
 from ans_tune.reports.curve_figures import HEIGHT, counting_axis, thinned
 from ans_tune.reports.findings import Findings
-from ans_tune.reports.labels import METHOD_LABELS
 from ans_tune.reports.theme import THEME, themed_figure
 
 _MOST_TRIALS = 4
@@ -69,7 +69,7 @@ def draw_tasks(findings: Findings) -> list[Figure]:
     forgetting = [
         _line(trial, "forgetting")
         | {
-            "name": f"{METHOD_LABELS[method]}, trial {trial.number}",
+            "name": f"{METHODS[method]}, trial {trial.number}",
             "line": {"color": THEME["methods"][method]["color"]},
         }
         for method, trial in leaders.items()

@@ -4,8 +4,10 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
+from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Confirmation, Contender, Fit, Reliability
-from ans_tune.reports.labels import METHOD_LABELS, METRIC_LABELS, metric_words
+from ans_tune.reports.labels import metric_words
 from ans_tune.reports.theme import THEME, themed_figure, titled
 
 _COLOUR = THEME["methods"]["ans"]["color"]
@@ -59,7 +61,7 @@ def draw_fit(fit: Fit) -> Figure:
 
 
 def contender_label(contender: Contender) -> str:
-    method = METHOD_LABELS[str(contender.settings["method"])]
+    method = METHODS[str(contender.settings["method"])]
     return method if contender.trial is None else f"{method}, trial {contender.trial}"
 
 
@@ -80,9 +82,7 @@ def draw_confirmation(confirmation: Confirmation, metric: str) -> Figure:
     traces = [trace(contender) for contender in confirmation.contenders if contender.scores]
     return themed_figure(
         traces,
-        xaxis={
-            "title": {"text": f"Test {metric_words(metric)}<br>({METRIC_LABELS[metric].better} is better)"}
-        },
+        xaxis={"title": {"text": f"Test {metric_words(metric)}<br>({METRICS[metric].better} is better)"}},
         yaxis={"autorange": "reversed", "showgrid": False},
         showlegend=False,
         margin={"t": 12},

@@ -5,6 +5,7 @@ from typing import Any
 import jinja2
 from plotly.offline import get_plotlyjs
 
+from ans_tune.catalog.methods import METHODS
 from ans_tune.reports import labels
 from ans_tune.reports.theme import THEME, asset
 
@@ -20,7 +21,7 @@ def render_page(template: str, **values: Any) -> str:
     environment.filters.update(
         counted=labels.counted,
         listed=labels.listed,
-        method_label=labels.METHOD_LABELS.get,
+        method_label=METHODS.get,
         metric_title=labels.metric_title,
         spell_score=labels.spell_score,
         metric_words=labels.metric_words,

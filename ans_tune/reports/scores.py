@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+from ans_tune.catalog.metrics import METRICS
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError, suggest
 from ans_tune.records import Study, Trial
-from ans_tune.reports.labels import METRIC_LABELS, listed
-from ans_tune.spec.settings import SETTINGS
+from ans_tune.reports.labels import listed
 from ans_tune.spec.space import Space
 
 _MOST_VALUES_NAMED = 8
@@ -23,8 +24,8 @@ def select_scores(
 ) -> tuple[list[Score], str | None]:
     """Scores of one epoch from the trials that drew both `x` and `y`, and a note if there are under two."""
     _check_axes(study, x, y)
-    if metric not in METRIC_LABELS:
-        raise InputError(f"There is no metric '{metric}'. {suggest(metric, METRIC_LABELS)}")
+    if metric not in METRICS:
+        raise InputError(f"There is no metric '{metric}'. {suggest(metric, METRICS)}")
     last = study.spec.epochs
     if epoch is not None and not 1 <= epoch <= last:
         raise InputError(f"--epoch {epoch} is out of range. Give an epoch from 1 to {last}.")

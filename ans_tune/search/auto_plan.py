@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from ans_tune.catalog.methods import METHODS
 from ans_tune.search.packing import Packer
 from ans_tune.sources.dataset import DataSummary
-from ans_tune.spec.settings import METHODS
 from ans_tune.spec.study import StudySpec
 
 REFIT_ROWS = 20_000
@@ -111,7 +111,9 @@ def _for_cnn(situation: Situation, rows: int) -> tuple[dict[str, Any], int, floa
     space = fixed | {
         # The depth process keeps its maps large, and so costs several times as much.
         "method": list(
-            METHODS if epochs * seconds * 10 < situation.workers * situation.worker_seconds else METHODS[:3]
+            list(METHODS)
+            if epochs * seconds * 10 < situation.workers * situation.worker_seconds
+            else [name for name in METHODS if name != "depth"]
         ),
         "lr": _log_range(2e-3, 8e-3),
         "weight_decay": _log_range(1e-3, 0.1),

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ans_tune.catalog.metrics import MAXIMISED, METRICS
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Metrics, Params
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.search.pruning import forecast
-from ans_tune.search.ranking import SCORE_WORDS, contenders, ranked, require_best
-from ans_tune.spec.settings import SETTINGS
-from ans_tune.spec.study import MAXIMISED
+from ans_tune.search.ranking import contenders, ranked, require_best
 
 _SEED_STREAM = 0xC0F
 
@@ -153,8 +153,8 @@ def _verdict(study: Study, difference: dict[str, Interval]) -> str:
     if not difference:
         return "too few of the runs finished to tell"
     fit, calibration = study.spec.scores[:2]
-    words = {fit: SCORE_WORDS[fit], calibration: SCORE_WORDS[calibration]}
-    words[f"{calibration}_scaled"] = f"{SCORE_WORDS[calibration]} after scaling"
+    words = {fit: METRICS[fit].words, calibration: METRICS[calibration].words}
+    words[f"{calibration}_scaled"] = f"{METRICS[calibration].words} after scaling"
     sides: dict[str, list[str]] = {"better": [], "worse": [], "no measurable difference": []}
     for name, spelled in words.items():
         mean, low, high = difference[name].mean, difference[name].low, difference[name].high

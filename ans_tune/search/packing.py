@@ -9,7 +9,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ans_tune.jobs import shape_of, shapes_network
+from ans_tune.catalog.backbones import backbone_of
+from ans_tune.catalog.settings import shape_of, shapes_network
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
@@ -19,10 +20,6 @@ _MOST_STACKED = 64
 _MOST_STACKED_DEPTHS = 16
 # The fewest members at which a stack gains on a core, for steps of up to so many multiplications.
 _LEAST_STACKED = {4e6: 4, 3e7: 8}
-_SIDE_BY_SIDE = {"mlp": 16, "cnn": 16}
-_LARGE_SIDE_BY_SIDE = 4
-# Model-steps of one shape after which torch.compile has repaid its set-up on a GPU.
-_STEPS_TO_REPAY_COMPILING = {"cnn": 540_000, "resnet50": 65_000, "vgg16": 150_000}
 # Short trials share a job until it is this long, since handing one out takes about 0.1 s.
 _JOB_SECONDS = 3.0
 _SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 1e-4, 8e9
@@ -56,10 +53,11 @@ class Pack(NamedTuple):
 class Packer:
     def __init__(self, spec: StudySpec, data: DataSummary, budget: int, *, on_gpu: bool) -> None:
         self._spec, self._data, self._on_gpu = spec, data, on_gpu
+        self._backbone = backbone_of(spec.model)
         # Stacked and plain arithmetic round differently, and float64 is chosen for exact repeats.
-        self._may_stack = spec.model == "mlp" and not (spec.precision == "float64" and spec.pack == "auto")
-        self.side_by_side = _SIDE_BY_SIDE.get(spec.model, _LARGE_SIDE_BY_SIDE)
-        automatic = _MOST_STACKED if spec.model == "mlp" else self.side_by_side
+        self._may_stack = self._backbone.stacks and not (spec.precision == "float64" and spec.pack == "auto")
+        self.side_by_side = self._backbone.side_by_side
+        automatic = _MOST_STACKED if self._backbone.stacks else self.side_by_side
         self.most: int = automatic if spec.pack == "auto" else spec.pack
         shapes = min(budget, spec.search_space.size(only=shapes_network))
         self._epochs_per_shape = expected_epochs(spec, budget) / shapes
@@ -107,7 +105,7 @@ class Packer:
         most = self.side_by_side if self._spec.pack == "auto" else self.most
         legs = _take([leg for group in groups for leg in group], share, most)
         steps = self._steps(legs[0].settings) * self._epochs_per_shape / workers
-        repaid = steps >= _STEPS_TO_REPAY_COMPILING.get(self._spec.model, math.inf)
+        repaid = steps >= self._backbone.steps_to_repay_compiling
         return Pack(legs, False, repaid and self._spec.precision != "float64")
 
     def _gains_on_a_core(self, group: list[Leg]) -> bool:

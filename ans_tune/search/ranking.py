@@ -3,20 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ans_tune.catalog.metrics import MAXIMISED, METRICS
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
 from ans_tune.records import STATES, Status, Study, StudyState, Trial
-from ans_tune.spec.study import MAXIMISED, Selection, StudySpec
-
-SCORE_WORDS = {
-    "accuracy": "accuracy",
-    "ece": "ECE",
-    "nll": "NLL",
-    "brier": "Brier score",
-    "rmse": "RMSE",
-    "calibration_error": "calibration error",
-    "log_likelihood": "log-likelihood",
-}
+from ans_tune.spec.study import Selection, StudySpec
 
 
 def losses(metrics: Metrics, objectives: Sequence[str]) -> tuple[float, ...]:
@@ -75,9 +66,11 @@ def require_best(study: Study) -> Trial:
 def describe_rule(spec: StudySpec) -> str:
     select = spec.select
     name = select.maximize or select.minimize or ("log_likelihood" if spec.named_task == "regression" else "")
-    goal = f"the {'highest' if name in MAXIMISED else 'least'} {SCORE_WORDS.get(name, 'error + ECE')}"
+    goal = (
+        f"the {'highest' if name in MAXIMISED else 'least'} {METRICS[name].words if name else 'error + ECE'}"
+    )
     caps = [
-        f"{SCORE_WORDS[name]} at {'least' if name in MAXIMISED else 'most'} {cap:g}"
+        f"{METRICS[name].words} at {'least' if name in MAXIMISED else 'most'} {cap:g}"
         for name, cap in select.caps.items()
     ]
     return f"{goal} with {' and '.join(caps)}" if caps else goal

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.errors import InputError
-from ans_tune.jobs import MODELS
 from ans_tune.spec.study import StudySpec
 
 
@@ -20,7 +20,7 @@ class Policy:
         """The study as it may run here. Its data may lie in the folder `uploaded`, too."""
         if "/" in spec.name or not spec.name.strip("."):
             raise InputError("On a server, a study's name holds no slash and not just dots. Give --name.")
-        if spec.model not in (*MODELS, *self.models):
+        if spec.model not in (*BACKBONES, *self.models):
             raise InputError(
                 f"The server does not import the model {spec.model}. Its operator can install it, and list it with "
                 "--allow-model."
@@ -32,5 +32,5 @@ class Policy:
                 "--allow-data. Check their path."
             )
         return spec.model_copy(
-            update={"model_folder": None if spec.model in MODELS else str(self.model_folder)}
+            update={"model_folder": None if spec.model in BACKBONES else str(self.model_folder)}
         )

@@ -73,7 +73,7 @@ def occupy(folder: Path) -> Iterator[ServerFolder]:
     except OSError as error:
         raise InputError(f"Cannot use {folder}: {error.strerror}. Give another --folder.") from None
     try:
-        yield home
+        yield server_folder
     finally:
         lock.release()
 

@@ -3,9 +3,10 @@
 import math
 from typing import Any
 
-from ans_tune.jobs import MODELS
+from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.setting import Setting
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.sources.dataset import BUILT_IN
-from ans_tune.spec.settings import SETTINGS, Setting
 from ans_tune.spec.study import StudySpec
 
 _TIMES = ("time_limit", "trial_time_limit", "checkpoint_every", "wait_for_workers")
@@ -16,7 +17,7 @@ def study_schema() -> dict[str, Any]:
     keys = schema["properties"]
     del keys["defaults"]
     keys["data"] = {"anyOf": [{"type": "string", "examples": list(BUILT_IN)}, keys["data"]]}
-    keys["model"]["examples"] = [*MODELS, "my_module:build"]
+    keys["model"]["examples"] = [*BACKBONES, "my_module:build"]
     keys["pruning"] = {"anyOf": [{"type": "boolean"}, *keys["pruning"]["anyOf"]]}
     keys["pack"] = {"anyOf": [{"const": "auto"}, {"type": "integer", "minimum": 1, "maximum": 1024}]}
     keys["space"] = _closed({name: _dimension(setting) for name, setting in SETTINGS.items()})
@@ -42,7 +43,7 @@ def _dimension(setting: Setting) -> dict[str, Any]:
         ends = {"low": value, "high": value, "log": {"type": "boolean"}, "step": {"type": "number"}}
         ranges = [_closed(ends) | {"required": ["low", "high"]}]
     choice = {"type": "array", "items": value, "minItems": 1, "uniqueItems": True}
-    return {"anyOf": [value, choice, *ranges], "default": setting.default}
+    return {"anyOf": [value, choice, *ranges], "default": setting.default, "description": setting.meaning}
 
 
 def _closed(properties: dict[str, Any]) -> dict[str, Any]:

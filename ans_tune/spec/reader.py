@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError, suggest
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec.presets import preset_names, preset_text
-from ans_tune.spec.settings import SETTINGS
 from ans_tune.spec.study import (
     DEFAULT_SPACE,
     DataSpec,

@@ -8,9 +8,10 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+from ans_tune.catalog.setting import Setting
+from ans_tune.catalog.settings import SETTINGS, applies, shapes_network
 from ans_tune.errors import suggest
-from ans_tune.jobs import Params, Value, shapes_network
-from ans_tune.spec.settings import SETTINGS, Setting, applies
+from ans_tune.jobs import Params, Value
 
 _CONDITIONS = ("method", "optimizer")
 _MOST_STEPS = 100_000

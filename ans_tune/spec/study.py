@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -17,20 +17,17 @@ from pydantic import (
     model_validator,
 )
 
+from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.metrics import MAXIMISED, MINIMISED, SCORES
+from ans_tune.catalog.settings import SETTINGS, SGD_LEARNING_RATE
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, suggest
-from ans_tune.jobs import MODELS, Params
+from ans_tune.jobs import Params
 from ans_tune.limits import LARGEST_SIDE
 from ans_tune.sources.dataset import BUILT_IN
-from ans_tune.spec.settings import METHODS, SETTINGS, SGD_LEARNING_RATE
 from ans_tune.spec.space import Space, parse_dimension
 
-MAXIMISED = frozenset({"accuracy", "log_likelihood"})
-SCORES: dict[Task, tuple[str, ...]] = {
-    "classification": ("accuracy", "ece", "nll", "brier"),
-    "regression": ("rmse", "calibration_error", "log_likelihood"),
-}
-"""The first two of each are its headline: the default objectives, and what a summary shows."""
 MOST_TRIALS = 1_000_000
 MOST_EPOCHS = 100_000
 DEFAULT_SPACE: dict[str, Any] = {
@@ -71,11 +68,11 @@ def _name(name: str) -> str:
 
 
 def _model(written: str) -> str:
-    if written.lower() in MODELS:
+    if written.lower() in BACKBONES:
         return written.lower()
     if ":" not in written:
         raise ValueError(
-            f"{written!r:.60} is not allowed. {suggest(written, MODELS)} Your own is my_module:build."
+            f"{written!r:.60} is not allowed. {suggest(written, BACKBONES)} Your own is my_module:build."
         )
     if (
         written.count(":") > 1
@@ -95,8 +92,13 @@ def _pack(written: object) -> object:
 
 
 _any_case = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
-_Minimised = Literal["ece", "nll", "brier", "rmse", "calibration_error"]
-Metric = Annotated[Literal["accuracy", "log_likelihood", _Minimised], _any_case]
+if TYPE_CHECKING:
+    _Maximised = str
+    _Minimised = str
+    _Score = str
+else:
+    _Maximised, _Minimised, _Score = Literal[MAXIMISED], Literal[MINIMISED], Literal[MAXIMISED + MINIMISED]
+Metric = Annotated[_Score, _any_case]
 Seconds = Annotated[float, BeforeValidator(parse_seconds)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -155,7 +157,7 @@ class Pruning(_Section):
 class Selection(_Section):
     """Which COMPLETE trial is the best. With no goal: the least error + ECE, or the highest log-likelihood."""
 
-    maximize: Annotated[Literal["accuracy", "log_likelihood"], _any_case] | None = None
+    maximize: Annotated[_Maximised, _any_case] | None = None
     minimize: Annotated[_Minimised, _any_case] | None = None
     max_ece: Share | None = None
     min_accuracy: Share | None = None
@@ -314,7 +316,8 @@ class StudySpec(_Section):
 
     @cached_property
     def search_space(self) -> Space:
-        fixed = {name: setting.default for name, setting in SETTINGS.items()} | {"seed": self.seed}
+        fixed = {name: one.unstated if self.defaults else one.default for name, one in SETTINGS.items()}
+        fixed["seed"] = self.seed
         if self.space.get("optimizer") == "sgd":
             fixed["lr"] = SGD_LEARNING_RATE
         fixed |= self.defaults

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from ans_tune.jobs import MODELS, Checkpoint, Job, Member, Metrics
+from ans_tune.catalog.backbones import BACKBONES, backbone_of
+from ans_tune.jobs import Checkpoint, Job, Member, Metrics
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint, Network
 from ans_tune.scoring import classification, regression
@@ -17,13 +18,9 @@ from ans_tune.training.feed import Feed, prediction_noise, random_stream
 from ans_tune.training.optimisers import schedule_factors
 from ans_tune.training.stack import Stack
 
-# Members × draws × rows in one validation batch.
-_PASSES_PER_BATCH = {"mlp": 4096}
-_USUAL_PASSES = 512
-
 
 def rows_per_pass(model: object, passes_per_row: int) -> int:
-    return max(8, _PASSES_PER_BATCH.get(str(model), _USUAL_PASSES) // passes_per_row)
+    return max(8, backbone_of(model).cpu_passes // passes_per_row)
 
 
 def build_network(member: Member, model: str, data: DeviceData, arithmetic: Arithmetic) -> Network:
@@ -33,7 +30,7 @@ def build_network(member: Member, model: str, data: DeviceData, arithmetic: Arit
         torch.default_generator.manual_seed(settings["seed"])
         network = NETWORKS[settings["method"]](blueprint)
     # A user's network may `view` its maps, which fails where they lie channels last.
-    layout = torch.channels_last if model in MODELS else torch.contiguous_format
+    layout = torch.channels_last if model in BACKBONES else torch.contiguous_format
     return network.to(arithmetic.device, arithmetic.dtype, memory_format=layout)  # type: ignore[call-overload]
 
 
@@ -114,7 +111,7 @@ class Learner:
         if self._memory:
             self._memory.start_epoch()
         self.stack.network.train()
-        if self._job.model not in MODELS:  # A user's layers may draw from torch's own generator.
+        if self._job.model not in BACKBONES:  # A user's layers may draw from torch's own generator.
             stream = random_stream(self._seeds[0], self.epoch + 1, torch.device("cpu"))
             torch.default_generator.manual_seed(stream.initial_seed() ^ 1)
         for block_steps in self._feed.blocks(self.epoch + 1, task):

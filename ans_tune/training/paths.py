@@ -9,7 +9,8 @@ from typing import Any
 
 import torch
 
-from ans_tune.jobs import Job, Member, shape_of
+from ans_tune.catalog.settings import shape_of
+from ans_tune.jobs import Job, Member
 from ans_tune.training import tape
 from ans_tune.training.device import DeviceData
 from ans_tune.training.learner import Learner, training_losses

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from ans_tune.catalog.backbones import backbone_of
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry
@@ -15,9 +16,6 @@ from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.workflows.finalists import Finalist, ModelEvaluator, stored_finalists
 from ans_tune.workflows.planning import reload_inputs
 
-# So that a report stays quick on a CPU.
-_MOST_ROWS = {"mlp": 20_000, "cnn": 12_000}
-_MOST_ROWS_OF_LARGE_MODELS = 1000
 _POINTS_OF_A_FIT = 300
 
 
@@ -27,7 +25,7 @@ def inspect_trial(database: Database, entry: Entry, trial: Trial) -> Inspection:
         raise InputError(f"The weights of trial {trial.number} are not among the study's checkpoints.")
     inputs = reload_inputs(entry)
     evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
-    rows = _sample(dataset.validation, _MOST_ROWS.get(entry.spec.model, _MOST_ROWS_OF_LARGE_MODELS))
+    rows = _sample(dataset.validation, backbone_of(entry.spec.model).report_rows)
     prediction, labels = evaluator.predict([finalist], rows), torch.from_numpy(rows.labels)
     scaling = fit_scaling(prediction, labels)
     before, after = (one.reliability(labels) for one in (prediction, prediction.scaled(scaling)))

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ans_tune.catalog.backbones import BACKBONES, backbone_of
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError
-from ans_tune.jobs import MODELS, Code
+from ans_tune.jobs import Code
 from ans_tune.ledger.reading import Entry
 from ans_tune.models import user_code
 from ans_tune.records import Plan
@@ -12,11 +14,9 @@ from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import describe_rule
 from ans_tune.sources.dataset import Dataset, DataSummary
 from ans_tune.sources.loading import load_dataset
-from ans_tune.spec.settings import SETTINGS
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 
 _SMALLEST_IMAGE = 4
-_FOR_MODELS = {"bins": ["mlp"], "stem": ["resnet50"], "batch_norm": ["vgg16"], "ans.channels": MODELS[1:]}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def inputs_of(spec: StudySpec, dataset: Dataset) -> StudyInputs:
     data = dataset.summarise()
     spec = spec.for_task(data.task)
     _check_fit(spec, dataset.shape)
-    if spec.model in MODELS:
+    if spec.model in BACKBONES:
         return StudyInputs(spec, dataset, data)
     from ans_tune.models.user import fingerprint
 
@@ -68,15 +68,15 @@ def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
 
 def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
     size = "×".join(map(str, shape[1:])) or "rows of features"
-    if spec.model in MODELS[1:] and min(shape[1:], default=0) < _SMALLEST_IMAGE:
+    if backbone_of(spec.model).needs_images and min(shape[1:], default=0) < _SMALLEST_IMAGE:
         raise InputError(
             f"The {spec.model} needs images of at least {_SMALLEST_IMAGE}×{_SMALLEST_IMAGE}, and these are "
             f"{size}. Use `model: mlp`."
         )
     if spec.space.get("augment") and len(shape) == 1:
         raise InputError(f"`augment` is for images, and these are {size}. Leave it out.")
-    for name, models in _FOR_MODELS.items():
-        if spec.space.get(name) and spec.model not in models:
+    for name, setting in SETTINGS.items():
+        if (models := setting.backbones) and spec.space.get(name) and spec.model not in models:
             raise InputError(f"`{name}` is for the model {' or '.join(models)}. Leave it out.")
     if spec.space.get("anchor") and not spec.data.tasks:
         raise InputError("`anchor` is for continual learning. Leave it out, or give `data.tasks`.")
@@ -103,7 +103,7 @@ def make_plan(inputs: StudyInputs, trials: int | None = None) -> Plan:
         name: value
         for name, value in space.fixed.items()
         if space.uses_together(name)
-        and spec.model in _FOR_MODELS.get(name, [spec.model])
+        and spec.model in (SETTINGS[name].backbones or [spec.model])
         and (name != "anchor" or spec.data.tasks)
     }
     return Plan(

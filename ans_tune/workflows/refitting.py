@@ -8,7 +8,8 @@ from collections.abc import Mapping
 
 import torch
 
-from ans_tune.jobs import Job, Member, Report, shape_of
+from ans_tune.catalog.settings import shape_of
+from ans_tune.jobs import Job, Member, Report
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 from ans_tune.workflows.finalists import MOST_MEMBERS, Finalist

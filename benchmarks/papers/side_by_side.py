@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from evidence import Section, table
 
-from ans_tune.reports.labels import METHOD_LABELS
+from ans_tune.catalog.methods import METHODS
 
 SCORES = {"accuracy": "Accuracy", "nll": "NLL", "ece": "ECE", "ece_scaled": "ECE after scaling"}
 
@@ -13,7 +13,7 @@ def sections(results: dict) -> Iterator[Section]:
     result = results["side-by-side"]
     rows = [
         [
-            METHOD_LABELS[one["settings"]["method"]],
+            METHODS[one["settings"]["method"]],
             *(f"{s['mean']:.4f} ± {s['high'] - s['mean']:.4f}" for s in map(one["scores"].get, SCORES)),
             f"{one['scores']['ece_perfect']['mean']:.4f}",
             one["verdict"],

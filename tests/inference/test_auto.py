@@ -8,7 +8,7 @@ import pytest
 from rig.samples import customers
 
 import ans_tune
-from ans_tune.jobs import shapes_network
+from ans_tune.catalog.settings import shapes_network
 from ans_tune.search.auto_plan import Situation, plan_study
 from ans_tune.search.linearity import is_nearly_linear
 from ans_tune.sources.dataset import Dataset, Split

@@ -10,16 +10,16 @@ import torch
 from rig.samples import bright_patches, customers
 
 import ans_tune
-from ans_tune.jobs import MODELS
+from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.metrics import SCORES
 from ans_tune.sources.loading import load_dataset
-from ans_tune.spec.settings import METHODS
-from ans_tune.spec.study import SCORES
 
 ALL_METHODS = {"method": list(METHODS), "width": 8, "layers": 2, "depth.truncation": 3, "batch_size": 16}
 
 
 @pytest.mark.parametrize("task", SCORES)
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", BACKBONES)
 def test_an_export_reproduces_its_trials_validation_scores(engine, model, task):
     x, y = bright_patches(30 if model not in ("mlp", "cnn") else 120)
     np.savez("a.npz", x=x, y=y if task == "classification" else 40 * y + x[:, 0, 0] / 7)

@@ -5,7 +5,7 @@ import pytest
 from rig.command import curves
 
 import ans_tune
-from ans_tune.spec.settings import METHODS
+from ans_tune.catalog.methods import METHODS
 
 NETWORK = """
 from torch import nn

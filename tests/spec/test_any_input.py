@@ -6,10 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError
 from ans_tune.spec.presets import preset_text
 from ans_tune.spec.reader import parse_assignments, read_study
-from ans_tune.spec.settings import SETTINGS
 from ans_tune.spec.study import DataSpec, Pruning, Selection, StudySpec
 
 seeded = settings(

@@ -5,9 +5,8 @@ import math
 
 import pytest
 
-from ans_tune.jobs import shape_of
+from ans_tune.catalog.settings import SETTINGS, shape_of
 from ans_tune.spec.reader import read_study
-from ans_tune.spec.settings import SETTINGS
 from ans_tune.spec.space import parse_dimension
 
 CONDITIONAL = {

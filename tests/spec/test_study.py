@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.spec.difference import differences
 from ans_tune.spec.reader import read_study
-from ans_tune.spec.settings import SETTINGS
 from ans_tune.spec.study import DataSpec, Pruning, Selection, StudySpec
 
 

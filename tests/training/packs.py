@@ -6,9 +6,9 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Job, Member, Report
 from ans_tune.sources.dataset import Dataset, Split
-from ans_tune.spec.settings import SETTINGS
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 

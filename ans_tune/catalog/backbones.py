@@ -1,0 +1,33 @@
+"""The built-in networks, and how each is best run. `ans_tune.models` builds them."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """The defaults are those of a user's own network."""
+
+    needs_images: bool = False
+    stacks: bool = False
+    """Whether trials of one shape gain by sharing batched operations."""
+    side_by_side: int = 4
+    """CUDA graphs that run at once on a GPU."""
+    steps_to_repay_compiling: float = math.inf
+    """Steps of one shape after which torch.compile has repaid its set-up on a GPU."""
+    cpu_passes: int = 512
+    """Members × draws × rows in one validation batch."""
+    report_rows: int = 1000
+    """Validation rows that a report scores again, so that it stays quick on a CPU."""
+
+
+BACKBONES = {
+    "mlp": Backbone(stacks=True, side_by_side=16, cpu_passes=4096, report_rows=20_000),
+    "cnn": Backbone(needs_images=True, side_by_side=16, steps_to_repay_compiling=540_000, report_rows=12_000),
+    "resnet50": Backbone(needs_images=True, steps_to_repay_compiling=65_000),
+    "vgg16": Backbone(needs_images=True, steps_to_repay_compiling=150_000),
+}
+
+
+def backbone_of(model: object) -> Backbone:
+    return BACKBONES.get(str(model), Backbone())

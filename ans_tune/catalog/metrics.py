@@ -1,0 +1,51 @@
+"""What a trial records each epoch. `ans_tune.scoring` computes the scores."""
+
+from typing import Literal, NamedTuple, get_args
+
+from ans_tune.catalog.tasks import Task
+
+
+class Metric(NamedTuple):
+    """`better` is None for a metric that describes a trial and does not score it.
+
+    `decimals` is None for one in the target's units, which is shown to so many significant digits instead.
+    `scores` is the task for which it can be an objective.
+    """
+
+    title: str
+    better: Literal["higher", "lower"] | None = None
+    decimals: int | None = 3
+    scores: Task | None = None
+    in_a_sentence: str | None = None
+
+    @property
+    def words(self) -> str:
+        return self.in_a_sentence or self.title
+
+
+METRICS = {
+    "accuracy": Metric("Accuracy", "higher", 3, "classification", "accuracy"),
+    "ece": Metric("ECE", "lower", 3, "classification"),
+    "nll": Metric("NLL", "lower", 3, "classification"),
+    "brier": Metric("Brier score", "lower", 3, "classification"),
+    "confidence": Metric("Mean confidence"),
+    "rmse": Metric("RMSE", "lower", None, "regression"),
+    "calibration_error": Metric("Calibration error", "lower", 3, "regression", "calibration error"),
+    "log_likelihood": Metric("Log-likelihood", "higher", 3, "regression", "log-likelihood"),
+    "noise": Metric("Learned noise", None, None),
+    "train_rmse": Metric("Training RMSE", "lower", None),
+    "train_loss": Metric("Training loss", "lower"),
+    "train_accuracy": Metric("Training accuracy", "higher"),
+    "seconds": Metric("Seconds per epoch", "lower"),
+    "forgetting": Metric("Forgetting", "lower"),
+    "gates_open": Metric("Share of open gates"),
+    "depth": Metric("Inferred depth", decimals=2),
+    "depth_likely": Metric("Layers at least half active", decimals=1),
+    "depth_nonempty": Metric("Expected non-empty layers", decimals=2),
+}
+SCORES: dict[Task, tuple[str, ...]] = {
+    task: tuple(name for name, metric in METRICS.items() if metric.scores == task) for task in get_args(Task)
+}
+"""The first two of each are its headline: the default objectives, and what a summary shows."""
+MAXIMISED = tuple(name for name, metric in METRICS.items() if metric.scores and metric.better == "higher")
+MINIMISED = tuple(name for name, metric in METRICS.items() if metric.scores and metric.better == "lower")
