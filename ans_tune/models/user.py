@@ -66,9 +66,12 @@ def fingerprint(model: str, shape: tuple[int, ...], width: int, layers: int) -> 
 @torch.no_grad()
 def _widths(stages: list[nn.Module], shape: tuple[int, ...]) -> list[int]:
     features, widths = torch.zeros(2, *shape), []
+    modes = {module: module.training for stage in stages for module in stage.modules()}
     for number, stage in enumerate(stages, 1):
         features = stage.eval()(features)
         if features.dim() != 2:
             raise TypeError(f"stage {number} emits {tuple(features.shape)}, and must emit rows × features")
         widths.append(features.shape[1])
+    for module, training in modes.items():
+        module.training = training
     return widths
