@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from ans_tune.inference.model import Model, load, predict
     from ans_tune.methods.layers import AnsGate, DepthProcess
     from ans_tune.records import Confirmation, Plan, Progress, Status, Trial
-    from ans_tune.reports.heatmap import Heatmap
+    from ans_tune.reports.pages.heatmap import Heatmap
     from ans_tune.service.server import serve
 
 __all__ = [
@@ -72,7 +72,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Heatmap": "reports.heatmap",
+    "Heatmap": "reports.pages.heatmap",
     "serve": "service.server",
     **dict.fromkeys(("AnsGate", "DepthProcess"), "methods.layers"),
     **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),

@@ -22,7 +22,7 @@ def dashboard(
     on_ready: Callable[[str], None] = print,
 ) -> None:
     """Serve Optuna Dashboard on the store until interrupted. `on_ready` is given its address."""
-    from ans_tune.reports.dashboard import DashboardServer
+    from ans_tune.reports.pages.dashboard import DashboardServer
 
     with Database(storage) as database:
         if not study_names(database):
@@ -40,7 +40,7 @@ def dashboard_beside(
     database: Database, port: int, on_progress: Callable[[Progress], None] | None
 ) -> Iterator[Callable[[Progress], None]]:
     """Takes the port at once. The callback that it yields starts to serve when the study is in the store."""
-    from ans_tune.reports.dashboard import DashboardServer
+    from ans_tune.reports.pages.dashboard import DashboardServer
 
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(DashboardServer("127.0.0.1", port))
@@ -59,7 +59,7 @@ def dashboard_beside(
 
 
 def dashboard_application(database: Database) -> contextlib.AbstractContextManager[WSGIApplication]:
-    from ans_tune.reports.dashboard import open_application
+    from ans_tune.reports.pages.dashboard import open_application
 
     return open_application(database.full_url, functools.partial(_our_study, database))
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from plotly.graph_objects import Figure
 
-    from ans_tune.reports.heatmap import Heatmap
+    from ans_tune.reports.pages.heatmap import Heatmap
 
 
 @overload
@@ -71,7 +71,7 @@ def heatmap(
     It takes the COMPLETE trials or, with `epoch`, every trial that got that far. The default metric is
     accuracy, or RMSE for regression.
     """
-    from ans_tune.reports.heatmap import build_heatmap
+    from ans_tune.reports.pages.heatmap import build_heatmap
 
     with Database(storage) as database:
         study = read_study(
@@ -95,11 +95,11 @@ def report(
     checked_suffix(output, [".html", ".htm"])
     if client := remote(server, storage):
         return write_text(output, client.report(name))
-    from ans_tune.reports.report import write_report
-    from ans_tune.workflows.report import read_gallery
+    from ans_tune.reports.pages.report import write_report
+    from ans_tune.workflows.report import read_figures
 
     with Database(storage) as database:
-        return write_report(read_gallery(database, name), output)
+        return write_report(read_figures(database, name), output)
 
 
 def figures(
@@ -110,11 +110,11 @@ def figures(
     storage: str | None = None,
 ) -> "dict[str, Figure]":
     """The report's figures by name. With `output`, a folder, each is also saved there as png, svg or pdf."""
-    from ans_tune.reports.images import write_folder_of_images
-    from ans_tune.workflows.report import read_gallery
+    from ans_tune.reports.figures.images import write_folder_of_images
+    from ans_tune.workflows.report import read_figures
 
     with Database(storage) as database:
-        drawn = read_gallery(database, name).by_name()
+        drawn = read_figures(database, name).by_name()
     if output is not None:
         write_folder_of_images(drawn, Path(output).expanduser(), format)
     return drawn

@@ -1,1 +1,1 @@
-"""Heatmaps, the HTML report and the bridge to Optuna Dashboard."""
+"""What a study found: `findings` has the numbers, `figures` draws them, and `pages` puts both before a reader."""

@@ -15,7 +15,7 @@ from ans_tune.errors import InputError
 from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.schema import prepare
-from ans_tune.reports.listening import address_of, listen
+from ans_tune.reports.sockets import address_of, listen
 from ans_tune.service.auth import AuthMiddleware
 from ans_tune.service.policy import Policy
 from ans_tune.service.routes import build_app

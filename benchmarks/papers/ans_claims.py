@@ -17,7 +17,7 @@ from evidence import (
     together,
 )
 
-from ans_tune.reports.theme import themed_figure, titled
+from ans_tune.reports.figures.theme import themed_figure, titled
 
 ROWS = ("Plain", "Dropout 0.3", "Dropout 0.5", "Attention only", "ANS")
 # Tables 1 to 4 of the paper.

@@ -19,8 +19,8 @@ from evidence import (
 )
 
 from ans_tune.records import Fit
-from ans_tune.reports.model_figures import draw_fit
-from ans_tune.reports.theme import THEME, themed_figure, titled
+from ans_tune.reports.figures.models import draw_fit
+from ans_tune.reports.figures.theme import THEME, themed_figure, titled
 
 NO_FIGURE = "no figure"
 # RMSE and log-likelihood of MC dropout, from Gal's grid search of 2018.

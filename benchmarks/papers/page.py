@@ -62,7 +62,7 @@ def main() -> None:
     options = parser.parse_args()
     (DOCS / "results.md").write_text(page(), encoding="utf-8")
     if not options.no_figures:
-        from ans_tune.reports.images import write_images
+        from ans_tune.reports.figures.images import write_images
 
         (DOCS / "images").mkdir(exist_ok=True)
         figures = {name: figure for part in sections() for name, figure in part.figures.items()}

@@ -10,7 +10,7 @@ import pytest
 
 import ans_tune
 from ans_tune.errors import AnsTuneError, InputError
-from ans_tune.reports.dashboard import DashboardServer, open_application
+from ans_tune.reports.pages.dashboard import DashboardServer, open_application
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from ans_tune.errors import InputError
-from ans_tune.reports.heatmap import build_heatmap
+from ans_tune.reports.pages.heatmap import build_heatmap
 
 SPACE = {"method": ["ans", "dropout"], "ans.alpha": [2, 0.5], "ans.beta": [1, 2], "dropout.rate": [0.1, 0.2]}
 AXES = ("ans.alpha", "ans.beta")
@@ -149,5 +149,7 @@ def test_the_suffix_chooses_the_format(study, tmp_path):
 
 
 def test_importing_loads_neither_plotly_nor_torch():
-    code = "import sys, ans_tune.reports.heatmap; print({'plotly', 'torch', 'optuna'} & set(sys.modules))"
+    code = (
+        "import sys, ans_tune.reports.pages.heatmap; print({'plotly', 'torch', 'optuna'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,8 +1,8 @@
 import pytest
 
-from ans_tune.reports.gallery import Gallery
-from ans_tune.reports.heatmap import build_heatmap
-from ans_tune.reports.report import write_report
+from ans_tune.reports.figures.study import StudyFigures
+from ans_tune.reports.pages.heatmap import build_heatmap
+from ans_tune.reports.pages.report import write_report
 
 NAME = '</title><script>alert(1)</script>"><img src=x onerror=alert(2)>'
 
@@ -16,7 +16,7 @@ def study(make_searched_study):
 
 
 def test_the_report_draws_offline_sorts_and_keeps_names_as_text(study, open_page, tmp_path):
-    page = open_page(write_report(Gallery(study), tmp_path / "report.html"))
+    page = open_page(write_report(StudyFigures(study), tmp_path / "report.html"))
     assert page.inner_text("h1") == page.inner_text("#failures td.long") == NAME
     assert page.locator("main script, main img").count() == 0
     drawn = page.locator(".plot:has(.point, .js-line, .heatmap-label)")
@@ -32,7 +32,7 @@ def test_the_report_draws_offline_sorts_and_keeps_names_as_text(study, open_page
 
 
 def test_the_report_fits_a_phone_and_follows_the_colour_scheme(study, open_page, tmp_path):
-    page = open_page(write_report(Gallery(study), tmp_path / "report.html"), width=360)
+    page = open_page(write_report(StudyFigures(study), tmp_path / "report.html"), width=360)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.emulate_media(color_scheme="dark")
     page.locator('#front .main-svg[style*="rgb(24, 30, 38)"]').wait_for()

@@ -6,8 +6,8 @@ import pytest
 
 import ans_tune
 from ans_tune.errors import InputError
-from ans_tune.reports.gallery import Gallery
-from ans_tune.reports.report import write_report
+from ans_tune.reports.figures.study import StudyFigures
+from ans_tune.reports.pages.report import write_report
 from ans_tune.search.ranking import summarise
 from ans_tune.spec.reader import read_study
 
@@ -16,7 +16,9 @@ SPACE = {"method": ["none", "dropout"], "width": [16, 32, 64]}
 
 @pytest.fixture
 def report(tmp_path):
-    return lambda study: write_report(Gallery(study), tmp_path / "report.html").read_text(encoding="utf-8")
+    return lambda study: write_report(StudyFigures(study), tmp_path / "report.html").read_text(
+        encoding="utf-8"
+    )
 
 
 def section(page, name):
@@ -133,5 +135,5 @@ def test_only_html_is_written(sqlite):
 
 def test_five_thousand_trials_make_a_small_report(make_searched_study, tmp_path):
     study = make_searched_study(5000)
-    path = write_report(Gallery(study), tmp_path / "report.html")
+    path = write_report(StudyFigures(study), tmp_path / "report.html")
     assert path.stat().st_size < 15e6

@@ -19,8 +19,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from ans_tune.errors import AnsTuneError
 from ans_tune.records import Study
-from ans_tune.reports.dashboard_figures import WithFigures
-from ans_tune.reports.listening import address_of, listen
+from ans_tune.reports.pages.dashboard_figures import WithFigures
+from ans_tune.reports.sockets import address_of, listen
 
 _READING_METHODS = ("GET", "HEAD", "OPTIONS")
 _SQLITE_WAIT_SECONDS = 60

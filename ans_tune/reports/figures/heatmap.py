@@ -1,17 +1,15 @@
 """Drawing a heatmap."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from plotly.graph_objects import Figure
 
 from ans_tune.catalog.metrics import METRICS
-from ans_tune.reports.axes import Axis
+from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.findings.axes import Axis
+from ans_tune.reports.findings.metric_map import MetricMap
 from ans_tune.reports.labels import counted, setting_label, spell_score
-from ans_tune.reports.theme import THEME, themed_figure
-
-if TYPE_CHECKING:
-    from ans_tune.reports.heatmap import Heatmap
 
 # Plotly wraps no text. This many characters fit on a phone.
 _LINE_LENGTH = 48
@@ -19,7 +17,8 @@ _LINE_PIXELS = 17
 _ROW_PIXELS = 34
 
 
-def draw_heatmap(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> Figure:
+def draw_heatmap(heatmap: MetricMap) -> Figure:
+    x_axis, y_axis = heatmap.axes
     label = METRICS[heatmap.metric]
     paragraphs = [heatmap.caption, (heatmap.note or "").replace("`", "")]
     lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, _LINE_LENGTH)]
@@ -37,7 +36,7 @@ def draw_heatmap(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> Figure:
     )
 
 
-def _cells_trace(heatmap: "Heatmap", x_axis: Axis, y_axis: Axis) -> dict[str, Any]:
+def _cells_trace(heatmap: MetricMap, x_axis: Axis, y_axis: Axis) -> dict[str, Any]:
     label = METRICS[heatmap.metric]
     columns, rows = x_axis.slot_labels(), y_axis.slot_labels()
     values: list[list[float | None]] = [[None] * len(columns) for _ in rows]

@@ -7,9 +7,9 @@ from plotly.graph_objects import Figure
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Trial
-from ans_tune.reports.findings import Findings
+from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.findings.summary import Findings
 from ans_tune.reports.labels import metric_words, spell_params
-from ans_tune.reports.theme import THEME, themed_figure
 from ans_tune.search.ranking import pareto_front
 
 _CROWDED_TRIALS = 300

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Study
-from ans_tune.reports.heatmap import Heatmap, build_heatmap
-from ans_tune.reports.scores import varying_settings
+from ans_tune.reports.findings.metric_map import MetricMap, map_metric
+from ans_tune.reports.findings.scores import varying_settings
 
 _PAPER_PAIRS = [("ans.alpha", "ans.beta"), ("depth.alpha", "depth.beta"), ("depth.truncation", "width")]
 _GENERAL_PAIRS = [("lr", "width"), ("method", "lr")]
@@ -21,11 +21,11 @@ class MapPair(NamedTuple):
     `others` are the maps of the other metrics that all those trials have.
     """
 
-    fit: Heatmap
-    calibration: Heatmap
+    fit: MetricMap
+    calibration: MetricMap
     epoch: int | None
     mixed: list[str]
-    others: list[Heatmap]
+    others: list[MetricMap]
 
 
 def choose_maps(study: Study) -> list[MapPair]:
@@ -41,9 +41,9 @@ def choose_maps(study: Study) -> list[MapPair]:
 
 
 def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
-    epoch, fit = None, build_heatmap(study, x, y)
+    epoch, fit = None, map_metric(study, x, y)
     for rung in study.spec.rungs[:1]:
-        early = build_heatmap(study, x, y, epoch=rung)
+        early = map_metric(study, x, y, epoch=rung)
         if len(fit.cells) < _ENOUGH_CELLS * len(early.cells):
             epoch, fit = rung, early
     if len(fit.cells) < 2:
@@ -56,5 +56,5 @@ def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
     ]
     recorded = {frozenset(t.metrics) for t in study.trials if t.metrics and {x, y} <= t.params.keys()}
     metrics = [name for name in METRICS if name != fit.metric and all(name in own for own in recorded)]
-    maps = {name: build_heatmap(study, x, y, metric=name, epoch=epoch) for name in metrics}
+    maps = {name: map_metric(study, x, y, metric=name, epoch=epoch) for name in metrics}
     return MapPair(fit, maps.pop(study.spec.scores[1]), epoch, mixed, list(maps.values()))

@@ -4,26 +4,28 @@ import os
 from importlib.metadata import version
 from pathlib import Path
 
-from ans_tune.reports.curve_figures import compared_settings, trials_to_draw
-from ans_tune.reports.gallery import Gallery
-from ans_tune.reports.model_figures import contender_label
+from ans_tune.reports.figures.curves import compared_settings, trials_to_draw
+from ans_tune.reports.figures.heatmap import draw_heatmap
+from ans_tune.reports.figures.models import contender_label
+from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.reports.output import write_text
-from ans_tune.reports.pages import render_page
+from ans_tune.reports.pages.templates import render_page
 from ans_tune.search.ranking import summarise
 from ans_tune.spec.writer import study_text
 
 
-def write_report(gallery: Gallery, path: str | os.PathLike[str]) -> Path:
+def write_report(figures: StudyFigures, path: str | os.PathLike[str]) -> Path:
     """Write the report of a study, finished or not, and return where it is."""
-    study = gallery.study
+    study = figures.study
     page = render_page(
         "report.html",
-        gallery=gallery,
+        figures=figures,
         study=study,
         status=summarise(study),
-        findings=gallery.findings,
-        curves_drawn=len(trials_to_draw(gallery.findings)),
-        curves_by_setting=bool(compared_settings(gallery.findings)),
+        findings=figures.findings,
+        curves_drawn=len(trials_to_draw(figures.findings)),
+        curves_by_setting=bool(compared_settings(figures.findings)),
+        draw_heatmap=draw_heatmap,
         contender_label=contender_label,
         # `resume --trials` may have raised the budget above the file's.
         study_file=study_text(study.spec, trials=study.budget),

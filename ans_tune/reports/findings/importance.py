@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import optuna
 from optuna.importance import PedAnovaImportanceEvaluator
-from plotly.graph_objects import Figure
 
-from ans_tune.reports.findings import Findings
-from ans_tune.reports.labels import metric_words, setting_label
-from ans_tune.reports.theme import THEME, themed_figure
+from ans_tune.reports.findings.summary import Findings
 from ans_tune.search.ranking import losses
 from ans_tune.search.sampling import quiet_optuna
 from ans_tune.spec.distributions import distributions_of
@@ -45,26 +42,3 @@ def measure_importance(findings: Findings) -> Importance | None:
             evaluator = PedAnovaImportanceEvaluator(target_quantile=_BEST_SHARE)
             shares[metric] = optuna.importance.get_param_importances(study, evaluator=evaluator)
     return Importance(shares, len(scored), epoch)
-
-
-def draw_importance(importance: Importance) -> Figure:
-    fit, calibration = importance.shares.values()
-    names = sorted(fit | calibration, key=lambda name: -fit.get(name, 0) - calibration.get(name, 0))
-    traces = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "name": f"For {metric_words(metric)}",
-            "y": list(map(setting_label, names)),
-            "x": [shares.get(name, 0) for name in names],
-            "marker": {"color": colour},
-            "hovertemplate": "%{y}: %{x:.0%}<extra></extra>",
-        }
-        for (metric, shares), colour in zip(importance.shares.items(), THEME["series"], strict=False)
-    ]
-    return themed_figure(
-        traces,
-        xaxis={"title": {"text": "Share of the importance"}, "tickformat": ".0%"},
-        yaxis={"autorange": "reversed"},
-        height=110 + 32 * len(names),
-    )

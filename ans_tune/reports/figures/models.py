@@ -7,8 +7,8 @@ from plotly.graph_objects import Figure
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Confirmation, Contender, Fit, Reliability
+from ans_tune.reports.figures.theme import THEME, themed_figure, titled
 from ans_tune.reports.labels import metric_words
-from ans_tune.reports.theme import THEME, themed_figure, titled
 
 _COLOUR = THEME["methods"]["ans"]["color"]
 

@@ -10,9 +10,9 @@ from plotly.graph_objects import Figure
 from ans_tune.catalog.methods import METHODS
 from ans_tune.jobs import Metrics
 from ans_tune.records import Trial
-from ans_tune.reports.findings import Findings
+from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.findings.summary import Findings
 from ans_tune.reports.labels import metric_words, spell_params
-from ans_tune.reports.theme import THEME, themed_figure
 
 _MOST_CURVES = 120
 _MOST_POINTS = 100

@@ -9,9 +9,9 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from ans_tune.records import Study
-from ans_tune.reports.gallery import Gallery
+from ans_tune.reports.figures.study import StudyFigures
+from ans_tune.reports.figures.theme import titled
 from ans_tune.reports.labels import metric_title
-from ans_tune.reports.theme import titled
 
 _LEAST_SECONDS = 2.0
 _MOST_TIME_SPENT = 0.1
@@ -53,7 +53,7 @@ class WithFigures:
 
 def _draw(study: Study) -> list[dict[str, str]]:
     objects = []
-    for name, figure in Gallery(study).heatmaps_and_curves().items():
+    for name, figure in StudyFigures(study).heatmaps_and_curves().items():
         if name.startswith("curves-"):
             titled(figure, f"Learning curves: {metric_title(name.removeprefix('curves-'))}")
             # In a narrow card the legend wraps, and above the plot it would run into the title.

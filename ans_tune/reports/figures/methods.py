@@ -6,14 +6,14 @@ from plotly.graph_objects import Figure
 
 from ans_tune.catalog.methods import METHODS
 from ans_tune.records import Trial
-from ans_tune.reports.curve_figures import HEIGHT, counting_axis, thinned
-from ans_tune.reports.findings import Findings
-from ans_tune.reports.theme import THEME, themed_figure
+from ans_tune.reports.figures.curves import HEIGHT, counting_axis, thinned
+from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.findings.summary import Findings
 
 _MOST_TRIALS = 4
 
 
-class _Gauge(NamedTuple):
+class _LayerMetric(NamedTuple):
     """A metric with one value for each layer, and the metric that sums it up."""
 
     by_layer: str
@@ -22,37 +22,37 @@ class _Gauge(NamedTuple):
     total_title: str
 
 
-_GAUGES = {
-    "depth": _Gauge("activation", "Activation E[π]", "depth", "Inferred depth Σ E[π]"),
-    "ans": _Gauge("gate_use", "Share of open gates", "gates_open", "Share of open gates, all layers"),
+_LAYER_METRICS = {
+    "depth": _LayerMetric("activation", "Activation E[π]", "depth", "Inferred depth Σ E[π]"),
+    "ans": _LayerMetric("gate_use", "Share of open gates", "gates_open", "Share of open gates, all layers"),
 }
 
 
 def draw_layers(findings: Findings, method: str) -> list[Figure]:
     """The method's leading trials: each layer at the last epoch, and all layers by epoch. Empty if it has none."""
-    gauge = _GAUGES[method]
-    trials = [t for t in findings.by_method.get(method, []) if t.metrics.get(gauge.by_layer)][:_MOST_TRIALS]
+    metric = _LAYER_METRICS[method]
+    trials = [t for t in findings.by_method.get(method, []) if t.metrics.get(metric.by_layer)][:_MOST_TRIALS]
     if not trials:
         return []
     traces = [
         _style(trial, rank)
         | {
             "mode": "lines+markers",
-            "x": list(range(1, len(trial.metrics[gauge.by_layer]) + 1)),
-            "y": trial.metrics[gauge.by_layer],
+            "x": list(range(1, len(trial.metrics[metric.by_layer]) + 1)),
+            "y": trial.metrics[metric.by_layer],
             "hovertemplate": "layer %{x}: %{y:.3f}",
         }
         for rank, trial in enumerate(trials)
     ]
     by_layer = themed_figure(
         traces,
-        xaxis=counting_axis("Layer", max(len(trial.metrics[gauge.by_layer]) for trial in trials)),
-        yaxis={"title": {"text": gauge.layer_title}, "range": [-0.03, 1.03]},
+        xaxis=counting_axis("Layer", max(len(trial.metrics[metric.by_layer]) for trial in trials)),
+        yaxis={"title": {"text": metric.layer_title}, "range": [-0.03, 1.03]},
         showlegend=True,
         height=HEIGHT,
     )
-    lines = [_style(trial, rank) | _line(trial, gauge.total) for rank, trial in enumerate(trials)]
-    return [by_layer, _by_epoch(lines, gauge.total_title, trials)]
+    lines = [_style(trial, rank) | _line(trial, metric.total) for rank, trial in enumerate(trials)]
+    return [by_layer, _by_epoch(lines, metric.total_title, trials)]
 
 
 def draw_tasks(findings: Findings) -> list[Figure]:

@@ -12,7 +12,7 @@ from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Metrics, Params
 from ans_tune.records import Study, Trial
-from ans_tune.reports.scores import varying_settings
+from ans_tune.reports.findings.scores import varying_settings
 from ans_tune.search.ranking import best_trial, ranked
 from ans_tune.spec.space import Range
 

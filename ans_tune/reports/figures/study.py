@@ -6,19 +6,21 @@ from functools import cached_property
 from plotly.graph_objects import Figure
 
 from ans_tune.records import Confirmation, Inspection, Study
-from ans_tune.reports.curve_figures import draw_curves, trials_to_draw
-from ans_tune.reports.findings import Findings
-from ans_tune.reports.front_figure import Front, draw_front
-from ans_tune.reports.importance import Importance, draw_importance, measure_importance
-from ans_tune.reports.map_choice import MapPair, choose_maps
-from ans_tune.reports.method_figures import draw_layers, draw_tasks
-from ans_tune.reports.model_figures import draw_confirmation, draw_fit, draw_reliability
+from ans_tune.reports.figures.curves import draw_curves, trials_to_draw
+from ans_tune.reports.figures.front import Front, draw_front
+from ans_tune.reports.figures.heatmap import draw_heatmap
+from ans_tune.reports.figures.importance import draw_importance
+from ans_tune.reports.figures.methods import draw_layers, draw_tasks
+from ans_tune.reports.figures.models import draw_confirmation, draw_fit, draw_reliability
+from ans_tune.reports.findings.importance import Importance, measure_importance
+from ans_tune.reports.findings.map_choice import MapPair, choose_maps
+from ans_tune.reports.findings.summary import Findings
 
 _TRAINING = {"classification": "train_accuracy", "regression": "train_rmse"}
 
 
 @dataclass(frozen=True)
-class Gallery:
+class StudyFigures:
     """A part that the study lacks is empty. `obstacle` says why there is no `inspection` of its best trial."""
 
     study: Study
@@ -75,7 +77,7 @@ class Gallery:
 
     def heatmaps_and_curves(self) -> dict[str, Figure]:
         maps = (heatmap for pair in self.maps for heatmap in (pair.fit, pair.calibration))
-        figures = {f"heatmap-{one.x}-{one.y}-{one.metric}": one.figure() for one in maps}
+        figures = {f"heatmap-{one.x}-{one.y}-{one.metric}": draw_heatmap(one) for one in maps}
         return figures | {f"curves-{metric}": figure for metric, figure in self.curves.items()}
 
     def by_name(self) -> dict[str, Figure]:

@@ -1,25 +1,16 @@
 """One metric over two settings: the mean, spread and number of the trials in each visited cell."""
 
-import json
-import os
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict, astuple, dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field
+from typing import Any
 
 from ans_tune.jobs import Value
 from ans_tune.records import Study
-from ans_tune.reports.axes import Axis, axis_for
-from ans_tune.reports.images import IMAGE_SUFFIXES, write_images
+from ans_tune.reports.findings.axes import Axis, axis_for
+from ans_tune.reports.findings.scores import Score, select_scores
 from ans_tune.reports.labels import counted, listed, spell_params
-from ans_tune.reports.output import checked_suffix, csv_text, write_text
-from ans_tune.reports.scores import Score, select_scores
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
-    from plotly.graph_objects import Figure
 
 
 @dataclass(frozen=True)
@@ -37,7 +28,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Heatmap:
+class MetricMap:
     """One metric over two settings.
 
     `cells` holds the visited cells only, and `caption` says which trials are in them. `note` is a warning
@@ -50,48 +41,10 @@ class Heatmap:
     cells: list[Cell]
     caption: str
     note: str | None
-    _axes: tuple[Axis, Axis] = field(repr=False)
-    _study_name: str = field(repr=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {"x": self.x, "y": self.y, "metric": self.metric, "cells": list(map(asdict, self.cells))}
-
-    def figure(self) -> "Figure":
-        # Plotly is imported on demand, which keeps JSON and CSV quick.
-        from ans_tune.reports.heatmap_figure import draw_heatmap
-
-        return draw_heatmap(self, *self._axes)
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a .html page that works offline, a .csv table, a .json document, or a .png, .svg or .pdf image."""
-        formats = {".html": self._html, ".csv": self._csv, ".json": self._json}
-        if (suffix := checked_suffix(path, [*formats, *IMAGE_SUFFIXES])) in formats:
-            return write_text(path, formats[suffix]())
-        write_images({Path(path).expanduser(): self.figure()})
-        return Path(path).expanduser()
-
-    def frame(self) -> "DataFrame":
-        """One row for each visited cell, with the columns of the CSV file."""
-        from pandas import DataFrame
-
-        return DataFrame(map(astuple, self.cells), columns=self._columns())
-
-    def _columns(self) -> list[str]:
-        return [self.x, self.y, self.metric, "spread", "count"]
-
-    def _html(self) -> str:
-        from ans_tune.reports.pages import render_page
-
-        return render_page("heatmap.html", name=self._study_name, heatmap=self)
-
-    def _csv(self) -> str:
-        return csv_text(self._columns(), map(astuple, self.cells))
-
-    def _json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+    axes: tuple[Axis, Axis] = field(repr=False)
 
 
-def build_heatmap(
+def map_metric(
     study: Study,
     x: str,
     y: str,
@@ -99,7 +52,7 @@ def build_heatmap(
     metric: str | None = None,
     epoch: int | None = None,
     where: Mapping[str, Any] | None = None,
-) -> Heatmap:
+) -> MetricMap:
     """Map the COMPLETE trials or, with `epoch`, every trial that got that far.
 
     `where` keeps the trials whose settings have the given values. A request that no further trial could
@@ -123,7 +76,7 @@ def build_heatmap(
     ]
     caption = _caption(study, len(scores), epoch, where)
     note = shortage or _width_caveat(scores, metric)
-    return Heatmap(x, y, metric, cells, caption, note, (x_axis, y_axis), study.spec.name)
+    return MetricMap(x, y, metric, cells, caption, note, (x_axis, y_axis))
 
 
 def _caption(study: Study, count: int, epoch: int | None, where: Mapping[str, Any]) -> str:

@@ -7,7 +7,7 @@ from plotly.offline import get_plotlyjs
 
 from ans_tune.catalog.methods import METHODS
 from ans_tune.reports import labels
-from ans_tune.reports.theme import THEME, asset
+from ans_tune.reports.figures.theme import THEME, asset
 
 
 def render_page(template: str, **values: Any) -> str:

@@ -1,0 +1,69 @@
+"""The heatmap that users hold: its numbers, its figure and its files."""
+
+import json
+import os
+from dataclasses import asdict, astuple, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ans_tune.records import Study
+from ans_tune.reports.figures.images import IMAGE_SUFFIXES, write_images
+from ans_tune.reports.findings.metric_map import MetricMap, map_metric
+from ans_tune.reports.output import checked_suffix, csv_text, write_text
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from plotly.graph_objects import Figure
+
+
+@dataclass(frozen=True)
+class Heatmap(MetricMap):
+    """One metric over two settings.
+
+    `cells` holds the visited cells only, and `caption` says which trials are in them. `note` is a warning
+    for the reader, such as why the map is empty.
+    """
+
+    _study_name: str = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"x": self.x, "y": self.y, "metric": self.metric, "cells": list(map(asdict, self.cells))}
+
+    def figure(self) -> "Figure":
+        # Plotly is imported on demand, which keeps JSON and CSV quick.
+        from ans_tune.reports.figures.heatmap import draw_heatmap
+
+        return draw_heatmap(self)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .html page that works offline, a .csv table, a .json document, or a .png, .svg or .pdf image."""
+        formats = {".html": self._html, ".csv": self._csv, ".json": self._json}
+        if (suffix := checked_suffix(path, [*formats, *IMAGE_SUFFIXES])) in formats:
+            return write_text(path, formats[suffix]())
+        write_images({Path(path).expanduser(): self.figure()})
+        return Path(path).expanduser()
+
+    def frame(self) -> "DataFrame":
+        """One row for each visited cell, with the columns of the CSV file."""
+        from pandas import DataFrame
+
+        return DataFrame(map(astuple, self.cells), columns=self._columns())
+
+    def _columns(self) -> list[str]:
+        return [self.x, self.y, self.metric, "spread", "count"]
+
+    def _html(self) -> str:
+        from ans_tune.reports.pages.templates import render_page
+
+        return render_page("heatmap.html", name=self._study_name, heatmap=self)
+
+    def _csv(self) -> str:
+        return csv_text(self._columns(), map(astuple, self.cells))
+
+    def _json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
+
+
+def build_heatmap(study: Study, x: str, y: str, **selection: Any) -> Heatmap:
+    """`selection` is as for `map_metric`."""
+    return Heatmap(**vars(map_metric(study, x, y, **selection)), _study_name=study.spec.name)
