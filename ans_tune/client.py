@@ -12,10 +12,12 @@ from io import BytesIO
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote
+from urllib.request import getproxies
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
+from socksio import SOCKSError
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, WEIGHTS, replacing
@@ -158,18 +160,13 @@ class Client:
 
     def _ask(self, method: str, path: str, **content: Any) -> httpx.Response:
         try:
-            answer = httpx.request(
-                method,
-                self._address + PREFIX + path,
-                headers=self._headers,
-                timeout=_TIMEOUT,
-                verify=self._tls,
-                **content,
-            )
-        except httpx.HTTPError as error:
+            with self._connect() as http:
+                answer = http.request(method, self._address + PREFIX + path, **content)
+        except (httpx.HTTPError, SOCKSError) as error:
+            proxy = ", and that the proxy works or NO_PROXY names the server" if _has_proxy() else ""
             raise _UnreachableError(
                 f"Cannot reach the server at {self._address} ({error or type(error).__name__}). Make sure that "
-                "`ans-tune serve` runs there."
+                f"`ans-tune serve` runs there{proxy}."
             ) from None
         if answer.is_success:
             if LIMIT_HEADER not in answer.headers:
@@ -182,6 +179,16 @@ class Client:
             f"The server at {self._address} answered {answer.status_code} {answer.reason_phrase}."
         )
 
+    def _connect(self) -> httpx.Client:
+        try:
+            return httpx.Client(headers=self._headers, timeout=_TIMEOUT, verify=self._tls)
+        except (ValueError, httpx.InvalidURL):
+            # The value is not repeated, since it may hold a password.
+            raise InputError(
+                "The proxy settings cannot be used. ALL_PROXY, HTTP_PROXY and HTTPS_PROXY must each be unset or like "
+                "http://HOST:PORT or socks5://HOST:PORT, and NO_PROXY a list of hosts."
+            ) from None
+
     def _parse(self, kind: type[T], answer: httpx.Response) -> T:
         try:
             return TypeAdapter(kind).validate_json(answer.content)
@@ -190,6 +197,10 @@ class Client:
 
     def _stranger(self) -> InputError:
         return InputError(f"What answers at {self._address} is not `ans-tune serve`.")
+
+
+def _has_proxy() -> bool:
+    return bool(getproxies().keys() & {"all", "http", "https"})
 
 
 def _path(name: str, *rest: str) -> str:

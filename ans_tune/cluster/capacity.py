@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from ans_tune.errors import InputError
 
 _POLL_SECONDS = 1
 _SILENCE_SECONDS = 8
+_APPLE_CHIP = re.compile(r"accelerator_type:(Apple-Silicon|M\d(-\w+)?)")
 
 
 class Capacity:
@@ -83,4 +85,9 @@ class Capacity:
 
 
 def _live_nodes() -> list[dict[str, float]]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [_usable(node["Resources"]) for node in ray.nodes() if node["Alive"]]
+
+
+def _usable(resources: dict[str, float]) -> dict[str, float]:
+    """Ray counts Apple's GPU, and we train on CUDA. Such a node would have one worker, on one of its cores."""
+    return resources | {"GPU": 0} if any(map(_APPLE_CHIP.fullmatch, resources)) else resources

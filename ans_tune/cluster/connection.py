@@ -6,17 +6,21 @@ import math
 import os
 import secrets
 import socket
+import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import psutil
 import ray
-from ray._private import node, ray_constants, services, utils
+from ray._private import node, ray_constants, services, utils, worker
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
+from ans_tune.cluster.ray_internals import replaced
+from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.errors import InputError
 
 _PROBE_SECONDS = 4
@@ -32,16 +36,20 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
     if ray.is_initialized():
         yield False
         return
-    with patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"), warnings.catch_warnings():
+    with (
+        patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"),
+        warnings.catch_warnings(),
+        contextlib.ExitStack() as folders,
+    ):
         warnings.filterwarnings("ignore", module=r"ray(\.|$)")
         try:
             with (
                 # Ray would record the command line, and hand the environment on. Either may hold a password.
-                patch.object(utils, "get_entrypoint_name", lambda: "ans-tune", create=True),
+                replaced(utils, "get_entrypoint_name", lambda: "ans-tune"),
                 _hidden("ANS_TUNE_STORAGE", "ANS_TUNE_TOKEN", "PGPASSWORD"),
-                patch.object(utils, "set_sigterm_handler", lambda _: None, create=True),
+                replaced(utils, "set_sigterm_handler", lambda _: None),
             ):
-                _join(address) if address else _embed(cores)
+                _join(address) if address else _embed(cores, folders.enter_context(scratch_folder()))
             yield True
         finally:
             ray.shutdown()
@@ -73,7 +81,7 @@ def _hidden(*variables: str) -> Iterator[None]:
         os.environ |= values
 
 
-def _embed(cores: int | None) -> None:
+def _embed(cores: int | None, scratch: Scratch) -> None:
     os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     # Workers that start with Ray import torch while the driver is still busy with its own imports.
@@ -84,18 +92,24 @@ def _embed(cores: int | None) -> None:
         "num_workers_soft_limit": cores_in_use,
     }
     with contextlib.ExitStack() as patches:
-        patches.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        patches.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.
         # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.
         for starter in ("start_api_server", "start_monitor", "start_log_monitor"):
-            patches.enter_context(patch.object(node.Node, starter, lambda *_, **__: None, create=True))
+            patches.enter_context(replaced(node.Node, starter, lambda *_, **__: None))
         ray.init(
             address="local",
             num_cpus=cores,
+            num_gpus=0 if sys.platform == "darwin" else None,  # Ray counts Apple's GPU, and we train on CUDA.
             include_dashboard=False,
+            _temp_dir=str(scratch.path),
             _system_config=preloading if cores_in_use <= _MOST_PRELOADED_WORKERS else {},
             **_QUIET,
         )
+    # The raylet dies with the driver, but its two agents would go on calling the dead head for a minute.
+    head: Any = worker.global_worker.node
+    (raylet,) = head.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
+    scratch.end_with_it(child.pid for child in psutil.Process(raylet.process.pid).children())
 
 
 def _join(address: str) -> None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +17,8 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from ans_tune.cluster.capacity import Capacity
+from ans_tune.cluster.ray_internals import replaced
+from ans_tune.cluster.scratch import scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
 from ans_tune.jobs import Job, Report
 from ans_tune.sources.dataset import Dataset
@@ -69,8 +70,8 @@ def run_jobs(dispatcher: Dispatcher, dataset: Dataset, capacity: Capacity, *, ti
     with (
         patch.dict(os.environ, _TUNE_SETTINGS),
         # Tune sets a variable for PyTorch Lightning, and an actor that has one cannot use a prestarted worker.
-        patch.object(class_cache, "DEFAULT_ENV_VARS", {}, create=True),
-        tempfile.TemporaryDirectory(prefix="ans-tune-") as scratch,
+        replaced(class_cache, "DEFAULT_ENV_VARS", {}),
+        scratch_folder() as scratch,
     ):
         try:
             tune.run(
@@ -84,7 +85,7 @@ def run_jobs(dispatcher: Dispatcher, dataset: Dataset, capacity: Capacity, *, ti
                 max_concurrent_trials=_MOST_WORKERS,
                 reuse_actors=True,
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-                storage_path=scratch,
+                storage_path=str(scratch.path),
                 trial_dirname_creator=lambda trial: trial.trial_id,
                 verbose=0,
             )

@@ -1,5 +1,6 @@
 """Transactions that outlast a locked file or a restarting server, and errors that users can read."""
 
+import sqlite3
 import time
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
@@ -21,6 +22,17 @@ _POSTGRES_OPTIONS = {
     "tcp_user_timeout": 30_000,
 }
 _DISK_FULL = "53100"
+_OLDEST_SQLITE = (3, 24)  # The first with ON CONFLICT.
+
+
+def check_sqlite() -> str:
+    """The version of this Python's SQLite, or an `InputError` if it is too old to hold a store."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and a store needs {'.'.join(map(str, _OLDEST_SQLITE))} "
+            "or later. Use a Python from conda-forge or uv, which bring their own, or give --storage a PostgreSQL URL."
+        )
+    return f"SQLite {sqlite3.sqlite_version}"
 
 
 class Database:
@@ -82,6 +94,7 @@ class Database:
         return InputError(f"Cannot open the store {self.label}: {cause}. Make sure that {cure}.")
 
     def _sqlite_engine(self) -> Engine:
+        check_sqlite()
         # Python's sqlite3 begins no transaction for a SELECT or for DDL, so that is done here.
         engine = create_engine(self.url, connect_args={"timeout": 1, "isolation_level": None})
 

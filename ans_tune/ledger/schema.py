@@ -1,12 +1,13 @@
 """Checks that a database is ours to use, and creates or upgrades its tables."""
 
+import functools
 from importlib.resources import files
 
 from sqlalchemy import Connection, column, func, inspect, select, table
 
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.tables import OPTUNA_REVISION, REVISIONS, VERSION_TABLE
+from ans_tune.ledger.tables import DECLARED_OPTUNA_REVISION, REVISIONS, VERSION_TABLE
 
 _SCHEMA_LOCK = 0x616E732D74756E65
 
@@ -45,12 +46,26 @@ def _revision(connection: Connection, label: str) -> str | None:
     ours = version(VERSION_TABLE)
     if ours and ours not in REVISIONS:
         raise InputError(f"{label} was written by a newer ans-tune. Nothing was changed. Upgrade ans-tune.")
-    if names and (optunas := version("alembic_version")) != OPTUNA_REVISION:
+    # Optuna is asked only about a revision that we do not know, since `status` should not wait for its import.
+    optunas = version("alembic_version")
+    if names and optunas != DECLARED_OPTUNA_REVISION and optunas != _optuna_revision():
         raise InputError(
-            f"{label} has Optuna's schema {optunas}, and ans-tune needs {OPTUNA_REVISION}. Nothing was changed. "
-            "If it is older, run `optuna storage upgrade`; if it is newer, upgrade ans-tune."
+            f"{label} has Optuna's schema {optunas}, and the installed Optuna has {_optuna_revision()}. Nothing was "
+            "changed. If it is older, run `optuna storage upgrade`; if it is newer, upgrade Optuna and ans-tune."
         )
     return ours
+
+
+@functools.cache
+def _optuna_revision() -> str:
+    """The schema of the tables that the installed Optuna makes."""
+    from optuna.storages import RDBStorage
+
+    storage = RDBStorage("sqlite:///:memory:")
+    try:
+        return storage.get_head_version()
+    finally:
+        storage.engine.dispose()
 
 
 def _migrate(connection: Connection, label: str) -> None:
@@ -81,4 +96,4 @@ def _create_optuna_tables(connection: Connection) -> None:
     connection.execute(insert(models.VersionInfoModel).values(version_info_id=1, **versions))
     stamp = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
     stamp.create(connection)
-    connection.execute(insert(stamp).values(version_num=OPTUNA_REVISION))
+    connection.execute(insert(stamp).values(version_num=_optuna_revision()))

@@ -19,7 +19,8 @@ from sqlalchemy import (
     Text,
 )
 
-OPTUNA_REVISION = "v3.2.0.a"
+DECLARED_OPTUNA_REVISION = "v3.2.0.a"
+"""The revision of Optuna's schema that the columns below were taken from."""
 REVISIONS = ("1", "2", "3")
 """Every version of our tables, oldest first. storage/migrations leads from each to the next."""
 VERSION_TABLE = "ans_version"

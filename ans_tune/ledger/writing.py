@@ -31,8 +31,10 @@ def create_study(
 ) -> Entry:
     """The new study, or the one of that name which another driver has just made."""
     new = _insert(connection, tables.optuna_studies).values(study_name=spec.name).on_conflict_do_nothing()
-    study_id = connection.scalar(new.returning(tables.optuna_studies.c.study_id))
-    if study_id is not None:
+    # RETURNING would need SQLite 3.35, which several long-term Linux releases lack.
+    if connection.execute(new.execution_options(preserve_rowcount=True)).rowcount:
+        names = tables.optuna_studies.c
+        study_id = connection.scalar(select(names.study_id).where(names.study_name == spec.name))
         uid = uid or uuid.uuid4().hex
         directions = ["MAXIMIZE" if name in MAXIMISED else "MINIMIZE" for name in spec.objectives]
         connection.execute(
