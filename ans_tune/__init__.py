@@ -5,6 +5,7 @@ keeps the database libraries out of workers.
 """
 
 import importlib
+import logging
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -79,6 +80,8 @@ _HOMES = {
     **dict.fromkeys(("Confirmation", "Plan", "Progress", "Status", "Trial"), "records"),
     **dict.fromkeys(("Model", "load", "predict"), "inference.model"),
 }
+
+logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 
 def __getattr__(name: str) -> Any:

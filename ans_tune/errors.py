@@ -20,12 +20,20 @@ class NameTakenError(InputError):
     pass
 
 
+class WorkerSetupError(AnsTuneError):
+    pass
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the study, which can be resumed. The command line exits with 128 + `signal`."""
 
     def __init__(self, message: str, signal: int) -> None:
         super().__init__(message)
         self.signal = signal
+
+
+def first_line(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".strip().splitlines()[0][:300]
 
 
 def suggest(word: object, known: Iterable[str]) -> str:

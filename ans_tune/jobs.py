@@ -8,6 +8,7 @@ Params = dict[str, Value]
 Metrics = dict[str, Any]
 Code = tuple[tuple[str, bytes], ...]
 """The source files of a user's model, by their relative paths."""
+OUT_OF_MEMORY = "out of memory"
 
 
 class Checkpoint(NamedTuple):
@@ -43,6 +44,8 @@ class Job:
     stack: bool = False
     compile: bool = False
     code: Code = ()
+    replay: bool = True
+    """Whether steps may be recorded and replayed: as CUDA graphs, or on a CPU as tapes."""
 
 
 class EpochResult(NamedTuple):
@@ -63,6 +66,7 @@ class Report:
     finished: bool = False
     error: str | None = None
     """Why the job ended early, when no single member is known to be the cause."""
+    traceback: str | None = None
 
     def absorb(self, later: "Report") -> None:
         self.results += later.results
@@ -70,4 +74,4 @@ class Report:
         self.diverged |= later.diverged
         self.notices += later.notices
         self.progressed |= later.progressed
-        self.finished, self.error = later.finished, later.error
+        self.finished, self.error, self.traceback = later.finished, later.error, later.traceback

@@ -16,13 +16,14 @@ class Backbone:
     steps_to_repay_compiling: float = math.inf
     """Steps of one shape after which torch.compile has repaid its set-up on a GPU."""
     cpu_passes: int = 512
+    gpu_passes: int = 2048
     """Members × draws × rows in one validation batch."""
     report_rows: int = 1000
     """Validation rows that a report scores again, so that it stays quick on a CPU."""
 
 
 BACKBONES = {
-    "mlp": Backbone(stacks=True, side_by_side=16, cpu_passes=4096, report_rows=20_000),
+    "mlp": Backbone(stacks=True, side_by_side=16, cpu_passes=4096, gpu_passes=131_072, report_rows=20_000),
     "cnn": Backbone(needs_images=True, side_by_side=16, steps_to_repay_compiling=540_000, report_rows=12_000),
     "resnet50": Backbone(needs_images=True, steps_to_repay_compiling=65_000),
     "vgg16": Backbone(needs_images=True, steps_to_repay_compiling=150_000),

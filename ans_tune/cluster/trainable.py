@@ -1,10 +1,15 @@
 """A worker, as Ray Tune sees it. One Tune trial runs one job."""
 
 import importlib
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import ray
 from ray import tune
+
+from ans_tune.errors import WorkerSetupError, first_line
+
+if TYPE_CHECKING:
+    from ans_tune.training.background import BackgroundJob
 
 T = TypeVar("T")
 
@@ -33,6 +38,38 @@ class Worker(tune.Trainable):
     """torch is imported in the methods, so that the driver, which imports this class, need not."""
 
     def setup(self, config: dict[str, Any]) -> None:
+        """Starts no job: while a worker comes up, Tune may give its job to another."""
+        self._config = config
+        self._job: BackgroundJob | None = None
+        self._notices: list[str] = []
+        self._failure: WorkerSetupError | None = None
+        try:
+            self._load(config)
+        except Exception as error:
+            # Raised here, it would reach the driver only as a dead worker.
+            self._failure = WorkerSetupError(first_line(error))
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.cleanup()
+        self._config = new_config
+        # This job is ours for good. Starting now overlaps it with the driver's drawing of the next trials.
+        self._job = None if self._failure else self._start()
+        return True
+
+    def step(self) -> dict[str, Any]:
+        if self._failure:
+            raise self._failure
+        self._job = self._job or self._start()
+        report = self._job.collect(_REPORT_SECONDS)
+        report.notices += self._notices
+        self._notices = []
+        return {"report": Parcel(report)}
+
+    def cleanup(self) -> None:
+        if self._job:
+            self._job.cancel()
+
+    def _load(self, config: dict[str, Any]) -> None:
         importlib.import_module("ans_tune.cluster.preload")
         import torch
 
@@ -40,29 +77,13 @@ class Worker(tune.Trainable):
 
         # One worker has one core. On a GPU, the core only launches graphs.
         torch.set_num_threads(1)
-        self._notices = []
         on_gpu = config["on_gpu"] and torch.cuda.is_available()
         if config["on_gpu"] and not on_gpu:
             self._notices.append("A node declares a GPU that torch cannot use. Its worker trains on the CPU.")
         # The arrays stay in the node's object store, where all its workers share one copy.
         self._data = DeviceData(ray.get(config["data"].take()), torch.device("cuda" if on_gpu else "cpu"))
-        self._start(config)
 
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._job.cancel()
-        self._start(new_config)
-        return True
-
-    def step(self) -> dict[str, Any]:
-        report = self._job.collect(_REPORT_SECONDS)
-        report.notices += self._notices
-        self._notices = []
-        return {"report": Parcel(report)}
-
-    def cleanup(self) -> None:
-        self._job.cancel()
-
-    def _start(self, config: dict[str, Any]) -> None:
+    def _start(self) -> "BackgroundJob":
         from ans_tune.training.background import BackgroundJob
 
-        self._job = BackgroundJob(ray.get(config["job"].take()), self._data)
+        return BackgroundJob(ray.get(self._config["job"].take()), self._data)

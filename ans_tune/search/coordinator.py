@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ans_tune.jobs import Checkpoint, Code, Job, Member, Params, Report
+from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, Member, Params, Report
 from ans_tune.records import Study, Trial
 from ans_tune.search.packing import Leg, Packer
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
@@ -146,6 +146,10 @@ class Coordinator:
         overran = self._fail_overruns(assignment) if report.progressed else False
         if assignment.legs and not report.finished and not overran:
             return True
+        if (report.error or "").startswith(OUT_OF_MEMORY) and assignment.legs:
+            self._packer.halve(list(assignment.legs.values()), assignment.size)
+            for leg in self._waiting:
+                leg.most = min(leg.most, self._packer.most_for(leg.settings))
         for leg in self._running.pop(ticket).legs.values():
             if report.error and assignment.size == 1:
                 table.move(table.trials[leg.number], "FAIL", report.error)
@@ -204,7 +208,14 @@ class Coordinator:
         until = next((rung for rung in self.table.rungs if rung > trial.epochs), self._spec.epochs)
         seconds = self._packer.epoch_seconds(settings)
         self._waiting.append(
-            Leg(trial.number, settings, trial.epochs, until, seconds, most or self._packer.most)
+            Leg(
+                trial.number,
+                settings,
+                trial.epochs,
+                until,
+                seconds,
+                min(most or self._packer.most, self._packer.most_for(settings)),
+            )
         )
 
     def _member(self, leg: Leg) -> Member:

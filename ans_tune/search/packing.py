@@ -61,6 +61,15 @@ class Packer:
         self.most: int = automatic if spec.pack == "auto" else spec.pack
         shapes = min(budget, spec.search_space.size(only=shapes_network))
         self._epochs_per_shape = expected_epochs(spec, budget) / shapes
+        self._limits: list[tuple[float, int]] = []
+
+    def halve(self, legs: list[Leg], size: int) -> None:
+        """A pack of `size` ran out of memory. Its largest trial, and all as large, get half that from now on."""
+        self._limits.append((max(self._step(leg.settings)[1] for leg in legs), math.ceil(size / 2)))
+
+    def most_for(self, settings: dict[str, Any]) -> int:
+        """The most trials in a pack that holds this one."""
+        return min([self.most, *(most for work, most in self._limits if self._step(settings)[1] >= work)])
 
     def epoch_seconds(self, settings: dict[str, Any]) -> float:
         """A rough figure for one core, good enough to compare trials."""

@@ -1,5 +1,6 @@
 """A study's trials as the driver knows them, and what has changed since they were last stored."""
 
+import logging
 from collections import Counter
 from dataclasses import replace
 
@@ -8,6 +9,8 @@ from ans_tune.records import Changes, State, Trial
 from ans_tune.search.pruning import rungs_of
 from ans_tune.search.ranking import pareto_front, ranked
 from ans_tune.spec.study import StudySpec
+
+_logger = logging.getLogger(__name__)
 
 
 class TrialTable:
@@ -39,6 +42,9 @@ class TrialTable:
     def move(self, trial: Trial, state: State, reason: str | None = None) -> None:
         if state == trial.state:
             return
+        _logger.info(
+            "trial %d is %s after epoch %d: %s", trial.number, state, trial.epochs, reason or trial.params
+        )
         self.counts[trial.state] -= 1
         self.counts[state] += 1
         trial.state, trial.reason = state, reason

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from torch import Tensor
 from ans_tune.sources.dataset import Dataset
 
 _DATA_SHARE_OF_MEMORY = 0.4
+_FREE_SHARE_OF_AN_IDLE_GPU = 0.8
 
 
 @dataclass(frozen=True)
@@ -22,13 +23,21 @@ class Arithmetic:
     bfloat16: bool
 
     @classmethod
-    def choose(cls, device: torch.device, precision: str) -> "Arithmetic":
-        bfloat16 = precision == "auto" and device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+    def choose(cls, device: torch.device, precision: str, *, regresses: bool = False) -> "Arithmetic":
+        """bfloat16 has under three digits. That is enough to choose a class, but not for a precise regression."""
+        may_round = precision == "auto" and not regresses
+        bfloat16 = may_round and device.type == "cuda" and torch.cuda.is_bf16_supported(False)
         return cls(device, torch.float64 if precision == "float64" else torch.float32, bfloat16)
 
     @property
     def on_gpu(self) -> bool:
         return self.device.type == "cuda"
+
+    def configure_kernels(self) -> None:
+        """Set cuDNN's switches, which hold for the whole process."""
+        # The fastest kernel may be another on each run, and float64 is chosen for exact repeats.
+        torch.backends.cudnn.benchmark = self.dtype != torch.float64
+        torch.backends.cudnn.allow_tf32 = self.bfloat16
 
     def zeros(self, *shape: int) -> Tensor:
         return torch.zeros(shape, device=self.device, dtype=self.dtype)
@@ -70,6 +79,20 @@ class DeviceData:
     def standardise(self, inputs: Tensor, dtype: torch.dtype) -> Tensor:
         mean, scale = self._statistics[dtype]
         return inputs.to(dtype, copy=True).sub_(mean).mul_(scale)
+
+
+def driver_device(gpus_per_worker: float | None) -> torch.device:
+    """Where the driver runs networks itself: on an idle GPU if the study may use one, and else on the CPU."""
+    if gpus_per_worker != 0 and torch.cuda.is_available():
+        # Workers and most other programs take the first GPUs first.
+        for index in reversed(range(torch.cuda.device_count())):
+            with suppress(
+                RuntimeError
+            ):  # A GPU that is full, or held exclusively, refuses even the question.
+                free, total = torch.cuda.mem_get_info(index)
+                if free >= _FREE_SHARE_OF_AN_IDLE_GPU * total:
+                    return torch.device("cuda", index)
+    return torch.device("cpu")
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """Runs a job: trains its members up to the rung, and reports after every epoch."""
 
+import gc
 import math
 import time
+import traceback
 from collections.abc import Callable, Iterator
 
 import torch
@@ -9,8 +11,9 @@ import torch
 from ans_tune.jobs import EpochResult, Job, Metrics, Report
 from ans_tune.models.user_code import use_code
 from ans_tune.training.device import DeviceData, flushing_denormals
+from ans_tune.training.failures import describe_failure, is_usable
 from ans_tune.training.learner import Learner
-from ans_tune.training.paths import build_learners, first_line, is_out_of_memory
+from ans_tune.training.paths import build_learners
 
 _MOST_TIME_SPENT_SAVING = 0.05
 
@@ -20,12 +23,15 @@ def run_job(job: Job, data: DeviceData, on_step: Callable[[], None] = lambda: No
     try:
         yield from _Run(job, data, on_step).reports()
     except Exception as error:
-        if is_out_of_memory(error):
-            yield Report(finished=True, error="out of memory")
-        elif data.device.type == "cuda":
-            raise  # A CUDA error spoils the whole process, so this worker must be replaced.
-        else:
-            yield Report(finished=True, error=first_line(error))
+        if not is_usable(data.device):
+            raise  # This worker must be replaced.
+        cause, trace = describe_failure(error), traceback.format_exc()
+    else:
+        return
+    if data.device.type == "cuda":
+        gc.collect()
+        torch.cuda.empty_cache()  # cuBLAS and cuDNN cannot use what torch's allocator holds back.
+    yield Report(finished=True, error=cause, traceback=trace)
 
 
 class _Run:
@@ -44,8 +50,7 @@ class _Run:
         # Finished learners are kept: beyond 32 they share streams, and so their graphs' cuBLAS workspaces.
         live = self._learners
         while live:
-            # A GPU overlaps the learners. A core is quicker with one at a time, which stays in its cache.
-            for together in [live] if self._on_gpu else [[learner] for learner in live]:
+            for together in self._groups(live):
                 self._train_epoch(together, report)
             started = time.monotonic()
             for learner in live:
@@ -59,6 +64,15 @@ class _Run:
             report.finished = not live
             yield report
             report = Report()
+
+    def _groups(self, learners: list[Learner]) -> list[list[Learner]]:
+        """A GPU overlaps the learners. A core is quicker with one at a time, which stays in its cache.
+
+        Graphs that draw from torch's generator would race for it, so they take turns on a GPU too.
+        """
+        overlapping = [learner for learner in learners if self._on_gpu and not learner.draws_random_numbers]
+        alone = [[learner] for learner in learners if learner not in overlapping]
+        return [overlapping, *alone] if overlapping else alone
 
     def _train_epoch(self, learners: list[Learner], report: Report) -> None:
         started = time.perf_counter()

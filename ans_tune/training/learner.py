@@ -1,5 +1,6 @@
 """The training step and the validation pass of one stack."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,13 +15,15 @@ from ans_tune.scoring import classification, regression
 from ans_tune.training import snapshot
 from ans_tune.training.continual import TaskMemory
 from ans_tune.training.device import Arithmetic, DeviceData
+from ans_tune.training.failures import is_out_of_memory
 from ans_tune.training.feed import Feed, prediction_noise, random_stream
 from ans_tune.training.optimisers import schedule_factors
 from ans_tune.training.stack import Stack
 
 
-def rows_per_pass(model: object, passes_per_row: int) -> int:
-    return max(8, backbone_of(model).cpu_passes // passes_per_row)
+def rows_per_pass(model: object, passes_per_row: int, *, on_gpu: bool = False) -> int:
+    backbone = backbone_of(model)
+    return max(8, (backbone.gpu_passes if on_gpu else backbone.cpu_passes) // passes_per_row)
 
 
 def build_network(member: Member, model: str, data: DeviceData, arithmetic: Arithmetic) -> Network:
@@ -52,11 +55,15 @@ class Learner:
 
     def __init__(self, members: list[Member], job: Job, data: DeviceData) -> None:
         self.members, self.epoch = members, members[0].epochs_done
-        self.arithmetic = Arithmetic.choose(data.device, job.precision)
+        self.arithmetic = Arithmetic.choose(data.device, job.precision, regresses=not data.classes)
+        if self.arithmetic.on_gpu:
+            self.arithmetic.configure_kernels()
         self.losses: Callable[..., Tensor] = training_losses
         self.replay: Callable[[], None] | None = None
         self.replay_gradients: Callable[[], None] | None = None
         self.stream = torch.cuda.Stream() if self.arithmetic.on_gpu else None
+        self.draws_random_numbers = False
+        self._validates_in_large_batches = self.arithmetic.on_gpu
         self._job, self._data = job, data
         settings = members[0].settings
         networks = [build_network(member, job.model, data, self.arithmetic) for member in members]
@@ -80,7 +87,7 @@ class Learner:
         self.stack = Stack(networks, each_settings, self._feed.steps)
         self._task_epochs = job.epochs // data.tasks
         self._memory = TaskMemory(self.stack, each_settings, data.tasks) if data.tasks > 1 else None
-        self._totals = self.arithmetic.zeros(len(members), 3)
+        self.totals = self.arithmetic.zeros(len(members), 3)
         if checkpoints := [member.checkpoint for member in members if member.checkpoint]:
             snapshot.restore_members(self.stack, checkpoints)
 
@@ -99,58 +106,83 @@ class Learner:
         with self.arithmetic.autocast():
             losses = self.stack.each(self.losses, *batch)
         self.stack.differentiate(losses[:, 0])
-        self._totals += losses.detach()
+        self.totals += losses.detach()
 
     def train_epoch(self) -> Iterator[None]:
         """Take the next epoch's steps, yielding after each so that learners can take turns."""
+        for _ in self._prepare_steps(self.epoch + 1):
+            (self.replay or self.step)()
+            yield
+        self.epoch += 1
+        if self._memory and self.epoch % self._task_epochs == 0:
+            self._memory.end_task(self._batch_size, self._feed.steps)
+
+    @contextmanager
+    def rehearsal(self, epochs_ahead: int = 0) -> Iterator[Callable[..., None]]:
+        """Offers a function that takes a trial step on real rows. On leaving, it is as if none had been taken."""
+        prepared = (
+            step
+            for draw in itertools.count(self.epoch + 1 + epochs_ahead)
+            for step in self._prepare_steps(draw)
+        )
+
+        def rehearse(step: Callable[[], None] = self.step) -> None:
+            next(prepared)
+            step()
+
+        with self.unchanged():
+            yield rehearse
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Puts back all that a step changes."""
+        positions = [self._feed.position, *(optimiser.position for optimiser in self.stack.optimisers)]
+        state = [*self.stack.weights.values(), *self.stack.slots.values(), self.totals, *positions]
+        before = [tensor.detach().clone() for tensor in state]
+        with torch.random.fork_rng([self._data.device] if self.arithmetic.on_gpu else []):
+            try:
+                yield
+            finally:
+                for tensor, saved in zip(state, before, strict=True):
+                    tensor.copy_(saved)
+
+    def evaluate(self, rows_per_batch: int | None = None) -> list[Metrics]:
+        """Each member's scores, from every validation row, unaugmented and without autocast."""
+        passes = self.stack.size * self.stack.network.prediction_draws
+        if self._validates_in_large_batches and not rows_per_batch:
+            try:
+                return self._evaluate(rows_per_pass(self._job.model, passes, on_gpu=True))
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                self._validates_in_large_batches = False
+        return self._evaluate(rows_per_batch or rows_per_pass(self._job.model, passes))
+
+    def _prepare_steps(self, draw: int) -> Iterator[None]:
+        """Yields whenever a step of the next epoch can be taken, on the rows and noise of epoch `draw`."""
         steps, (task, done) = self._feed.steps, divmod(self.epoch, self._task_epochs)
         factors = schedule_factors(self.members[0].settings["schedule"], done + 1, self._task_epochs, steps)
         for optimiser in self.stack.optimisers:
             optimiser.start_epoch(factors, self.epoch * steps)
-        self._totals.zero_()
+        self.totals.zero_()
         if self._memory:
             self._memory.start_epoch()
         self.stack.network.train()
-        if self._job.model not in BACKBONES:  # A user's layers may draw from torch's own generator.
-            stream = random_stream(self._seeds[0], self.epoch + 1, torch.device("cpu"))
-            torch.default_generator.manual_seed(stream.initial_seed() ^ 1)
-        for block_steps in self._feed.blocks(self.epoch + 1, task):
-            for _ in range(block_steps):
-                (self.replay or self.step)()
-                yield
-        if self._memory and done + 1 == self._task_epochs:
-            self._memory.end_task(self._batch_size, steps)
-        self.epoch += 1
-
-    @contextmanager
-    def rehearsal(self) -> Iterator[Callable[..., None]]:
-        """Offers a function that takes a trial step. On leaving, it is as if none had been taken."""
-        positions = [self._feed.position, *(optimiser.position for optimiser in self.stack.optimisers)]
-        state = [*self.stack.weights.values(), *self.stack.slots.values()]
-        before = [tensor.clone() for tensor in state]
-
-        def rehearse(step: Callable[[], None] = self.step) -> None:
-            try:
-                step()
-            finally:
-                for position in positions:
-                    position.zero_()
-
-        try:
-            yield rehearse
-        finally:
-            for tensor, saved in zip(state, before, strict=True):
-                tensor.copy_(saved)
+        if self._job.model not in BACKBONES:  # A user's layers may draw from torch's own generators.
+            seed = random_stream(self._seeds[0], draw, torch.device("cpu")).initial_seed() ^ 1
+            torch.default_generator.manual_seed(seed)
+            if self.arithmetic.on_gpu:
+                torch.cuda.manual_seed(seed)
+        for block_steps in self._feed.blocks(draw, task):
+            yield from itertools.repeat(None, block_steps)
 
     @torch.no_grad()
-    def evaluate(self, rows_per_batch: int | None = None) -> list[Metrics]:
-        """Each member's scores, from every validation row, unaugmented and without autocast."""
+    def _evaluate(self, rows: int) -> list[Metrics]:
         data, stack, network = self._data, self.stack, self.stack.network
         network.eval()
         structures = network.trim_structures(
             stack.each(type(network).draw_structure, self._prediction_noise())
         )
-        rows = rows_per_batch or rows_per_pass(self._job.model, stack.size * network.prediction_draws)
         scores, gauges, count = [], [], data.classes or 1
         for inputs, labels in zip(
             data.validation_inputs.split(rows), data.validation_labels.split(rows), strict=True
@@ -182,7 +214,7 @@ class Learner:
         return regression.row_scores(means, self._noise_scales()[:, None, None], labels)
 
     def _summarise(self, scores: Tensor) -> dict[str, Tensor]:
-        _, loss, score = self._totals.T.double() / self._feed.steps
+        _, loss, score = self.totals.T.double() / self._feed.steps
         if self._data.classes:
             return classification.summarise_rows(scores) | {"train_loss": loss, "train_accuracy": score}
         own = {

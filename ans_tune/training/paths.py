@@ -1,19 +1,29 @@
 """Chooses how each member of a job is trained, and steps back to a plainer path where one fails."""
 
+import copy
+import functools
 import gc
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 
+from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.catalog.settings import shape_of
+from ans_tune.errors import first_line
 from ans_tune.jobs import Job, Member
 from ans_tune.training import tape
 from ans_tune.training.device import DeviceData
+from ans_tune.training.failures import is_out_of_memory, is_usable
 from ans_tune.training.learner import Learner, training_losses
+from ans_tune.training.proof import DifferenceError, prove
+
+_Change = Callable[[Learner], None]
 
 _WARM_UP_STEPS = 2
 _STEPS_TO_REPAY_A_TAPE = 100
@@ -21,47 +31,104 @@ _STEPS_TO_REPAY_A_TAPE = 100
 _MOST_COMPILED_SHAPES = 256
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)
-
-
-def first_line(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".strip().splitlines()[0][:300]
+_PROVEN: WeakKeyDictionary[DeviceData, dict[Hashable, bool]] = WeakKeyDictionary()
+"""For a worker's data, whether each fast path has held for each shape. One proof serves all later jobs."""
 
 
 def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learner]:
     """Learners that cover the job's members. `notices` is told of each fast path that could not be used."""
+    proven = _PROVEN.setdefault(data, {})
 
-    def works(what: str, speed_up: Callable[[Learner], None], learner: Learner) -> bool:
-        try:
-            speed_up(learner)
-        except RuntimeError as error:
-            if is_out_of_memory(error):
-                raise
-            method = learner.members[0].settings["method"]
-            notices.append(
-                f"The {method} {job.model} cannot be {what}, so it runs slower ({first_line(error)})."
-            )
+    def works(what: str, learner: Learner, *, build: _Change, check: _Change | None = None) -> bool:
+        settings = learner.members[0].settings
+        key = (what, job.model, job.precision, job.compile, shape_of(settings), len(learner.members) > 1)
+        if proven.get(key) is False:
             return False
-        return True
+        try:
+            build(learner)
+            if check and key not in proven:
+                check(learner)
+        except RuntimeError as error:
+            if is_out_of_memory(error) or not is_usable(data.device):
+                raise
+            cause = error if isinstance(error, DifferenceError) else first_line(error)
+            notices.append(
+                f"The {settings['method']} {job.model} cannot be {what}, so it runs slower ({cause})."
+            )
+            proven[key] = False
+        else:
+            proven[key] = True
+        return proven[key]
 
     if data.device.type == "cuda":
         gc.collect()  # An earlier job's graph must not be destroyed in the middle of a capture.
     learners = []
     for members in _stackable(job):
         learner = Learner(members, job, data)
-        if len(members) == 1 or works("stacked", _rehearse, learner):
+        if len(members) == 1 or works("stacked", learner, build=_rehearse):
             learners.append(learner)
         else:
             learners += [Learner([member], job, data) for member in members]
     for learner in learners:
-        if job.compile and len(learner.members) == 1 and not works("compiled", _compile, learner):
+        compiles = job.compile and len(learner.members) == 1
+        if compiles and not works("compiled", learner, build=_compile, check=_prove_compiled):
             learner.losses = training_losses
         if learner.stream is not None:
-            works("captured as a CUDA graph", _capture, learner)
-        elif job.model == "mlp" and not job.compile and learner.steps_to_come >= _STEPS_TO_REPAY_A_TAPE:
-            works("replayed", _record, learner)
+            learner.draws_random_numbers = job.model not in BACKBONES and _draws_random_numbers(learner)
+            if job.replay and not works(
+                "captured as a CUDA graph", learner, build=_capture, check=_prove_graph
+            ):
+                learner.replay = None
+        elif _repays_a_tape(job, learner) and not works(
+            "replayed", learner, build=_record, check=_prove_tape
+        ):
+            learner.replay_gradients = None
     return learners
+
+
+def _repays_a_tape(job: Job, learner: Learner) -> bool:
+    return (
+        job.replay
+        and job.model == "mlp"
+        and not job.compile
+        and learner.steps_to_come >= _STEPS_TO_REPAY_A_TAPE
+    )
+
+
+def _draws_random_numbers(learner: Learner) -> bool:
+    def step() -> None:
+        states.append(torch.cuda.get_rng_state())
+        learner.step()
+        states.append(torch.cuda.get_rng_state())
+
+    states: list[torch.Tensor] = []
+    with learner.rehearsal() as rehearse:
+        rehearse(step)
+    return not torch.equal(*states)
+
+
+def _prove_graph(learner: Learner) -> None:
+    if learner.replay:
+        prove(learner, learner.replay, learner.step)
+
+
+def _prove_tape(learner: Learner) -> None:
+    if learner.replay_gradients:
+        prove(learner, learner.step, _step_with(learner, replay_gradients=None))
+
+
+def _prove_compiled(learner: Learner) -> None:
+    # Fused kernels keep in float32 much that plain ones round to bfloat16.
+    unrounded = replace(learner.arithmetic, bfloat16=False)
+    plain = functools.partial(_step_with, learner, losses=training_losses)
+    prove(learner, learner.step, plain(), plain(arithmetic=unrounded))
+
+
+def _step_with(learner: Learner, **changes: Any) -> Callable[[], None]:
+    """The step of a learner that differs by `changes`, and shares this one's tensors."""
+    twin = copy.copy(learner)
+    vars(twin).update(changes)
+    return twin.step
 
 
 def _stackable(job: Job) -> list[list[Member]]:
@@ -99,10 +166,10 @@ def _capture(learner: Learner) -> None:
     with torch.cuda.stream(stream), learner.rehearsal() as rehearse:
         for _ in range(_WARM_UP_STEPS):
             rehearse()
-        with _refusing_reads():
-            rehearse()
+        rehearse(_refusing_reads()(learner.step))
         with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
             learner.step()
+    torch.cuda.synchronize()
     learner.replay = graph.replay
 
 

@@ -1,5 +1,6 @@
 """Tells a callback how a running study is getting on."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from ans_tune.search.ranking import summarise
 
 _SECONDS_BETWEEN = 0.5
 _MOST_TIME_SPENT = 0.02
+
+_logger = logging.getLogger(__name__)
 
 
 class ProgressReporter:
@@ -25,6 +28,7 @@ class ProgressReporter:
         """Pass a notice on at once, unless it has been already."""
         if notice not in self._told:
             self._told.add(notice)
+            _logger.info("%s", notice)
             self.announce(notice)
 
     def tick(self) -> None:

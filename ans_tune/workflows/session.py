@@ -1,11 +1,12 @@
 """One driver's time with a study: passes the cluster's events to the coordinator, and its changes to the store."""
 
+import logging
 import math
 import time
 from typing import Protocol
 
 from ans_tune.cluster.capacity import Capacity
-from ans_tune.errors import AnsTuneError
+from ans_tune.errors import AnsTuneError, WorkerSetupError
 from ans_tune.jobs import Checkpoint, Job, Report
 from ans_tune.records import Changes
 from ans_tune.search.coordinator import Coordinator
@@ -15,6 +16,9 @@ from ans_tune.workflows.signals import Signals
 
 # A longer gap between ticks means that the driver stood still, which is not held against a trial.
 _LONGEST_TICK = 1.0
+_MOST_FAILED_SETUPS = 3
+
+_logger = logging.getLogger(__name__)
 
 
 class Keeper(Protocol):
@@ -44,6 +48,7 @@ class Session:
     ) -> None:
         self._recorder, self._capacity, self._reporter, self._signals = recorder, capacity, reporter, signals
         self._coordinator = coordinator
+        self._has_trained, self._failed_setups = False, 0
         self._ticked = time.monotonic()
         self._deadline = deadline or self._ticked + (reporter.study.spec.time_limit or math.inf)
         reporter.deadline = self._deadline
@@ -54,20 +59,38 @@ class Session:
         return self._coordinator.done or (self._ticked >= self._deadline and not self._awaits_weights)
 
     def next_job(self) -> tuple[int, Job] | None:
-        return None if self._recorder.lagging else self._coordinator.next_job(self._capacity.wanted)
+        assignment = None if self._recorder.lagging else self._coordinator.next_job(self._capacity.wanted)
+        if assignment:
+            ticket, job = assignment
+            numbers = [member.number for member in job.members]
+            _logger.info(
+                "job %d: trials %s up to epoch %d, stacked: %s", ticket, numbers, job.until, job.stack
+            )
+        return assignment
 
     def started(self, ticket: int) -> None:
+        _logger.info("job %d started", ticket)
         self._coordinator.started(ticket)
         self._coordinator.sample_ahead(self._capacity.wanted)
 
     def report(self, ticket: int, report: Report) -> bool:
+        self._has_trained = True
+        if report.error:
+            _logger.warning("job %d failed: %s", ticket, report.traceback or report.error)
         for notice in report.notices:
             self._reporter.tell(notice)
         self._awaits_weights &= not report.checkpoints
         return self._coordinator.report(ticket, report)
 
     def lost(self, ticket: int, cause: str) -> None:
-        self._reporter.announce(f"A job was lost: {cause}. Its trials go on from their checkpoints.")
+        _logger.warning("job %d was lost: %s", ticket, cause)
+        if cause.startswith(marker := f"{WorkerSetupError.__name__}: "):
+            cause = f"its worker could not be set up ({cause.removeprefix(marker)})"
+            self._failed_setups += 1
+            if self._failed_setups >= _MOST_FAILED_SETUPS and not self._has_trained:
+                raise AnsTuneError(f"The study cannot start: {cause}.")
+        if self._has_trained or not self._failed_setups:  # Otherwise the error above is soon to say it.
+            self._reporter.tell(f"A job was lost: {cause}. Its trials go on from their checkpoints.")
         self._coordinator.lost(ticket, cause)
 
     def tick(self) -> list[int]:

@@ -127,8 +127,9 @@ def test_an_error_ends_the_job_with_its_reason(data, monkeypatch, error, reason)
         raise error
 
     monkeypatch.setattr(PlainNetwork, "forward", fail)
-    reports = list(run_job(job(varied_members("none"), stack=True), data))
-    assert reports == [Report(finished=True, error=reason)]
+    (report,) = run_job(job(varied_members("none"), stack=True), data)
+    assert report == Report(finished=True, error=reason, traceback=report.traceback)
+    assert "in fail" in report.traceback
 
 
 def test_resnet50_takes_a_step():

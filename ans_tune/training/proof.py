@@ -1,0 +1,72 @@
+"""Compares a fast training step with the plain one, from the same weights, rows and noise."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ans_tune.training.learner import Learner
+
+Step = Callable[[], None]
+
+_STEPS = 3
+# As a share of what the plain step changes. Adam turns a gradient that is mere rounding error into a full
+# step of either sign, so the weights show only whether the optimiser ran.
+_TOLERANCES = {"losses": 0.01, "gradients": 0.02, "statistics": 0.02, "weights": 0.5}
+_TIMES_THE_ROUNDING = 4
+
+
+class DifferenceError(RuntimeError):
+    pass
+
+
+def prove(learner: Learner, fast: Step, plain: Step, plain_rounded_otherwise: Step | None = None) -> None:
+    """Raises DifferenceError unless the steps agree. The learner is left as it was.
+
+    Some GPU kernels sum in no fixed order, and a deep network magnifies that. A gap is therefore allowed if
+    two plain steps differ about as much.
+    """
+    # Other rows than those of a warm-up, which a stale buffer would still hold.
+    with learner.rehearsal(epochs_ahead=1) as rehearse:
+        for _ in range(_STEPS):
+            rehearse(lambda: _compare(learner, fast, plain, plain_rounded_otherwise or plain))
+
+
+def _compare(learner: Learner, fast: Step, plain: Step, second_plain: Step) -> None:
+    def outcome(step: Step) -> dict[str, Tensor]:
+        with learner.unchanged():
+            step()
+            return _flattened(learner)
+
+    before, expected, actual = _flattened(learner), outcome(plain), outcome(fast)
+    other = None
+    for name, values in expected.items():
+        gap = _distance(actual[name], values)
+        allowed = _TOLERANCES[name] * _distance(before[name], values)
+        allowed += torch.finfo(values.dtype).eps * _distance(values, values.new_zeros(()))
+        if gap > allowed:
+            other = other or outcome(second_plain)
+            if gap > allowed + _TIMES_THE_ROUNDING * _distance(other[name], values):
+                raise DifferenceError(f"its {name} differ from the plain path's")
+    plain()
+
+
+def _flattened(learner: Learner) -> dict[str, Tensor]:
+    stack = learner.stack
+    statistics = [stack.weights[name] for name, _ in stack.network.named_buffers()]
+    groups = {
+        "losses": [learner.totals[:, 0]],
+        "gradients": [slot for optimiser in stack.optimisers for slot in optimiser.slots.values()],
+        "statistics": [tensor for tensor in statistics if tensor.is_floating_point()],
+        "weights": [optimiser.values for optimiser in stack.optimisers],
+    }
+    # A member that diverges must not decide for the others of its stack.
+    return {
+        name: torch.cat([tensor.flatten() for tensor in tensors]).nan_to_num_(0, 0, 0)
+        for name, tensors in groups.items()
+        if tensors
+    }
+
+
+def _distance(first: Tensor, second: Tensor) -> float:
+    return float(torch.linalg.vector_norm(first - second))

@@ -1,0 +1,87 @@
+"""A worker's life, called as Tune calls it, and what the driver makes of its failures."""
+
+import pytest
+from rig.stand_ins import pretend
+from training.packs import job, member
+
+import ans_tune
+from ans_tune.cluster import trainable
+from ans_tune.errors import WorkerSetupError
+from ans_tune.jobs import Report
+from ans_tune.training import background
+from ans_tune.workflows.session import Session
+
+SEEDS = {"name": "s", "data": "digits", "search": "grid", "epochs": 2, "space": {"seed": list(range(8))}}
+
+
+@pytest.fixture
+def worker(monkeypatch):
+    monkeypatch.setattr(trainable.ray, "get", lambda content: content)
+    return object.__new__(trainable.Worker)
+
+
+def config(number):
+    return {"job": trainable.Parcel(job([member("none", number)])), "on_gpu": False}
+
+
+def test_a_worker_that_comes_up_runs_nothing_until_it_is_given_a_job(worker, monkeypatch):
+    begun = []
+
+    def run_job(job, *_):
+        begun.append(job.members[0].number)
+        yield Report(finished=True)
+
+    monkeypatch.setattr(background, "run_job", run_job)
+    monkeypatch.setattr(trainable.Worker, "_load", lambda self, _: setattr(self, "_data", None))
+    worker.setup(config(1))
+    worker.reset_config(config(2))
+    while not worker.step()["report"].take().finished:
+        pass
+    assert begun == [2]
+
+
+def test_an_error_in_setting_up_is_raised_where_the_driver_can_read_it(worker, monkeypatch):
+    def fail(*_):
+        raise OSError("libcudnn.so is missing")
+
+    monkeypatch.setattr(trainable.Worker, "_load", fail)
+    worker.setup(config(1))
+    with pytest.raises(WorkerSetupError, match=r"OSError: libcudnn\.so is missing"):
+        worker.step()
+
+
+def lose_jobs(workers, monkeypatch, cause, count):
+    lost, left = Session.lost, iter(range(count))
+
+    def work(job):
+        if next(left, None) is not None:
+            raise ConnectionError
+        yield from pretend(job)
+
+    workers.work = work
+    monkeypatch.setattr(Session, "lost", lambda self, ticket, _: lost(self, ticket, cause))
+
+
+def test_workers_that_cannot_be_set_up_stop_the_study_with_the_cause_and_fail_no_trial(workers, monkeypatch):
+    lose_jobs(workers, monkeypatch, "WorkerSetupError: OSError: libcudnn.so is missing", 100)
+    notices = []
+    with pytest.raises(ans_tune.AnsTuneError, match=r"could not be set up \(OSError: libcudnn"):
+        ans_tune.run(SEEDS, on_progress=lambda progress: notices.extend(progress.notices))
+    assert notices == []
+    assert ans_tune.status("s").counts["FAIL"] == 0
+
+
+def test_one_cause_of_lost_jobs_is_said_once(workers, monkeypatch):
+    lose_jobs(workers, monkeypatch, "AcceleratorError: device-side assert", 3)
+    notices = []
+    ans_tune.run(SEEDS, on_progress=lambda progress: notices.extend(progress.notices))
+    assert sum("device-side assert" in notice for notice in notices) == 1
+
+
+def test_a_pack_that_ran_out_of_memory_stays_halved_for_later_trials(workers):
+    def work(job):
+        return iter([Report(finished=True, error="out of memory")]) if len(job.members) > 4 else pretend(job)
+
+    workers.work = work
+    ans_tune.run(SEEDS | {"pack": 8, "space": {"seed": list(range(32))}})
+    assert sum(len(job.members) > 4 for job in workers.jobs) == 1
