@@ -24,3 +24,8 @@ lint: .venv
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@
+
+# Options, such as ARGS="--data FOLDER" or ARGS=--rehearse, are in benchmarks/gpu_check.py.
+.PHONY: gpu-check
+gpu-check: .venv
+	$(BIN)/python benchmarks/gpu_check.py $(ARGS)

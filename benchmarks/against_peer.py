@@ -4,8 +4,8 @@
     python benchmarks/against_peer.py mixed --data FOLDER_OF_IDX_FILES
     python benchmarks/against_peer.py cnn --peer-trials 8 --peer-sharing 1 4 8
 
-Times are of whole commands, start-up included. `ans-grid` and `mixed` use two cores, `cnn` and `resnet50` one
-GPU. The peer starts a stock Ray, which queries cloud metadata addresses at start-up.
+Times are of whole commands, start-up included. `ans-grid` and `mixed` use two cores, `mlp`, `cnn` and `resnet50`
+one GPU. The peer starts a stock Ray, which queries cloud metadata addresses at start-up.
 """
 
 import argparse
@@ -36,6 +36,8 @@ class Timing(NamedTuple):
     label: str
     seconds: float
     accuracies: list[float]
+    seconds_a_trial: float
+    """Without the start-up: what one more trial would add."""
     note: str = ""
 
 
@@ -77,48 +79,53 @@ def sample(trials: list[Trial], wanted: int | None, workers: int) -> list[Trial]
     return trials if count >= len(trials) else random.Random(0).sample(trials, count)
 
 
-def scale_up(seconds: float, results: list[Trial], total: int, workers: int) -> float:
-    """The time for `total` trials. All but the trials themselves counts once, as start-up.
-
-    A further trial costs what those after the first round did, if there are any: the first round also pays for
-    warming up each worker.
-    """
+def seconds_a_trial(results: list[Trial], workers: int) -> float:
+    """From the trials after the first round, if there are any: that one also pays for warming up each worker."""
     in_order = sorted(results, key=lambda trial: trial["started"])
     typical = in_order[workers:] or in_order
-    each = statistics.mean(trial["ended"] - trial["started"] for trial in typical)
-    return seconds + (total - len(results)) * each / workers
+    return statistics.mean(trial["ended"] - trial["started"] for trial in typical) / workers
 
 
 def compare(spec: StudySpec, study: list[Any], options: argparse.Namespace, folder: Path) -> None:
     on_gpu = bool(spec.gpus_per_worker)
     seconds, trials = run_ours(study, spec.name, 1 if on_gpu else CORES, folder / "ours")
-    ours = Timing("ans-tune", seconds, final_accuracies(trials))
+    training = sum(entry["seconds"] for trial in trials for entry in trial["curve"])
+    ours = Timing(
+        "ans-tune", seconds, final_accuracies(trials), training / len(trials) / (1 if on_gpu else CORES)
+    )
     print(
         f"{spec.name}: {len(trials)} trials of {spec.epochs} epochs, {'one GPU' if on_gpu else 'two cores'}"
     )
     print(f"{'':<18}{'seconds':>9}{'ratio':>8}{'best accuracy':>15}{'mean accuracy':>15}")
-    show(ours, ours)
+    rows = [show(ours, ours)]
     for workers in dict.fromkeys(options.peer_sharing) if on_gpu else [CORES]:
-        chosen = sample(trials, options.peer_trials, workers)
+        chosen = sample(trials, options.peer_trials or options.peer_rounds * workers, workers)
         # Ray counts resources in ten-thousandths, and rounding up would leave no room for the last worker.
         gpus = 10_000 // workers / 10_000 if on_gpu else 0
         seconds, results = run_peer(study, chosen, workers, gpus, folder / f"peer-{workers}")
+        each = seconds_a_trial(results, workers)
         label, note = f"peer, {workers} a GPU" if on_gpu else "peer", ""
         if len(chosen) < len(trials):
             same = statistics.mean(final_accuracies(chosen))
             note = f"scaled from {len(chosen)} trials in {seconds:.1f} s; our mean on those: {same:.4f}"
-            seconds = scale_up(seconds, results, len(trials), workers)
-        show(Timing(label, seconds, [trial["accuracy"] for trial in results], note), ours)
+            seconds += (len(trials) - len(results)) * each
+        rows.append(show(Timing(label, seconds, [trial["accuracy"] for trial in results], each, note), ours))
+    if options.json:
+        options.json.write_text(json.dumps({"trials": len(trials), "epochs": spec.epochs, "sides": rows}))
 
 
 def final_accuracies(trials: list[Trial]) -> list[float]:
     return [trial["metrics"]["accuracy"] for trial in trials]
 
 
-def show(timing: Timing, ours: Timing) -> None:
+def show(timing: Timing, ours: Timing) -> dict[str, Any]:
     best, mean = max(timing.accuracies), statistics.mean(timing.accuracies)
     figures = f"{timing.seconds:>9.1f}{timing.seconds / ours.seconds:>8.2f}{best:>15.4f}{mean:>15.4f}"
     print(f"{timing.label:<18}{figures}  {timing.note}".rstrip(), flush=True)
+    return timing._asdict() | {
+        "ratio": timing.seconds / ours.seconds,
+        "accuracies": {"best": best, "mean": mean},
+    }
 
 
 def positive(word: str) -> int:
@@ -134,6 +141,10 @@ def main() -> None:
     add("--data", metavar="NAME_OR_FOLDER", help="other data, under the same limit")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="change the study, for both sides")
     add("--peer-trials", type=positive, metavar="N", help="time the peer on a sample of N, and scale it up")
+    add(
+        "--peer-rounds", type=positive, default=0, metavar="N", help="the same, with N trials for each worker"
+    )
+    add("--json", type=Path, metavar="FILE", help="also write the figures here")
     add(
         "--peer-sharing",
         type=positive,

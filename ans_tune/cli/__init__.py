@@ -1,6 +1,7 @@
 """The command line. Results go to standard output, progress and errors to standard error."""
 
 import gc
+import logging
 import sys
 
 from ans_tune.errors import AnsTuneError, InputError
@@ -15,6 +16,7 @@ def main() -> None:
     try:
         app(prog_name="ans-tune")
     except AnsTuneError as error:
+        logging.getLogger(__name__).debug("the command failed", exc_info=True)
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:

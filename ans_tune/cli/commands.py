@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from ans_tune.cli.machine_commands import doctor
 from ans_tune.cli.model_commands import auto, confirm, export, predict
 from ans_tune.cli.result_commands import dashboard, figures, heatmap, report, status, trials
 from ans_tune.cli.service_commands import serve, submit
 from ans_tune.cli.study_commands import check, fork, presets, resume, run, schema, stop
+from ans_tune.cli.verbosity import with_verbose
 
 app = typer.Typer(
     help="Find the regulariser and the settings that make a neural network both accurate and calibrated.",
@@ -41,7 +43,7 @@ _COMMANDS: list[Callable[..., None]] = [
     *(run, resume, stop, fork, check, presets, schema),
     *(status, trials, report, heatmap, figures, dashboard),
     *(confirm, export, predict, auto),
-    *(serve, submit),
+    *(serve, submit, doctor),
 ]
 for _command in _COMMANDS:
-    app.command()(_command)
+    app.command()(with_verbose(_command))

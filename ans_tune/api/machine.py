@@ -1,0 +1,13 @@
+"""The call that examines this machine."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ans_tune.workflows.doctor import Diagnosis
+
+
+def doctor() -> "Diagnosis":
+    """Prove this machine's devices and fast paths. The result has `versions`, `devices`, `checks` and `passed`."""
+    from ans_tune.workflows.doctor import diagnose
+
+    return diagnose()
