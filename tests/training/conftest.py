@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 import torch
 from training.packs import patterns
@@ -7,3 +9,27 @@ from training.packs import patterns
 def data():
     torch.set_num_threads(1)
     return patterns()
+
+
+@pytest.fixture(scope="module")
+def gpu():
+    """The real GPU if there is one, and otherwise a simulated one until the module's tests end.
+
+    Yields the simulator's state, or None.
+    """
+    gc.freeze()  # As in a worker. Each job on a GPU starts with a collection.
+    if torch.cuda.is_available():
+        yield None
+    else:
+        # It leans on torch's private parts, which must not be able to break the tests of real hardware.
+        from rig.simulated_gpu import simulated_gpu
+
+        torch.set_num_threads(1)
+        with simulated_gpu() as simulator:
+            yield simulator
+    gc.unfreeze()
+
+
+@pytest.fixture
+def simulator(gpu):
+    return gpu or pytest.skip("a real GPU would be spoiled by this, or not notice it")

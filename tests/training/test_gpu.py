@@ -1,4 +1,4 @@
-"""Each GPU path against eager kernels on the same GPU, whose random streams differ from a CPU's."""
+"""Each GPU path against eager kernels on the same GPU, real or simulated, whose random streams are its own."""
 
 import pytest
 import torch
@@ -6,35 +6,37 @@ from training.packs import assert_same_training, curve, job, member, patterns, r
 
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.none import PlainNetwork
-from ans_tune.training import paths
+from ans_tune.training import feed, paths
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+pytestmark = pytest.mark.usefixtures("gpu")
 every_method = pytest.mark.parametrize("method", NETWORKS)
 both_models = pytest.mark.parametrize("model", ["mlp", "cnn"])
 CUDA = torch.device("cuda")
+REAL = torch.cuda.is_available()
+# Each simulated kernel passes through Python, so there an epoch has two steps, and a long run is shorter.
+ROWS, LONG_RUN = (70, 20) if REAL else (38, 14)
 
 
 @pytest.fixture(scope="module")
-def data():
-    return patterns(device=CUDA)
+def data(gpu):
+    return patterns(ROWS, CUDA)
 
 
 def assert_trains_like_plain(members, data, model="mlp", **options):
     fast = train(members, data, model=model, precision="float64", **options)
     assert fast.notices == []
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(paths, "_capture", lambda learner: None)
-        for one in members:
-            plain = train([one], patterns(data.rows, CUDA), model=model, precision="float64")
-            assert_same_training(fast, plain, 1e-6)
+    for one in members:
+        plain = train([one], patterns(data.rows, CUDA), model=model, precision="float64", replay=False)
+        assert_same_training(fast, plain, 1e-6)
 
 
 @every_method
-@both_models
-@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
+@pytest.mark.parametrize(
+    ("model", "optimizer"), [("mlp", "adamw"), ("cnn", "sgd"), *[("mlp", "sgd"), ("cnn", "adamw")] * REAL]
+)
 def test_a_graph_trains_like_the_plain_path(data, method, model, optimizer):
     members = [member(method, optimizer=optimizer, augment=True)]
-    (learner,) = paths.build_learners(job(members, model), data, [])
+    (learner,) = paths.build_learners(job(members, model, precision="float64"), data, [])
     assert learner.replay is not None
     assert_trains_like_plain(members, data, model)
 
@@ -43,7 +45,7 @@ def test_a_graph_trains_like_the_plain_path(data, method, model, optimizer):
 def test_graphs_side_by_side_train_like_the_plain_path(data, model):
     members = [
         member(method, number, seed=number % 3, width=4 + number, batch_size=8 + 2 * number)
-        for number, method in enumerate([*NETWORKS] * 2)
+        for number, method in enumerate([*NETWORKS] * (2 if REAL else 1))
     ]
     assert_trains_like_plain(members, data, model)
 
@@ -54,15 +56,17 @@ def test_a_stack_in_a_graph_trains_like_the_plain_path(data, method, seeds):
     assert_trains_like_plain(varied_members(method, seeds), data, stack=True)
 
 
+@pytest.mark.skipif(not REAL, reason="the simulated GPU has no compiler")
 @every_method
 def test_a_compiled_graph_trains_like_the_plain_path(data, method):
     assert_trains_like_plain(varied_members(method, (0, 1)), data, "cnn", compile=True)
 
 
 @pytest.mark.parametrize("stack", [False, True])
-def test_streamed_data_train_like_the_plain_path(stack):
-    members = varied_members("dropout", batch_size=2, augment=True)
-    assert_trains_like_plain(members, patterns(140, CUDA, resident=False), stack=stack)
+def test_streamed_data_train_like_the_plain_path(stack, monkeypatch):
+    monkeypatch.setattr(feed, "_MOST_STEPS_PER_BLOCK", 3)  # An epoch then refills its buffers.
+    members = varied_members("dropout", augment=True)
+    assert_trains_like_plain(members, patterns(70, CUDA, resident=False), stack=stack)
 
 
 @every_method
@@ -76,14 +80,14 @@ def test_a_graph_resumes_from_a_checkpoint(data, method):
 @every_method
 @pytest.mark.parametrize(("model", "stack"), [("mlp", False), ("mlp", True), ("cnn", False)])
 def test_every_method_learns_in_mixed_precision(data, method, model, stack):
-    members = [member(method, seed, seed=seed, width=16) for seed in range(2)]
-    report = train(members, data, model=model, stack=stack, until=20, epochs=20)
+    members = [member(method, seed, seed=seed, width=16, lr=0.01 if REAL else 0.03) for seed in range(2)]
+    report = train(members, data, model=model, stack=stack, until=LONG_RUN, epochs=LONG_RUN)
     assert report.notices == []
-    assert all(curve(report, number)[20]["accuracy"] > 0.8 for number in range(2))
+    assert all(curve(report, number)[LONG_RUN]["accuracy"] > 0.8 for number in range(2))
 
 
-def test_a_model_that_cannot_be_captured_runs_plainly_with_a_notice(data, monkeypatch):
-    members = [member("none")]
+def test_a_model_that_cannot_be_captured_runs_plainly_with_a_notice(monkeypatch):
+    members, data = [member("none")], patterns(ROWS, CUDA)
     expected = train(members, data, precision="float64")
     forward = PlainNetwork.forward
 

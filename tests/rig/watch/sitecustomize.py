@@ -2,14 +2,20 @@
 
 Workers append what they do to $WORKER_WATCH/log, and obey $WORKER_WATCH/orders:
 `pause` seconds after each epoch, `hang_once` and `crash_once` in the job of that trial.
+With $SIMULATED_GPU set, each process that imports torch has the simulated GPU.
 """
 
+import atexit
+import contextlib
 import importlib.machinery
 import json
 import os
 import sys
 import time
 from pathlib import Path
+
+_gpu = None
+_for_life = contextlib.ExitStack()
 
 
 def _log(**entry):
@@ -43,11 +49,13 @@ def _watched(run_job):
             epochs=[member.epochs_done for member in job.members],
             stack=job.stack,
             gpus=os.environ.get("CUDA_VISIBLE_DEVICES"),
+            device=data.inputs.device.type,
             code=sys.modules["ans_tune"].__file__,
             data=_mapped_file(data.inputs.data_ptr()),
         )
         for report in run_job(job, data, on_step):
-            _log(event="epoch", epochs=[result[:2] for result in report.results], last=report.finished)
+            epochs = [result[:2] for result in report.results]
+            _log(event="epoch", epochs=epochs, last=report.finished, replays=_gpu and _gpu.replays)
             yield report
             orders = json.loads(Path(os.environ["WORKER_WATCH"], "orders").read_text())
             if not report.finished:
@@ -58,16 +66,34 @@ def _watched(run_job):
     return watched
 
 
+def _watch_jobs(engine):
+    engine.run_job = _watched(engine.run_job)
+
+
+def _simulate_gpu(_):
+    global _gpu
+    sys.path.append(str(Path(__file__).parents[2]))
+    from rig.simulated_gpu import simulated_gpu
+
+    _gpu = _for_life.enter_context(simulated_gpu())
+    atexit.register(_for_life.close)
+
+
+_AFTER_IMPORT = {"ans_tune.training.engine": _watch_jobs}
+if os.environ.get("SIMULATED_GPU"):
+    _AFTER_IMPORT["torch"] = _simulate_gpu
+
+
 class _Finder:
     def find_spec(self, name, path, target=None):
-        if name != "ans_tune.training.engine":
+        if name not in _AFTER_IMPORT:
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
         execute = spec.loader.exec_module
 
         def execute_and_patch(module):
             execute(module)
-            module.run_job = _watched(module.run_job)
+            _AFTER_IMPORT[name](module)
 
         spec.loader.exec_module = execute_and_patch
         return spec
