@@ -104,5 +104,6 @@ def replacements(gpu):
     return [
         (torch, "Generator", Generator),
         (torch, "autocast", _Autocast),
+        (torch.backends.cudnn.m, "is_acceptable", lambda tensor: False),
         *((torch.cuda, name, value) for name, value in cuda.items()),
     ]

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from rig.simulated_gpu.device import CPU, CUDA, buffer_of, on_device, tensors_in
@@ -29,6 +30,7 @@ class Placement(TorchFunctionMode):
             Tensor.cpu: lambda tensor, **options: self._to(tensor, CPU, **options),
             Tensor.type_as: self._to,
             Tensor.tolist: lambda tensor: self._to(tensor, CPU).tolist(),
+            functional.one_hot: self._one_hot,
             Tensor.pin_memory: self._pin,
             Tensor.is_pinned: lambda tensor: hasattr(buffer_of(tensor), "pinned"),
             Tensor.record_stream: lambda tensor, stream: None,
@@ -75,6 +77,13 @@ class Placement(TorchFunctionMode):
             there = _is_cuda(device)
         options = {"dtype": dtype or tensor.dtype, "non_blocking": non_blocking, "memory_format": layout}
         return self._call(Tensor.to, [tensor], options | {"copy": copy or here != there}, there, here)
+
+    def _one_hot(self, tensor, num_classes=-1):
+        """The CPU's version reads the labels to check their range, and CUDA's does not."""
+        if num_classes < 0 or not on_device(tensor):
+            return functional.one_hot(tensor, num_classes)
+        classes = self._call(torch.arange, [num_classes], {}, True, False)
+        return (tensor[..., None] == classes).long()
 
     def _pin(self, tensor):
         if on_device(tensor):

@@ -41,7 +41,7 @@ def _mapped_file(address):
 
 
 def _watched(run_job):
-    def watched(job, data, on_step):
+    def watched(job, data, on_step=lambda: None):
         numbers = [member.number for member in job.members]
         _log(
             event="start",
