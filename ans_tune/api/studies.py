@@ -121,11 +121,9 @@ def check(
 ) -> Plan:
     """Validate a study and its data, and say what it would do. Nothing is trained or stored."""
     from ans_tune.spec import reader
-    from ans_tune.workflows.planning import check_counts, load_inputs, make_plan
+    from ans_tune.workflows.planning import check_study
 
-    check_counts(trials)
-    spec = reader.read_study(study, overrides)
-    return make_plan(load_inputs(spec), trials)
+    return check_study(reader.read_study(study, overrides), trials)
 
 
 def fork(

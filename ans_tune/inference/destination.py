@@ -1,8 +1,10 @@
 """Where a model may be written. It is checked before a search, and so without torch."""
 
 import contextlib
+import fcntl
 import importlib.util
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +13,7 @@ from ans_tune.errors import AnsTuneError, InputError
 
 DESCRIPTION, WEIGHTS, CARD, ONNX = "model.json", "weights.safetensors", "README.md", "model.onnx"
 STUDY_FILE = "study.yaml"
+_SCRATCH = ".unfinished-export-"
 
 
 def check_destination(folder: Path, *, onnx: bool) -> None:
@@ -37,7 +40,7 @@ def replacing(folder: Path) -> Iterator[Path]:
     """Yields a scratch folder. Its files are put in place together, so a failure leaves an earlier export whole."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
+        with _alone_in(folder), tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as scratch:
             yield Path(scratch)
             for outdated in (ONNX, STUDY_FILE):
                 (folder / outdated).unlink(missing_ok=True)
@@ -45,6 +48,20 @@ def replacing(folder: Path) -> Iterator[Path]:
                 file.replace(folder / file.name)
     except OSError as error:
         raise AnsTuneError(f"Cannot write the model to {folder}: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Waits for any other export to this folder, then removes what a killed one has left."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Not every network file system locks a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        for leftover in folder.glob(f"{_SCRATCH}*"):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _is_export(folder: Path) -> bool:

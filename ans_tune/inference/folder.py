@@ -29,12 +29,14 @@ def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
     }
     weights = safetensors.torch.save(tensors)
     ensemble.description = ensemble.description.model_copy(update={"weights_sha256": _checksum(weights)})
+    # All that is slow is done before the first file exists, so that a kill seldom leaves any.
+    program = _as_onnx(ensemble) if onnx else None
     with replacing(folder) as scratch:
         (scratch / WEIGHTS).write_bytes(weights)
         (scratch / DESCRIPTION).write_text(json.dumps(ensemble.description.model_dump(), indent=1) + "\n")
         (scratch / CARD).write_text(write_card(ensemble.description), encoding="utf-8", errors="replace")
-        if onnx:
-            _write_onnx(ensemble, scratch / ONNX)
+        if program:
+            program.save(scratch / ONNX)
 
 
 def read_folder(folder: Path, builder: str | Builder | None) -> Ensemble:
@@ -90,7 +92,7 @@ def read_description(folder: Path) -> Description:
     raise InputError(f"{path} is no description of an ans-tune model ({cause}). Copy or export it again.")
 
 
-def _write_onnx(ensemble: Ensemble, path: Path) -> None:
+def _as_onnx(ensemble: Ensemble) -> "torch.onnx.ONNXProgram":
     example = torch.zeros(3, *ensemble.description.interface.shape, device=ensemble.mean.device)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
@@ -108,7 +110,7 @@ def _write_onnx(ensemble: Ensemble, path: Path) -> None:
             f"The network cannot be written as ONNX: {error.__cause__ or error!s:.300}"
         ) from None
     assert program
-    program.save(path)
+    return program
 
 
 def _checksum(content: bytes) -> str:

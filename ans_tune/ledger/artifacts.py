@@ -91,6 +91,19 @@ class Artifacts:
                 return Checkpoint(receipt.epoch, content)
         return None
 
+    def fault(self, receipt: Receipt) -> str:
+        """Why `read` gave nothing, and the cure."""
+        file = f"{self.place}/{self._folder.rpartition('/')[2]}/{receipt.file_name}"
+        try:
+            size = len(self._system.cat_file(f"{self._folder}/{receipt.file_name}"))
+        except FileNotFoundError:
+            return (
+                f"{file} is missing. Put it back, or say where the checkpoints are with `resume --artifacts`."
+            )
+        except Exception as error:
+            return f"{file} cannot be read ({error})."
+        return f"{file} is damaged: its {size:,} bytes do not match their checksum. Restore it from a copy."
+
     def file_names(self) -> set[str]:
         with contextlib.suppress(Exception):
             names = (path.rpartition("/")[2] for path in self._system.ls(self._folder, detail=False))

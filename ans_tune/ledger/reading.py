@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
@@ -14,6 +14,7 @@ from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.ledger import tables
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import live_holder, now
+from ans_tune.ledger.relocation import locate
 from ans_tune.ledger.schema import is_ready
 from ans_tune.records import Study, Trial
 from ans_tune.sources.dataset import DataSummary
@@ -23,7 +24,10 @@ from ans_tune.spec.study import StudySpec
 
 @dataclass(frozen=True)
 class Entry:
-    """A study without its trials. `artifacts` is None where checkpoints lie beside the SQLite file."""
+    """A study without its trials. `artifacts` is None where checkpoints lie beside the SQLite file.
+
+    It is `abandoned` if its last driver died, or fell silent, while it held the lease.
+    """
 
     id: int
     optuna_id: int
@@ -33,6 +37,7 @@ class Entry:
     data: DataSummary
     artifacts: str | None
     driver: str | None
+    abandoned: bool = False
 
 
 def study_names(database: Database) -> list[str]:
@@ -41,7 +46,14 @@ def study_names(database: Database) -> list[str]:
 
 def find_entry(database: Database, name: str) -> Entry | None:
     """The study of this name, if there is one. A study of another Optuna program under it is an error."""
-    return database.read(lambda connection: select_entry(connection, name)) if is_ready(database) else None
+    entry = database.read(lambda connection: select_entry(connection, name)) if is_ready(database) else None
+    return entry and located(entry, database)
+
+
+def located(entry: Entry, database: Database) -> Entry:
+    """The study with the paths at which its files lie now."""
+    spec, artifacts = locate(entry.spec, entry.artifacts, entry.uid, database.file)
+    return replace(entry, spec=spec, artifacts=artifacts)
 
 
 def get_entry(database: Database, name: str) -> Entry:
@@ -58,8 +70,12 @@ def select_entry(connection: Connection, name: str) -> Entry | None:
     for row in _study_rows(connection, tables.studies.c.name == name):
         data = DataSummary(**row.data)
         spec = StudySpec.model_validate(row.spec | {"defaults": row.defaults, "task": data.task})
+        if (side := spec.data.image_size) and max(data.shape[1:], default=0) != side:
+            # The first release's `auto` stored a size that it had not read the images at.
+            spec = spec.model_copy(update={"data": spec.data.model_copy(update={"image_size": None})})
         driver = str(holder) if (holder := live_holder(row)) else None
-        return Entry(row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver)
+        abandoned = bool(row.lease_token) and not driver
+        return Entry(row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver, abandoned)
     if connection.scalar(select(tables.optuna_studies).where(tables.optuna_studies.c.study_name == name)):
         raise InputError(f"'{name}' is an Optuna study that ans-tune did not make. Choose another name.")
     return None
@@ -68,6 +84,9 @@ def select_entry(connection: Connection, name: str) -> Entry | None:
 def read_study(database: Database, entry: Entry, epochs: Collection[int] | None = None) -> Study:
     """The study with its trials. `epochs` cuts finished trials' curves to those entries; if empty, all curves."""
     trials = database.read(lambda connection: _read_trials(connection, entry, epochs))
+    for trial in trials:
+        if entry.abandoned and trial.state == "RUNNING":  # Its driver did not live to say otherwise.
+            trial.state = "WAITING"
     return Study(entry.spec, entry.budget, entry.data, trials, entry.driver)
 
 

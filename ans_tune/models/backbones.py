@@ -8,10 +8,7 @@ from torch import nn
 
 from ans_tune.models.ramps import Ramps
 from ans_tune.models.user import Builder, user_stages
-
-_SMALLEST_MAP = 4
-_VGG_BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
-_VGG_DENSE = 4096
+from ans_tune.models.weight_count import SMALLEST_MAP, VGG_BLOCKS, VGG_DENSE
 
 Part = tuple[list[nn.Module], int]
 """Layers that end in an activation, and the units or channels that they emit."""
@@ -63,7 +60,7 @@ def cnn(shape: tuple[int, ...], width: int, layers: int) -> tuple[list[Part], li
     for _ in range(layers):
         block = [nn.Conv2d(channels, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
         channels = width
-        if min(rows, columns) > _SMALLEST_MAP:
+        if min(rows, columns) > SMALLEST_MAP:
             block.append(nn.MaxPool2d(2))
             rows, columns = rows // 2, columns // 2
         parts.append((block, width))
@@ -85,7 +82,7 @@ def resnet50(shape: tuple[int, ...], large_stem: bool) -> tuple[list[Part], list
 def vgg16(shape: tuple[int, ...], batch_norm: bool) -> tuple[list[Part], list[Part]]:
     """VGG-16 without its dropout. Five poolings leave 512 features of a 32×32 image; larger maps are averaged."""
     channels, parts = shape[0], []
-    for width, count in _VGG_BLOCKS:
+    for width, count in VGG_BLOCKS:
         block: list[nn.Module] = []
         for _ in range(count):
             convolution = nn.Conv2d(channels, width, 3, padding=1)
@@ -94,5 +91,5 @@ def vgg16(shape: tuple[int, ...], batch_norm: bool) -> tuple[list[Part], list[Pa
             block += [convolution, *[nn.BatchNorm2d(width)] * batch_norm, nn.ReLU()]
             channels = width
         parts.append(([*block, nn.MaxPool2d(2, ceil_mode=True)], width))
-    first = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, _VGG_DENSE), nn.ReLU()]
-    return parts, [(first, _VGG_DENSE), ([nn.Linear(_VGG_DENSE, _VGG_DENSE), nn.ReLU()], _VGG_DENSE)]
+    first = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, VGG_DENSE), nn.ReLU()]
+    return parts, [(first, VGG_DENSE), ([nn.Linear(VGG_DENSE, VGG_DENSE), nn.ReLU()], VGG_DENSE)]

@@ -1,6 +1,5 @@
 """A user's network as a backbone."""
 
-import hashlib
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ans_tune.errors import InputError
 from ans_tune.models import user_code
 
 Builder = Callable[..., nn.Module | list[nn.Module]]
@@ -44,23 +42,6 @@ def user_stages(
         return stages, _widths(stages, shape)
 
     return user_code.call(model, build) if isinstance(model, str) else build(model)
-
-
-def fingerprint(model: str, shape: tuple[int, ...], width: int, layers: int) -> str:
-    """Changes with the kinds of layer and the shapes of their weights. Raises InputError if the model is unfit."""
-    try:
-        with torch.random.fork_rng(devices=[]):
-            network = nn.ModuleList(user_stages(model, shape, width, layers)[0])
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(
-            f"The model {model} fails on inputs of shape {shape} ({type(error).__name__}: {error}). Its function may "
-            "take `shape`, `width` and `layers`, and returns the network up to its features, without a head."
-        ) from None
-    kinds = [type(module).__name__ for module in network.modules()]
-    shapes = [(name, *tensor.shape) for name, tensor in network.state_dict().items()]
-    return hashlib.sha256(repr((kinds, shapes)).encode()).hexdigest()
 
 
 @torch.no_grad()

@@ -13,7 +13,6 @@ import threading
 from typing import Any
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
-from ans_tune.records import Plan
 
 
 class ProcessLostError(AnsTuneError):
@@ -62,7 +61,11 @@ def _listen() -> None:
     os._exit(1)
 
 
-def _summary(plan: Plan) -> dict[str, Any]:
+def _check(study: dict[str, Any], trials: int | None, trains_here: bool) -> dict[str, Any]:
+    from ans_tune.spec.reader import read_study
+    from ans_tune.workflows.planning import check_study
+
+    plan = check_study(read_study(study), trials, trains_here=trains_here)
     data = plan.data
     return {
         "budget": plan.trials,
@@ -80,8 +83,8 @@ def _main() -> None:
     from ans_tune import api
 
     try:
-        result = getattr(api, call)(**arguments)
-        answer: Any = "done", _summary(result) if call == "check" else None
+        result = (_check if call == "check" else getattr(api, call))(**arguments)
+        answer: Any = "done", result if call == "check" else None
     except AnsTuneError as error:
         answer = "refused" if isinstance(error, InputError) else "failed", str(error)
     except Interrupted as stop:

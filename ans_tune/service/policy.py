@@ -10,11 +10,15 @@ from ans_tune.spec.study import StudySpec
 
 @dataclass(frozen=True)
 class Policy:
-    """`models` are imported from `model_folder` or the installed packages, and never from an upload."""
+    """`models` are imported from `model_folder` or the installed packages, and never from an upload.
+
+    A server that `trains_here` has no other nodes, so a network must fit its own memory.
+    """
 
     data: tuple[Path, ...]
     models: frozenset[str]
     model_folder: Path
+    trains_here: bool = False
 
     def admit(self, spec: StudySpec, uploaded: Path | None) -> StudySpec:
         """The study as it may run here. Its data may lie in the folder `uploaded`, too."""

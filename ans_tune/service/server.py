@@ -48,7 +48,9 @@ def serve(
     check_counts(None, workers)
     if min(concurrent, max_upload) < 1:
         raise InputError("--concurrent and --max-upload must be at least 1.")
-    policy = Policy(tuple(map(_listed, allow_data)), frozenset(allow_models), Path.cwd())
+    policy = Policy(
+        tuple(map(_listed, allow_data)), frozenset(allow_models), Path.cwd(), trains_here=not address
+    )
     with Signals() as signals, contextlib.ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
         database = stack.enter_context(Database(storage))

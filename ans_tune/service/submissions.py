@@ -149,7 +149,12 @@ class SubmissionService:
             identity = {key: value for key, value in arguments.items() if key not in _MAY_DIFFER}
             digest = hashlib.sha256(json.dumps([call, identity], sort_keys=True).encode()).hexdigest()
             self._earlier(spec.name, digest)
-            plan = self._run("check", study=spec.document(), trials=arguments.get("trials"))
+            plan = self._run(
+                "check",
+                study=spec.document(),
+                trials=arguments.get("trials"),
+                trains_here=self._policy.trains_here,
+            )
             with self._queueing:
                 earlier = self._earlier(spec.name, digest, plan["fingerprint"] if call == "run" else None)
                 if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():

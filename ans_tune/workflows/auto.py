@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 _START_SECONDS, _HANDOVER_SECONDS = 7, 4
 # Shares of the whole time.
 _FOR_REFITTING, _FOR_SCORING, _OVERRUN = 0.15, 0.04, 0.1
+_HOW_TO_READ = ("target", "image_size", "split")
 
 
 def run_auto(
@@ -62,7 +63,7 @@ def run_auto(
             workers = max(1, cluster.capacity.available)
             data, given = inputs.data, frozenset(source.splits)
             situation = Situation(
-                source.rows,
+                min(source.rows, inputs.spec.data.limit or source.rows),
                 tuple(data.shape),
                 data.classes,
                 given,
@@ -82,12 +83,14 @@ def run_auto(
 
 def _read(asked: StudySpec, entry: Entry | None) -> tuple[StudyInputs, Source]:
     """The data, split as the stored study does or as a new one will."""
-    where = asked.data.model_dump(include={"name", "path", "target"})
+    if asked.data.tasks:
+        raise InputError("`auto` makes one model of all rows. For `data.tasks`, write a study and use `run`.")
+    where = asked.data.model_dump(include={"name", "path", *_HOW_TO_READ})
     if entry:
-        where["target"] = where["target"] or entry.spec.data.target
+        where |= {key: getattr(entry.spec.data, key) for key in _HOW_TO_READ if where[key] is None}
         update = {"data": entry.spec.data.model_copy(update=where)}
         spec = entry.spec.model_copy(update=update)
-        source = read_source(**where, task=asked.task or spec.task, image_size=spec.data.image_size)
+        source = read_source(**where, task=asked.task or spec.task)
     else:
         source = read_source(**where, task=asked.task)
         data = asked.data.model_copy(update=held_out_shares(source.rows) | {"target": source.origin.target})
@@ -109,8 +112,10 @@ def _planned(inputs: StudyInputs, source: Source, situation: Situation, seconds:
     asked, plan = inputs.spec, plan_study(situation)
     document: dict[str, Any] = {"name": asked.name, "task": asked.task, "seed": asked.seed} | plan
     document["data"] = asked.data.model_dump(exclude_none=True) | plan["data"]
+    if asked.data.limit:
+        document["data"]["limit"] = min(asked.data.limit, document["data"]["limit"])
     spec = reader.read_study(document | {"time_limit": seconds, "checkpoint_every": min(10, seconds / 30)})
-    if not spec.data.limit:
+    if spec.data.limit == asked.data.limit:
         return inputs_of(spec, inputs.dataset)
     dataset = _split(source, spec)
     note = f"In the time given, the networks train on {dataset.train.rows:,} of the {inputs.data.train_rows:,} rows."

@@ -1,5 +1,6 @@
 """Writes a study's best trial, or an ensemble of its best, as a calibrated model."""
 
+import logging
 from pathlib import Path
 
 from ans_tune.errors import InputError
@@ -10,8 +11,10 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.records import Study, Trial
 from ans_tune.search.ranking import contenders, require_best
-from ans_tune.workflows.finalists import ModelEvaluator, stored_finalists
+from ans_tune.workflows.finalists import ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.workflows.planning import reload_inputs
+
+_log = logging.getLogger(__name__)
 
 
 def export_study(
@@ -24,12 +27,19 @@ def export_study(
     study = read_study(database, entry, ())
     first = require_best(study) if trial is None else _complete_trial(study, trial)
     trials = contenders(study)[: study.spec.keep_weights] if ensemble else [first]
-    if not (finalists := list(stored_finalists(database, entry, trials))):
+    finalists = list(stored_finalists(database, entry, trials))
+    found = {finalist.member.trial for finalist in finalists}
+    faults = lost_weights(database, entry, [one for one in trials if one.number not in found])
+    if faults and not finalists:
+        raise InputError(f"{faults[0]} --trial exports another trial.")
+    if not finalists:
         raise InputError(
             f"The weights of trial {first.number} are not among the study's checkpoints. They are kept for "
             f"the front and the {study.spec.keep_weights} best trials (`keep_weights`), in the folder beside the "
             "store or where --artifacts said."
         )
+    for fault in faults:
+        _log.warning("%s The ensemble is chosen without it.", fault)
     evaluator = ModelEvaluator(reload_inputs(entry))
     chosen, validated = evaluator.choose(finalists)
     module = evaluator.assemble(chosen, **evaluator.calibrate(chosen, validated, test=False))

@@ -43,6 +43,17 @@ def stored_finalists(database: Database, entry: Entry, trials: Iterable[Trial]) 
             yield Finalist.of(trial.number, entry.spec.search_space.settings(trial.params), checkpoint)
 
 
+def lost_weights(database: Database, entry: Entry, trials: Iterable[Trial]) -> list[str]:
+    """Of trials that `stored_finalists` left out, what is wrong with each whose weights were meant to be kept."""
+    artifacts = Artifacts(entry.artifacts, database, entry.uid)
+    receipts = database.read(lambda connection: read_receipts(connection, entry.id))
+    return [
+        f"The weights of trial {trial.number} cannot be used: {artifacts.fault(own[0])}"
+        for trial in trials
+        if (own := receipts.get(trial.number))
+    ]
+
+
 class ModelEvaluator:
     """Runs finalists in this process, on its GPU if it has one."""
 

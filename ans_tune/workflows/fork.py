@@ -1,22 +1,29 @@
 """Copies a study into a changed one, with the trials that still fit it."""
 
 import uuid
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Connection
 
+from ans_tune.catalog.methods import METHODS
 from ans_tune.errors import InputError
-from ans_tune.jobs import EpochResult
+from ans_tune.jobs import EpochResult, Params
 from ans_tune.ledger import writing
 from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_receipts
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
 from ans_tune.records import Study, Trial
+from ans_tune.search.sampling import Sampler
 from ans_tune.search.trial_table import TrialTable
 from ans_tune.spec import reader
+from ans_tune.spec.space import Choice
+from ans_tune.spec.study import StudySpec
 from ans_tune.workflows.planning import load_inputs
+
+_DRAWS, _TRIALS_OF_A_METHOD, _TRIALS_OF_A_SETTING = 300, 5, 3
 
 
 def fork_study(
@@ -40,6 +47,15 @@ def fork_study(
     kept = _fitting(old, Study(spec, 0, data, []), without)
     extended = old.budget if spec.trials == old.spec.trials and old.budget > old.spec.budget() else None
     budget = max(spec.budget(extended), len(kept))
+    inputs.need().require()
+    added = _trying_what_is_new(old.spec, spec, list(kept.values()), budget)
+    # A total that the fork states itself is kept to.
+    added = added if spec.trials == old.spec.trials else added[: budget - len(kept)]
+    trials = [
+        *kept.values(),
+        *(Trial(number, "WAITING", params) for number, params in enumerate(added, len(kept))),
+    ]
+    budget = max(budget, len(trials))
     uid = uuid.uuid4().hex
     receipts = _copy_checkpoints(database, parent, uid, kept)
 
@@ -47,7 +63,7 @@ def fork_study(
         entry = writing.create_study(connection, spec, data, budget, parent.artifacts, uid)
         if entry.uid != uid:
             raise taken
-        writing.store_trials(connection, entry, list(kept.values()))
+        writing.store_trials(connection, entry, trials)
         results = (
             EpochResult(t.number, metrics["epoch"], metrics) for t in kept.values() for metrics in t.curve
         )
@@ -87,6 +103,32 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
     }
 
 
+def _trying_what_is_new(old: StudySpec, new: StudySpec, kept: list[Trial], budget: int) -> list[Params]:
+    """A few random points for each method, and each setting's values, that the old space did not hold.
+
+    The copied trials may use up the total, and a sampler that has learnt from them may never turn there.
+    """
+    before, space = old.search_space, new.search_space
+    if not kept or budget >= space.size():
+        return []
+    held = {name: Choice((value,)) for name, value in before.fixed.items()} | before.dimensions
+    shares = Counter(trial.params.get("method") for trial in kept)
+    of_a_method = max(shares.values()) if new.equal_budget else _TRIALS_OF_A_METHOD
+    draws = int(min(space.size() - len(kept), _DRAWS + of_a_method * len(METHODS)))
+    tried: Counter[object] = Counter()
+    points = []
+    for params in Sampler(new.model_copy(update={"search": "random"}), kept).wave(draws, kept):
+        settings = space.settings(params)
+        novel = [name for name, value in settings.items() if value not in held[name]]
+        wanted = dict.fromkeys(novel, _TRIALS_OF_A_SETTING)
+        if "method" in novel:
+            wanted = {f"method {settings['method']}": of_a_method}
+        if any(tried[key] < count for key, count in wanted.items()):
+            tried.update(wanted.keys())
+            points.append(params)
+    return points
+
+
 def _copy_checkpoints(
     database: Database, parent: Entry, uid: str, kept: dict[int, Trial]
 ) -> dict[int, list[Receipt]]:
@@ -99,4 +141,8 @@ def _copy_checkpoints(
         usable = [receipt for receipt in receipts.get(number, []) if receipt.epoch <= trial.epochs]
         if checkpoint := next(filter(None, map(source.read, usable)), None):
             copies[trial.number] = [target.write(trial.number, checkpoint)]
+        elif (
+            usable
+        ):  # The receipt alone lets the fork say that the file is lost, and not that it was discarded.
+            copies[trial.number] = usable[:1]
     return copies

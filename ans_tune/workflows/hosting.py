@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ans_tune.jobs import Params
 from ans_tune.records import Progress
 from ans_tune.spec.study import StudySpec
+from ans_tune.workflows.memory import machine_memory
 from ans_tune.workflows.planning import StudyInputs, check_counts
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
@@ -39,6 +40,12 @@ class Cluster:
     capacity: "Capacity"
     is_ours: bool
     signals: Signals
+
+    def memory(self) -> int:
+        """The bytes of the largest node."""
+        from ans_tune.cluster.node_memory import largest_node_memory
+
+        return largest_node_memory() or machine_memory()
 
     def run(
         self,

@@ -1,20 +1,24 @@
 """Checks a study against its data, before anything is stored or started."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ans_tune.catalog.backbones import BACKBONES, backbone_of
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError
 from ans_tune.jobs import Code
 from ans_tune.ledger.reading import Entry
-from ans_tune.models import user_code
 from ans_tune.records import Plan
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import describe_rule
 from ans_tune.sources.dataset import Dataset, DataSummary
 from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
+from ans_tune.workflows.idle_settings import idle_settings
+from ans_tune.workflows.memory import Need, machine_memory, needs_of
+
+if TYPE_CHECKING:
+    from ans_tune.workflows.own_network import OwnNetwork
 
 _SMALLEST_IMAGE = 4
 
@@ -26,7 +30,17 @@ class StudyInputs:
     spec: StudySpec
     dataset: Dataset
     data: DataSummary
-    code: Code = ()
+    network: "OwnNetwork | None" = None
+
+    @property
+    def code(self) -> Code:
+        return self.network.code if self.network else ()
+
+    def need(self, *, least: bool = False) -> Need:
+        """The memory that the study's largest network takes, or its smallest."""
+        sketches = self.network.sketches if self.network else {}
+        needs = needs_of(self.spec, self.data, {size: sketch.outline for size, sketch in sketches.items()})
+        return needs[0 if least else -1] if needs else Need(0, 0, {})
 
 
 def load_inputs(spec: StudySpec) -> StudyInputs:
@@ -49,12 +63,10 @@ def inputs_of(spec: StudySpec, dataset: Dataset) -> StudyInputs:
     _check_fit(spec, dataset.shape)
     if spec.model in BACKBONES:
         return StudyInputs(spec, dataset, data)
-    from ans_tune.models.user import fingerprint
+    from ans_tune.workflows.own_network import examine
 
-    user_code.use_folder(spec.model_folder or "")
-    sizes: Any = (SETTINGS[name].default for name in ("width", "layers"))
-    network = fingerprint(spec.model, dataset.shape, *sizes)
-    return StudyInputs(spec, dataset, replace(data, network=network), user_code.gather())
+    network = examine(spec, dataset.shape)
+    return StudyInputs(spec, dataset, replace(data, network=network.fingerprint), network)
 
 
 def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
@@ -91,11 +103,27 @@ def check_counts(trials: int | None, workers: int | None = None) -> None:
         raise InputError(f"--workers must be from 1 to 4,096; {workers} is not allowed.")
 
 
+def check_study(spec: StudySpec, trials: int | None, *, trains_here: bool = False) -> Plan:
+    """Unless it `trains_here`, the workers may be on larger nodes, and this machine's memory earns only a notice."""
+    check_counts(trials)
+    inputs = load_inputs(spec)
+    need, plan = inputs.need(), make_plan(inputs, trials)
+    need.require()
+    if trains_here:
+        need.require(machine_memory(), "The machine has")
+    elif cause := need.beyond(machine_memory(), "This machine has"):
+        plan.notices.append(f"{cause} `run` refuses it, unless the cluster has a larger node.")
+    return plan
+
+
 def make_plan(inputs: StudyInputs, trials: int | None = None) -> Plan:
     spec, data = inputs.spec, inputs.data
     space, budget = spec.search_space, spec.budget(trials)
-    notices = inputs.dataset.origin.notes + [
-        f"No trial uses `{name}`, given the methods and optimisers in the space." for name in space.unused()
+    own = inputs.network
+    notices = [
+        *inputs.dataset.origin.notes,
+        *(own.notices if own else []),
+        *idle_settings(spec, own.ignores if own else lambda _: False),
     ]
     if budget < (trials or spec.trials or 0):
         notices.append(f"The space holds only {budget:,} different settings, so the study ends there.")

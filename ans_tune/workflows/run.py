@@ -8,7 +8,7 @@ from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import LeaseLostError, await_silence
-from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
+from ans_tune.ledger.reading import Entry, find_entry, get_entry, located, read_study
 from ans_tune.ledger.schema import prepare
 from ans_tune.records import Status, Study
 from ans_tune.search.ranking import describe_failures, summarise
@@ -16,6 +16,7 @@ from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.difference import differences
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.workflows.hosting import Cluster, Options, on_cluster, reassurance
+from ans_tune.workflows.memory import ANYWHERE, MOST_BYTES
 from ans_tune.workflows.planning import StudyInputs, data_changes, load_inputs, make_plan
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
@@ -52,6 +53,7 @@ def launch(
         spec.document(),
     )
     if not as_stored or summarise(study).state != "finished":
+        _check_memory(inputs, bool(entry), reporter)
         reporter.announce()
         if entry:
             await_silence(database, entry.id, reporter.tell)
@@ -60,12 +62,27 @@ def launch(
             if cluster
             else on_cluster(spec, options, reporter, signals) as host
         ):
+            if not spec.wait_for_workers:  # An autoscaler may yet bring a larger node.
+                _check_memory(inputs, bool(entry), reporter, host.memory(), "The cluster's largest node has")
             _drive(database, inputs, place, options, reporter, host)
     study = read_study(database, get_entry(database, spec.name), ())
     status = summarise(study)
     if status.state == "finished" and status.counts["FAIL"] == len(study.trials):
         raise AnsTuneError(describe_failures(study.trials))
     return status
+
+
+def _check_memory(
+    inputs: StudyInputs,
+    is_stored: bool,
+    reporter: ProgressReporter,
+    memory: int = MOST_BYTES,
+    whose: str = ANYWHERE,
+) -> None:
+    """A stored study may have begun on larger nodes, and goes on while any of its networks fits."""
+    inputs.need(least=is_stored).require(memory, whose)
+    if cause := inputs.need().beyond(memory, whose):
+        reporter.tell(f"{cause} Such trials will fail. `ans-tune fork` can leave them out.")
 
 
 def _drive(
@@ -84,6 +101,7 @@ def _drive(
     Artifacts(place, database, "").check()
     prepare(database)
     entry = database.write(lambda connection: create_study(connection, spec, planned.data, budget, place))
+    entry = located(entry, database)
     # Another driver may have made or extended the study since it was looked at.
     _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
     _refuse_changed_data(entry, planned.data)

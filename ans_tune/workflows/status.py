@@ -41,17 +41,20 @@ def stop_study(database: Database, name: str) -> Status:
 
 
 def _status(database: Database, name: str, tickets: dict[str, queue.Ticket]) -> Status:
-    ticket = tickets.get(name)
-    if ticket and not find_entry(database, name):
+    ticket, entry = tickets.get(name), find_entry(database, name)
+    if ticket and not entry:
         status = Status(
             name, "stopped", ticket.budget, dict.fromkeys(STATES, 0), 0, [], [], None, "", None, ticket.task
         )
     else:
-        status = summarise(read_study(database, get_entry(database, name), ()))
+        status = summarise(read_study(database, entry or get_entry(database, name), ()))
     if not ticket or ticket.state == "stopped" or (ticket.state == "finished" and ticket.call != "auto"):
         return status
     if status.driver:
         return replace(status, state="running")
+    if entry and entry.abandoned and ticket.state == "running":
+        # Its server died with it, or has yet to notice. Either way it is the next to be started.
+        return replace(status, state="waiting", place=1)
     ahead = [
         other for other in tickets.values() if other.state == "waiting" and other.server == ticket.server
     ]

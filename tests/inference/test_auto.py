@@ -1,11 +1,13 @@
+import contextlib
 import io
 import itertools
+import sqlite3
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from rig.samples import customers
+from rig.samples import customers, write_images
 
 import ans_tune
 from ans_tune.catalog.settings import shapes_network
@@ -96,3 +98,28 @@ def test_a_wrong_request_is_refused_before_the_search(engine, options, cause):
     with pytest.raises(ans_tune.InputError, match=cause):
         ans_tune.auto("t.csv", **options)
     assert ans_tune.status() == []
+
+
+@pytest.fixture
+def brief(engine, monkeypatch):
+    small = {"trials": 2, "epochs": 2, "pruning": False}
+    monkeypatch.setattr("ans_tune.workflows.auto.plan_study", lambda situation: plan_study(situation) | small)
+    return engine
+
+
+def test_the_images_are_read_at_the_size_that_is_stored(brief):
+    write_images(Path("photos"), side=12)
+    model = ans_tune.auto({"path": "photos", "image_size": 6}, time="10m")
+    assert model.description["interface"]["shape"][1:] == [6, 6]
+    assert ans_tune.export("photos", "again").description["interface"] == model.description["interface"]
+    with pytest.raises(ans_tune.InputError, match="other data"):
+        ans_tune.auto({"path": "photos", "image_size": 8}, time="10m")
+
+
+def test_a_study_stored_with_a_size_that_it_did_not_use_exports_and_resumes(brief):
+    write_images(Path("photos"), side=12)
+    ans_tune.auto("photos", time="10m")
+    with contextlib.closing(sqlite3.connect("ans-tune.db")) as store, store:
+        store.execute("UPDATE ans_studies SET spec = json_set(spec, '$.data.image_size', 6)")
+    assert ans_tune.export("photos", "again").description["interface"]["shape"][1:] == [12, 12]
+    assert ans_tune.resume("photos", trials=3).finished_trials == 3

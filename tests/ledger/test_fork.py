@@ -112,3 +112,35 @@ def test_trials_that_lost_only_to_others_now_gone_are_tried_again(workers):
     ans_tune.run(GRID | {"epochs": 9, "pruning": True, "space": {"lr": [0.01, 0.02, 0.1, 0.2, 0.5, 1]}})
     assert ans_tune.fork("s", "t", overrides={"lr": [0.1, 0.5, 1]}).counts["PRUNED"] == 2
     assert ans_tune.resume("t").best.params["lr"] == 0.1
+
+
+SAMPLED = {
+    "name": "s",
+    "data": "digits",
+    "epochs": 1,
+    "trials": 12,
+    "space": {"lr": {"low": 0.01, "high": 0.1}},
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "is_new", "count"),
+    [
+        ({"method": ["none", "dropout"]}, lambda params: params["method"] == "dropout", 5),
+        ({"width": [64, 8]}, lambda params: params["width"] == 8, 3),
+        ({"lr": {"low": 0.01, "high": 0.2}}, lambda params: params["lr"] > 0.1, 3),
+        ({"method": ["none", "ans"], "trials": 14}, lambda params: params["method"] == "ans", 2),
+        ({"method": ["none", "ans"], "equal_budget": True}, lambda params: params["method"] == "ans", 12),
+    ],
+    ids=["method", "value", "range", "stated total", "equal budget"],
+)
+def test_a_fork_of_a_finished_study_tries_what_it_adds(workers, change, is_new, count):
+    ans_tune.run(SAMPLED | {"pruning": False})
+    assert ans_tune.fork("s", "t", overrides=change).state == "stopped"
+    assert ans_tune.resume("t").counts["COMPLETE"] == 12 + count
+    assert sum(is_new(trial.params) for trial in ans_tune.trials("t")) == count
+
+
+def test_a_fork_that_adds_nothing_is_finished(workers):
+    ans_tune.run(SAMPLED)
+    assert ans_tune.fork("s", "t").state == "finished"

@@ -1,0 +1,49 @@
+"""Finds a study's files again after their project folder has moved.
+
+A store holds absolute paths, and not where it lay itself. So a path that leads nowhere is tried by its endings,
+longest first, in the folders that the project may now be. Fingerprints and checksums then vouch for what is found.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from ans_tune.spec.study import StudySpec
+
+
+def locate(
+    spec: StudySpec, artifacts: str | None, uid: str, store: Path | None
+) -> tuple[StudySpec, str | None]:
+    """The study and the place of its checkpoints, with each path as stored unless it was found elsewhere."""
+    roots = [*([store.parent] if store else []), Path()]
+    if spec.data.path:
+        # The store may lie in a subfolder of the project. Code is looked for up there only if the data were.
+        above = list(store.parents)[1:3] if store else []
+        if found := _search(spec.data.path, [*roots, *above], os.path.exists, least_parts=1):
+            root, path = found
+            roots.append(root)
+            spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
+    if spec.model_folder:
+        module = spec.model.partition(":")[0].replace(".", "/")
+
+        def holds_module(folder: Path) -> bool:
+            return any(os.access(folder / f"{module}{end}", os.F_OK) for end in (".py", "/__init__.py"))
+
+        if found := _search(spec.model_folder, roots, holds_module):
+            spec = spec.model_copy(update={"model_folder": found[1]})
+    if artifacts and "://" not in artifacts:
+        found = _search(artifacts, roots, lambda folder: os.access(folder / uid, os.F_OK))
+        artifacts = found[1] if found else artifacts
+    return spec, artifacts
+
+
+def _search(
+    stored: str, roots: Iterable[Path], is_it: Callable[[Path], bool], least_parts: int = 0
+) -> tuple[Path, str] | None:
+    """The root and the new path, or None if the stored path is still right or nothing is found."""
+    if is_it(Path(stored)):
+        return None
+    parts = Path(stored).parts[1:]
+    endings = [parts[start:] for start in range(len(parts) + 1 - least_parts)]
+    candidates = ((root, root.joinpath(*ending)) for root in roots for ending in endings)
+    return next(((root, os.path.realpath(path)) for root, path in candidates if is_it(path)), None)

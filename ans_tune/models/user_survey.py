@@ -1,0 +1,88 @@
+"""Tries a user's function at several sizes, without giving memory to a network that is large."""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
+
+from ans_tune.errors import InputError
+from ans_tune.models import user_code
+from ans_tune.models.user import user_stages
+from ans_tune.models.weight_count import Outline
+
+Size = tuple[int, int]
+"""`width` and `layers`."""
+
+_QUICKLY_BUILT = 5_000_000
+
+
+class Sketch(NamedTuple):
+    """`fingerprint` changes with the kinds of layer and the shapes of their weights, and `text` with their options."""
+
+    outline: Outline
+    fingerprint: str
+    text: str
+
+
+class _TooManyWeights(BaseException):
+    pass
+
+
+def survey(
+    model: str, folder: str, shape: tuple[int, ...], sizes: Iterable[Size], most_weights: int
+) -> dict[Size, Sketch | str]:
+    """For each size a sketch, or why the function fails. No real network grows past `most_weights`."""
+    user_code.use_folder(folder)
+    sketches = {size: _attempt(model, _without_values, shape, size) for size in sizes}
+    user_code.use_folder(folder)  # The module may have cached layers that have no values.
+    for size, sketch in sketches.items():
+        # Only a real run is proof: some code needs values, and some faults show only with them.
+        if isinstance(sketch, str) or sketch.outline.weights <= _QUICKLY_BUILT:
+            sketches[size] = _attempt(model, functools.partial(_with_values, most_weights), shape, size)
+    user_code.call(model, lambda _: None)
+    return sketches
+
+
+def _attempt(model: str, build: Callable[..., Sketch], shape: tuple[int, ...], size: Size) -> Sketch | str:
+    try:
+        with torch.random.fork_rng(devices=[]):
+            return user_code.call(model, lambda function: build(function, shape, size))
+    except InputError:
+        raise
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+
+
+def _without_values(function: Callable[..., Any], shape: tuple[int, ...], size: Size) -> Sketch:
+    with torch.device("meta"):
+        return _sketch(function, shape, size)
+
+
+def _with_values(most: int, function: Callable[..., Any], shape: tuple[int, ...], size: Size) -> Sketch:
+    """A build that passes `most` weights is broken off, and its sketch holds the count so far."""
+    weights = 0
+
+    def count(module: nn.Module, name: str, parameter: nn.Parameter) -> None:
+        nonlocal weights
+        weights += 0 if nn.parameter.is_lazy(parameter) else parameter.numel()
+        if weights > most:
+            raise _TooManyWeights
+
+    with register_module_parameter_registration_hook(count), contextlib.suppress(_TooManyWeights):
+        return _sketch(function, shape, size)
+    return Sketch(Outline(weights, [1]), "too large to build", str(size))
+
+
+def _sketch(function: Callable[..., Any], shape: tuple[int, ...], size: Size) -> Sketch:
+    stages, widths = user_stages(function, shape, *size)
+    network = nn.ModuleList(stages)
+    kinds = [type(module).__name__ for module in network.modules()]
+    shapes = [(name, *tensor.shape) for name, tensor in network.state_dict().items()]
+    weights = sum(parameter.numel() for parameter in network.parameters())
+    fingerprint = hashlib.sha256(repr((kinds, shapes)).encode()).hexdigest()
+    return Sketch(Outline(weights, widths), fingerprint, f"{network}{shapes}")
