@@ -1,6 +1,5 @@
 """Writes a study's best trial, or an ensemble of its best, as a calibrated model."""
 
-import logging
 from pathlib import Path
 
 from ans_tune.errors import InputError
@@ -13,8 +12,6 @@ from ans_tune.records import Study, Trial
 from ans_tune.search.ranking import contenders, require_best
 from ans_tune.workflows.finalists import ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.workflows.planning import reload_inputs
-
-_log = logging.getLogger(__name__)
 
 
 def export_study(
@@ -31,18 +28,22 @@ def export_study(
     found = {finalist.member.trial for finalist in finalists}
     faults = lost_weights(database, entry, [one for one in trials if one.number not in found])
     if faults and not finalists:
-        raise InputError(f"{faults[0]} --trial exports another trial.")
+        raise InputError(
+            f"The weights of trial {min(faults)} cannot be used: {faults[min(faults)]} --trial exports another trial."
+        )
     if not finalists:
         raise InputError(
             f"The weights of trial {first.number} are not among the study's checkpoints. They are kept for "
             f"the front and the {study.spec.keep_weights} best trials (`keep_weights`), in the folder beside the "
             "store or where --artifacts said."
         )
-    for fault in faults:
-        _log.warning("%s The ensemble is chosen without it.", fault)
+    notes = [
+        f"The ensemble was chosen without trial {number}, whose checkpoint is missing or damaged."
+        for number in faults
+    ]
     evaluator = ModelEvaluator(reload_inputs(entry))
     chosen, validated = evaluator.choose(finalists)
-    module = evaluator.assemble(chosen, **evaluator.calibrate(chosen, validated, test=False))
+    module = evaluator.assemble(chosen, notes, **evaluator.calibrate(chosen, validated, test=False))
     write_folder(module, folder, onnx=onnx)
     return Model(module, folder)
 

@@ -16,6 +16,8 @@ from ans_tune.ledger.reading import Entry
 from ans_tune.records import Trial
 from ans_tune.scoring.predictions import Prediction, assess, ensemble_size, fit_scaling, mix
 from ans_tune.sources.dataset import Split
+from ans_tune.training.device import driver_device
+from ans_tune.training.failures import is_out_of_memory
 from ans_tune.training.snapshot import network_weights
 from ans_tune.workflows.planning import StudyInputs
 
@@ -43,25 +45,22 @@ def stored_finalists(database: Database, entry: Entry, trials: Iterable[Trial]) 
             yield Finalist.of(trial.number, entry.spec.search_space.settings(trial.params), checkpoint)
 
 
-def lost_weights(database: Database, entry: Entry, trials: Iterable[Trial]) -> list[str]:
+def lost_weights(database: Database, entry: Entry, trials: Iterable[Trial]) -> dict[int, str]:
     """Of trials that `stored_finalists` left out, what is wrong with each whose weights were meant to be kept."""
     artifacts = Artifacts(entry.artifacts, database, entry.uid)
     receipts = database.read(lambda connection: read_receipts(connection, entry.id))
-    return [
-        f"The weights of trial {trial.number} cannot be used: {artifacts.fault(own[0])}"
-        for trial in trials
-        if (own := receipts.get(trial.number))
-    ]
+    return {trial.number: artifacts.fault(own[0]) for trial in trials if (own := receipts.get(trial.number))}
 
 
 class ModelEvaluator:
-    """Runs finalists in this process, on its GPU if it has one."""
+    """Runs finalists in this process, on a GPU if one is idle and the study may use it."""
 
     def __init__(self, inputs: StudyInputs) -> None:
         self._inputs, self._dataset = inputs, inputs.dataset
         self._interface = Interface.of(inputs.dataset)
+        self._device = driver_device(inputs.spec.gpus_per_worker)
 
-    def assemble(self, finalists: list[Finalist], **facts: object) -> Ensemble:
+    def assemble(self, finalists: list[Finalist], notes: Iterable[str] = (), **facts: object) -> Ensemble:
         spec, data = self._inputs.spec, self._inputs.data
         description = Description.model_validate(
             {
@@ -75,7 +74,7 @@ class ModelEvaluator:
                     "validation": data.validation_rows,
                     "test": data.test_rows,
                 },
-                "notes": self._dataset.origin.notes,
+                "notes": [*self._dataset.origin.notes, *notes],
             }
             | facts
         )
@@ -114,6 +113,12 @@ class ModelEvaluator:
 
     @torch.no_grad()
     def predict(self, finalists: list[Finalist], split: Split) -> Prediction:
-        return (
-            self.assemble(finalists).to("cuda" if torch.cuda.is_available() else "cpu").unscaled(split.inputs)
-        )
+        try:
+            return self.assemble(finalists).to(self._device).unscaled(split.inputs)
+        except RuntimeError as error:
+            if self._device.type == "cpu" or not is_out_of_memory(error):
+                raise
+        # Workers may have filled the GPU since it was chosen.
+        self._device = torch.device("cpu")
+        torch.cuda.empty_cache()
+        return self.predict(finalists, split)

@@ -10,7 +10,7 @@ import torch
 
 from ans_tune.catalog.settings import shape_of
 from ans_tune.jobs import Job, Member, Report
-from ans_tune.training.device import DeviceData
+from ans_tune.training.device import DeviceData, driver_device
 from ans_tune.training.engine import run_job
 from ans_tune.workflows.finalists import MOST_MEMBERS, Finalist
 from ans_tune.workflows.planning import StudyInputs
@@ -28,7 +28,7 @@ def refit(
     `seconds` is what each trial took to train.
     """
     dataset = inputs.dataset.all_for_training()
-    data = DeviceData(dataset, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
+    data = DeviceData(dataset, driver_device(inputs.spec.gpus_per_worker))
     growth = dataset.train.rows / inputs.data.train_rows
     rounds = max(1, MOST_MEMBERS // len(chosen))
     wanted = [(repeat, finalist.member) for repeat in range(rounds) for finalist in chosen]
@@ -65,8 +65,10 @@ def train_here(
     )
     torch.set_num_threads(1 if spec.model == "mlp" else threads)
     try:
-        for report in run_job(job, data, check_time):
-            whole.absorb(report)
+        # The engine's streams and graphs belong to the current GPU. An index of -1 selects none.
+        with torch.cuda.device(data.device if data.device.type == "cuda" else -1):
+            for report in run_job(job, data, check_time):
+                whole.absorb(report)
     except _OutOfTime:
         return Report()
     finally:

@@ -79,6 +79,12 @@ def test_every_route_but_the_health_check_needs_the_token(server, untouched):
     assert server.token not in server.process.out + server.process.err
 
 
+@pytest.mark.parametrize(("layers", "cause"), [(256, "on any machine"), (80, "The machine has")])
+def test_a_network_that_cannot_fit_is_refused(server, untouched, layers, cause):
+    answer = submit(server, f"{{name: huge, data: synthetic, space: {{width: 16384, layers: {layers}}}}}")
+    assert answer.is_client_error and cause in answer.text
+
+
 def test_a_csv_goes_to_auto_and_its_model_predicts_locally(server):
     laptop, table = server.client, customers()
     table.to_csv(laptop.folder / "customers.csv", index=False)

@@ -61,7 +61,7 @@ def test_the_next_export_removes_what_a_killed_one_left_and_nothing_else(workers
     ("harm", "cause"),
     [(lambda file: file.write_bytes(b"1234"), "is damaged: its 4 bytes"), (Path.unlink, "is missing")],
 )
-def test_a_harmed_checkpoint_is_named_as_such(workers, caplog, harm, cause):
+def test_a_harmed_checkpoint_is_named_as_such(workers, harm, cause):
     workers.work = None
     best = ans_tune.run(STUDY).best.number
     (file,) = Path().glob(f"ans-tune.artifacts/*/trial-{best}-*")
@@ -70,7 +70,7 @@ def test_a_harmed_checkpoint_is_named_as_such(workers, caplog, harm, cause):
         ans_tune.export("s", "model")
     assert "keep_weights" not in str(refusal.value)
     ans_tune.export("s", "model", ensemble=True)
-    assert cause in caplog.text
+    assert f"without trial {best}" in Path("model/README.md").read_text()
     ans_tune.fork("s", "t")
     with pytest.raises(ans_tune.InputError, match="is missing"):
         ans_tune.export("t", "model")

@@ -1,0 +1,37 @@
+import pytest
+import torch
+
+import ans_tune
+from ans_tune.inference.ensemble import Ensemble
+
+STUDY = {"name": "s", "data": "digits", "epochs": 1, "trials": 1, "space": {"width": 4, "layers": 1}}
+
+
+@pytest.fixture
+def full_gpus(workers, monkeypatch):
+    """Returns a function that runs a study, and then makes two GPUs appear which look idle but hold nothing."""
+    asked = []
+
+    def move(ensemble, device):
+        asked.append(str(device))
+        if str(device) != "cpu":
+            raise torch.OutOfMemoryError
+        return ensemble
+
+    def run(**keys):
+        workers.work = None
+        ans_tune.run(STUDY | keys)
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+        monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (10, 10))
+        monkeypatch.setattr(Ensemble, "to", move)
+        return asked
+
+    return run
+
+
+@pytest.mark.parametrize(("keys", "devices"), [({"gpus_per_worker": 0}, ["cpu"]), ({}, ["cuda:1", "cpu"])])
+def test_an_export_ends_on_the_cpu_if_it_may_not_or_cannot_use_a_gpu(full_gpus, keys, devices):
+    asked = full_gpus(**keys)
+    assert ans_tune.export("s", "model").description["scores"]["validation"]["nll"] > 0
+    assert asked == devices
