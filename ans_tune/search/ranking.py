@@ -26,6 +26,14 @@ def pareto_front(trials: Iterable[Trial], objectives: Sequence[str]) -> list[Tri
     return [trial for _, trial in front]
 
 
+def selection_of(spec: StudySpec) -> Selection:
+    """The study's `select`. Without one, a lone objective is the goal, which puts the best trial on the front."""
+    if len(spec.objectives) > 1 or spec.select != Selection():
+        return spec.select
+    (goal,) = spec.objectives
+    return Selection(maximize=goal) if goal in MAXIMISED else Selection(minimize=goal)
+
+
 def ranked(trials: Iterable[Trial], select: Selection) -> list[Trial]:
     """The COMPLETE trials, best first. Those outside the caps of `select` come last."""
     goal = select.maximize or select.minimize
@@ -45,12 +53,12 @@ def best_trial(trials: Iterable[Trial], select: Selection) -> Trial | None:
 
 def contenders(study: Study) -> list[Trial]:
     """The trials that could be the best, in order."""
-    select = study.spec.select
+    select = selection_of(study.spec)
     return [trial for trial in ranked(study.trials, select) if _within_caps(trial.metrics, select)]
 
 
 def require_best(study: Study) -> Trial:
-    if best := best_trial(study.trials, study.spec.select):
+    if best := best_trial(study.trials, selection_of(study.spec)):
         return best
     name = study.spec.name
     if any(trial.state == "COMPLETE" for trial in study.trials):
@@ -64,7 +72,7 @@ def require_best(study: Study) -> Trial:
 
 
 def describe_rule(spec: StudySpec) -> str:
-    select = spec.select
+    select = selection_of(spec)
     name = select.maximize or select.minimize or ("log_likelihood" if spec.named_task == "regression" else "")
     goal = (
         f"the {'highest' if name in MAXIMISED else 'least'} {METRICS[name].words if name else 'error + ECE'}"
@@ -96,7 +104,7 @@ def summarise(study: Study) -> Status:
         epochs=sum(trial.epochs for trial in trials),
         objectives=list(spec.objectives),
         front=pareto_front(trials, spec.objectives),
-        best=best_trial(trials, spec.select),
+        best=best_trial(trials, selection_of(spec)),
         rule=describe_rule(spec),
         driver=study.driver,
         task=study.data.task,

@@ -2,9 +2,10 @@ import random
 
 import pytest
 
-from ans_tune.records import Trial
-from ans_tune.search.ranking import best_trial, pareto_front
-from ans_tune.spec.study import Selection
+from ans_tune.records import Study, Trial
+from ans_tune.search.ranking import best_trial, contenders, pareto_front, require_best, summarise
+from ans_tune.sources.dataset import DataSummary
+from ans_tune.spec.study import Selection, StudySpec
 
 
 def random_trials(seed):
@@ -42,3 +43,27 @@ def test_the_best_has_the_least_error_plus_ece_or_meets_the_cap():
         allowed = [trial.metrics["accuracy"] for trial in complete if trial.metrics["ece"] <= 0.125]
         capped = best_trial(trials, Selection(maximize="accuracy", max_ece=0.125))
         assert (capped and capped.metrics["accuracy"]) == max(allowed, default=None)
+
+
+def study_of(trials, **keys):
+    spec = StudySpec.model_validate({"name": "s", "data": "digits"} | keys)
+    return Study(spec, len(trials), DataSummary([1], 2, 10, 10, 10, ""), trials)
+
+
+@pytest.mark.parametrize(
+    ("objective", "rule"),
+    [("accuracy", "the highest accuracy"), ("ece", "the least ECE"), ("nll", "the least NLL")],
+)
+def test_a_lone_objective_chooses_the_best(objective, rule):
+    studies = [study_of(trials, objectives=[objective]) for trials in map(random_trials, range(30))]
+    for study in (one for one in studies if summarise(one).front):
+        status = summarise(study)
+        assert status.best in status.front
+        assert status.best is require_best(study) is contenders(study)[0]
+        assert status.rule == rule
+
+
+def test_a_stated_rule_overrides_a_lone_objective():
+    trials = random_trials(0)
+    status = summarise(study_of(trials, objectives=["accuracy"], select={"minimize": "nll"}))
+    assert status.best.metrics["nll"] == min(t.metrics["nll"] for t in trials if t.state == "COMPLETE")
