@@ -1,6 +1,5 @@
 """Which trials `confirm` retrains, on which seeds, and what their scores allow one to say."""
 
-import functools
 import hashlib
 import itertools
 import json
@@ -13,10 +12,11 @@ import numpy as np
 
 from ans_tune.catalog.metrics import MAXIMISED, METRICS
 from ans_tune.catalog.settings import SETTINGS
-from ans_tune.jobs import Metrics, Params
+from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.search.pruning import forecast
-from ans_tune.search.ranking import contenders, ranked, require_best
+from ans_tune.search.ranking import contenders, ranked, require_best, selection_of
+from ans_tune.spec.space import Space
 
 _SEED_STREAM = 0xC0F
 
@@ -51,40 +51,36 @@ def choose_entrants(study: Study, top: int) -> tuple[list[Entrant], Entrant]:
     A study that gave each method an equal budget enters the best of each.
     """
     require_best(study)
-
-    entrant = functools.partial(_entrant, study)
-
     finalists: dict[str, Entrant] = {}
     each_method = study.spec.equal_budget
-    for one in map(entrant, contenders(study)):
+    for one in (_entrant(study, trial) for trial in contenders(study)):
         finalists.setdefault(str(one.settings["method"]) if each_method else key_of(one.settings), one)
-    plain = [
-        trial for trial in study.trials if trial.metrics and entrant(trial).settings.get("method") == "none"
-    ]
-    pruned = sorted((t for t in plain if t.state == "PRUNED"), key=lambda t: (-t.epochs, forecast(t.metrics)))
     chosen = list(finalists.values())[: None if each_method else top]
-    if plain := [*ranked(plain, study.spec.select), *pruned]:
-        return chosen, entrant(plain[0])
-    shared = {name: value for name, value in chosen[0].settings.items() if "." not in name}
-    layers = study.spec.search_space.fixed.get("layers", SETTINGS["layers"].default)
-    return chosen, Entrant(None, {"layers": layers} | shared | {"method": "none"})
+    return chosen, _baselines(study, chosen[0])[0]
 
 
 def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation | None:
-    """What all of a study's stored runs say, if they hold a finalist and a baseline."""
-    tried = {key_of(_unseeded(settings)): Entrant(None, _unseeded(settings)) for settings, _ in stored}
-    in_order = [*ranked(study.trials, study.spec.select), *study.trials] if tried else []
-    known: dict[str, Entrant] = {}
-    for entrant in (_entrant(study, trial) for trial in in_order):
-        if (key := key_of(entrant.settings)) in tried:
-            known.setdefault(key, entrant)
-    finalists = [one for one in known.values() if study.trials[one.trial or 0].state == "COMPLETE"]
-    plain = [one for one in (tried | known).values() if one.settings["method"] == "none"]
-    baseline = next((one for one in known.values() if one in plain), next(iter(plain), None))
+    """What all of a study's stored runs say, if they hold a finalist and a baseline.
+
+    The runs may come from several calls of `confirm`. Contenders can then differ in their number of runs,
+    and the study's best trial is missing if it came after the last call.
+    """
     seeds = sorted({int(settings["seed"]) for settings, _ in stored})
-    if not finalists or not baseline or len(seeds) < 2:
+    if len(seeds) < 2:
         return None
-    return conclude(study, finalists, baseline, seeds, stored)
+    retrained = {key_of(_unseeded(settings)): _unseeded(settings) for settings, _ in stored}
+    by_key: dict[str, Entrant] = {}
+    for one in (_entrant(study, trial) for trial in ranked(study.trials, selection_of(study.spec))):
+        if (key := key_of(one.settings)) in retrained:
+            by_key.setdefault(key, one)
+    if not (finalists := list(by_key.values())):
+        return None
+    earlier = [Entrant(None, settings) for settings in retrained.values() if settings["method"] == "none"]
+    baselines = (
+        one for one in _baselines(study, finalists[0]) + earlier if key_of(one.settings) in retrained
+    )
+    baseline = next(baselines, None)
+    return baseline and conclude(study, finalists, baseline, seeds, stored)
 
 
 def conclude(
@@ -135,6 +131,24 @@ def interval(values: Sequence[float]) -> Interval:
     mean = statistics.fmean(values)
     margin = float(stdtrit(len(values) - 1, 0.975)) * statistics.stdev(values) / math.sqrt(len(values))
     return Interval(mean, mean - margin, mean + margin)
+
+
+def _baselines(study: Study, winner: Entrant) -> list[Entrant]:
+    """In order of preference: the study's unregularised trials, and then the winner without its regulariser."""
+    space = study.spec.search_space
+    plain = [t for t in study.trials if t.metrics and space.settings(t.params).get("method") == "none"]
+    pruned = sorted((t for t in plain if t.state == "PRUNED"), key=lambda t: (-t.epochs, forecast(t.metrics)))
+    tried = [_entrant(study, trial) for trial in (*ranked(plain, selection_of(study.spec)), *pruned)]
+    shared = {name: value for name, value in winner.settings.items() if "." not in name}
+    return [*tried, Entrant(None, {"layers": _usual_layers(space)} | shared | {"method": "none"})]
+
+
+def _usual_layers(space: Space) -> Value:
+    """For a winner that inferred its depth: of the layers that the study allows, the nearest to the default."""
+    if "layers" not in space.dimensions:
+        return space.fixed["layers"]
+    default = int(SETTINGS["layers"].default)
+    return min(space.dimensions["layers"].values or (), key=lambda layers: abs(int(layers) - default))
 
 
 def _entrant(study: Study, trial: Trial) -> Entrant:

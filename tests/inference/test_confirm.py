@@ -5,8 +5,8 @@ import pytest
 from rig.samples import customers
 
 import ans_tune
-from ans_tune.records import Study
-from ans_tune.search.confirmation import Entrant, conclude, interval
+from ans_tune.records import Study, Trial
+from ans_tune.search.confirmation import Entrant, choose_entrants, conclude, interval, recall
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.reader import read_study
 
@@ -75,3 +75,28 @@ def test_a_regression_study_with_no_plain_trial_gets_a_baseline(engine, command)
     same = ("confirm", "s", "--top", 1, "--seeds", 2)
     assert command(*same).out.startswith(result.verdict)
     assert json.loads(command(*same, "--json").out)["seeds"] == result.seeds
+
+
+def depth_study(**space):
+    spec = read_study({"data": "digits", "space": {"method": "depth"} | space})
+    trial = Trial(0, "COMPLETE", {"method": "depth"}, 27, {"accuracy": 0.9, "ece": 0.1})
+    return Study(spec, 1, DataSummary([1], 2, 10, 10, 1000, ""), [trial])
+
+
+@pytest.mark.parametrize(
+    ("space", "layers"),
+    [({}, 3), ({"layers": 1}, 1), ({"layers": [8, 2]}, 2), ({"layers": {"low": 5, "high": 9}}, 5)],
+)
+def test_a_made_up_baseline_has_layers_that_the_study_allows(space, layers):
+    _, baseline = choose_entrants(depth_study(**space), 1)
+    assert (baseline.trial, baseline.settings["layers"]) == (None, layers)
+
+
+@pytest.mark.parametrize(("stored", "recalled"), [([3], 3), ([3, 1], 1)])
+def test_an_earlier_baseline_is_recalled_until_todays_has_run(stored, recalled):
+    study = depth_study(layers=1)
+    (winner,), baseline = choose_entrants(study, 1)
+    entrants = [winner, *(Entrant(None, baseline.settings | {"layers": layers}) for layers in stored)]
+    scores = {"accuracy": 0.9, "ece": 0.1, "ece_scaled": 0.1}
+    runs = [(one.seeded(seed), scores) for one in entrants for seed in (1, 2)]
+    assert recall(study, runs).baseline.settings["layers"] == recalled
