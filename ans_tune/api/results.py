@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
 from ans_tune.api.places import file_name, remote
+from ans_tune.errors import InputError
 from ans_tune.jobs import Value
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
@@ -87,19 +88,26 @@ def report(
     name: str,
     output: str | os.PathLike[str] | None = None,
     *,
+    model: str | None = None,
     storage: str | None = None,
     server: str | None = None,
 ) -> Path:
-    """Write a study's report, one HTML file that works offline, and return its path. The default is NAME.html."""
+    """Write a study's report, one HTML file that works offline, and return its path. The default is NAME.html.
+
+    The reliability diagrams of your own network need its code, which is imported only if `model` names it,
+    as in "my_module:build".
+    """
     output = output or f"{file_name(name)}.html"
     checked_suffix(output, [".html", ".htm"])
     if client := remote(server, storage):
+        if model is not None:
+            raise InputError("A server runs no model's code for a report. Leave --model out.")
         return write_text(output, client.report(name))
     from ans_tune.reports.pages.report import write_report
     from ans_tune.workflows.report import read_figures
 
     with Database(storage) as database:
-        return write_report(read_figures(database, name), output)
+        return write_report(read_figures(database, name, model), output)
 
 
 def figures(
@@ -107,14 +115,18 @@ def figures(
     output: str | os.PathLike[str] | None = None,
     *,
     format: str = "png",
+    model: str | None = None,
     storage: str | None = None,
 ) -> "dict[str, Figure]":
-    """The report's figures by name. With `output`, a folder, each is also saved there as png, svg or pdf."""
+    """The report's figures by name. With `output`, a folder, each is also saved there as png, svg or pdf.
+
+    `model` is as for `report`.
+    """
     from ans_tune.reports.figures.images import write_folder_of_images
     from ans_tune.workflows.report import read_figures
 
     with Database(storage) as database:
-        drawn = read_figures(database, name).by_name()
+        drawn = read_figures(database, name, model).by_name()
     if output is not None:
         write_folder_of_images(drawn, Path(output).expanduser(), format)
     return drawn

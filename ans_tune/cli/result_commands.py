@@ -10,6 +10,10 @@ import typer
 import ans_tune
 from ans_tune.cli.options import AsJson, Host, Name, Port, Server, Storage, option, study_names, values_of
 
+OwnModel = Annotated[
+    str | None, option(metavar="MODULE:FUNCTION", help="Import your own network, to draw its reliability.")
+]
+
 
 class Format(enum.StrEnum):
     TABLE = "table"
@@ -61,11 +65,12 @@ def report(
     output: Annotated[
         str | None, option("--output", "-o", metavar="FILE", help="Default: NAME.html.")
     ] = None,
+    model: OwnModel = None,
     storage: Storage = None,
     server: Server = None,
 ) -> None:
     """Write a study's report as one HTML file."""
-    print(ans_tune.report(name, output, storage=storage, server=server))
+    print(ans_tune.report(name, output, model=model, storage=storage, server=server))
 
 
 def heatmap(
@@ -98,10 +103,11 @@ def figures(
     name: Name,
     output: Annotated[str, option("--output", "-o", metavar="DIR", help="The folder to write them to.")],
     kind: Annotated[str, typer.Option("--format", metavar="png|svg|pdf")] = "png",
+    model: OwnModel = None,
     storage: Storage = None,
 ) -> None:
     """Save the report's figures as image files."""
-    for figure in ans_tune.figures(name, output, format=kind, storage=storage):
+    for figure in ans_tune.figures(name, output, format=kind, model=model, storage=storage):
         print(Path(output, f"{figure}.{kind.lower()}"))
 
 

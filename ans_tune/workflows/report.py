@@ -1,24 +1,43 @@
 """Gathers all that a study's report shows."""
 
 from dataclasses import replace
+from pathlib import Path
 
+from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import get_entry, read_confirmations, read_study
+from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_study
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.search.confirmation import recall
-from ans_tune.search.ranking import best_trial
 
 
-def read_figures(database: Database, name: str) -> StudyFigures:
+def read_figures(database: Database, name: str, model: str | None = None) -> StudyFigures:
+    """Whoever can write to a store can make it name any code, so only the caller's `model` is ever imported."""
     entry = get_entry(database, name)
+    if model is not None:
+        entry = _with_callers_model(entry, model)
     study = read_study(database, entry)
     figures = StudyFigures(study, recall(study, read_confirmations(database, entry)))
-    if not (best := best_trial(study.trials, study.spec.select)):
+    if not (best := figures.findings.best):
         return figures
+    if model is None and entry.spec.model not in BACKBONES:
+        obstacle = (
+            f"It needs the code of {entry.spec.model}, and reading a study runs none. If you trust that code, "
+            f"run the report from its folder with --model {entry.spec.model}."
+        )
+        return replace(figures, obstacle=obstacle)
     from ans_tune.workflows.inspecting import inspect_trial
 
     try:
         return replace(figures, inspection=inspect_trial(database, entry, best))
     except InputError as error:
-        return replace(figures, obstacle=str(error))
+        return replace(figures, obstacle=f"It needs the trial's weights, network and data. {error}")
+
+
+def _with_callers_model(entry: Entry, model: str) -> Entry:
+    """The stored folder is not searched either: it could hold other code under the same name."""
+    if model != entry.spec.model:
+        raise InputError(
+            f"The model of '{entry.spec.name}' is {entry.spec.model}, not {model}. Correct --model, or leave it out."
+        )
+    return replace(entry, spec=entry.spec.model_copy(update={"model_folder": str(Path.cwd())}))

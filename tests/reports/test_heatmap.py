@@ -60,11 +60,50 @@ def test_where_keeps_the_matching_trials(study):
     assert heatmap.note is None
 
 
-def test_unvisited_cells_are_blank_and_axes_are_sorted(study):
+def test_cells_without_a_score_have_no_value_and_axes_are_sorted(study):
     figure = build_heatmap(study, *AXES).figure()
     assert [list(row) for row in figure.data[0].z] == [[pytest.approx(0.85), 0.6], [None, None]]
     assert figure.layout.xaxis.ticktext == ("0.5", "2")
     assert figure.layout.xaxis.title.text == "ANS α"
+
+
+def texts(trace):
+    return [list(row) for row in trace.text]
+
+
+def test_a_cell_with_trials_and_no_score_says_why(study):
+    assert texts(build_heatmap(study, *AXES).figure().data[1]) == [["", ""], ["failed", "pruned"]]
+    assert texts(build_heatmap(study, *AXES, epoch=1).figure().data[1]) == [["", ""], ["failed", ""]]
+
+
+def test_a_cell_owns_up_to_the_trials_missing_from_its_mean(study, make_trial):
+    study.trials.append(make_trial(6, ans(2.0, 1.0, width=64), [], "FAIL"))
+    scores, unscored = build_heatmap(study, *AXES).figure().data
+    assert scores.hovertext[0][1].endswith("1 trial<br>Left out: failed (1)")
+    assert unscored.z[0][1] is None
+
+
+@pytest.mark.parametrize(("metric", "column"), [("accuracy", 0), ("ece", 1)])
+def test_the_best_cell_is_outlined(study, metric, column):
+    (outline,) = build_heatmap(study, *AXES, metric=metric).figure().layout.shapes
+    assert (outline.x0 + outline.x1, outline.y0 + outline.y1) == pytest.approx((2 * column, 0))
+
+
+@pytest.mark.parametrize(
+    ("metric", "worst", "ends", "tick"),
+    [
+        ("accuracy", 0.1, (0.91, 0.97), "≤ 0.910"),
+        ("nll", 0.1, (0.03, 0.09), "≥ 0.090"),
+        ("accuracy", 0.94, (None, None), None),
+    ],
+)
+def test_one_bad_cell_leaves_the_others_their_colours(make_study, make_trial, metric, worst, ends, tick):
+    scores = {(0.5, 1.0): 0.97, (0.5, 2.0): 0.96, (2.0, 1.0): 0.95, (2.0, 2.0): worst}
+    trials = [make_trial(n, ans(*place), [(score, 0.1)]) for n, (place, score) in enumerate(scores.items())]
+    (trace,) = build_heatmap(make_study(trials, epochs=1, space=SPACE), *AXES, metric=metric).figure().data
+    assert (trace.zmin, trace.zmax) == pytest.approx(ends)
+    assert (trace.colorbar.ticktext or [None])[-1] == tick
+    assert trace.z[1][1] == pytest.approx(worst if metric == "accuracy" else 1 - worst)
 
 
 def test_ranges_are_binned_on_their_own_scale(make_study, make_trial):

@@ -39,7 +39,7 @@ def test_the_report_has_every_section_and_its_controls_work(study, open_page):
 
 def test_the_report_does_without_the_data(study):
     Path("t.csv").unlink()
-    assert "This needs the trial" in ans_tune.report("s").read_text()
+    assert "This section is left out. It needs the trial" in ans_tune.report("s").read_text()
 
 
 def test_a_regression_on_one_input_shows_its_fit(workers):

@@ -8,6 +8,7 @@ import ans_tune
 from ans_tune.errors import InputError
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.reports.pages.report import write_report
+from ans_tune.search.confirmation import recall
 from ans_tune.search.ranking import summarise
 from ans_tune.spec.reader import read_study
 
@@ -85,9 +86,71 @@ def test_the_ringed_trials_are_the_front_of_the_objectives(report, make_searched
     assert set(zip(rings["x"], rings["y"], strict=True)) == front
 
 
-def test_one_objective_shows_accuracy_against_ece(report, make_study, trials):
-    page = report(make_study(trials, epochs=2, space=SPACE, objectives=["nll"]))
-    assert figures(page, "front")[0]["data"][0]["y"] == [0.97, 0.95, 0.90]
+@pytest.mark.parametrize(("objective", "x"), [("accuracy", [0.06, 0.02, 0.01]), ("nll", [0.03])])
+def test_a_lone_objective_is_an_axis_of_the_front(report, make_study, trials, objective, x):
+    page = report(make_study(trials, epochs=2, space=SPACE, objectives=[objective]))
+    assert figures(page, "front")[0]["data"][0]["x"] == pytest.approx(x)
+    assert words(page, "verdict").startswith("Trial 0 is the best")
+    assert "no ring" not in words(page, "front")
+
+
+def test_a_best_trial_off_the_front_is_explained(report, make_study, trials):
+    page = report(make_study(trials, epochs=2, space=SPACE, objectives=["accuracy", "nll"]))
+    assert "no ring: it is chosen by another rule, the least error + ECE." in words(page, "front")
+
+
+@pytest.mark.parametrize(("alpha", "advised"), [(0.0, False), (1.0, True)])
+def test_no_advice_is_given_on_a_setting_without_effect(report, make_study, make_trial, alpha, advised):
+    trials = [
+        make_trial(n, {"method": "ans", "ans.alpha": alpha, "ans.beta": beta}, [(0.9 - beta / 10, 0.1)])
+        for n, beta in enumerate([0.5, 1.0])
+    ]
+    page = report(make_study(trials, epochs=1, space={"ans.alpha": [0, 1, 2], "ans.beta": [0.5, 1, 2]}))
+    assert ("a smaller ANS β" in words(page, "verdict")) == advised
+
+
+def test_the_methods_count_only_trials_that_began(report, make_study, make_trial, trials):
+    waiting = [
+        make_trial(4, {"method": "none", "width": 16}, [], "WAITING"),
+        make_trial(5, {"method": "dropout", "width": 16}, [(0.4, 0.1)], "WAITING"),
+        make_trial(6, {"method": "ans", "width": 16}, [], "WAITING"),
+    ]
+    space = SPACE | {"method": ["none", "dropout", "ans"]}
+    table = words(report(make_study(trials + waiting, epochs=2, space=space)), "methods")
+    assert re.findall(r"\d+ of \d+", table) == ["1 of 2", "2 of 3"]
+    assert table.endswith("No trial has begun.")
+
+
+def retrain(study, numbers, seeds):
+    """Stored runs, as `confirm` leaves them."""
+    names = ("accuracy", "nll", "ece", "ece_scaled", "ece_perfect")
+    settings = [study.spec.search_space.settings(t.params) for t in study.trials if t.number in numbers]
+    return [
+        (own | {"seed": seed}, dict.fromkeys(names, seed / 10)) for own in settings for seed in range(seeds)
+    ]
+
+
+def confirmed_report(study, runs, tmp_path):
+    return write_report(StudyFigures(study, recall(study, runs)), tmp_path / "r.html").read_text(
+        encoding="utf-8"
+    )
+
+
+def test_a_best_trial_that_came_after_the_confirmation_is_not_called_retrained(make_study, trials, tmp_path):
+    study = make_study(trials[:3], epochs=2, space=SPACE)
+    page = confirmed_report(study, retrain(study, [0, 2], 3), tmp_path)
+    verdict = words(page, "verdict")
+    assert "Trial 1 has not been retrained. An earlier confirmation covered trials 0 and 2." in verdict
+    assert "ans-tune confirm" in verdict
+    assert "It was retrained" not in verdict
+    assert "The study's best" not in html.unescape(page)
+
+
+def test_each_setting_states_its_own_number_of_seeds(make_study, trials, tmp_path):
+    study = make_study(trials[:3], epochs=2, space=SPACE)
+    page = confirmed_report(study, retrain(study, [0], 5) + retrain(study, [1], 2), tmp_path)
+    assert "It was retrained on 2 fresh seeds" in words(page, "verdict")
+    assert re.findall(r"trial (\d) (\d) ", words(page, "confirm")) == [("1", "2"), ("0", "5")]
 
 
 def test_a_pruned_curve_ends_where_it_was_stopped(report, make_study, trials):

@@ -17,17 +17,18 @@ _LONE_MARGIN = 0.01
 
 
 class Front(NamedTuple):
-    """`objectives` decide which trials are ringed. The first two are the figure's y and x."""
+    """`objectives` decide which `trials` are ringed. The first two are the figure's y and x."""
 
     objectives: list[str]
+    trials: list[Trial]
     figure: Figure
 
 
 def draw_front(findings: Findings) -> Front | None:
     """Every COMPLETE trial by method, with the front and the best trial marked."""
     spec, trials = findings.study.spec, findings.study.trials
-    # One objective has no trade-off of its own, so the usual one is shown.
-    wanted = spec.objectives if len(spec.objectives) > 1 else spec.scores[:2]
+    # One objective has no trade-off of its own, so it is set against a headline score.
+    wanted = list(dict.fromkeys([*spec.objectives, *spec.scores]))[: max(2, len(spec.objectives))]
     objectives = [name for name in METRICS if name in wanted]
     front = pareto_front(trials, objectives)
     if not front:
@@ -66,7 +67,7 @@ def draw_front(findings: Findings) -> Front | None:
         if name in (x, y):
             add_line = figure.add_vline if name == x else figure.add_hline
             add_line(cap, line=cap_line, annotation_text=f"{metric_words(name)} cap")
-    return Front(objectives, figure)
+    return Front(objectives, front, figure)
 
 
 def _method_trace(findings: Findings, method: str, x: str, y: str, size: int) -> dict[str, Any]:

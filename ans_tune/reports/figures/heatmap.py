@@ -1,74 +1,150 @@
 """Drawing a heatmap."""
 
+import statistics
 import textwrap
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from plotly.graph_objects import Figure
 
 from ans_tune.catalog.metrics import METRICS
+from ans_tune.jobs import Value
 from ans_tune.reports.figures.theme import THEME, themed_figure
 from ans_tune.reports.findings.axes import Axis
-from ans_tune.reports.findings.metric_map import MetricMap
+from ans_tune.reports.findings.metric_map import Cell, MetricMap, best_cells
 from ans_tune.reports.labels import counted, setting_label, spell_score
 
 # Plotly wraps no text. This many characters fit on a phone.
 _LINE_LENGTH = 48
 _LINE_PIXELS = 17
 _ROW_PIXELS = 34
+# The colours reach at most so many times as far from the best cell as the median one lies.
+_COLOUR_REACH = 4
+
+_Place = tuple[Value, Value]
 
 
 def draw_heatmap(heatmap: MetricMap) -> Figure:
     x_axis, y_axis = heatmap.axes
-    label = METRICS[heatmap.metric]
-    paragraphs = [heatmap.caption, (heatmap.note or "").replace("`", "")]
+    label, best = METRICS[heatmap.metric], best_cells(heatmap)
+    paragraphs = [
+        heatmap.caption,
+        "The best cell is outlined." if best else "",
+        (heatmap.note or "").replace("`", ""),
+    ]
     lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, _LINE_LENGTH)]
     top = 54 + _LINE_PIXELS * len(lines)
     return themed_figure(
-        [_cells_trace(heatmap, x_axis, y_axis)],
+        [_scores_trace(heatmap), *_unscored_traces(heatmap)],
         title={
             "text": f"<b>{label.title}</b>" + (f"  ({label.better} is better)" if label.better else ""),
             "subtitle": {"text": "<br>".join(lines)},
         },
         xaxis=_axis_layout(x_axis),
         yaxis=_axis_layout(y_axis),
+        shapes=[_outline(heatmap, cell) for cell in best],
         margin={"t": top},
         height=top + 60 + max(240, _ROW_PIXELS * len(y_axis.positions)),
     )
 
 
-def _cells_trace(heatmap: MetricMap, x_axis: Axis, y_axis: Axis) -> dict[str, Any]:
+def _scores_trace(heatmap: MetricMap) -> dict[str, Any]:
     label = METRICS[heatmap.metric]
-    columns, rows = x_axis.slot_labels(), y_axis.slot_labels()
-    values: list[list[float | None]] = [[None] * len(columns) for _ in rows]
-    numbers, hovers = [[""] * len(columns) for _ in rows], [[""] * len(columns) for _ in rows]
-    for cell in heatmap.cells:
-        column, row = x_axis.positions.index(cell.x), y_axis.positions.index(cell.y)
-        spread = (
-            f" ± {spell_score(cell.spread, heatmap.metric)} (standard deviation)" if cell.count > 1 else ""
-        )
-        values[row][column] = cell.value
-        numbers[row][column] = spell_score(cell.value, heatmap.metric, label.decimals or 3)
-        hovers[row][column] = (
-            f"{setting_label(heatmap.x)}: {columns[column]}<br>{setting_label(heatmap.y)}: {rows[row]}<br>"
-            f"{label.title}: <b>{spell_score(cell.value, heatmap.metric)}</b>{spread}<br>"
-            f"{counted(cell.count, 'trial')}"
-        )
-    return {
-        "type": "heatmap",
-        "z": values,
-        "text": numbers,
-        "texttemplate": "%{text}",
-        "hovertext": hovers,
-        "hovertemplate": "%{hovertext}<extra></extra>",
-        "hoverongaps": False,
-        "xgap": 2,
-        "ygap": 2,
+    values = {(cell.x, cell.y): cell.value for cell in heatmap.cells}
+    texts = {place: _spell(heatmap, value) for place, value in values.items()}
+    details = {(cell.x, cell.y): _describe(heatmap, cell) for cell in heatmap.cells}
+    trace: dict[str, Any] = _trace(heatmap, values, texts, details) | {
         # The bright end is the better one, whichever way the metric runs.
         "colorscale": THEME["scales"]["score" if label.better else "neutral"],
         "reversescale": label.better == "lower",
         "colorbar": {"thickness": 10, "outlinewidth": 0, "ypad": 0},
-        "showscale": len({cell.value for cell in heatmap.cells}) > 1,
+        "showscale": len(set(values.values())) > 1,
     }
+    if ends := _shortened_scale(heatmap):
+        best, limit = ends
+        middle, beyond = (best + limit) / 2, "≤" if limit < best else "≥"
+        words = [_spell(heatmap, best), _spell(heatmap, middle), f"{beyond} {_spell(heatmap, limit)}"]
+        trace |= {"zmin": min(ends), "zmax": max(ends)}
+        trace["colorbar"] |= {"tickvals": [best, middle, limit], "ticktext": words}
+    return trace
+
+
+def _shortened_scale(heatmap: MetricMap) -> tuple[float, float] | None:
+    """The scale's best and worst end, if cells far worse than the rest would leave the rest one colour."""
+    if not (cells := best_cells(heatmap)):
+        return None
+    best, values = cells[0].value, {cell.value for cell in heatmap.cells}
+    reach = _COLOUR_REACH * (statistics.median(values) - best)
+    return (best, best + reach) if any(abs(value - best) > abs(reach) for value in values) else None
+
+
+def _unscored_traces(heatmap: MetricMap) -> list[dict[str, Any]]:
+    """The cells that have trials and no score, in grey, each named by its commonest cause."""
+    scored = {(cell.x, cell.y) for cell in heatmap.cells}
+    causes = {place: counts for place, counts in heatmap.left_out.items() if place not in scored}
+    if not causes:
+        return []
+    texts = {place: counts.most_common(1)[0][0] for place, counts in causes.items()}
+    details = {place: _spell_left_out(counts) for place, counts in causes.items()}
+    grey = {"colorscale": [[0, THEME["unscored"]], [1, THEME["unscored"]]], "showscale": False}
+    return [_trace(heatmap, dict.fromkeys(causes, 0), texts, details) | grey]
+
+
+def _trace(
+    heatmap: MetricMap,
+    values: Mapping[_Place, float],
+    texts: Mapping[_Place, str],
+    details: Mapping[_Place, str],
+) -> dict[str, Any]:
+    x_axis, y_axis = heatmap.axes
+    columns, rows = (dict(zip(axis.positions, axis.slot_labels(), strict=True)) for axis in heatmap.axes)
+    hovers = {
+        (
+            x,
+            y,
+        ): f"{setting_label(heatmap.x)}: {columns[x]}<br>{setting_label(heatmap.y)}: {rows[y]}<br>{detail}"
+        for (x, y), detail in details.items()
+    }
+
+    def grid(by_place: Mapping[_Place, object], blank: object) -> list[list[object]]:
+        return [[by_place.get((x, y), blank) for x in x_axis.positions] for y in y_axis.positions]
+
+    return {
+        "type": "heatmap",
+        "z": grid(values, None),
+        "text": grid(texts, ""),
+        "texttemplate": "%{text}",
+        "hovertext": grid(hovers, ""),
+        "hovertemplate": "%{hovertext}<extra></extra>",
+        "hoverongaps": False,
+        "xgap": 2,
+        "ygap": 2,
+    }
+
+
+def _describe(heatmap: MetricMap, cell: Cell) -> str:
+    metric, left_out = heatmap.metric, heatmap.left_out.get((cell.x, cell.y))
+    spread = f" ± {spell_score(cell.spread, metric)} (standard deviation)" if cell.count > 1 else ""
+    lines = [
+        f"{METRICS[metric].title}: <b>{spell_score(cell.value, metric)}</b>{spread}",
+        counted(cell.count, "trial"),
+    ]
+    return "<br>".join([*lines, _spell_left_out(left_out)] if left_out else lines)
+
+
+def _spell_left_out(counts: Counter[str]) -> str:
+    return "Left out: " + ", ".join(f"{cause} ({count:,})" for cause, count in counts.most_common())
+
+
+def _spell(heatmap: MetricMap, value: float) -> str:
+    return spell_score(value, heatmap.metric, METRICS[heatmap.metric].decimals or 3)
+
+
+def _outline(heatmap: MetricMap, cell: Cell) -> dict[str, Any]:
+    column, row = heatmap.axes[0].positions.index(cell.x), heatmap.axes[1].positions.index(cell.y)
+    corners = {"x0": column - 0.48, "x1": column + 0.48, "y0": row - 0.48, "y1": row + 0.48}
+    return {"type": "rect", "line": {"color": THEME["best"], "width": 3}} | corners
 
 
 def _axis_layout(axis: Axis) -> dict[str, Any]:

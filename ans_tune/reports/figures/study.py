@@ -32,6 +32,12 @@ class StudyFigures:
     def findings(self) -> Findings:
         return Findings(self.study)
 
+    @property
+    def confirms_best(self) -> bool:
+        """False too where the best trial came after the last `confirm`."""
+        best, confirmation = self.findings.best, self.confirmation
+        return bool(best and confirmation and confirmation.finalists[0].trial == best.number)
+
     @cached_property
     def front(self) -> Front | None:
         return draw_front(self.findings)

@@ -1,13 +1,14 @@
 """One metric over two settings: the mean, spread and number of the trials in each visited cell."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ans_tune.catalog.metrics import METRICS
 from ans_tune.jobs import Value
-from ans_tune.records import Study
+from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.axes import Axis, axis_for
 from ans_tune.reports.findings.scores import Score, select_scores
 from ans_tune.reports.labels import counted, listed, spell_params
@@ -31,8 +32,9 @@ class Cell:
 class MetricMap:
     """One metric over two settings.
 
-    `cells` holds the visited cells only, and `caption` says which trials are in them. `note` is a warning
-    for the reader, such as why the map is empty.
+    `cells` holds the cells with a score only, and `caption` says which trials are in them. `note` is a warning
+    for the reader, such as why the map is empty. `left_out` counts, by `(x, y)` and then by cause, the trials
+    that gave no score.
     """
 
     x: str
@@ -41,7 +43,17 @@ class MetricMap:
     cells: list[Cell]
     caption: str
     note: str | None
+    left_out: dict[tuple[Value, Value], Counter[str]] = field(repr=False)
     axes: tuple[Axis, Axis] = field(repr=False)
+
+
+def best_cells(metric_map: MetricMap) -> list[Cell]:
+    """The best cell, with any that tie. None where no cell is worse, or the metric has no better end."""
+    better, values = METRICS[metric_map.metric].better, {cell.value for cell in metric_map.cells}
+    if not better or len(values) < 2:
+        return []
+    best = max(values) if better == "higher" else min(values)
+    return [cell for cell in metric_map.cells if cell.value == best]
 
 
 def map_metric(
@@ -59,7 +71,7 @@ def map_metric(
     satisfy raises InputError; a map with too few trials so far says so in its `note`.
     """
     metric, where = (metric or study.spec.scores[0]).lower(), where or {}
-    scores, shortage = select_scores(study, x, y, metric, epoch, where)
+    scores, unscored, shortage = select_scores(study, x, y, metric, epoch, where)
     x_axis, y_axis = axis_for(study, x), axis_for(study, y)
     slots = defaultdict(list)
     for trial, value in scores:
@@ -74,9 +86,19 @@ def map_metric(
         )
         for (column, row), values in sorted(slots.items())
     ]
+    left_out: dict[tuple[Value, Value], Counter[str]] = {}
+    for trial in unscored:
+        across, up = (axis.positions[axis.slot(trial.params[axis.name])] for axis in (x_axis, y_axis))
+        left_out.setdefault((across, up), Counter())[_why_left_out(trial, epoch)] += 1
     caption = _caption(study, len(scores), epoch, where)
     note = shortage or _width_caveat(scores, metric)
-    return MetricMap(x, y, metric, cells, caption, note, (x_axis, y_axis))
+    return MetricMap(x, y, metric, cells, caption, note, left_out, (x_axis, y_axis))
+
+
+def _why_left_out(trial: Trial, epoch: int | None) -> str:
+    if trial.state == "COMPLETE" or (epoch and trial.epochs >= epoch):
+        return "no value"
+    return "failed" if trial.state == "FAIL" else trial.state.lower()
 
 
 def _caption(study: Study, count: int, epoch: int | None, where: Mapping[str, Any]) -> str:

@@ -19,9 +19,17 @@ class Score(NamedTuple):
     value: float
 
 
+class MapTrials(NamedTuple):
+    """`left_out` are the trials that drew both settings and have no score. `note` says why scores are few."""
+
+    scores: list[Score]
+    left_out: list[Trial]
+    note: str | None
+
+
 def select_scores(
     study: Study, x: str, y: str, metric: str, epoch: int | None, where: Mapping[str, Any]
-) -> tuple[list[Score], str | None]:
+) -> MapTrials:
     """Scores of one epoch from the trials that drew both `x` and `y`, and a note if there are under two."""
     _check_axes(study, x, y)
     if metric not in METRICS:
@@ -33,7 +41,9 @@ def select_scores(
     matching = _matching(study, where)
     drawn = [trial for trial in matching if x in trial.params and y in trial.params]
     if where and study.trials and not drawn:
-        return [], f"No trial that matches --where uses both {x} and {y}. Change or drop --where."
+        return MapTrials(
+            [], [], f"No trial that matches --where uses both {x} and {y}. Change or drop --where."
+        )
     if epoch is None:
         reached = [(trial, trial.metrics) for trial in drawn if trial.state == "COMPLETE"]
     else:
@@ -43,14 +53,16 @@ def select_scores(
     if reached and not scores:
         cause = " Only the method `depth` records it." if metric.startswith("depth") else ""
         raise InputError(f"No trial on this map has a value of '{metric}'.{cause} Choose another metric.")
+    scored = {trial.number for trial, _ in scores}
+    left_out = [trial for trial in drawn if trial.number not in scored]
     if len(scores) > 1:
-        return scores, None
+        return MapTrials(scores, left_out, None)
     goal = "finished" if epoch is None else f"reached epoch {epoch}"
     if scores:
         cause = f"Only one trial with {x} and {y} has {goal}, so the map compares nothing."
     else:
         cause = f"No trial with {x} and {y} has {goal}, so the map is empty."
-    return scores, f"{cause} {_way_to_more(study, drawn, len(reached))}"
+    return MapTrials(scores, left_out, f"{cause} {_way_to_more(study, drawn, len(reached))}")
 
 
 def varying_settings(space: Space) -> list[str]:

@@ -13,17 +13,19 @@ from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Metrics, Params
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.scores import varying_settings
-from ans_tune.search.ranking import best_trial, ranked
+from ans_tune.search.ranking import best_trial, ranked, selection_of
 from ans_tune.spec.space import Range
 
 _EDGE_SHARE = 0.05
+# A setting on the left does nothing while the one on the right is 0.
+_SWITCHED_OFF_BY = {"ans.beta": "ans.alpha", "bin_weight": "bins", "dropout.prediction_draws": "dropout.rate"}
 
 
 class MethodResult(NamedTuple):
     """`leader` is the method's best COMPLETE trial, which may still miss the caps of `select`."""
 
     method: str
-    trials: int
+    begun: int
     complete: int
     leader: Trial | None
     meets_caps: bool
@@ -63,14 +65,14 @@ class Findings:
 
     @cached_property
     def best(self) -> Trial | None:
-        return best_trial(self.study.trials, self.study.spec.select)
+        return best_trial(self.study.trials, selection_of(self.study.spec))
 
     @cached_property
     def ranking(self) -> list[Trial]:
         """The COMPLETE trials best first, then the others by how far they got."""
         others = [t for t in self.study.trials if t.state != "COMPLETE" and self.method_of(t)]
         others.sort(key=lambda trial: (-trial.epochs, trial.number))
-        return ranked(self.study.trials, self.study.spec.select) + others
+        return ranked(self.study.trials, selection_of(self.study.spec)) + others
 
     @cached_property
     def by_method(self) -> dict[str, list[Trial]]:
@@ -96,10 +98,9 @@ class Findings:
         for method in dict.fromkeys(map(self.method_of, self.ranking)):
             trials = self.by_method[method]
             complete = [trial for trial in trials if trial.state == "COMPLETE"]
-            meets_caps = best_trial(complete, self.study.spec.select) is not None
-            results.append(
-                MethodResult(method, len(trials), len(complete), next(iter(complete), None), meets_caps)
-            )
+            meets_caps = best_trial(complete, selection_of(self.study.spec)) is not None
+            begun = sum(trial.state != "WAITING" or trial.epochs > 0 for trial in trials)
+            results.append(MethodResult(method, begun, len(complete), next(iter(complete), None), meets_caps))
         return results
 
     def repeats_of(self, trial: Trial) -> Repeats:
@@ -112,10 +113,10 @@ class Findings:
 
     def edges_of(self, trial: Trial) -> list[Edge]:
         """The trial's settings that lie at an end of what was searched, where there is room beyond."""
-        edges = []
+        edges, settings = [], self.study.spec.search_space.settings(trial.params)
         for name, value in self.chosen_settings(trial).items():
             setting, dimension = SETTINGS[name], self.study.spec.search_space.dimensions[name]
-            if setting.words or name == "seed":
+            if setting.words or name == "seed" or settings.get(_SWITCHED_OFF_BY.get(name, "")) == 0:
                 continue
             if isinstance(dimension, Range):
                 low, high = dimension.low, dimension.high

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Heatmap(MetricMap):
     """One metric over two settings.
 
-    `cells` holds the visited cells only, and `caption` says which trials are in them. `note` is a warning
+    `cells` holds the cells with a score only, and `caption` says which trials are in them. `note` is a warning
     for the reader, such as why the map is empty.
     """
 
@@ -44,7 +44,7 @@ class Heatmap(MetricMap):
         return Path(path).expanduser()
 
     def frame(self) -> "DataFrame":
-        """One row for each visited cell, with the columns of the CSV file."""
+        """One row for each cell with a score, with the columns of the CSV file."""
         from pandas import DataFrame
 
         return DataFrame(map(astuple, self.cells), columns=self._columns())
