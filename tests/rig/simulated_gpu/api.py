@@ -5,6 +5,7 @@ import os
 from types import SimpleNamespace
 
 import torch
+from torch.utils import _triton
 
 from rig.simulated_gpu.device import Generator, Stream
 from rig.simulated_gpu.graph import Graph
@@ -104,6 +105,7 @@ def replacements(gpu):
     return [
         (torch, "Generator", Generator),
         (torch, "autocast", _Autocast),
+        (_triton, "has_triton", lambda: False),
         (torch.backends.cudnn.m, "is_acceptable", lambda tensor: False),
         *((torch.cuda, name, value) for name, value in cuda.items()),
     ]
