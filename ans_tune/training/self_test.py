@@ -13,7 +13,7 @@ import torch
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.settings import completed
 from ans_tune.errors import AnsTuneError
-from ans_tune.jobs import Job, Member, Report
+from ans_tune.jobs import Job, Member, Params, Report
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
@@ -21,7 +21,7 @@ from ans_tune.training.engine import run_job
 _CLASSES, _SIDE, _BATCH_SIZE = 4, 8, 16
 _EPOCHS, _STEPS_PER_EPOCH = 3, 34
 _TOLERANCE = 1e-6
-_SMALL = {"width": 16, "layers": 2, "batch_size": _BATCH_SIZE, "depth.truncation": 4}
+_SMALL: Params = {"width": 16, "layers": 2, "batch_size": _BATCH_SIZE, "depth.truncation": 4}
 
 
 class UnavailableError(Exception):
@@ -58,7 +58,7 @@ def _test(method: str, path: FastPath, device: torch.device) -> str:
     if path.compile and not _has_compiler():
         raise UnavailableError("torch.compile needs Triton on a GPU")
     members = tuple(
-        Member(number, completed({"method": method, "seed": number % 2, "lr": 1e-3 * (1 + number)} | _SMALL))
+        Member(number, completed({**_SMALL, "method": method, "seed": number % 2, "lr": 1e-3 * (1 + number)}))
         for number in range(path.members)
     )
     fast = Job(members, _EPOCHS, _EPOCHS, path.model, stack=path.stack, compile=path.compile)
