@@ -4,11 +4,12 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, Member, Params, Report
 from ans_tune.records import Study, Trial
 from ans_tune.search.packing import Leg, Packer
+from ans_tune.search.pruning import forecast
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
 from ans_tune.search.trial_table import TrialTable
 
@@ -56,6 +57,7 @@ class Coordinator:
         self._tickets = itertools.count()
         self._losses: Counter[int] = Counter()
         self._last_chances: list[Trial] | None = None
+        self._leaders_first = False
         self._failed_before = self.table.counts["FAIL"]
         for trial in study.trials:
             if not trial.finished:
@@ -75,13 +77,21 @@ class Coordinator:
             and self._only_failures()
         )
 
+    @property
+    def _hurries(self) -> bool:
+        return self._leaders_first and not self.table.counts["COMPLETE"]
+
+    def finish_leaders_first(self) -> None:
+        """Until a trial is complete, packs break up, and each worker takes one leader to its last epoch."""
+        self._leaders_first = True
+
     def next_job(self, workers: int) -> tuple[int, Job] | None:
         """A ticket and a job, if one of `workers` is free and there is work."""
         if len(self._running) >= workers:
             return None
         if self._last_chances is None and self._only_failures():
             self._give_last_chances()
-        if not self._waiting:
+        if not self._waiting or self._hurries:
             self._judge()
         if not self._waiting:
             self.sample_ahead(workers)
@@ -92,6 +102,8 @@ class Coordinator:
         share = (ahead + sum(leg.seconds for leg in self._waiting)) / workers
         chances = {trial.number for trial in self._last_chances or []}
         urgent = [leg for leg in self._waiting if leg.number in chances]
+        if self._hurries and not urgent:
+            urgent = [replace(min(self._waiting, key=self._lag), until=self._spec.epochs)]
         pack = self._packer.choose(urgent or self._waiting, share, workers)
         legs = {leg.number: leg for leg in pack.legs}
         self._waiting = [leg for leg in self._waiting if leg.number not in legs]
@@ -144,7 +156,8 @@ class Coordinator:
                 self._checkpointed(assignment, table.trials[number], checkpoint)
 
         overran = self._fail_overruns(assignment) if report.progressed else False
-        if assignment.legs and not report.finished and not overran:
+        breaks_up = self._hurries and len(assignment.legs) > 1 and report.checkpoints
+        if assignment.legs and not report.finished and not overran and not breaks_up:
             return True
         if (report.error or "").startswith(OUT_OF_MEMORY) and assignment.legs:
             self._packer.halve(list(assignment.legs.values()), assignment.size)
@@ -180,6 +193,11 @@ class Coordinator:
         # Building a network, or a pass over the validation rows, is no hang under a very short limit.
         limit = max(self._spec.trial_time_limit or _STALL_SECONDS, 5)
         return [ticket for ticket, one in started.items() if one.since_step > limit * one.size]
+
+    def _lag(self, leg: Leg) -> tuple[float, ...]:
+        """Least for the trial that is furthest on and then scores best or, if none has begun, is quickest."""
+        metrics = self.table.trials[leg.number].metrics
+        return -leg.start, forecast(metrics) if metrics else leg.epoch_seconds
 
     def _only_failures(self) -> bool:
         counts = self.table.counts

@@ -1,5 +1,6 @@
 """`auto`: plan a study, search until the time is nearly up, then ensemble, calibrate, refit and export."""
 
+import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -76,7 +77,7 @@ def run_auto(
         del source
         launch(database, inputs.spec, replace(options, deadline=deadline), signals, inputs, cluster)
     may_refit = may_refit and not inputs.spec.data.limit
-    model = _finish(database, inputs, folder, onnx, may_refit, end + seconds * _OVERRUN)
+    model = _finish(database, inputs, folder, onnx, may_refit, end + seconds * _OVERRUN, reporter)
     write_text(folder / STUDY_FILE, study_text(inputs.spec))
     return model
 
@@ -125,7 +126,13 @@ def _planned(inputs: StudyInputs, source: Source, situation: Situation, seconds:
 
 
 def _finish(
-    database: Database, inputs: StudyInputs, folder: Path, onnx: bool, may_refit: bool, end: float
+    database: Database,
+    inputs: StudyInputs,
+    folder: Path,
+    onnx: bool,
+    may_refit: bool,
+    end: float,
+    reporter: ProgressReporter,
 ) -> "Model":
     from ans_tune.inference.folder import write_folder
     from ans_tune.inference.model import Model
@@ -133,7 +140,8 @@ def _finish(
     from ans_tune.workflows.refitting import refit
 
     entry = get_entry(database, inputs.spec.name)
-    trials = read_study(database, entry, ()).trials
+    reporter.study = read_study(database, entry, ())
+    trials = reporter.study.trials
     # A trial that the clock cut short may still be the best there is.
     cut_short = sorted((t for t in trials if not t.finished and t.epochs), key=lambda trial: -trial.epochs)
     candidates = [*ranked(trials, entry.spec.select)[: entry.spec.keep_weights], *cut_short[:4]]
@@ -151,6 +159,18 @@ def _finish(
     if may_refit:
         seconds = {trial.number: trial.metrics["seconds"] * entry.spec.epochs for trial in candidates}
         chosen = refit(inputs, chosen, seconds, end)
-    module = evaluator.assemble(chosen, **facts)
+    notes = []
+    if short := [one.member.epochs for one in chosen if one.member.epochs < entry.spec.epochs]:
+        notes.append(
+            f"The time ran out: {len(short)} of the model's {len(chosen)} networks trained for fewer than the "
+            f"planned {entry.spec.epochs} epochs, and one for only {min(short)}."
+        )
+        reporter.tell(notes[0])
+    if not any(trial.state == "COMPLETE" for trial in trials):
+        reporter.tell(
+            "No trial is complete, which `confirm` and `export` need. Run `auto` again with a longer --time, or "
+            f"`ans-tune resume {shlex.quote(entry.spec.name)}`."
+        )
+    module = evaluator.assemble(chosen, notes, **facts)
     write_folder(module, folder, onnx=onnx)
     return Model(module, folder)

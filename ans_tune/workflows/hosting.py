@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Options:
-    """How one driver runs a study. At `deadline`, on the monotonic clock, it stops once some trial has weights."""
+    """How one driver runs a study. It stops at `deadline`, on the monotonic clock, or later to complete a trial."""
 
     trials: int | None
     workers: int | None

@@ -17,6 +17,9 @@ from ans_tune.workflows.signals import Signals
 # A longer gap between ticks means that the driver stood still, which is not held against a trial.
 _LONGEST_TICK = 1.0
 _MOST_FAILED_SETUPS = 3
+# With a deadline and no complete trial: the share of the time after which the leaders go first, and the least
+# time past the deadline that they are given. Otherwise they get as long again as the search had.
+_SHARE_BEFORE_HURRYING, _LEAST_OVERTIME = 0.6, 60
 
 _logger = logging.getLogger(__name__)
 
@@ -53,10 +56,15 @@ class Session:
         self._deadline = deadline or self._ticked + (reporter.study.spec.time_limit or math.inf)
         reporter.deadline = self._deadline
         self._awaits_weights = bool(deadline) and not coordinator.table.counts["COMPLETE"]
+        self._hurry_at, self._give_up_at = math.inf, self._deadline
+        if deadline:
+            self._hurry_at = self._ticked + _SHARE_BEFORE_HURRYING * (deadline - self._ticked)
+            self._give_up_at = max(deadline, self._ticked) + max(deadline - self._ticked, _LEAST_OVERTIME)
 
     @property
     def done(self) -> bool:
-        return self._coordinator.done or (self._ticked >= self._deadline and not self._awaits_weights)
+        end = self._deadline if self._coordinator.table.counts["COMPLETE"] else self._give_up_at
+        return self._coordinator.done or (self._ticked >= end and not self._awaits_weights)
 
     def next_job(self) -> tuple[int, Job] | None:
         assignment = None if self._recorder.lagging else self._coordinator.next_job(self._capacity.wanted)
@@ -106,4 +114,10 @@ class Session:
         self._reporter.workers = self._capacity.available
         self._reporter.tick()
         before, self._ticked = self._ticked, time.monotonic()
+        if self._ticked >= self._hurry_at:
+            self._coordinator.finish_leaders_first()
+        if self._ticked >= self._deadline and not self.done:
+            self._reporter.tell(
+                "The time is up, but no trial is complete. The leading ones are being finished."
+            )
         return self._coordinator.pass_time(min(self._ticked - before, _LONGEST_TICK))

@@ -2,7 +2,9 @@ import contextlib
 import io
 import itertools
 import sqlite3
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,8 @@ import ans_tune
 from ans_tune.catalog.settings import shapes_network
 from ans_tune.search.auto_plan import Situation, plan_study
 from ans_tune.search.linearity import is_nearly_linear
+from ans_tune.search.pruning import forecast
+from ans_tune.search.trial_table import TrialTable
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.spec.reader import read_study
 
@@ -123,3 +127,48 @@ def test_a_study_stored_with_a_size_that_it_did_not_use_exports_and_resumes(brie
         store.execute("UPDATE ans_studies SET spec = json_set(spec, '$.data.image_size', 6)")
     assert ans_tune.export("photos", "again").description["interface"]["shape"][1:] == [12, 12]
     assert ans_tune.resume("photos", trials=3).finished_trials == 3
+
+
+@pytest.fixture
+def busy(engine, monkeypatch):
+    """Runs `auto` for 100 s by a clock that only training moves, at so many seconds for one trial's epoch."""
+
+    def auto(seconds_an_epoch):
+        plan = {"trials": 40, "epochs": 9, "pruning": {"first_epoch": 4}}
+        plan["space"] = {"width": 8, "layers": 1, "lr": {"low": 0.001, "high": 0.1}}
+        monkeypatch.setattr(
+            "ans_tune.workflows.auto.plan_study", lambda situation: plan_study(situation) | plan
+        )
+        monkeypatch.setattr("ans_tune.workflows.auto.REFIT_ROWS", 0)
+        now, notices, record = [time.monotonic()], [], TrialTable.record
+
+        def slowly(table, result):
+            now[0] += seconds_an_epoch
+            record(table, result)
+
+        monkeypatch.setattr(TrialTable, "record", slowly)
+        monkeypatch.setattr("ans_tune.workflows.session.time", SimpleNamespace(monotonic=lambda: now[0]))
+        monkeypatch.setattr(
+            "ans_tune.workflows.auto.reader",
+            SimpleNamespace(read_study=lambda document: read_study(document | {"checkpoint_every": 0})),
+        )
+        customers().to_csv("t.csv", index=False)
+        ans_tune.auto("t.csv", time=100, on_progress=lambda progress: notices.extend(progress.notices))
+        return " ".join(notices)
+
+    return auto
+
+
+def test_a_busy_machine_still_completes_its_leading_trial(busy):
+    notices = busy(seconds_an_epoch=6)
+    (complete,) = (trial for trial in ans_tune.trials("t") if trial.state == "COMPLETE")
+    at_break_up = [forecast(trial.curve[1]) for trial in ans_tune.trials("t") if trial.epochs]
+    assert forecast(complete.curve[1]) == min(at_break_up)
+    assert {trial.epochs for trial in ans_tune.trials("t") if trial.epochs} == {2, 9}
+    assert "leading ones are being finished" in notices
+    assert ans_tune.export("t", "again").description["members"][0]["epochs"] == 9
+
+
+def test_a_model_that_had_to_be_cut_short_says_so(busy):
+    assert "No trial is complete" in busy(seconds_an_epoch=40)
+    assert "fewer than the planned 9 epochs" in Path("t-model/README.md").read_text()
