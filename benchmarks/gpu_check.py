@@ -25,6 +25,7 @@ import psutil
 
 import ans_tune
 from ans_tune.sources.loading import load_dataset
+from ans_tune.spec.study import DataSpec
 
 ROOT = Path(__file__).resolve().parents[1]
 ANS_TUNE = [sys.executable, "-m", "ans_tune"]
@@ -76,7 +77,7 @@ class Check:
             "width": 8 if self.rehearse else 32,
             "seed": [0, 1],
         }
-        epochs = 12 if self.rehearse else 100
+        epochs = 6 if self.rehearse else 100
         study = {"data": "digits", "model": "cnn", "search": "grid", "epochs": epochs, "space": space}
         (file := self.folder / "killed.yaml").write_text(json.dumps(study | {"checkpoint_every": 0}))
         storage = f"sqlite:///{self.folder / 'killed.db'}"
@@ -103,7 +104,7 @@ class Check:
     def arrays(self) -> dict:
         """One quick file for both sides, so that neither is timed on decoding images."""
         name = "digits" if self.rehearse else self.data
-        data = load_dataset(**{"path" if Path(name).exists() else "name": name}, seed=0)
+        data = load_dataset(**DataSpec.model_validate(name).model_dump(), seed=0)
         inputs, labels = data.all_for_training(test_too=False).train
         np.savez(self.folder / "data.npz", x=inputs, y=labels)
         return {"rows": len(labels), "shape": data.shape}

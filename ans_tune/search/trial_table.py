@@ -7,7 +7,7 @@ from dataclasses import replace
 from ans_tune.jobs import Checkpoint, EpochResult, Params
 from ans_tune.records import Changes, State, Trial
 from ans_tune.search.pruning import rungs_of
-from ans_tune.search.ranking import pareto_front, ranked
+from ans_tune.search.ranking import pareto_front, ranked, selection_of
 from ans_tune.spec.study import StudySpec
 
 _logger = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ class TrialTable:
         spec, holders = self._spec, self._with_weights
         if len(holders) > spec.keep_weights and self._changes.trials:
             wanted = [
-                *ranked(holders, spec.select)[: spec.keep_weights],
+                *ranked(holders, selection_of(spec))[: spec.keep_weights],
                 *pareto_front(holders, spec.objectives),
             ]
             kept = {trial.number: trial for trial in wanted}
