@@ -45,7 +45,10 @@ class Coordinator:
         *,
         on_gpu: bool = False,
         code: Code = (),
+        obstacle: Callable[[Params], str | None] = lambda _: None,
     ) -> None:
+        """`obstacle` says why a trial of some settings must not begin, if it must not."""
+        self._obstacle = obstacle
         self._spec, self._budget, self._on_gpu = study.spec, study.budget, on_gpu
         self._load_checkpoint, self._code = load_checkpoint, code
         self.table = TrialTable(study.spec, study.trials)
@@ -223,6 +226,9 @@ class Coordinator:
 
     def _queue(self, trial: Trial, most: int | None = None) -> None:
         settings = self._spec.search_space.settings(trial.params)
+        if not trial.epochs and (cause := self._obstacle(settings)):
+            self.table.move(trial, "FAIL", cause.rstrip("."))
+            return
         until = next((rung for rung in self.table.rungs if rung > trial.epochs), self._spec.epochs)
         seconds = self._packer.epoch_seconds(settings)
         self._waiting.append(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ans_tune.jobs import Params
 from ans_tune.records import Progress
 from ans_tune.spec.study import StudySpec
-from ans_tune.workflows.memory import machine_memory
+from ans_tune.workflows.memory import ANYWHERE, MOST_BYTES, machine_memory
 from ans_tune.workflows.planning import StudyInputs, check_counts
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
@@ -41,11 +41,13 @@ class Cluster:
     is_ours: bool
     signals: Signals
 
-    def memory(self) -> int:
-        """The bytes of the largest node."""
+    def room(self, spec: StudySpec) -> tuple[int, str]:
+        """The most bytes that a network may take, and the words that lead up to that figure in a message."""
         from ans_tune.cluster.node_memory import largest_node_memory
 
-        return largest_node_memory() or machine_memory()
+        if spec.wait_for_workers:  # An autoscaler may yet bring a larger node.
+            return MOST_BYTES, ANYWHERE
+        return largest_node_memory() or machine_memory(), "The cluster's largest node has"
 
     def run(
         self,
@@ -62,7 +64,14 @@ class Cluster:
         from ans_tune.workflows.session import Session
 
         on_gpu = bool(self.capacity.gpus)
-        coordinator = Coordinator(reporter.study, keeper.load_checkpoint, on_gpu=on_gpu, code=inputs.code)
+        room = self.room(inputs.spec)
+        coordinator = Coordinator(
+            reporter.study,
+            keeper.load_checkpoint,
+            on_gpu=on_gpu,
+            code=inputs.code,
+            obstacle=lambda settings: inputs.need_at(settings).beyond(*room),
+        )
         for params in given:
             coordinator.enrol(params)
         session = Session(coordinator, keeper, self.capacity, reporter, self.signals, deadline)

@@ -47,16 +47,16 @@ def machine_memory() -> int:
     return int(psutil.virtual_memory().total)
 
 
-def needs_of(spec: StudySpec, data: DataSummary, own: Mapping[tuple[int, int], Outline]) -> list[Need]:
-    """Of the space's corners, least first. `own` outlines a user's network at each size that can be built."""
-    needs = []
-    for settings in extreme_settings(spec.search_space):
-        outline = own.get((int(settings["width"]), int(settings.get("layers", 1))))
-        if outline or spec.model in BACKBONES:
-            weights = count_weights(spec.model, tuple(data.shape), data.classes or 1, settings, outline)
-            each = _COPIES[str(settings["optimizer"])] * (8 if spec.precision == "float64" else 4)
-            needs.append(Need(weights * each, weights, settings))
-    return sorted(needs, key=lambda need: need.size)
+def need_of(
+    spec: StudySpec, data: DataSummary, settings: Params, own: Mapping[tuple[int, int], Outline]
+) -> Need:
+    """`own` outlines a user's network by width and layers. At any other size its need is unknown, and given as 0."""
+    outline = own.get((int(settings["width"]), int(settings.get("layers", 1))))
+    if not outline and spec.model not in BACKBONES:
+        return Need(0, 0, settings)
+    weights = count_weights(spec.model, tuple(data.shape), data.classes or 1, settings, outline)
+    each = _COPIES[str(settings["optimizer"])] * (8 if spec.precision == "float64" else 4)
+    return Need(weights * each, weights, settings)
 
 
 def extreme_settings(space: Space) -> Iterator[Params]:

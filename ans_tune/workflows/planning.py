@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ans_tune.catalog.backbones import BACKBONES, backbone_of
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError
-from ans_tune.jobs import Code
+from ans_tune.jobs import Code, Params
 from ans_tune.ledger.reading import Entry
 from ans_tune.records import Plan
 from ans_tune.search.pruning import expected_epochs
@@ -15,7 +15,7 @@ from ans_tune.sources.dataset import Dataset, DataSummary
 from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 from ans_tune.workflows.idle_settings import idle_settings
-from ans_tune.workflows.memory import Need, machine_memory, needs_of
+from ans_tune.workflows.memory import Need, extreme_settings, machine_memory, need_of
 
 if TYPE_CHECKING:
     from ans_tune.workflows.own_network import OwnNetwork
@@ -38,9 +38,12 @@ class StudyInputs:
 
     def need(self, *, least: bool = False) -> Need:
         """The memory that the study's largest network takes, or its smallest."""
+        needs = map(self.need_at, extreme_settings(self.spec.search_space))
+        return (min if least else max)(needs, key=lambda need: need.size)
+
+    def need_at(self, settings: Params) -> Need:
         sketches = self.network.sketches if self.network else {}
-        needs = needs_of(self.spec, self.data, {size: sketch.outline for size, sketch in sketches.items()})
-        return needs[0 if least else -1] if needs else Need(0, 0, {})
+        return need_of(self.spec, self.data, settings, {size: one.outline for size, one in sketches.items()})
 
 
 def load_inputs(spec: StudySpec) -> StudyInputs:

@@ -62,8 +62,7 @@ def launch(
             if cluster
             else on_cluster(spec, options, reporter, signals) as host
         ):
-            if not spec.wait_for_workers:  # An autoscaler may yet bring a larger node.
-                _check_memory(inputs, bool(entry), reporter, host.memory(), "The cluster's largest node has")
+            _check_memory(inputs, bool(entry), reporter, *host.room(spec))
             _drive(database, inputs, place, options, reporter, host)
     study = read_study(database, get_entry(database, spec.name), ())
     status = summarise(study)
@@ -82,7 +81,7 @@ def _check_memory(
     """A stored study may have begun on larger nodes, and goes on while any of its networks fits."""
     inputs.need(least=is_stored).require(memory, whose)
     if cause := inputs.need().beyond(memory, whose):
-        reporter.tell(f"{cause} Such trials will fail. `ans-tune fork` can leave them out.")
+        reporter.tell(f"{cause} Such trials fail without being built.")
 
 
 def _drive(

@@ -84,11 +84,12 @@ def test_only_the_largest_node_decides_on_a_network_too_large_for_this_machine(w
 
 
 def test_a_stored_study_goes_on_while_some_of_its_networks_fit(workers, monkeypatch):
-    ans_tune.run(LARGE | {"space": {"width": [8, 2048], "layers": 2}})
+    ans_tune.run(LARGE | {"search": "grid", "space": {"width": [8, 2048], "layers": 2}})
     monkeypatch.setattr("ans_tune.cluster.node_memory.largest_node_memory", lambda: 2**24)
     notices = []
     status = ans_tune.resume("s", trials=2, on_progress=lambda progress: notices.extend(progress.notices))
-    assert status.finished_trials == 2
+    assert (status.counts["COMPLETE"], status.counts["FAIL"], len(workers.jobs)) == (1, 1, 1)
+    assert "largest node" in ans_tune.trials("s")[1].reason
     assert "width 2048" in notices[0]
 
 
