@@ -13,7 +13,7 @@ from ans_tune.models.user_code import use_code
 from ans_tune.training.device import DeviceData, flushing_denormals
 from ans_tune.training.failures import describe_failure, is_usable
 from ans_tune.training.learner import Learner
-from ans_tune.training.paths import build_learners
+from ans_tune.training.paths import build_learners, forget_refusals
 
 _MOST_TIME_SPENT_SAVING = 0.05
 
@@ -28,6 +28,7 @@ def run_job(job: Job, data: DeviceData, on_step: Callable[[], None] = lambda: No
         cause, trace = describe_failure(error), traceback.format_exc()
     else:
         return
+    forget_refusals(data)
     if data.device.type == "cuda":
         gc.collect()
         torch.cuda.empty_cache()  # cuBLAS and cuDNN cannot use what torch's allocator holds back.

@@ -21,7 +21,7 @@ from ans_tune.training import tape
 from ans_tune.training.device import DeviceData
 from ans_tune.training.failures import is_out_of_memory, is_usable
 from ans_tune.training.learner import Learner, training_losses
-from ans_tune.training.proof import DifferenceError, prove
+from ans_tune.training.proof import DifferenceError, prove, refuse_work_on_the_host
 
 _Change = Callable[[Learner], None]
 
@@ -75,15 +75,19 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
             learner.losses = training_losses
         if learner.stream is not None:
             learner.draws_random_numbers = job.model not in BACKBONES and _draws_random_numbers(learner)
-            if job.replay and not works(
-                "captured as a CUDA graph", learner, build=_capture, check=_prove_graph
-            ):
+            check = _prove_graph if job.model in BACKBONES else _prove_users_graph
+            if job.replay and not works("captured as a CUDA graph", learner, build=_capture, check=check):
                 learner.replay = None
         elif _repays_a_tape(job, learner) and not works(
             "replayed", learner, build=_record, check=_prove_tape
         ):
             learner.replay_gradients = None
     return learners
+
+
+def forget_refusals(data: DeviceData) -> None:
+    """After a job's error, which may be what failed a fast path, and which took the notice of that with it."""
+    _PROVEN[data] = {key: True for key, held in _PROVEN.get(data, {}).items() if held}
 
 
 def _repays_a_tape(job: Job, learner: Learner) -> bool:
@@ -110,6 +114,11 @@ def _draws_random_numbers(learner: Learner) -> bool:
 def _prove_graph(learner: Learner) -> None:
     if learner.replay:
         prove(learner, learner.replay, learner.step)
+
+
+def _prove_users_graph(learner: Learner) -> None:
+    refuse_work_on_the_host(learner)
+    _prove_graph(learner)
 
 
 def _prove_tape(learner: Learner) -> None:

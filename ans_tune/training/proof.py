@@ -1,7 +1,9 @@
 """Compares a fast training step with the plain one, from the same weights, rows and noise."""
 
+import random
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,6 +32,40 @@ def prove(learner: Learner, fast: Step, plain: Step, plain_rounded_otherwise: St
     with learner.rehearsal(epochs_ahead=1) as rehearse:
         for _ in range(_STEPS):
             rehearse(lambda: _compare(learner, fast, plain, plain_rounded_otherwise or plain))
+
+
+def refuse_work_on_the_host(learner: Learner) -> None:
+    """Raises DifferenceError if a step draws or counts in Python, which a graph would do only once.
+
+    Comparing steps cannot be trusted to find this: a few draws may agree by chance, and a count drifts slowly.
+    """
+
+    def state() -> dict[str, object]:
+        numpy_state = np.random.get_state(legacy=False)["state"]
+        return {
+            "draws random numbers on the CPU": (
+                random.getstate(),
+                numpy_state["key"].tobytes(),
+                numpy_state["pos"],
+                torch.get_rng_state().tolist(),
+            ),
+            "changes a Python number of a layer in each step": [
+                repr(value)
+                for module in learner.stack.network.modules()
+                for value in vars(module).values()
+                if isinstance(value, int | float)
+            ],
+        }
+
+    def step() -> None:
+        before = state()
+        learner.step()
+        for deed, after in state().items():
+            if after != before[deed]:
+                raise DifferenceError(f"it {deed}")
+
+    with learner.rehearsal() as rehearse:
+        rehearse(step)
 
 
 def _compare(learner: Learner, fast: Step, plain: Step, second_plain: Step) -> None:

@@ -1,5 +1,8 @@
 """Faults put into the GPU path on purpose: each must show, and none may reach a user's results."""
 
+import random
+
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -35,17 +38,18 @@ def capture_in_evaluation_mode(patch, learner):
 
 
 def capture_a_stale_batch(patch, learner):
-    next_batch, first = Feed.next_batch, []
+    next_batch = Feed.next_batch
 
     def stale(feed):
-        first.append(next_batch(feed))
-        return first[0]
+        learner.kept.append(next_batch(feed))
+        return learner.kept[0]
 
     patch.setattr(Feed, "next_batch", stale)
 
 
 def capture_a_buffer_that_is_then_replaced(patch, learner):
-    patch.setattr(learner._feed, "_rows", learner._feed._rows.clone())
+    learner.kept.append(learner._feed._rows.clone())
+    patch.setattr(learner._feed, "_rows", learner.kept[0])
 
 
 @pytest.fixture(
@@ -55,12 +59,11 @@ def faulty_capture(request, monkeypatch):
     capture = paths._capture
 
     def faulty(learner):
+        learner.kept = []  # A real graph would otherwise read freed memory.
         with pytest.MonkeyPatch.context() as patch:
             request.param(patch, learner)
-            kept.append(learner._feed._rows)  # A real graph would otherwise read freed memory.
             capture(learner)
 
-    kept = []
     monkeypatch.setattr(paths, "_capture", faulty)
 
 
@@ -99,6 +102,31 @@ def test_a_users_network_learns_in_mixed_precision(data):
     assert curve(report, 0)[12]["accuracy"] > 0.8
 
 
+def count_steps(network):
+    network.steps = getattr(network, "steps", 0) + 1
+    return 1 + network.steps / 1e6
+
+
+@pytest.mark.parametrize(
+    ("scale", "cause"),
+    [
+        (lambda network: random.uniform(0.9999, 1), "random numbers on the CPU"),
+        (lambda network: np.random.uniform(0.9999, 1), "random numbers on the CPU"),
+        (lambda network: float(torch.rand(()) < 0.9999), "random numbers on the CPU"),
+        (count_steps, "changes a Python number"),
+    ],
+)
+def test_a_users_network_that_draws_or_counts_in_python_is_not_frozen_in_a_graph(
+    data, monkeypatch, scale, cause
+):
+    forward = PlainNetwork.forward
+    monkeypatch.setattr(
+        PlainNetwork, "forward", lambda own, inputs, noise: forward(own, inputs * scale(own), noise)
+    )
+    (notice,) = train_own(data).notices
+    assert "cannot be captured" in notice and cause in notice
+
+
 def fail_with(error):
     raise error
 
@@ -121,6 +149,7 @@ def test_an_exception_is_the_jobs_error_and_the_next_job_runs(data, monkeypatch,
     assert report.finished and report.error.startswith(cause)
     assert report.notices == []
     assert train(members, data).notices == []
+    assert paths.build_learners(job(members), data, [])[0].replay
 
 
 def test_an_error_that_spoils_the_device_ends_the_worker(data, simulator, monkeypatch):
