@@ -34,6 +34,11 @@ def _reads_are_free(tensor: Tensor) -> bool:
     return tensor.is_cpu and not torch.compiler.is_compiling()
 
 
+def _is_alone_on_a_core(tensor: Tensor) -> bool:
+    """Not in a stack, where other members may need more layers."""
+    return _reads_are_free(tensor) and torch.func.debug_unwrap(tensor) is tensor
+
+
 class _PooledDense(nn.Module):
     """The convolutional network's neck: a global average, then one unmasked residual block."""
 
@@ -99,10 +104,12 @@ class DepthNetwork(Network):
         # Layers past the last active one are identities that learn nothing in this step. Where that cannot
         # be looked up, they run under zero masks, with the same result.
         reached = sticks.reached_layers(masks)
-        masks = masks * reached[:, None, None]
         if _reads_are_free(reached):
             masks = masks[: sticks.layers_to_run(reached)]
-        return self._run(inputs, masks, reached.unbind()), divergence / self.training_rows
+        shares: Sequence[Tensor | None] = [None] * len(masks)
+        if not _is_alone_on_a_core(reached):  # Otherwise every layer that is left is reached.
+            masks, shares = masks * reached[: len(masks), None, None], reached.unbind()
+        return self._run(inputs, masks, shares), divergence / self.training_rows
 
     def divergence(self, concentrations: Tensor | None = None) -> Tensor:
         """q(z | ν) has the prior's form, so the masks add no KL term to that of the sticks."""
@@ -122,6 +129,23 @@ class DepthNetwork(Network):
 
     def predict(self, inputs: Tensor, structure: Tensor) -> Tensor:
         return self._run(inputs, structure, [None] * self.truncation)
+
+    def examine(self, inputs: Tensor, structure: Tensor) -> Tensor:
+        """What `predict` gives, but each draw leaves after its own last layer, since most are shallow."""
+        if not _is_alone_on_a_core(structure):
+            return self.predict(inputs, structure)
+        depths, order = (
+            sticks.reached_layers(structure.transpose(0, 1)[:, :, None]).sum(1).sort(descending=True)
+        )
+        first = self.blocks[0](inputs)
+        layers, draws, width = structure.shape
+        masks = structure[:, order].to(first.dtype).view(layers, draws, 1, width, *[1] * (first.dim() - 2))
+        features = first * masks[0]
+        for layer in range(1, layers):
+            going_on = features[: int((depths > layer).sum())]
+            change = self.blocks[layer](going_on.flatten(0, 1)).view(going_on.shape)
+            going_on.addcmul_(change, masks[layer, : len(going_on)])
+        return self.head(self.neck(features.flatten(0, 1))).view(draws, len(inputs), -1)[order.argsort()]
 
     def describe(self, weights: Mapping[str, Tensor], gauges: Tensor) -> list[Metrics]:
         return [
