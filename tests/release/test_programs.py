@@ -1,0 +1,64 @@
+"""Programs that were written against a release keep working."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+from rig.interface import command_interface, printed_json, python_interface
+
+PROSE = ("verdict", "rule")
+
+
+def assert_holds(now, then, where):
+    """Keys may have been added, and sentences reworded."""
+    if isinstance(then, dict):
+        assert set(then) <= set(now), where
+        for key, value in then.items():
+            if key in PROSE:
+                assert isinstance(now[key], str), where
+            else:
+                assert_holds(now[key], value, f"{where}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for index, value in enumerate(then):
+            assert_holds(now[index], value, f"{where}[{index}]")
+    else:
+        assert now == (pytest.approx(then) if isinstance(then, float) else then), where
+
+
+def assert_accepts(now, then, ordered, named, where):
+    """Every call that was valid still is. A ! marks what must be given."""
+
+    def bare(names):
+        return [name.rstrip("!") for name in names]
+
+    assert bare(now[ordered])[: len(then[ordered])] == bare(then[ordered]), where
+    assert set(bare(then[named])) <= set(bare(now[ordered] + now[named])), where
+    for kind in (ordered, named):
+        required = [name for name in now[kind] if name.endswith("!")]
+        assert all(required.count(name) <= then[kind].count(name) for name in required), where
+
+
+def test_a_program_written_against_the_release_runs(released, tmp_path):
+    runpy.run_path(Path(__file__).with_name("program.py"))
+    assert (tmp_path / "predictions.csv").exists()
+
+
+def test_every_released_name_and_argument_is_still_there(released):
+    then, now = released("interface")["python"], python_interface()
+    assert set(then) <= set(now)
+    for name, parameters in then.items():
+        if parameters:
+            assert_accepts(now[name], parameters, "positional", "keyword", name)
+
+
+def test_every_released_command_and_flag_is_still_there(released):
+    now = command_interface()
+    for name, parameters in released("interface")["commands"].items():
+        assert_accepts(now[name], parameters, "argument", "option", name)
+
+
+def test_commands_print_the_json_that_the_release_printed(released, workers):
+    for line, then in released("printed").items():
+        assert_holds(printed_json(*line.split()), then, line)
+    assert workers.jobs == []
