@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test quick lowest lint
 
 demo: .venv
 	$(BIN)/ans-tune run quickstart
@@ -9,6 +9,14 @@ demo: .venv
 
 test: .venv
 	$(BIN)/python -m pytest -n 2 --dist loadgroup
+
+quick: .venv
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not (processes or browser or slow)"
+
+# Installs the lowest version that each dependency allows, but for torch, and tests with those.
+lowest: .venv
+	$(BIN)/python .ci/lowest.py build/lowest
+	build/lowest/bin/python -m pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -6,6 +6,16 @@ from rig.command import Command
 from rig.postgres import Postgres, find_programs
 from rig.stand_ins import Workers
 
+# Whatever uses one of these fixtures, at any remove, gets its marker. `make quick` leaves them out.
+MARKERS = {"command": "processes", "server": "processes", "postgres": "processes", "chromium": "browser"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for fixture in MARKERS.keys() & item.fixturenames:
+            item.add_marker(MARKERS[fixture])
+
 
 @pytest.fixture(scope="session")
 def postgres():
@@ -24,7 +34,7 @@ def sqlite(tmp_path, monkeypatch):
     return f"sqlite:///{tmp_path}/ans-tune.db"
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.processes)])
 def store(request, sqlite, monkeypatch):
     url = sqlite if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
     monkeypatch.setenv("ANS_TUNE_STORAGE", url)

@@ -106,10 +106,14 @@ def _embed(cores: int | None, scratch: Scratch) -> None:
             _system_config=preloading if cores_in_use <= _MOST_PRELOADED_WORKERS else {},
             **_QUIET,
         )
-    # The raylet dies with the driver, but its two agents would go on calling the dead head for a minute.
+    scratch.end_with_it(_agents())
+
+
+def _agents() -> list[int]:
+    """The raylet's children. It dies with the driver, but they would go on calling the dead head for a minute."""
     head: Any = worker.global_worker.node
     (raylet,) = head.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
-    scratch.end_with_it(child.pid for child in psutil.Process(raylet.process.pid).children())
+    return [child.pid for child in psutil.Process(raylet.process.pid).children()]
 
 
 def _join(address: str) -> None:

@@ -8,7 +8,7 @@ import sys
 import psutil
 import pytest
 from rig.command import Command, assert_whole, curves, wait_for
-from rig.postgres import PASSWORD
+from rig.postgres import PASSWORD, free_port
 
 import ans_tune
 
@@ -43,11 +43,21 @@ def test_a_default_run_stays_on_loopback_and_prints_only_its_own_lines(command, 
     assert result.out.startswith("s: finished, 14 of 14 trials") and "ans-tune report s" in result.out
     assert all(line.startswith("s: ") for line in result.err.splitlines())
     assert_whole(command.trials("s"), 14)
+    assert list(command.ray_folder.iterdir()) == []
 
     # A7: the same file under another name, here without Ray, gives the same trials and the same pruning.
     workers.work = None
     ans_tune.run(study, name="again")
     assert curves(command.trials("again")) == curves(command.trials("s"))
+
+
+def test_a_run_needs_no_short_temp_folder_and_ignores_a_socks_proxy(command):
+    (temp := command.folder / ("long" * 30)).mkdir()
+    study = command.write("s", trials=1, epochs=1)
+    del command.environment["RAY_TMPDIR"]
+    command("run", study, "--workers", 1, TMPDIR=str(temp), ALL_PROXY=f"socks5://127.0.0.1:{free_port()}")
+    assert_whole(command.trials("s"), 1)
+    assert list(temp.glob("ans-tune-*")) == []
 
 
 def test_a_terminal_gets_a_live_display(command):
@@ -70,7 +80,9 @@ def test_b8_the_password_reaches_no_output_report_or_ray_folder(tmp_path, postgr
     try:
         study = command.write("s", trials=2, epochs=2)
         runs = [
-            command("run", study, "--workers", 1, "--storage", url, PGPASSWORD=PASSWORD),
+            command(
+                "run", study, "--workers", 1, "--storage", url, PGPASSWORD=PASSWORD, ANS_TUNE_KEEP_TEMP="1"
+            ),
             command("report", "s"),
             command("status", "s"),
         ]
@@ -79,7 +91,7 @@ def test_b8_the_password_reaches_no_output_report_or_ray_folder(tmp_path, postgr
         files = [
             path for folder in (tmp_path, command.ray_folder) for path in folder.rglob("*") if path.is_file()
         ]
-        assert len(files) > 10
+        assert "raylet.out" in {path.name for path in files}
         assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
     finally:
         command.close()
@@ -96,7 +108,7 @@ def test_b11_a_missing_gpu_is_named_and_nothing_is_stored(command):
 def test_a5_a_study_whose_trials_all_diverge_exits_with_the_cause(command):
     study = command.write("s", trials=200, space={"optimizer": "sgd", "lr": {"low": 1e20, "high": 1e30}})
     assert "diverged in epoch 1" in command("run", study, "--workers", 1, expected=1).err
-    assert len(command.trials("s")) < 40
+    assert 12 <= len(command.trials("s")) < 40
 
 
 def test_b12_a_hung_worker_and_a_dead_one_are_replaced(command):

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from rig.command import Command, assert_whole, kill_tree, wait_for
 from rig.nodes import Cluster
@@ -21,6 +22,10 @@ def command(tmp_path, postgres):
 
 @pytest.fixture
 def cluster(command):
+    if [name for name, interface in psutil.net_if_stats().items() if interface.isup] != ["lo"]:
+        pytest.skip(
+            "a stock Ray head may query cloud metadata addresses, so loopback must be the only network"
+        )
     if subprocess.run(["unshare", "--mount", "true"], check=False).returncode:
         pytest.skip("hiding files from a node needs root")
     with contextlib.closing(Cluster(command)) as started:

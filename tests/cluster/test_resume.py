@@ -117,24 +117,21 @@ def test_b5_a_frozen_driver_is_replaced_and_writes_nothing_when_it_wakes(command
     assert_whole(command.trials("s"), 2)
 
 
-def test_a_killed_driver_leaves_no_worker_behind(command):
+def test_a_killed_driver_leaves_no_process_or_temporary_folder_behind(command):
     command.order(pause=1)
     driver = command.start("run", "quickstart", "--workers", 1)
     command.wait_for_epochs(driver, "quickstart", 1)
-    # Ray's two agents hold no resources, and take a minute to notice.
-    children = [
-        child
-        for child in psutil.Process(driver.pid).children(recursive=True)
-        if "Agent" not in child.cmdline()[0]
-    ]
-    assert len(children) >= 3
+    children = psutil.Process(driver.pid).children(recursive=True)
+    assert sum("Agent" in child.cmdline()[0] for child in children) == 2
+    assert list(command.ray_folder.iterdir())
     driver.kill()
 
     def is_alive(process):
         with contextlib.suppress(psutil.NoSuchProcess):
             return process.status() != psutil.STATUS_ZOMBIE
 
-    wait_for(lambda: not any(map(is_alive, children)), "Ray's processes to end", 90)
+    wait_for(lambda: not any(map(is_alive, children)), "Ray's processes to end", 40)  # Alone, agents take 60.
+    assert list(command.ray_folder.iterdir()) == []
 
 
 def test_a_signal_while_ray_starts_is_obeyed_once_it_is_up(command):

@@ -3,6 +3,7 @@ import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import optuna
 import pytest
@@ -14,7 +15,8 @@ from rig.command import assert_whole, wait_for
 from rig.postgres import PASSWORD, free_port
 
 import ans_tune
-from ans_tune.ledger import tables
+from ans_tune.ledger import schema, tables
+from ans_tune.ledger.database import check_sqlite
 from ans_tune.ledger.url import parse_url
 
 STUDY = {"name": "s", "data": "digits", "trials": 20, "epochs": 9}
@@ -95,6 +97,7 @@ def test_names_stay_text_in_sql(workers, store):
     assert_whole(ans_tune.trials(name), 20)
 
 
+@pytest.mark.slow
 def test_b6_the_study_waits_while_another_process_holds_the_file(workers, tmp_path):
     other = sqlite3.connect(
         tmp_path / "ans-tune.db", timeout=60, isolation_level=None, check_same_thread=False
@@ -163,6 +166,38 @@ def test_b10_a_foreign_or_newer_database_is_refused_unchanged(workers, store, st
         with pytest.raises(ans_tune.InputError, match=message):
             call()
     assert dump(store) == before
+
+
+def test_a_store_is_stamped_with_the_revision_that_optuna_reports(workers, sqlite, monkeypatch):
+    monkeypatch.setattr(optuna.storages.RDBStorage, "get_head_version", lambda _: "v9.0.0.a")
+    monkeypatch.setattr(schema, "_optuna_revision", schema._optuna_revision.__wrapped__)
+    assert ans_tune.run(STUDY, trials=1).state == ans_tune.status("s").state == "finished"
+    assert dump(sqlite)["alembic_version"] == [("v9.0.0.a",)]
+
+
+def test_no_statement_needs_the_returning_clause_of_sqlite_3_35(workers):
+    statements = []
+
+    def note(_connection, _cursor, statement, *_):
+        statements.append(statement)
+
+    schema._optuna_revision()  # Optuna's own statements follow the version of SQLite.
+    sqlalchemy.event.listen(sqlalchemy.Engine, "before_cursor_execute", note)
+    try:
+        with patch.object(sqlite3.dbapi2, "sqlite_version_info", (3, 31, 1)):
+            ans_tune.run(STUDY, trials=2)
+    finally:
+        sqlalchemy.event.remove(sqlalchemy.Engine, "before_cursor_execute", note)
+    assert any("INSERT INTO studies" in statement for statement in statements)
+    assert [statement for statement in statements if "RETURNING" in statement] == []
+
+
+def test_a_sqlite_that_is_too_old_is_refused_with_the_cure(workers, tmp_path, monkeypatch):
+    assert check_sqlite() == f"SQLite {sqlite3.sqlite_version}"
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(ans_tune.InputError, match=r"needs 3\.24 or later.*PostgreSQL"):
+        ans_tune.run(STUDY)
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_b10_a_file_that_is_no_database_is_left_alone(workers, tmp_path):

@@ -40,7 +40,7 @@ def assert_accepts(now, then, ordered, named, where):
 
 
 def test_a_program_written_against_the_release_runs(released, tmp_path):
-    runpy.run_path(Path(__file__).with_name("program.py"))
+    runpy.run_path(str(Path(__file__).with_name("program.py")))
     assert (tmp_path / "predictions.csv").exists()
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 import ans_tune
+from ans_tune.errors import UnknownStudyError
 
 EXECUTABLE = str(Path(sys.executable).with_name("ans-tune"))
 
@@ -61,7 +62,6 @@ class Command:
     def __init__(self, folder, storage=None):
         self.folder = Path(folder)
         self.storage = storage or f"sqlite:///{self.folder}/ans-tune.db"
-        # Ray's sockets need a short path.
         self.ray_folder, self.watch = (Path(tempfile.mkdtemp(prefix=prefix)) for prefix in ("r", "watch"))
         self.environment = os.environ | {
             "ANS_TUNE_STORAGE": self.storage,
@@ -105,13 +105,14 @@ class Command:
         return [entry for entry in map(json.loads, lines) if kind in (None, entry["event"])]
 
     def trials(self, name):
-        try:
-            return ans_tune.trials(name, storage=self.storage)
-        except ans_tune.InputError:
-            return []
+        return ans_tune.trials(name, storage=self.storage)
 
     def epochs(self, name):
-        return sum(trial.epochs for trial in self.trials(name))
+        """0 before the study is stored, so that it can be waited for."""
+        try:
+            return sum(trial.epochs for trial in self.trials(name))
+        except UnknownStudyError:
+            return 0
 
     def wait_for_epochs(self, process, name, count):
         def reached():
@@ -123,15 +124,18 @@ class Command:
 
 def assert_whole(trials, count):
     """The budget is met exactly, and no trial is stuck, doubled or left with a gap in its curve."""
+    assert count > 0
     assert [trial.number for trial in trials] == list(range(count))
     assert {trial.state for trial in trials} <= {"COMPLETE", "PRUNED"}
     assert len({frozenset(trial.params.items()) for trial in trials}) == count
     for trial in trials:
+        assert trial.epochs > 0
         assert [entry["epoch"] for entry in trial.curve] == list(range(1, trial.epochs + 1))
 
 
 def curves(trials):
     """By settings, without the timings."""
+    assert any(trial.curve for trial in trials)
     return {
         frozenset(trial.params.items()): [entry | {"seconds": 0} for entry in trial.curve] for trial in trials
     }
