@@ -13,12 +13,13 @@ pytestmark = pytest.mark.usefixtures("released", "later_settings")
 DATA = {"plans": "shop.csv", "photos": "photos/test"}
 
 
-@pytest.fixture(params=["today", "with new settings"])
+@pytest.fixture(params=["today", "new settings", "new defaults"])
 def later_settings(request, monkeypatch):
     if request.param != "today":
-        monkeypatch.setitem(SETTINGS, "later", Setting(0.5))
-        monkeypatch.setitem(SETTINGS, "later_changed", Setting(2, earlier=1))
-        monkeypatch.setitem(SETTINGS, "ans.later", Setting("on", words=("on", "off"), earlier="off"))
+        earlier = 1 if request.param == "new defaults" else None
+        for name in ("later", "ans.later"):
+            monkeypatch.setitem(SETTINGS, name, Setting(2, earlier=earlier))
+    return request.param
 
 
 def trained(workers):
@@ -69,7 +70,11 @@ def test_a_stored_fork_trains_only_what_it_lacks(workers):
 
 
 @pytest.mark.parametrize("name", DATA)
-def test_a_new_fork_takes_over_the_stored_trials(name):
+def test_a_new_fork_takes_over_the_stored_trials(request, later_settings, name):
+    if later_settings == "new defaults":
+        request.applymarker(
+            pytest.mark.xfail(strict=True, reason="a fork takes today's defaults, not its parent's")
+        )
     assert ans_tune.fork(name, "wider", overrides={"width": [2, 3, 4]}).finished_trials == 4
 
 
