@@ -9,8 +9,10 @@ from ans_tune.catalog.tasks import Label
 from ans_tune.jobs import Params
 from ans_tune.sources.dataset import Dataset
 from ans_tune.tables.columns import width_of
+from ans_tune.tables.reading_version import FIRST_READING, READING
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
 class _Part(BaseModel):
@@ -18,11 +20,17 @@ class _Part(BaseModel):
 
 
 class NumberColumn(_Part):
+    """`range` is of the training rows. The marks and `day_first` settle cells that could be read two ways."""
+
     name: str
     kind: Literal["number", "date"]
     mean: float
     std: PositiveFloat
     flag_empty: bool
+    range: Range | None = None
+    decimal_mark: Literal[".", ","] | None = None
+    thousands_mark: Literal[".", ","] | None = None
+    day_first: bool | None = None
 
 
 class CategoryColumn(_Part):
@@ -32,16 +40,18 @@ class CategoryColumn(_Part):
 
 
 class Interface(_Part):
-    """What goes in and what comes out. A table has `columns`, and a classifier has `classes`."""
+    """What goes in and what comes out. A table has `columns`, other inputs a `range`, and a classifier `classes`."""
 
     shape: list[PositiveInt] = Field(min_length=1, max_length=3)
     mean: list[float]
     std: list[PositiveFloat]
     columns: list[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]]
     target: str | None
-    classes: list[Label]
+    classes: list[bool | Label]
     target_mean: float
     target_std: PositiveFloat
+    range: Range | None = None
+    reading: int = Field(FIRST_READING, ge=FIRST_READING, le=READING)
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
@@ -52,7 +62,10 @@ class Interface(_Part):
             "target_mean": dataset.target_mean,
             "target_std": dataset.target_std,
         }
-        return cls.model_validate(inputs | outputs | {"columns": origin.columns, "target": origin.target})
+        if not origin.columns:
+            inputs["range"] = [float(dataset.train.inputs.min()), float(dataset.train.inputs.max())]
+        table = {"columns": origin.columns, "target": origin.target, "reading": origin.reading}
+        return cls.model_validate(inputs | outputs | table)
 
     @property
     def encoding(self) -> list[dict[str, Any]]:

@@ -57,6 +57,8 @@ class Ensemble(nn.Module):
 
     mean: Tensor
     scale: Tensor
+    output_shift: Tensor
+    output_scale: Tensor
 
     def __init__(
         self, description: Description, weights: list[Weights], builder: str | Builder | None = None
@@ -73,13 +75,16 @@ class Ensemble(nn.Module):
             self.members.append(_Member(blueprint, settings, own, dtype))
         for name, values in (("mean", np.array(interface.mean)), ("scale", 1 / np.array(interface.std))):
             self.register_buffer(name, torch.tensor(values, dtype=dtype).view(-1, *[1] * (len(shape) - 1)))
+        # As scalars, ONNX would round these to 32 bits, and leave out a shift under 1e-8.
+        for name, pair in (("shift", [interface.target_mean, 0]), ("scale", [interface.target_std] * 2)):
+            self.register_buffer(f"output_{name}", torch.tensor(pair, dtype=torch.float64), persistent=False)
         self.eval()
 
     def forward(self, inputs: Tensor) -> Tensor:
         prediction = self._unscaled(inputs).scaled(self.description.scaling)
         if isinstance(prediction, Probabilities):
             return prediction.values
-        return torch.stack([prediction.mean, prediction.std], 1)
+        return torch.stack([prediction.mean, prediction.std], 1) * self.output_scale + self.output_shift
 
     def batches(self, inputs: NDArray[Any]) -> Iterator[Tensor]:
         draws = max(member.network.prediction_draws for member in self._members())
@@ -89,7 +94,11 @@ class Ensemble(nn.Module):
         return (batch.to(self.mean.device) for batch in batches)
 
     def unscaled(self, inputs: NDArray[Any]) -> Prediction:
-        return join([self._unscaled(batch) for batch in self.batches(inputs)])
+        prediction = join([self._unscaled(batch) for batch in self.batches(inputs)])
+        if isinstance(prediction, Probabilities):
+            return prediction
+        mean, std = self.description.interface.target_mean, self.description.interface.target_std
+        return Mixture(prediction.means * std + mean, prediction.scales * std, prediction.weights)
 
     def weights(self) -> list[dict[str, Tensor]]:
         return [member.weights() for member in self._members()]
@@ -98,6 +107,7 @@ class Ensemble(nn.Module):
         return list(self.members)
 
     def _unscaled(self, inputs: Tensor) -> Prediction:
+        """A regressor's is of the standardised target."""
         interface = self.description.interface
         standardised = (inputs.to(self.mean.dtype) - self.mean) * self.scale
         parts: list[Prediction] = []
@@ -106,9 +116,7 @@ class Ensemble(nn.Module):
             if interface.classes:
                 parts.append(Probabilities(classification.probabilities(outputs)))
                 continue
-            means = outputs[..., 0].double() * interface.target_std + interface.target_mean
-            scales = (member.network.log_noise.double().exp() * interface.target_std).expand(
-                outputs.shape[0], 1
-            )
+            means = outputs[..., 0].double()
+            scales = member.network.log_noise.double().exp().expand(outputs.shape[0], 1)
             parts.append(Mixture(means, scales, torch.ones_like(scales) / outputs.shape[0]))
         return mix(parts)

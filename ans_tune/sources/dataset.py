@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.catalog.tasks import Label, Task
+from ans_tune.tables.reading_version import FIRST_READING, READING
 
 UCI_FOLDERS = {
     "uci-boston": "bostonHousing",
@@ -42,6 +43,7 @@ class DataSummary:
     """What is stored about the data. The fingerprint changes with any value, label or split.
 
     `classes` is 0 for regression. `network` is a fingerprint of the layers that a user's model builds for them.
+    `reading` is the version of the rules that read the data; a study stored without one has the first.
     """
 
     shape: list[int]
@@ -51,6 +53,7 @@ class DataSummary:
     test_rows: int
     fingerprint: str
     network: str | None = None
+    reading: int = field(default=FIRST_READING, compare=False)
 
     @property
     def task(self) -> Task:
@@ -78,6 +81,7 @@ class Origin:
     columns: list[dict[str, Any]] = field(default_factory=list)
     checksum: bytes = b""
     notes: list[str] = field(default_factory=list)
+    reading: int = READING
 
 
 @dataclass(frozen=True)
@@ -118,4 +122,6 @@ class Dataset:
                 if array is split.labels or not self.origin.checksum:
                     digest.update(np.ascontiguousarray(array).data)
         rows = (self.train.rows, self.validation.rows, self.test.rows)
-        return DataSummary(list(self.shape), self.classes, *rows, digest.hexdigest())
+        return DataSummary(
+            list(self.shape), self.classes, *rows, digest.hexdigest(), reading=self.origin.reading
+        )

@@ -24,6 +24,7 @@ from ans_tune.spec.study import (
     built_in_name,
 )
 from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
+from ans_tune.tables.file_kinds import bare_name
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -69,7 +70,7 @@ def read_request(data: Any, *, name: str | None, target: str | None, **keys: Any
     """What `auto` was asked for, as a study that is named after its data. Errors name the flags."""
     try:
         spec = read_study({"data": data} | keys, {"target": target} if target else {})
-        name = name or spec.data.name or Path(spec.data.path or "").stem.strip(" -")[:200] or "auto"
+        name = name or spec.data.name or bare_name(Path(spec.data.path or "")).strip(" -")[:200] or "auto"
         spec = read_study(spec.document() | {"name": name})
     except InputError as error:
         message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
