@@ -7,6 +7,7 @@ import os
 import secrets
 import socket
 import sys
+import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -81,6 +82,17 @@ def _hidden(*variables: str) -> Iterator[None]:
         os.environ |= values
 
 
+@contextlib.contextmanager
+def _temp_folder(path: Path) -> Iterator[None]:
+    """For the processes that start meanwhile."""
+    with _hidden("TMPDIR"):
+        os.environ["TMPDIR"] = str(path)
+        try:
+            yield
+        finally:
+            del os.environ["TMPDIR"]
+
+
 def _embed(cores: int | None, scratch: Scratch) -> None:
     os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
@@ -91,7 +103,11 @@ def _embed(cores: int | None, scratch: Scratch) -> None:
         "preload_python_modules": ["ans_tune.cluster.preload"],
         "num_workers_soft_limit": cores_in_use,
     }
+    # Workers are killed, and so cannot remove their temporary files. Compiled steps should outlast them.
+    compiled = Path(tempfile.gettempdir(), f"torchinductor_{os.getuid()}")
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled))
     with contextlib.ExitStack() as patches:
+        patches.enter_context(_temp_folder(scratch.path))
         patches.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.
         # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.

@@ -51,9 +51,10 @@ def test_a_default_run_stays_on_loopback_and_prints_only_its_own_lines(command, 
     assert curves(command.trials("again")) == curves(command.trials("s"))
 
 
-def test_a_run_needs_no_short_temp_folder_and_ignores_a_socks_proxy(command):
+def test_a_run_leaves_nothing_in_a_long_temp_folder_and_ignores_a_socks_proxy(command):
     (temp := command.folder / ("long" * 30)).mkdir()
-    study = command.write("s", trials=1, epochs=1)
+    (command.folder / "mine.py").write_text("from torch import nn\ndef build(): return nn.Flatten()")
+    study = command.write("s", model="mine:build", trials=1, epochs=1, space={"method": "none"})
     del command.environment["RAY_TMPDIR"]
     command("run", study, "--workers", 1, TMPDIR=str(temp), ALL_PROXY=f"socks5://127.0.0.1:{free_port()}")
     assert_whole(command.trials("s"), 1)
