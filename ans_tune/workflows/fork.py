@@ -37,6 +37,7 @@ def fork_study(
     parent = get_entry(database, name)
     old = read_study(database, parent)
     spec = reader.read_study(parent.spec.document() if source is None else source, {**overrides, "name": new})
+    spec = spec.model_copy(update={"defaults": _inherited_defaults(parent.spec, spec)})
     taken = InputError(f"There is already a study named '{new}' in {database.label}. Choose another name.")
     if find_entry(database, new):
         raise taken
@@ -71,6 +72,14 @@ def fork_study(
         store_receipts(connection, entry.id, receipts)
 
     database.write(store)
+
+
+def _inherited_defaults(parent: StudySpec, fork: StudySpec) -> Params:
+    """Under a later release's defaults, none of the parent's trials would fit."""
+    follow_other_keys = (
+        ["seed"] if parent.space.get("optimizer") == fork.space.get("optimizer") else ["seed", "lr"]
+    )
+    return {name: value for name, value in parent.search_space.fixed.items() if name not in follow_other_keys}
 
 
 def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Trial]:

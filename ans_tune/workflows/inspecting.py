@@ -13,7 +13,7 @@ from ans_tune.ledger.reading import Entry
 from ans_tune.records import Fit, Inspection, Trial
 from ans_tune.scoring.predictions import Mixture, fit_scaling
 from ans_tune.sources.dataset import Dataset, Split
-from ans_tune.workflows.finalists import Finalist, ModelEvaluator, stored_finalists
+from ans_tune.workflows.finalists import Finalist, ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.workflows.planning import reload_inputs
 
 _POINTS_OF_A_FIT = 300
@@ -22,7 +22,10 @@ _POINTS_OF_A_FIT = 300
 def inspect_trial(database: Database, entry: Entry, trial: Trial) -> Inspection:
     """Raises InputError if the weights or the data are out of reach."""
     if not (finalist := next(stored_finalists(database, entry, [trial]), None)):
-        raise InputError(f"The weights of trial {trial.number} are not among the study's checkpoints.")
+        fault = lost_weights(database, entry, [trial]).get(
+            trial.number, "they are not among the study's checkpoints"
+        )
+        raise InputError(f"The weights of trial {trial.number} cannot be used: {fault}.")
     inputs = reload_inputs(entry)
     evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
     rows = _sample(dataset.validation, backbone_of(entry.spec.model).report_rows)

@@ -17,6 +17,7 @@ from ans_tune.workflows.signals import Signals
 # A longer gap between ticks means that the driver stood still, which is not held against a trial.
 _LONGEST_TICK = 1.0
 _MOST_FAILED_SETUPS = 3
+_MOST_CAUSES_TOLD = 5
 # With a deadline and no complete trial: the share of the time after which the leaders go first, and the least
 # time past the deadline that they are given. Otherwise they get as long again as the search had.
 _SHARE_BEFORE_HURRYING, _LEAST_OVERTIME = 0.6, 60
@@ -51,6 +52,7 @@ class Session:
     ) -> None:
         self._recorder, self._capacity, self._reporter, self._signals = recorder, capacity, reporter, signals
         self._coordinator = coordinator
+        self._causes_told: set[str] = set()
         self._has_trained, self._failed_setups = False, 0
         self._ticked = time.monotonic()
         self._deadline = deadline or self._ticked + (reporter.study.spec.time_limit or math.inf)
@@ -102,7 +104,9 @@ class Session:
         self._coordinator.lost(ticket, cause)
 
     def tick(self) -> list[int]:
-        self._recorder.submit(self._coordinator.table.take_changes())
+        changes = self._coordinator.table.take_changes()
+        self._recorder.submit(changes)
+        self._tell_failures(changes)
         for source in (self._signals, self._recorder, self._capacity):
             source.check()
         if self._coordinator.hopeless:
@@ -121,3 +125,16 @@ class Session:
                 "The time is up, but no trial is complete. The leading ones are being finished."
             )
         return self._coordinator.pass_time(min(self._ticked - before, _LONGEST_TICK))
+
+    def _tell_failures(self, changes: Changes) -> None:
+        """Each cause once. That some settings diverge is to be expected of a search."""
+        for trial in changes.trials.values():
+            cause = trial.reason
+            if (
+                cause
+                and cause not in self._causes_told
+                and not cause.startswith("diverged")
+                and len(self._causes_told) < _MOST_CAUSES_TOLD
+            ):
+                self._causes_told.add(cause)
+                self._reporter.tell(f"Trial {trial.number} failed: {cause}")

@@ -85,3 +85,11 @@ def test_a_pack_that_ran_out_of_memory_stays_halved_for_later_trials(workers):
     workers.work = work
     ans_tune.run(SEEDS | {"pack": 8, "space": {"seed": list(range(32))}})
     assert sum(len(job.members) > 4 for job in workers.jobs) == 1
+
+
+def test_the_cause_of_some_trials_failing_is_said_once(workers):
+    failure = Report(finished=True, error="ValueError: odd seed")
+    workers.work = lambda job: iter([failure]) if job.members[0].number % 2 else pretend(job)
+    notices = []
+    ans_tune.run(SEEDS | {"pack": 1}, on_progress=lambda progress: notices.extend(progress.notices))
+    assert notices == ["Trial 1 failed: ValueError: odd seed"]

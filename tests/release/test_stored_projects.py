@@ -70,11 +70,7 @@ def test_a_stored_fork_trains_only_what_it_lacks(workers):
 
 
 @pytest.mark.parametrize("name", DATA)
-def test_a_new_fork_takes_over_the_stored_trials(request, later_settings, name):
-    if later_settings == "new defaults":
-        request.applymarker(
-            pytest.mark.xfail(strict=True, reason="a fork takes today's defaults, not its parent's")
-        )
+def test_a_new_fork_takes_over_the_stored_trials(later_settings, name):
     assert ans_tune.fork(name, "wider", overrides={"width": [2, 3, 4]}).finished_trials == 4
 
 
