@@ -1,5 +1,6 @@
 import contextlib
 import shutil
+from pathlib import Path
 
 import pytest
 from rig.command import Command
@@ -12,7 +13,10 @@ MARKERS = {"command": "processes", "server": "processes", "postgres": "processes
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    slow = set(Path(__file__).with_name("slow.txt").read_text().splitlines())
     for item in items:
+        if slow & {item.nodeid, item.nodeid.partition("[")[0]}:
+            item.add_marker("slow")
         for fixture in MARKERS.keys() & item.fixturenames:
             item.add_marker(MARKERS[fixture])
 

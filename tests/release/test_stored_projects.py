@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("released", "later_settings")
 DATA = {"plans": "shop.csv", "photos": "photos/test"}
 
 
-@pytest.fixture(params=["today", "new settings", "new defaults"])
+@pytest.fixture(params=["today", pytest.param("new settings", marks=pytest.mark.slow), "new defaults"])
 def later_settings(request, monkeypatch):
     if request.param != "today":
         earlier = 1 if request.param == "new defaults" else None
