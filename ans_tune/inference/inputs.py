@@ -1,10 +1,11 @@
 """Turns the data that a user wants predictions for into what the model was trained on."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -15,10 +16,13 @@ from ans_tune.sources import images
 from ans_tune.sources.arrays import as_inputs, read_npz
 from ans_tune.sources.in_memory import as_array
 from ans_tune.sources.reading import is_table
-from ans_tune.tables.columns import encode
-from ans_tune.tables.table_file import Table, read_table, table_of
+from ans_tune.tables.columns import encode, is_far_outside
+from ans_tune.tables.file_kinds import SPELLED
+from ans_tune.tables.table import Table, table_of
+from ans_tune.tables.table_file import read_table
 
 _BRIGHTER_THAN_ONE = 2
+_BRIGHTEST_BYTE = 255
 
 
 class Inputs(NamedTuple):
@@ -33,8 +37,9 @@ def read_inputs(data: Any, interface: Interface, tell: Callable[[str], None]) ->
     if path and not os.access(path, os.R_OK):
         raise InputError(f"There is no readable file or folder {path}.")
     if interface.columns:
-        features, notes = encode(_table(data, path, interface), interface.encoding)
-        for note in notes:
+        table = _table(data, path, interface)
+        features, notes = encode(table, interface.encoding)
+        for note in (*table.notes, *notes):
             tell(note)
         return Inputs(features)
     if not path:
@@ -50,16 +55,32 @@ def read_inputs(data: Any, interface: Interface, tell: Callable[[str], None]) ->
         raise InputError(
             f"The model takes arrays of {_spell(interface.shape)}, and cannot read {path}. Give {kinds}."
         )
-    return _images(path, interface)
+    pixels, files = _images(path, interface)
+    return Inputs(_on_the_training_scale(pixels, path, interface, tell), files)
 
 
 def _table(data: Any, path: Path | None, interface: Interface) -> Table:
     names = [column.name for column in interface.columns]
     if path and is_table(path):
-        return read_table(path, names, only=True)
+        return read_table(path, names, only=True, reading=interface.reading)
     if isinstance(data, pd.DataFrame):
-        return table_of(data, "The DataFrame", wanted=names)
-    raise InputError("The model was trained on a table. Give a .csv, .tsv or .parquet file, or a DataFrame.")
+        return table_of(data, "The DataFrame", wanted=names, reading=interface.reading)
+    return table_of(_frame_of(data), "The input", wanted=names, reading=interface.reading)
+
+
+def _frame_of(data: Any) -> pd.DataFrame:
+    """From one row as a dict or a Series, a list of such, or a dict of columns."""
+    if isinstance(data, Mapping) and data and all(map(pd.api.types.is_list_like, data.values())):
+        try:
+            return pd.DataFrame(dict(data))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A dict must hold one row, or columns of one length ({error}).") from None
+    rows = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(row, Mapping | pd.Series) for row in rows):
+        raise InputError(
+            f"The model was trained on a table. Give a {SPELLED} file, a DataFrame, a dict or a list of dicts."
+        )
+    return pd.DataFrame([dict(row) for row in rows])
 
 
 def _images(path: Path, interface: Interface) -> Inputs:
@@ -83,7 +104,31 @@ def _checked(
         )
     if len(interface.shape) == 3 and min(interface.mean) > _BRIGHTER_THAN_ONE and 0 < values.max() <= 1:
         tell("These pixels are all 1 or less, and the model was trained on larger ones, such as 0 to 255.")
-    return Inputs(values)
+    return Inputs(_on_the_training_scale(values, holder, interface, tell))
+
+
+def _on_the_training_scale(
+    values: NDArray[Any], holder: object, interface: Interface, tell: Callable[[str], None]
+) -> NDArray[Any]:
+    """Bytes are rescaled for a model of pixels from 0 to 1, and refused by one of another small range."""
+    mean, spread = np.array(interface.mean), 3 * np.array(interface.std)
+    low, high = interface.range or ((mean - spread).min(), (mean + spread).max())
+    least, most, are_images = float(values.min()), float(values.max()), len(interface.shape) == 3
+    if not is_far_outside(least, most, low, high):
+        return values
+    ranges = f"Values in {holder} run from {least:g} to {most:g}, and the model's from about {low:.3g} to {high:.3g}"
+    are_bytes = values.dtype == np.uint8 or (
+        are_images and least >= 0 and most <= _BRIGHTEST_BYTE and not (values % 1).any()
+    )
+    if are_bytes and are_images and interface.range and 0 <= low < 0.5 < high <= 1:
+        tell(f"{ranges}, so they are divided by {_BRIGHTEST_BYTE}.")
+        return values.astype(np.float32) / _BRIGHTEST_BYTE
+    if are_bytes and (are_images or high <= 1):
+        raise InputError(
+            f"{ranges}. Scale them as the training data were, and give an array or an .npz file."
+        )
+    tell(f"{ranges}. Check their scale.")
+    return values
 
 
 def _spell(shape: Any) -> str:

@@ -60,7 +60,8 @@ class Model:
     def predict(self, data: Any, *, on_note: Callable[[str], None] | None = None) -> pd.DataFrame:
         """One row for each input: `prediction`, then `p_<class>` for each class or `std`, and for images `file`.
 
-        `data` is a path, a DataFrame, an array or a tensor. Notes on its cells are warnings, unless `on_note` is given.
+        `data` is a path, a DataFrame, a dict or a list of dicts, an array or a tensor. Notes on its cells are
+        warnings, unless `on_note` is given.
         """
         values, files = read_inputs(data, self._interface, on_note or _warn)
         with torch.no_grad():

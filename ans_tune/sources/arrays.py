@@ -15,7 +15,7 @@ from ans_tune.errors import InputError, named
 from ans_tune.limits import LARGEST_SIDE, MOST_CHANNELS, MOST_COLUMNS, MOST_ROWS, check_limit, check_size
 from ans_tune.sources.dataset import Origin, Split
 from ans_tune.sources.source import SPLIT_NAMES, Source
-from ans_tune.tables.table_file import Table
+from ans_tune.tables.table import table_of
 from ans_tune.tables.targets import read_targets
 
 _ROLES = dict.fromkeys(("x", "inputs", "features", "images", "data"), "x") | dict.fromkeys(
@@ -24,7 +24,7 @@ _ROLES = dict.fromkeys(("x", "inputs", "features", "images", "data"), "x") | dic
 _UNNAMED = {"arr_0": ("train", "x"), "arr_1": ("train", "y")}
 
 
-def read_arrays(path: Path, task: Task | None) -> Source:
+def read_arrays(path: Path, task: Task | None, reading: int) -> Source:
     arrays = read_npz(path)
     splits = [split for split in ("train", "validation", "test") if (split, "x") in arrays]
     if "train" not in splits or arrays.keys() != {(split, role) for split in splits for role in "xy"}:
@@ -35,7 +35,7 @@ def read_arrays(path: Path, task: Task | None) -> Source:
     if len({array.shape[1:] for array in inputs.values()}) > 1:
         raise InputError(f"The splits in {path} hold inputs of different shapes. They must all have one.")
     targets = [_as_targets(arrays[split, "y"], len(inputs[split]), path) for split in splits]
-    table = Table(pd.DataFrame({"y": np.concatenate(targets)}), str(path))
+    table = table_of(pd.DataFrame({"y": np.concatenate(targets)}), str(path), reading=reading)
     labels, labelled, names, notes = read_targets(
         table, "y", task, may_be_indices=targets[0].dtype.kind in "iu"
     )

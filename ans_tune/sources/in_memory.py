@@ -45,7 +45,7 @@ def save_in_cache(data: Any) -> dict[str, Any]:
         elif len(parts) > 1:
             raise ValueError("a DataFrame is split by the study; for given splits, use a folder of tables")
         else:
-            parts["train"].rename(columns=str).to_parquet(content, index=False)
+            _storable(parts["train"].rename(columns=str)).to_parquet(content, index=False)
     except (TypeError, ValueError, NotImplementedError) as error:
         raise InputError(
             f"Cannot use these data ({error}). Give (inputs, targets), a Dataset of such pairs, or a DataFrame."
@@ -66,6 +66,16 @@ def as_array(values: Any) -> NDArray[Any]:
     return array
 
 
+def _storable(frame: Any) -> Any:
+    """Parquet has no sparse columns, and no categories that are intervals, as `pd.cut` makes them."""
+    for place, kind in enumerate(frame.dtypes):
+        if str(kind).startswith("Sparse"):
+            frame.isetitem(place, frame.iloc[:, place].sparse.to_dense())
+        elif str(kind) == "category" and str(kind.categories.dtype).startswith("interval"):
+            frame.isetitem(place, frame.iloc[:, place].cat.rename_categories(str))
+    return frame
+
+
 def _is_frame_and_targets(part: Any) -> bool:
     return isinstance(part, tuple | list) and len(part) == 2 and hasattr(part[0], "to_parquet")
 
@@ -75,7 +85,9 @@ def _joined(frame: Any, targets: Any) -> tuple[Any, str]:
     name = str(getattr(targets, "name", None) or "target")
     if name in frame:
         raise ValueError(f"the inputs have a column '{name}', as the target is named")
-    return frame.assign(**{name: as_array(targets).reshape(len(frame))}), name
+    are_categories = str(getattr(targets, "dtype", "")) == "category"
+    values = getattr(targets, "array", targets) if are_categories else as_array(targets).reshape(len(frame))
+    return frame.assign(**{name: values}), name
 
 
 def _pair(part: Any) -> tuple[NDArray[Any], NDArray[Any]]:

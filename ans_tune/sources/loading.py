@@ -1,5 +1,6 @@
 """From a source to a data set: cut it down, split it, and fit the preprocessing on its training rows."""
 
+import hashlib
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from ans_tune.sources.dataset import Dataset, Origin, Split
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
 from ans_tune.sources.tasks import into_tasks
+from ans_tune.tables.reading_version import FIRST_READING, READING
 
 _QUANTILES = 10
 _FEW_ROWS = 5
@@ -29,9 +31,11 @@ def load_dataset(
     tasks: int | None = None,
     task_kind: str | None = None,
     seed: int = 0,
+    reading: int = READING,
     **splitting: Any,
 ) -> Dataset:
-    dataset = split_source(read_source(name, path, target, task, image_size, split), seed=seed, **splitting)
+    source = read_source(name, path, target, task, image_size, split, reading)
+    dataset = split_source(source, seed=seed, **splitting)
     return into_tasks(dataset, tasks, task_kind or "permuted", seed) if tasks else dataset
 
 
@@ -42,26 +46,22 @@ def split_source(
 
     `limit` caps the rows left for training and validation, and a given validation split too.
     """
-    splits, origin = dict(source.splits), source.origin
-    # RandomState's stream is frozen across NumPy releases, so a stored study keeps its split.
-    random = np.random.RandomState(seed)
-    if "test" not in splits:
-        splits["test"], splits["train"] = _carve(splits["train"], test, random)
-    for part in ("train", "validation"):
-        if limit and part in splits and splits[part].rows > limit:
-            splits[part], _ = _carve(splits[part], limit / splits[part].rows, random, spare_last=False)
-    if "validation" not in splits:
-        splits["validation"], splits["train"] = _carve(splits["train"], validation, random)
+    splits, origin = _divided(source.splits, validation, test, limit, seed), source.origin
+    if origin.checksum and origin.reading > FIRST_READING:
+        # The checksum stands for the files, so it must also say which of them went where.
+        numbered = {part: Split(np.arange(one.rows), one.labels) for part, one in source.splits.items()}
+        places = _divided(numbered, validation, test, limit, seed)
+        where = repr([sorted(numbered), *(places[part].inputs.tolist() for part in sorted(places))])
+        origin = replace(origin, checksum=hashlib.sha256(origin.checksum + where.encode()).digest())
     _check_enough(splits, origin)
     origin = replace(origin, notes=origin.notes + _rare_classes(source))
 
     if source.table:
-        from ans_tune.tables.columns import encode, fit_columns
+        from ans_tune.tables.columns import fit_and_encode
 
-        columns, fitted = fit_columns(source.table, splits["train"].inputs)
-        features, unknown = encode(source.table, columns)
+        columns, features, notes = fit_and_encode(source.table, splits["train"].inputs)
         splits = {part: Split(features[split.inputs], split.labels) for part, split in splits.items()}
-        origin = replace(origin, columns=columns, notes=origin.notes + fitted + unknown)
+        origin = replace(origin, columns=columns, notes=origin.notes + notes)
         statistics = np.zeros(features.shape[1]), np.ones(features.shape[1])
     else:
         statistics = _channel_statistics(splits["train"].inputs)
@@ -73,6 +73,22 @@ def split_source(
 
     mean, std = exact_moments(dataset.train.labels, origin.target or "y")
     return replace(dataset, target_mean=mean, target_std=std)
+
+
+def _divided(
+    given: dict[str, Split], validation: float, test: float, limit: int | None, seed: int
+) -> dict[str, Split]:
+    splits = dict(given)
+    # RandomState's stream is frozen across NumPy releases, so a stored study keeps its split.
+    random = np.random.RandomState(seed)
+    if "test" not in splits:
+        splits["test"], splits["train"] = _carve(splits["train"], test, random)
+    for part in ("train", "validation"):
+        if limit and part in splits and splits[part].rows > limit:
+            splits[part], _ = _carve(splits[part], limit / splits[part].rows, random, spare_last=False)
+    if "validation" not in splits:
+        splits["validation"], splits["train"] = _carve(splits["train"], validation, random)
+    return splits
 
 
 def _check_enough(splits: dict[str, Split], origin: Origin) -> None:

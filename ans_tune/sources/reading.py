@@ -1,6 +1,7 @@
 """Chooses the reader for a name or a path. Each is imported on demand, since pandas takes a second."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from ans_tune.catalog.tasks import Task
@@ -9,7 +10,9 @@ from ans_tune.sources.built_in import read_built_in
 from ans_tune.sources.dataset import BUILT_IN, UCI_FOLDERS
 from ans_tune.sources.idx import read_idx_folder
 from ans_tune.sources.regression_sets import read_synthetic, read_uci
-from ans_tune.sources.source import SPLIT_NAMES, TABLE_SUFFIXES, Source, by_split
+from ans_tune.sources.source import SPLIT_NAMES, Source, by_split
+from ans_tune.tables.file_kinds import FIRST_SUFFIXES, SPELLED, table_suffix
+from ans_tune.tables.reading_version import FIRST_READING, READING
 
 
 def read_source(
@@ -19,11 +22,14 @@ def read_source(
     task: Task | None = None,
     image_size: int | None = None,
     split: int | None = None,
+    reading: int = READING,
 ) -> Source:
     if split is not None and name not in UCI_FOLDERS and not is_table(Path(path or "")):
         raise InputError(f"`data.split` is for one table or a UCI set, which {name or path} is not.")
     source = (
-        _read_name(name, split) if name else _read_path(Path(path or ""), target, task, image_size, split)
+        _read_name(name, split)
+        if name
+        else _read_path(Path(path or ""), target, task, image_size, split, reading)
     )
     if target and not source.table:
         raise InputError(f"{name or path} is no table, so it has no column '{target}'. Leave the target out.")
@@ -31,7 +37,7 @@ def read_source(
         raise InputError(f"`data.image_size` is for folders of image files, which {name or path} is not.")
     if task == "regression" and source.origin.class_names:
         raise InputError(f"{name or path} holds classes. Regression needs a table or an npz file.")
-    return source
+    return replace(source, origin=replace(source.origin, reading=reading))
 
 
 def _read_name(name: str, split: int | None) -> Source:
@@ -41,7 +47,12 @@ def _read_name(name: str, split: int | None) -> Source:
 
 
 def _read_path(
-    path: Path, target: str | None, task: Task | None, image_size: int | None, standard_split: int | None
+    path: Path,
+    target: str | None,
+    task: Task | None,
+    image_size: int | None,
+    standard_split: int | None,
+    reading: int,
 ) -> Source:
     if not os.access(path, os.R_OK):
         hint = "" if path.suffix else f" {suggest(path.name, BUILT_IN)}"
@@ -51,13 +62,11 @@ def _read_path(
     inside = sorted(path.iterdir()) if path.is_dir() else []
     # Beside a train/ folder of images, train.csv only describes them.
     of_images = any(SPLIT_NAMES.get(file.name.lower()) == "train" for file in inside)
-    tables = (
-        {"train": path} if is_table(path) else by_split([f for f in inside if is_table(f) and not of_images])
-    )
+    tables = {"train": path} if is_table(path) else {} if of_images else _tables_by_split(inside, reading)
     if "train" in tables:
         from ans_tune.sources.tables import read_tables
 
-        return read_tables(tables, target, task, standard_split)
+        return read_tables(tables, target, task, standard_split, reading)
     if any("-ubyte" in file.name.lower() for file in inside):
         return Source.of_indices(read_idx_folder(path))
     if path.is_dir():
@@ -67,12 +76,21 @@ def _read_path(
     if path.suffix.lower() == ".npz":
         from ans_tune.sources.arrays import read_arrays
 
-        return read_arrays(path, task)
+        return read_arrays(path, task, reading)
     raise InputError(
-        f"{path} is a file of a kind that is not read. Data are a .csv, .tsv, .parquet or .npz file, a folder of "
+        f"{path} is a file of a kind that is not read. Data are a table ({SPELLED}), an .npz file, a folder of "
         "images or of IDX files, or a built-in name."
     )
 
 
+def _tables_by_split(files: list[Path], reading: int) -> dict[str, Path]:
+    """Beside train.csv, train.xlsx or train.csv.gz is what it was made from."""
+    tables = list(filter(is_table, files))
+    plain = by_split([file for file in tables if table_suffix(file) in FIRST_SUFFIXES])
+    if reading == FIRST_READING:
+        return plain
+    return plain | by_split([file for file in tables if not by_split([file]).keys() & plain.keys()])
+
+
 def is_table(path: Path) -> bool:
-    return path.suffix.lower() in TABLE_SUFFIXES and path.is_file()
+    return bool(table_suffix(path)) and path.is_file()

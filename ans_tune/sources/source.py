@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 
 from ans_tune.errors import InputError
 from ans_tune.sources.dataset import Origin, Split
+from ans_tune.tables.file_kinds import bare_name
 
 if TYPE_CHECKING:
-    from ans_tune.tables.table_file import Table
+    from ans_tune.tables.table import Table
 
 SPLIT_NAMES = {
     "train": "train",
@@ -19,14 +20,13 @@ SPLIT_NAMES = {
     "test": "test",
     "testing": "test",
 }
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
 
 
 def by_split(paths: list[Path]) -> dict[str, Path]:
     """The files or folders that are named after a split."""
     found: dict[str, Path] = {}
     for path in paths:
-        split = SPLIT_NAMES.get((path.name if path.is_dir() else path.stem).lower())
+        split = SPLIT_NAMES.get((path.name if path.is_dir() else bare_name(path)).lower())
         if split and found.setdefault(split, path) != path:
             raise InputError(f"Both {found[split]} and {path.name} could be the {split} data. Keep one.")
     return found

@@ -12,25 +12,28 @@ from ans_tune.sources.dataset import Origin, Split
 from ans_tune.sources.regression_sets import listed_test_rows
 from ans_tune.sources.source import Source
 from ans_tune.tables import cells
-from ans_tune.tables.table_file import Table, read_table
+from ans_tune.tables.reading_version import FIRST_READING
+from ans_tune.tables.table import Table
+from ans_tune.tables.table_file import read_table
 from ans_tune.tables.targets import read_targets
 
 
 def read_tables(
-    files: dict[str, Path], target: str | None, task: Task | None, standard_split: int | None
+    files: dict[str, Path], target: str | None, task: Task | None, standard_split: int | None, reading: int
 ) -> Source:
     """`files` are by split. Without a `target`, it is the last column."""
-    first = read_table(files["train"], [target] if target else [])
+    first = read_table(files["train"], [target] if target else [], reading=reading)
     name = first.require(target) if target else first.cells.columns[-1]
-    others = {split: read_table(file, [name]) for split, file in files.items() if split != "train"}
+    others = {
+        split: read_table(file, [name], reading=reading) for split, file in files.items() if split != "train"
+    }
     # A test file with no labels, as competitions hand out, is no split.
     unlabelled = others.pop("test") if "test" in others and not others["test"].find(name) else None
     parts = {"train": first.cells} | {split: _aligned(table, first) for split, table in others.items()}
-    if len({tuple(part.dtypes) for part in parts.values()}) > 1:
-        parts = {split: part.apply(cells.words) for split, part in parts.items()}
-    table = replace(first, cells=pd.concat(parts.values(), ignore_index=True))
+    table = replace(first, cells=_stacked(list(parts.values()), reading)) if others else first
 
     labels, labelled, class_names, notes = read_targets(table, name, task)
+    notes += [note for one in (first, *others.values()) for note in one.notes]
     if not target:
         notes.insert(0, f"The target is the last column, '{name}'. --target names another.")
     if unlabelled:
@@ -47,6 +50,15 @@ def read_tables(
         Origin(class_names, name, notes=notes),
         replace(table, cells=table.cells.drop(columns=name)),
     )
+
+
+def _stacked(parts: list[pd.DataFrame], reading: int) -> pd.DataFrame:
+    """Files that differ in their types meet as text. What the first has as categories stays so."""
+    if len({tuple(part.dtypes) for part in parts}) == 1:
+        return pd.concat(parts, ignore_index=True)
+    whole = pd.concat([part.apply(cells.words) for part in parts], ignore_index=True)
+    categories = parts[0].select_dtypes("category") if reading > FIRST_READING else ()
+    return whole.astype(dict.fromkeys(categories, "category"))
 
 
 def _aligned(table: Table, first: Table) -> pd.DataFrame:

@@ -12,7 +12,10 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError, named
 from ans_tune.limits import check_size
 from ans_tune.tables import cells
-from ans_tune.tables.table_file import Table
+from ans_tune.tables.categories import category_indices
+from ans_tune.tables.dates import YEAR_LAST, date_style, days
+from ans_tune.tables.numbers import number_style, numbers, plain_numbers
+from ans_tune.tables.table import Table
 
 Column = dict[str, Any]
 
@@ -21,17 +24,22 @@ _LEAST_SHARE_OF_NUMBERS = 0.9
 _COUNTED_ROWS = 50
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|idx|index|key)|column 1|unnamed: 0|row|no\.?|#)|.*[a-z](Id|ID)")
 _COUNTER_NAME = re.compile(r"(?i:.*(id|number|num|no|nr))")
-_LOCAL_DATE = r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?( .*)?"
 # Standardised numbers are bent softly to stay within this, so that an outlier cannot swamp the other features.
 _BOUND = 6.0
+# How many times the width of its training range a value may lie outside it, before a note says so.
+_FAR = 10
+_EMPTY = "Empty in every row"
 
 
-def fit_columns(table: Table, rows: NDArray[np.intp]) -> tuple[list[Column], list[str]]:
-    """The encoding of each column that is of use, and notes on what was done with which."""
-    columns, told = [], defaultdict(list)
-    for name in table.cells:
-        column, remarks = _fit(table.cells[name].iloc[rows], table)
-        if column and column["kind"] == "number" and _counts_the_rows(table.cells[name], rows, table):
+def fit_and_encode(
+    table: Table, rows: NDArray[np.intp]
+) -> tuple[list[Column], NDArray[np.float32], list[str]]:
+    """The encoding of each column that is of use, all rows' features, and notes on what was done with which."""
+    columns, used, told = [], [], defaultdict(list)
+    for name, written in table.cells.items():
+        whole, style = _parsed(written, rows, table)
+        column, remarks = _fit(whole, rows, table, style)
+        if column and column["kind"] == "number" and _counts_the_rows(whole, rows, table, column):
             column, remarks = (
                 (None, ["Left out, as identifiers or free text"])
                 if _COUNTER_NAME.fullmatch(name)
@@ -42,32 +50,37 @@ def fit_columns(table: Table, rows: NDArray[np.intp]) -> tuple[list[Column], lis
                     ],
                 )
             )
-        columns += [{"name": name} | column] if column else []
+        if column:
+            columns.append({"name": name} | column)
+            used.append(whole)
         for remark in remarks:
             told[remark].append(name)
     notes = [f"{remark}: {named(names)}." for remark, names in told.items()]
     if not columns:
         raise InputError(" ".join([f"{table.label} has no column to learn from beside the target.", *notes]))
-    return columns, notes
+    features, unknown = _encode(used, table, columns)
+    return columns, features, notes + unknown
 
 
 def encode(table: Table, columns: list[Column]) -> tuple[NDArray[np.float32], list[str]]:
     """Rows × features, and notes on the cells that the encoding does not know."""
     if missing := [column["name"] for column in columns if table.find(column["name"]) is None]:
         raise InputError(f"{table.label} lacks the column{'s' * (len(missing) > 1)} {named(missing)}.")
+    return _encode([table.cells[table.require(column["name"])] for column in columns], table, columns)
+
+
+def _encode(
+    used: list[pd.Series], table: Table, columns: list[Column]
+) -> tuple[NDArray[np.float32], list[str]]:
     rows, width = len(table.cells), sum(map(width_of, columns))
     check_size(4 * rows * width, f"Encoded, {table.label}", "Use fewer rows or columns.")
     features, start, told = np.zeros((rows, width), np.float32), 0, defaultdict(list)
-    for column in columns:
-        own, block = table.cells[table.require(column["name"])], features[:, start : start + width_of(column)]
+    for own, column in zip(used, columns, strict=True):
+        block = features[:, start : start + width_of(column)]
         start += width_of(column)
-        if column["kind"] == "category":
-            if _encode_categories(own, column["categories"], block):
-                told["Rare or unseen categories count as none of the known ones"].append(column["name"])
-        elif stray := _encode_numbers(own, table, column, block):
-            told[f"Cells that are no {column['kind']}, such as {stray!r:.40}, count as empty"].append(
-                column["name"]
-            )
+        write = _encode_categories if column["kind"] == "category" else _encode_numbers
+        for remark in write(own, table, column, block):
+            told[remark].append(column["name"])
     return features, [f"{remark}: {named(names)}." for remark, names in told.items()]
 
 
@@ -75,18 +88,44 @@ def width_of(column: Column) -> int:
     return len(column["categories"]) if column["kind"] == "category" else 1 + column["flag_empty"]
 
 
-def _fit(own: pd.Series, table: Table) -> tuple[Column | None, list[str]]:
-    filled = int((~cells.blank(own)).sum())
-    for kind in () if cells.are_codes(own) else ("number", "date"):
-        values = cells.numbers(own, table) if kind == "number" else cells.days(own)
+def is_far_outside(least: float, most: float, low: float, high: float) -> bool:
+    """Whether values from `least` to `most` reach far beyond a training range from `low` to `high`."""
+    return max(low - least, most - high) > _FAR * ((high - low) or abs(high) or 1)
+
+
+def _parsed(own: pd.Series, rows: NDArray[np.intp], table: Table) -> tuple[pd.Series, Column]:
+    """The column with its plain numbers parsed once for all that follows, and how numbers are written in it."""
+    if not isinstance(own.dtype, pd.StringDtype) or cells.are_codes(own):
+        return own, {}
+    style = number_style(own, table)
+    values = plain_numbers(own, table, style)
+    if values is None or np.isinf(values).any() or np.isnan(values[rows]).all():
+        return own, style
+    return pd.Series(values, own.index, name=own.name, copy=False), style
+
+
+def _fit(
+    whole: pd.Series, rows: NDArray[np.intp], table: Table, marks: Column
+) -> tuple[Column | None, list[str]]:
+    """How cells are written is told from the `whole` column. All else comes from the training `rows`."""
+    own = pd.Series(whole.array.take(rows), name=whole.name, copy=False)
+    for kind in ("number", "date") if cells.may_be_values(own) else ():
+        style: Column = marks if kind == "number" else date_style(whole, table)
+        values = numbers(own, table, style) if kind == "number" else days(own, table, style or None)
         known = values[~np.isnan(values)]
-        if filled and len(known) >= _LEAST_SHARE_OF_NUMBERS * filled:
-            return _fit_numbers(str(own.name), kind, known, gaps=len(known) < len(values))
+        if len(known) and len(known) >= _LEAST_SHARE_OF_NUMBERS * (
+            len(known) + len(cells.strays(own, values))
+        ):
+            column, remarks = _fit_numbers(str(own.name), kind, known, gaps=len(known) < len(values))
+            if "day_first" in style:
+                remarks.append(f"Dates have the {'day' if style['day_first'] else 'month'} first")
+            return column and column | style, remarks
+    filled = int((~cells.blank(own)).sum())
     counts = cells.words(own).value_counts(sort=False).sort_values(ascending=False, kind="stable")
     if len(counts) < 2:
         return None, ["Left out, as the same in every training row"]
     common = counts[counts > 1].index[:MOST_CATEGORIES].tolist()
-    if 2 * counts[counts.index.str.fullmatch(_LOCAL_DATE)].sum() > filled:
+    if 2 * counts[counts.index.str.fullmatch(YEAR_LAST)].sum() > filled:
         return None, ["Left out, as dates whose day and month could be either. Write them as 2024-01-31"]
     if 2 * (counts == 1).sum() > filled:
         return None, ["Left out, as identifiers or free text"]
@@ -94,22 +133,23 @@ def _fit(own: pd.Series, table: Table) -> tuple[Column | None, list[str]]:
     return {"kind": "category", "categories": common}, remarks
 
 
-def _counts_the_rows(own: pd.Series, rows: NDArray[np.intp], table: Table) -> bool:
-    return (np.diff(cells.numbers(own.head(_COUNTED_ROWS), table)) == 1).all() and own.iloc[rows].is_unique
+def _counts_the_rows(own: pd.Series, rows: NDArray[np.intp], table: Table, column: Column) -> bool:
+    first = numbers(own if cells.is_numeric(own) else own.iloc[:_COUNTED_ROWS], table, column)[:_COUNTED_ROWS]
+    return bool((np.diff(first) == 1).all() and own.iloc[rows].is_unique)
 
 
 def _fit_numbers(
     name: str, kind: str, known: NDArray[np.float64], gaps: bool
 ) -> tuple[Column | None, list[str]]:
-    distinct = len(np.unique(known))
-    if distinct == 1 and not gaps:
+    low, high = float(known.min()), float(known.max())
+    if low == high and not gaps:
         return None, ["Left out, as the same in every training row"]
-    if distinct == len(known) and _ID_NAME.fullmatch(name) and not (known % 1).any():
+    if _ID_NAME.fullmatch(name) and len(np.unique(known)) == len(known) and not (known % 1).any():
         return None, ["Left out, as identifiers or free text"]
     mean, std = exact_moments(known, name)
     remarks = ["Dates are read as days"] * (kind == "date")
     remarks += ["Empty cells get the training mean and a flag"] * gaps
-    return {"kind": kind, "mean": mean, "std": std, "flag_empty": gaps}, remarks
+    return {"kind": kind, "mean": mean, "std": std, "flag_empty": gaps, "range": [low, high]}, remarks
 
 
 def exact_moments(values: NDArray[np.float64], name: str) -> tuple[float, float]:
@@ -118,31 +158,38 @@ def exact_moments(values: NDArray[np.float64], name: str) -> tuple[float, float]
         raise InputError(
             f"'{name}' holds {np.abs(values).max():g}, too large to compute with. Rescale or remove it."
         )
-    mean = math.fsum(values) / len(values)
-    return mean, math.sqrt(math.fsum((values - mean) ** 2) / len(values)) or 1.0
+    mean = math.fsum(np.ascontiguousarray(values).data) / len(values)
+    return mean, math.sqrt(math.fsum(((values - mean) ** 2).data) / len(values)) or 1.0
 
 
-def _encode_numbers(own: pd.Series, table: Table, column: Column, block: NDArray[np.float32]) -> str | None:
-    """Returns a cell that could not be read, if there is one."""
-    values = cells.numbers(own, table) if column["kind"] == "number" else cells.days(own)
+def _encode_numbers(own: pd.Series, table: Table, column: Column, block: NDArray[np.float32]) -> list[str]:
+    """Returns remarks on the cells."""
+    values = (numbers if column["kind"] == "number" else days)(own, table, column)
     empty = np.isnan(values)
-    standard = np.where(empty, 0, (values - column["mean"]) / column["std"]).clip(-1e100, 1e100)
+    with np.errstate(over="ignore"):
+        standard = np.where(empty, 0, (values - column["mean"]) / column["std"]).clip(-1e100, 1e100)
     block[:, 0] = standard / np.sqrt(1 + (standard / _BOUND) ** 2)
     block[:, 1:] = empty[:, None]
-    stray = own[empty][~cells.blank(own[empty])]
-    if len(stray) > (~empty).sum():
+    strays = cells.strays(own, values)
+    if len(strays) > (~empty).sum():
         raise InputError(
-            f"The column '{own.name}' of {table.label} should hold {column['kind']}s, not {stray.iloc[0]!r:.60}."
+            f"The column '{own.name}' of {table.label} should hold {column['kind']}s, not {strays[0]!r:.60}."
         )
-    return str(stray.iloc[0]) if len(stray) else None
+    if empty.all():
+        return [_EMPTY]
+    remarks = [
+        f"Cells that are no {column['kind']}, such as {one!r:.40}, count as empty" for one in strays[:1]
+    ]
+    if column.get("range") and is_far_outside(np.nanmin(values), np.nanmax(values), *column["range"]):
+        remarks.append("Values lie far outside those of the training rows; check their unit")
+    return remarks
 
 
-def _encode_categories(own: pd.Series, categories: list[str], block: NDArray[np.float32]) -> bool:
-    """Returns whether some cell is none of the categories. Letter case counts only where it tells two apart."""
-    codes, spellings = pd.factorize(cells.words(own))
-    exact = {category: index for index, category in enumerate(categories)}
-    folded = {category.casefold(): index for category, index in reversed(exact.items())}
-    indices = np.array([exact.get(word, folded.get(word.casefold(), -1)) for word in spellings])[codes]
+def _encode_categories(own: pd.Series, table: Table, column: Column, block: NDArray[np.float32]) -> list[str]:
+    """Returns remarks on the cells."""
+    indices = category_indices(own, column["categories"], table)
     known = np.flatnonzero(indices >= 0)
     block[known, indices[known]] = 1
-    return len(known) < len(own)
+    if (cells.words(own) == "").all():
+        return [_EMPTY]
+    return ["Rare or unseen categories count as none of the known ones"] * (len(known) < len(own))

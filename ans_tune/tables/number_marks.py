@@ -5,6 +5,7 @@ import pandas as pd
 _DECIMAL_COMMA = r"[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(\.\d{3})+)"
 _DECIMAL_POINT = r"[-+]?(\d*\.\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(,\d{3})+(\.\d+)?)"
 EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+OTHER_MARK = {".": ",", ",": "."}
 
 
 def decimal_marks(text: pd.Series) -> set[str]:

@@ -1,165 +1,99 @@
-"""Reads the cells of a CSV, TSV or Parquet file, as people really save them."""
+"""Reads a table from a file of any kind."""
 
 import csv
-from collections import Counter
+import json
+import zlib
 from collections.abc import Collection
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pyarrow
-import pyarrow.compute
-import pyarrow.csv
 import pyarrow.parquet
 
-from ans_tune.errors import InputError, suggest
-from ans_tune.limits import MOST_COLUMNS, MOST_ROWS, check_limit, check_size
-from ans_tune.tables.number_marks import decimal_marks
-from ans_tune.tables.table_layout import find_header, find_separator
-
-_SAMPLE_LINES = 100
-_SAMPLE_CHARACTERS = 2**23
-_SAMPLE_ROWS = 10_000
+from ans_tune.errors import InputError, named
+from ans_tune.limits import MOST_BYTES, MOST_COLUMNS, MOST_ROWS, check_limit, check_size
+from ans_tune.tables.file_kinds import table_suffix
+from ans_tune.tables.reading_version import FIRST_READING, READING
+from ans_tune.tables.table import Table, among, table_of, unfit_column
+from ans_tune.tables.text_file import opened, read_text
 
 
-@dataclass(frozen=True)
-class Table:
-    """`cells` are text, or typed if the file was. `separator` tells what a comma in a number means."""
-
-    cells: pd.DataFrame
-    label: str
-    separator: str = ""
-
-    @cached_property
-    def decimal_marks(self) -> set[str]:
-        sample = self.cells.head(_SAMPLE_ROWS).select_dtypes("str")
-        return {mark for name in sample for mark in decimal_marks(sample[name].fillna(""))}
-
-    def find(self, name: str) -> str | None:
-        """The column of this name or, failing that, the only one that differs from it just in letter case."""
-        if name in self.cells:
-            return name
-        close = [own for own in self.cells if own.casefold() == name.strip().casefold()]
-        return close[0] if len(close) == 1 else None
-
-    def require(self, name: str) -> str:
-        if (found := self.find(name)) is None:
-            raise InputError(
-                f"{self.label} has no column '{name}'. {suggest(name, self.cells.columns[:200])}"
-            )
-        return found
-
-
-def read_table(path: Path, expected: Collection[str] = (), *, only: bool = False) -> Table:
-    """`expected` are names of columns, which tell the header from a title above it. `only` ignores all others."""
-    try:
-        check_size(path.stat().st_size, path, "Use a part of it.")
-        wanted = expected if only else None
-        if path.suffix.lower() in (".parquet", ".pq"):
-            return table_of(_read_parquet(path, wanted), str(path))
-        frame, separator = _read_text(path, expected)
-        return table_of(frame, str(path), separator, wanted)
-    except UnicodeError:
-        raise _not_utf8(path) from None
-    except (OSError, csv.Error, pyarrow.ArrowException) as error:
-        if "invalid UTF8" in str(error):
-            raise _not_utf8(path) from None
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error!s:.300}") from None
-
-
-def table_of(
-    frame: pd.DataFrame, label: str, separator: str = "", wanted: Collection[str] | None = None
+def read_table(
+    path: Path, expected: Collection[str] = (), *, only: bool = False, reading: int = READING
 ) -> Table:
-    names = [str(name).strip() or f"column {index}" for index, name in enumerate(frame.columns, 1)]
-    if twice := _among([name for name, count in Counter(names).items() if count > 1], wanted):
-        raise InputError(f"{label} has two columns named '{twice[0]}'. Rename one.")
-    if frame.empty:
-        raise InputError(f"{label} has no rows.")
-    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
-    return Table(frame.loc[:, ~frame.columns.duplicated()], label, separator)
-
-
-def _among(names: list[str], wanted: Collection[str] | None) -> list[str]:
-    folded = {name.casefold() for name in wanted or ()}
-    return [name for name in names if wanted is None or name.strip().casefold() in folded]
-
-
-def _read_parquet(path: Path, wanted: Collection[str] | None) -> pd.DataFrame:
-    file = pyarrow.parquet.ParquetFile(path)
-    check_limit(file.metadata.num_rows, MOST_ROWS, "rows", path)
-    check_limit(file.metadata.num_columns, MOST_COLUMNS, "columns", path)
-    check_size(8 * file.metadata.num_rows * file.metadata.num_columns, path, "Use a part of it.")
-    unfit = [
-        field.name for field in file.schema_arrow if field.type.num_fields or "binary" in str(field.type)
-    ]
-    if refused := _among(unfit, wanted):
-        raise InputError(
-            f"The column '{refused[0]}' of {path} holds lists, records or bytes. Split it or remove it."
-        )
-    frame = file.read().drop_columns(unfit).to_pandas(ignore_metadata=True)
-    return frame.loc[:, ~frame.columns.str.startswith("__index_level_")]
-
-
-def _read_text(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, str]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        lines = file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]
-    if any("\0" in line for line in lines):
-        raise _not_utf8(path)
-    separator = find_separator(lines)
-    names, skipped = find_header(lines, separator, expected, path)
-    check_limit(len(names), MOST_COLUMNS, "columns", path)
-    uneven = []
-
-    def on_uneven_row(row: pyarrow.csv.InvalidRow) -> str:
-        if not row.text.strip(f' "\t{separator}'):
-            return "skip"
-        uneven.append(row)
-        return "error"
-
-    keys = list(map(str, range(len(names))))
+    """`expected` are names of columns, which tell the header from a title above it. `only` ignores all others."""
+    wanted, suffix, separator = expected if only else None, table_suffix(path), ""
+    notes: list[str] = []
     try:
-        cells = pyarrow.csv.read_csv(
-            path,
-            pyarrow.csv.ReadOptions(
-                use_threads=False, block_size=2**24, skip_rows=skipped, column_names=keys
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_uneven_row
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pyarrow.string())),
-        )
-    except pyarrow.ArrowInvalid:
-        if not uneven:
-            raise
-        _check_quotes(path, separator)
-        raise InputError(
-            f"A row of {path} has {uneven[0].actual_columns} cells, and its header {len(names)}: "
-            f"{uneven[0].text!r:.120}. Mend that row or the header."
-        ) from None
-    check_limit(cells.num_rows, MOST_ROWS, "rows", path)
-    if any(pyarrow.compute.any(pyarrow.compute.match_substring(one, "\n")).as_py() for one in cells.columns):
-        _check_quotes(path, separator)
-    frame = cells.to_pandas().apply(lambda column: column.str.strip())
-    # Files that were joined end to end repeat their header.
-    frame = frame[(frame != [name.strip() for name in names]).any(axis=1)]
-    filled = frame != ""
-    wanted = filled.any().to_numpy() | [bool(name.strip()) for name in names]
-    return frame.set_axis(names, axis=1).loc[filled.any(axis=1), wanted], separator
+        with opened(path, "rb") as file:
+            size = file.seek(MOST_BYTES + 1) if suffix.endswith(".gz") else path.stat().st_size
+        check_size(size, path, "Use a part of it.")
+        if suffix in (".parquet", ".pq"):
+            frame, notes = _read_parquet(path, expected, wanted, reading)
+        elif suffix == ".xlsx":
+            from ans_tune.tables.workbook import read_workbook
+
+            frame, notes = read_workbook(path, expected)
+        elif "json" in suffix:
+            frame = _read_json_lines(path)
+        else:
+            frame, separator = read_text(path, expected)
+    except (OSError, EOFError, UnicodeError, zlib.error, csv.Error, pyarrow.ArrowException) as error:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet.") from None
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error!s:.300}") from None
+    _check_shape(len(frame), len(frame.columns), path)
+    return replace(table_of(frame, str(path), separator, wanted, reading), notes=tuple(notes))
 
 
-def _check_quotes(path: Path, separator: str) -> None:
-    """A quote that is never closed makes one cell of all the rows below it."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        reader, line = csv.reader(file, delimiter=separator, strict=True), 0
-        try:
-            for _ in reader:
-                line = reader.line_num
-        except csv.Error:
-            raise InputError(
-                f"A quote in line {line + 1:,} of {path} is not closed at the end of its cell. Close or remove it."
-            ) from None
+def _check_shape(rows: int, columns: int, path: Path) -> None:
+    check_limit(rows, MOST_ROWS, "rows", path)
+    check_limit(columns, MOST_COLUMNS, "columns", path)
 
 
-def _not_utf8(path: Path) -> InputError:
-    return InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet.")
+def _read_parquet(
+    path: Path, expected: Collection[str], wanted: Collection[str] | None, reading: int
+) -> tuple[pd.DataFrame, list[str]]:
+    file = pyarrow.parquet.ParquetFile(path)
+    _check_shape(file.metadata.num_rows, file.metadata.num_columns, path)
+    check_size(8 * file.metadata.num_rows * file.metadata.num_columns, path, "Use a part of it.")
+    schema = file.schema_arrow
+    saved = (schema.pandas_metadata or {}) if reading > FIRST_READING else {}
+    unnamed = [name for name in schema.names if name.startswith("__index_level_")]
+    index = [
+        name
+        for name in saved.get("index_columns", [])
+        if name in schema.names and name not in unnamed and not among([name], expected)
+    ]
+    unfit = [field.name for field in schema if field.type.num_fields or "binary" in str(field.type)]
+    if refused := among([name for name in unfit if name not in index], wanted):
+        raise unfit_column(refused[0], path)
+    frame = file.read().drop_columns(list({*unfit, *index, *unnamed})).to_pandas(ignore_metadata=True)
+    for column in saved.get("columns", []):
+        # Parquet keeps the type of categories only for text. pandas notes the rest beside it.
+        name, kind = column.get("field_name"), str(column.get("numpy_type"))
+        if name in frame and column.get("pandas_type") == "categorical":
+            frame[name] = frame[name].astype("category")
+        elif name in frame and kind.startswith("period") and frame[name].dtype.kind in "if":
+            frame[name] = pd.PeriodIndex.from_ordinals(
+                frame[name].astype("Int64").to_numpy("int64", na_value=pd.NaT.value), freq=kind[7:-1]
+            )
+    return frame, [f"The saved index is no column: {named(index)}."] if index and wanted is None else []
+
+
+def _read_json_lines(path: Path) -> pd.DataFrame:
+    records = []
+    with opened(path) as file:
+        for number, line in enumerate(file, 1):
+            try:
+                records += [{**json.loads(line)}] if line.strip() else []
+            except (ValueError, TypeError, RecursionError):
+                raise InputError(
+                    f"Line {number:,} of {path} is no JSON object: {line.strip()!r:.80}. Give one row a line, as in "
+                    '{"age": 31, "plan": "pro"}.'
+                ) from None
+    names = dict.fromkeys(name for record in records for name in record)
+    _check_shape(len(records), len(names), path)
+    check_size(8 * len(records) * len(names), path, "Use a part of it.")
+    return pd.DataFrame(records, columns=list(names))

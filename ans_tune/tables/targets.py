@@ -10,7 +10,9 @@ from ans_tune.catalog.tasks import Label, Task
 from ans_tune.errors import InputError, named
 from ans_tune.limits import MOST_CLASSES, check_limit
 from ans_tune.tables import cells
-from ans_tune.tables.table_file import Table
+from ans_tune.tables.numbers import number_style, numbers
+from ans_tune.tables.reading_version import FIRST_READING
+from ans_tune.tables.table import Table
 
 _MOST_NUMBERED_CLASSES = 20
 _LEAST_ROWS_A_CLASS = 5
@@ -28,7 +30,7 @@ class Targets(NamedTuple):
 def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: bool = False) -> Targets:
     """`may_be_indices` takes the whole numbers 0, 1, 2, … for classes, however many they are."""
     own = table.cells[name]
-    values, text = cells.numbers(own, table), cells.words(own)
+    values, text = numbers(own, table, number_style(own, table)), cells.words(own)
     stray = text[np.isnan(values) & ~cells.blank(own)]
     labelled = (text != "").to_numpy() if len(stray) else ~np.isnan(values)
     distinct = np.unique(values[~np.isnan(values)])
@@ -37,6 +39,7 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
         not (distinct % 1).any()
         and len(distinct) <= (len(own) / _LEAST_ROWS_A_CLASS if indices else _MOST_NUMBERED_CLASSES)
     )
+    countable |= table.reading > FIRST_READING and isinstance(own.dtype, pd.CategoricalDtype)
     if not labelled.any():
         raise InputError(f"The target '{name}' of {table.label} is empty in every row.")
     if len(stray) and (
@@ -65,6 +68,10 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
             f"Most rows of {table.label} have a '{name}' of their own, so it holds no classes. {cure}"
         )
     names: list[Label] = [int(one) if not as_text and not one % 1 else one for one in found.tolist()]
+    if names == ["False", "True"] or (
+        table.reading > FIRST_READING and [str(one).lower() for one in names] == ["false", "true"]
+    ):
+        names = [False, True]
     hint = "" if task or len(stray) or len(found) <= 2 else " --task regression overrides that."
     notes.insert(0, f"The task is classification of '{name}', into {len(found):,} classes.{hint}")
     return Targets(codes.astype(np.int64), labelled, names, notes + _doubtful_classes(names))

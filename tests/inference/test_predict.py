@@ -1,9 +1,11 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from rig.samples import customers, write_images
+from PIL import Image
+from rig.samples import bright_patches, customers, write_images
 
 import ans_tune
 
@@ -56,3 +58,35 @@ def test_predictions_never_overwrite_their_data(exported):
     exported()
     with pytest.raises(ans_tune.InputError, match="would overwrite"):
         ans_tune.predict("model", "t.csv", "./t.csv")
+
+
+@pytest.mark.parametrize("spelling", [["False", "True"], ["FALSE", "TRUE"]])
+def test_a_boolean_target_is_predicted_as_booleans(exported, spelling):
+    table = customers()
+    exported(table.assign(plan=[spelling[plan == "pro"] for plan in table["plan"]]))
+    predicted = ans_tune.load("model").predict(table.to_dict("records"))
+    assert (list(predicted), predicted["prediction"].dtype) == (["prediction", "p_False", "p_True"], bool)
+    assert (predicted["prediction"] == (table["plan"] == "pro")).mean() > 0.8
+
+
+def pixel_model(scaled):
+    images, labels = bright_patches()
+    np.savez("x.npz", x=scaled(images), y=labels)
+    ans_tune.run({"name": "s", "data": "x.npz", "epochs": 3, "space": {"width": 8, "layers": 1}})
+    return ans_tune.export("s", "model"), images
+
+
+def test_bytes_are_rescaled_for_a_model_of_pixels_from_0_to_1(engine, tmp_path):
+    model, images = pixel_model(lambda images: images / 255)
+    Image.fromarray(images[0]).save("one.png")
+    for data in (images, images.astype(float), "one.png"):
+        with pytest.warns(UserWarning, match="divided by 255"):
+            predicted = model.predict(data)["p_0"]
+        np.testing.assert_allclose(predicted, model.predict(images / 255)["p_0"][: len(predicted)], atol=1e-5)
+
+
+@pytest.mark.parametrize("scaled", [lambda x: x / 128 - 1, lambda x: x.reshape(len(x), -1) / 255])
+def test_bytes_are_refused_where_the_training_scale_is_unknown(engine, scaled):
+    model, images = pixel_model(scaled)
+    with pytest.raises(ans_tune.InputError, match="Scale them as the training data were"):
+        model.predict(images.reshape(scaled(images).shape))

@@ -74,3 +74,15 @@ def test_photos_stored_on_their_side_keep_their_upright_shape(tmp_path):
         (tmp_path / "ab"[row % 2]).mkdir(exist_ok=True)
         Image.new("L", (16, 8), 9 * row).save(tmp_path / "ab"[row % 2] / f"{row}.jpg", exif=exif)
     assert list(load(tmp_path).shape) == [1, 16, 8]
+
+
+@pytest.mark.parametrize(("given", "options"), [([""], {}), (["train", "val", "test"], {"tasks": 2})])
+def test_the_fingerprint_tells_which_images_went_where(tmp_path, given, options):
+    for split in given:
+        write_images(tmp_path / split, 30)
+
+    def fingerprint(seed, **options):
+        return load_dataset(name=None, path=str(tmp_path), seed=seed, **options).summarise().fingerprint
+
+    assert fingerprint(0, **options) == fingerprint(0, **options) != fingerprint(1, **options)
+    assert (fingerprint(0) == fingerprint(1)) == (len(given) == 3)

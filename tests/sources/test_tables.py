@@ -7,8 +7,9 @@ from rig.samples import customers
 
 from ans_tune import InputError
 from ans_tune.sources.loading import load_dataset
-from ans_tune.tables import cells, table_file
-from ans_tune.tables.table_file import Table
+from ans_tune.tables import table_file
+from ans_tune.tables.numbers import numbers
+from ans_tune.tables.table import Table
 
 
 def load(path, target="plan", **options):
@@ -95,7 +96,7 @@ def test_c4_statistics_come_from_training_rows_only(tmp_path):
         (np.arange(300) % 50, None, []),
         (np.arange(300) % 50, "classification", list(range(50))),
         (np.arange(300) % 6 / 4, None, []),
-        (np.arange(300) % 2 == 0, None, ["False", "True"]),
+        (np.arange(300) % 2 == 0, None, [False, True]),
     ],
 )
 def test_the_task_follows_from_the_target_unless_it_is_given(tmp_path, values, task, classes):
@@ -140,13 +141,13 @@ def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, limit, word):
 def test_any_number_is_read_back_to_the_bit(values, decimal_comma):
     text = pd.Series([repr(value).replace(".", "," if decimal_comma else ".") for value in values])
     table = Table(text.to_frame(), "t", ";" if decimal_comma else ",")
-    assert cells.numbers(text, table).tolist() == values
+    assert numbers(text, table).tolist() == values
 
 
 def column(tmp_path, separator, own, beside="1"):
     rows = "".join(f"{cell}{separator}{beside}\n" for cell in own)
     table = table_file.read_table(saved(tmp_path, f"a{separator}b\n{rows}"), ["a"])
-    return cells.numbers(table.cells["a"], table).tolist()
+    return numbers(table.cells["a"], table).tolist()
 
 
 @pytest.mark.parametrize(
@@ -199,7 +200,7 @@ def test_classes_that_look_like_numbers_keep_their_names(tmp_path, labels):
 
 def test_doubtful_columns_and_classes_are_named(tmp_path):
     rows = np.arange(60)
-    columns = {"RowNumber": rows, "t": rows, "zip": np.where(rows % 3, "01234", "94110"), "day": "31.01.2024"}
+    columns = {"RowNumber": rows, "t": rows, "zip": np.where(rows % 3, "01234", "94110"), "day": "03.01.2024"}
     table = pd.DataFrame(columns | {"plan": np.array(["yes", "Yes", "NA"])[rows % 3]})
     table.loc[::2, "day"] = "01.02.2024"
     table.to_csv(tmp_path / "train.csv", index=False)

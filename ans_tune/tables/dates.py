@@ -1,0 +1,106 @@
+"""Reads a column's cells as dates, with or without a time of day."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ans_tune.errors import InputError
+from ans_tune.tables import cells
+from ans_tune.tables.reading_version import FIRST_READING
+from ans_tune.tables.table import Table
+
+YEAR_LAST = r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?( .*)?"
+_ISO = r"\d{4}-\d\d-\d\d([T ].*)?"
+# A short year counts only where the cell can be neither a version, as 1.2.10 can, nor have its year first.
+_NUMBERED = r"\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
+_NAMED = r"\d\d?\.?[ /-][a-z]{3,9}\.?,?[ /-]\d\d(?:\d\d)?|[a-z]{3,9}\.? \d\d?,? \d{4}"
+_DATE = (
+    rf"(?i)^(?:(?P<numbered>{_NUMBERED})|(?P<clear>\d{{4}}[./-]\d\d?[./-]\d\d?|{_NAMED}))"
+    r"(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)?)?"
+    r" ?(?:z|utc|gmt)? ?(?P<offset>[-+]\d\d(?::?\d\d)?)?$"
+)
+_CLEAR_FORMATS = ("%Y-%m-%d", "%d-%b-%y", "%d-%b-%Y", "%d-%B-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
+_SECONDS_A_DAY = 86_400
+# A few cells in the other order are slips. More make the order unknown.
+_MOST_SLIPS = 0.1
+
+
+def days(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None) -> NDArray[np.float64]:
+    """Days since 1970, or NaN for each cell that holds no date. `style` is the column's `date_style` in training."""
+    places, text = _different(own)
+    if not text.str.contains(r"\d").any():
+        return np.full(len(own), np.nan)
+    dashed = text.str.replace("/", "-")
+    values = _iso_days(dashed.where(dashed.str.fullmatch(_ISO)))
+    if table.reading > FIRST_READING and len(parts := _parts(text[np.isnan(values)])):
+        day_first = (_order(parts["numbered"]) or style or {}).get("day_first")
+        if style is not None and day_first is None and len(open_ := parts["numbered"].dropna()):
+            raise InputError(
+                f"In the column '{own.name}' of {table.label}, the day and the month of {open_.iloc[0]} could be "
+                "either. Write dates as 2024-01-31."
+            )
+        values[parts.index] = _iso_days(_as_iso(parts, day_first))
+    return values[places]
+
+
+def date_style(own: pd.Series, table: Table) -> dict[str, bool]:
+    """`day_first`, if the column has dates such as 27/12/2021 that settle it."""
+    if table.reading == FIRST_READING:
+        return {}
+    _, text = _different(own)
+    year_last = text[text.str.match(_NUMBERED)]
+    return _order(_parts(year_last)["numbered"]) if len(year_last) else {}
+
+
+def _different(own: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
+    places, different = pd.factorize(cells.words(own))
+    return places, pd.Series(different)
+
+
+def _parts(text: pd.Series) -> pd.DataFrame:
+    # Extracting runs in Python, so most cells that are no dates are set aside first.
+    return (
+        text[text.str.contains(r"\d[./ -]\w+\.?,?[./ -]\d|\d, \d{4}|\d \d{4}|\d\. ")]
+        .str.extract(_DATE)
+        .dropna(how="all")
+    )
+
+
+def _order(numbered: pd.Series) -> dict[str, bool]:
+    day_first, month_first = (_midnights(numbered, _formats(order)).notna() for order in (True, False))
+    for_day, for_month = (day_first & ~month_first).sum(), (month_first & ~day_first).sum()
+    settled = min(for_day, for_month) < _MOST_SLIPS * (for_day + for_month)
+    return {"day_first": bool(for_day > for_month)} if settled else {}
+
+
+def _formats(day_first: bool | None) -> tuple[str, ...]:
+    order = "%d-%m" if day_first else "%m-%d"
+    return () if day_first is None else (f"{order}-%y", f"{order}-%Y")
+
+
+def _midnights(dates: pd.Series, formats: tuple[str, ...]) -> pd.Series:
+    """As ISO dates, each by the first format that fits."""
+    places, different = pd.factorize(dates, use_na_sentinel=False)
+    dashed = pd.Series(different, dtype="str").str.replace(r"[./ ,-]+", "-", regex=True)
+    found = pd.Series(np.nan, dashed.index, "str")
+    for one in formats:
+        found = found.fillna(pd.to_datetime(dashed, format=one, errors="coerce").dt.strftime("%Y-%m-%d"))
+    return found.iloc[places].set_axis(dates.index)
+
+
+def _as_iso(parts: pd.DataFrame, day_first: bool | None) -> pd.Series:
+    date = _midnights(parts["clear"], _CLEAR_FORMATS).fillna(
+        _midnights(parts["numbered"], _formats(day_first))
+    )
+    hour, half = parts["hour"].fillna("0").astype(int), parts["half"].str.lower()
+    hour = hour.mask(half.notna(), hour % 12 + 12 * (half == "pm")).astype("str").str.zfill(2)
+    return date + "T" + hour + parts["rest"].fillna(":00") + parts["offset"].fillna("Z")
+
+
+def _iso_days(text: pd.Series) -> NDArray[np.float64]:
+    dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    seconds = (dates - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
+    return seconds.to_numpy(np.float64) / _SECONDS_A_DAY

@@ -1,0 +1,98 @@
+"""A table in memory, whether it came from a file or from Python."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ans_tune.errors import InputError, suggest
+from ans_tune.tables.number_marks import decimal_marks
+from ans_tune.tables.reading_version import FIRST_READING, READING
+
+_SAMPLE_ROWS = 10_000
+_SEVERAL_VALUES = (list, tuple, set, dict, np.ndarray, bytes, complex, pd.Interval)
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` are trimmed text, or typed if the file was. `separator` tells what a comma in a number means."""
+
+    cells: pd.DataFrame
+    label: str
+    separator: str = ""
+    reading: int = READING
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        sample = self.cells.head(_SAMPLE_ROWS).select_dtypes("str")
+        return decimal_marks(pd.concat([own for _, own in sample.items()])) if sample.size else set()
+
+    def find(self, name: str) -> str | None:
+        """The column of this name or, failing that, the only one that differs from it just in letter case."""
+        if name in self.cells:
+            return name
+        close = [own for own in self.cells if own.casefold() == name.strip().casefold()]
+        return close[0] if len(close) == 1 else None
+
+    def require(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise InputError(
+                f"{self.label} has no column '{name}'. {suggest(name, self.cells.columns[:200])}"
+            )
+        return found
+
+
+def table_of(
+    frame: pd.DataFrame,
+    label: str,
+    separator: str = "",
+    wanted: Collection[str] | None = None,
+    reading: int = READING,
+) -> Table:
+    """Only the `wanted` columns need be fit for use. With a `separator`, the cells are trimmed text already."""
+    names = [str(name).strip() or f"column {index}" for index, name in enumerate(frame.columns, 1)]
+    if twice := among([name for name, count in Counter(names).items() if count > 1], wanted):
+        raise InputError(f"{label} has two columns named '{twice[0]}'. Rename one.")
+    if frame.empty:
+        raise InputError(f"{label} has no rows.")
+    frame = frame.set_axis(names, axis=1).reset_index(drop=True)
+    if len(set(names)) < len(names):
+        frame = frame.loc[:, ~frame.columns.duplicated()]
+    if not separator:
+        frame = pd.DataFrame(
+            {name: _usable(frame[name], label, reading) for name in among(names, wanted)}, copy=False
+        )
+    return Table(frame, label, separator, reading)
+
+
+def among(names: list[str], wanted: Collection[str] | None) -> list[str]:
+    folded = {name.strip().casefold() for name in wanted or ()}
+    return [name for name in names if wanted is None or name.strip().casefold() in folded]
+
+
+def unfit_column(name: object, label: object) -> InputError:
+    return InputError(
+        f"The column '{name}' of {label} holds lists, records or bytes, or pairs such as intervals and complex "
+        "numbers. Split it or remove it."
+    )
+
+
+def _usable(own: pd.Series, label: str, reading: int) -> pd.Series:
+    """Numbers, booleans, timestamps and categories keep their type, durations become seconds, and the rest text."""
+    if own.dtype.kind in "iufbM" or isinstance(own.dtype, pd.CategoricalDtype):
+        return own
+    if reading > FIRST_READING and not isinstance(own.dtype, pd.StringDtype):
+        values = own if own.dtype.kind == "m" else own.astype(object)
+        kind = pd.api.types.infer_dtype(values.dropna())
+        if own.dtype.kind == "m" or kind in ("timedelta", "time"):
+            spans = pd.to_timedelta(values.astype("str") if kind == "time" else values, errors="coerce")
+            return spans.astype("timedelta64[us]").dt.total_seconds()
+        if kind == "period":
+            own = values.map(lambda period: period.start_time, na_action="ignore")
+        elif kind != "string" and any(isinstance(value, _SEVERAL_VALUES) for value in values):
+            raise unfit_column(own.name, label)
+    return own.astype("str").fillna("").str.strip()
