@@ -93,16 +93,17 @@ def _divided(
 
 def _check_enough(splits: dict[str, Split], origin: Origin) -> None:
     train = splits["train"]
+    other = f" The target is '{origin.target}'; --target names another." if origin.target else ""
     if train.rows < 2 or not splits["validation"].rows:
         raise InputError(
             f"The data leave {train.rows} rows for training and {splits['validation'].rows} for validation. "
-            "Use more rows, or change `data.validation`."
+            f"Use more rows, or change `data.validation`.{other}"
         )
     if len(np.unique(train.labels)) < 2:
         raise InputError(
-            "The training rows are all of one class. A classifier needs at least two."
+            f"The training rows are all of one class. A classifier needs at least two.{other}"
             if origin.class_names
-            else "The target is the same in every training row, so there is nothing to learn."
+            else f"The target is the same in every training row, so there is nothing to learn.{other}"
         )
 
 

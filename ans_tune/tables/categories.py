@@ -1,6 +1,7 @@
 """Finds which of a column's categories each cell is, also after pandas or a spreadsheet has retyped it."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from decimal import Decimal
 
@@ -21,7 +22,7 @@ def category_indices(own: pd.Series, categories: list[str], table: Table) -> NDA
     """-1 for a cell that is none of them. Letter case counts only where it tells two apart."""
     places, spellings = pd.factorize(cells.words(own))
     exact = {category: index for index, category in enumerate(categories)}
-    folded = {category.casefold(): index for category, index in reversed(exact.items())}
+    folded = {_folded(category, table): index for category, index in reversed(exact.items())}
     retyped: dict[object, list[int]] = defaultdict(list)
     # A column that still has its zeros was not retyped, so there 7 is not 007.
     if table.reading > FIRST_READING and not spellings.str.fullmatch(r"0\d+").any():
@@ -35,9 +36,14 @@ def category_indices(own: pd.Series, categories: list[str], table: Table) -> NDA
                 f"In the column '{own.name}' of {table.label}, the number {word} may be the code "
                 f"{categories[alike[0]]} or {categories[alike[1]]}. Give the column as text, as with dtype=str."
             )
-        return exact.get(word, folded.get(word.casefold(), alike[0] if len(alike) == 1 else -1))
+        return exact.get(word, folded.get(_folded(word, table), alike[0] if len(alike) == 1 else -1))
 
     return np.array([index_of(word) for word in spellings], np.intp)[places]
+
+
+def _folded(word: str, table: Table) -> str:
+    """macOS, for one, stores an accent apart from its letter."""
+    return (unicodedata.normalize("NFKC", word) if table.reading > FIRST_READING else word).casefold()
 
 
 def _value(word: str, table: Table) -> object:

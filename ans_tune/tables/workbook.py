@@ -24,7 +24,7 @@ _EITHER_WAY = re.compile(EITHER_WAY)
 
 
 def read_workbook(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
-    """The first visible sheet that names an `expected` column or else that holds anything, and a note on others."""
+    """The visible sheet that names most `expected` columns or else is longest, and a note on the others."""
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(sum(entry.file_size for entry in archive.infolist()), path, "Use a part of it.")
@@ -34,8 +34,7 @@ def read_workbook(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, 
         ):
             tops = {s.title: _rows(s, SAMPLE_ROWS) for s in book.worksheets if s.sheet_state == "visible"}
             filled = [title for title, top in tops.items() if top]
-            fitting = [title for title in filled if any(among(row, expected) for row in tops[title])]
-            title = (fitting or filled or book.sheetnames)[0]
+            title = max(filled, key=lambda one: _fitness(tops[one], expected), default=book.sheetnames[0])
             rows = _rows(book[title])
     except (zipfile.BadZipFile, LookupError, ValueError, TypeError, SyntaxError) as error:
         raise InputError(
@@ -50,6 +49,10 @@ def read_workbook(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, 
     others = named(one for one in filled if one != title)
     note = f"The sheet '{title}' of {path.name} is read, and not {others}."
     return tidied(cells, top[header]), [note] if others else []
+
+
+def _fitness(top: list[list[str]], expected: Collection[str]) -> tuple[int, int]:
+    return max(len(among(row, expected)) for row in top), len(top)
 
 
 def _rows(sheet: Any, most: int | None = None) -> list[list[str]]:

@@ -95,6 +95,11 @@ def test_codes_are_the_same_after_pandas_has_retyped_them(trained, column_file, 
     assert not model.notes
 
 
+def test_an_accent_is_the_same_however_it_is_stored(trained, column_file):
+    model = trained(column_file(["c\u00f4te", "nord"], 15))
+    np.testing.assert_array_equal(model.encode({"a": "co\u0302te"}), model.encode({"a": "c\u00f4te"}))
+
+
 def test_codes_that_only_their_zeros_tell_apart_must_be_text(trained, column_file):
     model = trained(path := column_file(["007", "07", "7"], 15))
     assert len(np.unique(model.encode(path), axis=0)) == 3

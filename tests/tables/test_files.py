@@ -40,14 +40,15 @@ def test_a_folder_may_mix_kinds_and_keep_the_workbook_beside_its_csv(trained, tm
     assert (dataset.train.rows, dataset.test.rows) == (160, 100)
 
 
-def test_the_sheet_with_the_target_is_read_and_named(trained, tmp_path):
+@pytest.mark.parametrize("target", ["plan", None])
+def test_the_sheet_with_the_rows_is_read_and_named(trained, tmp_path, target):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
-        pd.DataFrame({"about": ["sales"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"column": ["plan"], "is": ["sold"]}).to_excel(book, sheet_name="Notes", index=False)
         customers(60).to_excel(book, sheet_name="Rows", index=False, startrow=1)
         book.sheets["Rows"]["A1"] = "Customers"
     assert (
         "'Rows' of t.xlsx is read, and not 'Notes'"
-        in trained(tmp_path / "t.xlsx", target="plan").training_notes
+        in trained(tmp_path / "t.xlsx", target=target).training_notes
     )
 
 
