@@ -1,5 +1,7 @@
 """The cells of one column of a `Table`, as words."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import pyarrow
@@ -52,13 +54,23 @@ def may_be_values(cells: pd.Series) -> bool:
 
 
 def holds(text: pd.Series | pyarrow.ChunkedArray, character: str) -> bool:
-    """Whether some cell does. One search through Arrow's bytes is far quicker than one for each cell."""
-    for chunk in filter(len, (as_arrow(text) if isinstance(text, pd.Series) else text).chunks):
+    """Whether some cell does."""
+    whole = as_arrow(text) if isinstance(text, pd.Series) else text
+    return any(character.encode() in content.tobytes() for content in _contents(whole))
+
+
+def trimmed(text: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
+    # Read with a sign, the bytes of every kind of space are no greater than that of the usual one.
+    has_spaces = any(content.min(initial=127) <= ord(" ") for content in _contents(text))
+    return arrow.utf8_trim_whitespace(text) if has_spaces else text
+
+
+def _contents(text: pyarrow.ChunkedArray) -> Iterator[NDArray[np.int8]]:
+    """The cells' bytes, end to end. One pass over them is far quicker than one for each cell."""
+    for chunk in filter(len, text.chunks):
         _, offsets, content = chunk.buffers()
         ends = np.frombuffer(offsets, np.int64, len(chunk) + 1, 8 * chunk.offset)
-        if content and character.encode() in content[ends[0] : ends[-1]].to_pybytes():
-            return True
-    return False
+        yield np.frombuffer(content or b"", np.int8)[ends[0] : ends[-1]]
 
 
 def as_arrow(text: pd.Series) -> pyarrow.ChunkedArray:

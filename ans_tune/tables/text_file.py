@@ -16,12 +16,13 @@ import pyarrow.csv
 
 from ans_tune.errors import InputError
 from ans_tune.limits import MOST_COLUMNS, MOST_LINE_BYTES, check_limit
-from ans_tune.tables.cells import holds
+from ans_tune.tables.cells import holds, trimmed
 from ans_tune.tables.table_layout import SAMPLE_ROWS, find_header
 
 # In a tie the first wins: a file with semicolons may also have a decimal comma in every row.
 _SEPARATORS = "\t;|,"
 _SAMPLE_CHARACTERS = 2**23
+_TEXT = pd.StringDtype("pyarrow", np.nan)
 
 
 def opened(path: Path, mode: str = "rt") -> IO[Any]:
@@ -44,9 +45,9 @@ def read_text(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, str]
     return tidied(_parse(path, separator, header, len(rows[header])), rows[header]), separator
 
 
-def tidied(columns: list[pyarrow.Array], names: list[str]) -> pd.DataFrame:
+def tidied(columns: list[pyarrow.ChunkedArray], names: list[str]) -> pd.DataFrame:
     """Trimmed, without empty rows, columns with no name or cell, or the headers of files joined end to end."""
-    columns = [arrow.utf8_trim_whitespace(column) for column in columns]
+    columns = [trimmed(column) for column in columns]
     names = [name.strip() for name in names]
     idle = np.union1d(_rows_equal_to(names, columns), _rows_equal_to([""] * len(names), columns))
     if len(idle):
@@ -56,11 +57,14 @@ def tidied(columns: list[pyarrow.Array], names: list[str]) -> pd.DataFrame:
         bool(name or arrow.max(arrow.binary_length(column)).as_py())
         for name, column in zip(names, columns, strict=True)
     ]
-    cells = {index: pd.array(column, "str") for index, column in enumerate(itertools.compress(columns, used))}
+    cells = {
+        index: pd.arrays.ArrowStringArray(column, dtype=_TEXT)
+        for index, column in enumerate(itertools.compress(columns, used))
+    }
     return pd.DataFrame(cells, copy=False).set_axis(list(itertools.compress(names, used)), axis=1)
 
 
-def _rows_equal_to(cells: list[str], columns: list[pyarrow.Array]) -> Any:
+def _rows_equal_to(cells: list[str], columns: list[pyarrow.ChunkedArray]) -> Any:
     rows = np.arange(len(columns[0]))
     for cell, column in zip(cells, columns, strict=True):
         if len(rows):
@@ -83,7 +87,7 @@ def _evenness(lines: list[str], separator: str) -> int:
     return int(separator == ",")
 
 
-def _parse(path: Path, separator: str, skipped: int, width: int) -> list[pyarrow.Array]:
+def _parse(path: Path, separator: str, skipped: int, width: int) -> list[pyarrow.ChunkedArray]:
     uneven = []
 
     def on_uneven_row(row: pyarrow.csv.InvalidRow) -> str:

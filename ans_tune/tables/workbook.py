@@ -45,7 +45,7 @@ def read_workbook(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, 
     columns = [column for column in columns if any(column)]
     top = {number: [column[number] for column in columns] for number in range(min(len(rows), SAMPLE_ROWS))}
     header = find_header(top, expected, path)
-    cells = [pyarrow.array(column[header + 1 :], pyarrow.large_string()) for column in columns]
+    cells = [pyarrow.chunked_array([column[header + 1 :]], pyarrow.large_string()) for column in columns]
     others = named(one for one in filled if one != title)
     note = f"The sheet '{title}' of {path.name} is read, and not {others}."
     return tidied(cells, top[header]), [note] if others else []

@@ -91,7 +91,7 @@ def _read(asked: StudySpec, entry: Entry | None) -> tuple[StudyInputs, Source]:
         where |= {key: getattr(entry.spec.data, key) for key in _HOW_TO_READ if where[key] is None}
         update = {"data": entry.spec.data.model_copy(update=where)}
         spec = entry.spec.model_copy(update=update)
-        source = read_source(**where, task=asked.task or spec.task)
+        source = read_source(**where, task=asked.task or spec.task, reading=entry.data.reading)
     else:
         source = read_source(**where, task=asked.task)
         data = asked.data.model_copy(update=held_out_shares(source.rows) | {"target": source.origin.target})

@@ -1,5 +1,6 @@
 """Copies a study into a changed one, with the trials that still fit it."""
 
+import contextlib
 import uuid
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -21,7 +22,8 @@ from ans_tune.search.trial_table import TrialTable
 from ans_tune.spec import reader
 from ans_tune.spec.space import Choice
 from ans_tune.spec.study import StudySpec
-from ans_tune.workflows.planning import load_inputs
+from ans_tune.tables.reading_version import READING
+from ans_tune.workflows.planning import StudyInputs, load_inputs
 
 _DRAWS, _TRIALS_OF_A_METHOD, _TRIALS_OF_A_SETTING = 300, 5, 3
 
@@ -43,7 +45,7 @@ def fork_study(
         raise taken
     if unknown := sorted(set(without) - {trial.number for trial in old.trials}):
         raise InputError(f"--without {unknown[0]}: the study '{name}' has no such trial.")
-    inputs = load_inputs(spec)
+    inputs = _load(spec, parent)
     spec, data = inputs.spec, inputs.data
     kept = _fitting(old, Study(spec, 0, data, []), without)
     extended = old.budget if spec.trials == old.spec.trials and old.budget > old.spec.budget() else None
@@ -80,6 +82,18 @@ def _inherited_defaults(parent: StudySpec, fork: StudySpec) -> Params:
         ["seed"] if parent.space.get("optimizer") == fork.space.get("optimizer") else ["seed", "lr"]
     )
     return {name: value for name, value in parent.search_space.fixed.items() if name not in follow_other_keys}
+
+
+def _load(spec: StudySpec, parent: Entry) -> StudyInputs:
+    """A fork of the same data reads them as its parent did, so that the trials still fit.
+
+    An early fingerprint of images does not show a split by another seed, so there today's is taken.
+    """
+    if parent.data.reading != READING and spec.seed == parent.spec.seed:
+        with contextlib.suppress(InputError):
+            if (inputs := load_inputs(spec, parent)).data.fingerprint == parent.data.fingerprint:
+                return inputs
+    return load_inputs(spec)
 
 
 def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Trial]:

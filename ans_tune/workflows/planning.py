@@ -14,6 +14,7 @@ from ans_tune.search.ranking import describe_rule
 from ans_tune.sources.dataset import Dataset, DataSummary
 from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
+from ans_tune.tables.reading_version import READING
 from ans_tune.workflows.idle_settings import idle_settings
 from ans_tune.workflows.memory import Need, extreme_settings, machine_memory, need_of
 
@@ -46,12 +47,15 @@ class StudyInputs:
         return need_of(self.spec, self.data, settings, {size: one.outline for size, one in sketches.items()})
 
 
-def load_inputs(spec: StudySpec) -> StudyInputs:
-    return inputs_of(spec, load_dataset(**spec.data.model_dump(), task=spec.named_task, seed=spec.seed))
+def load_inputs(spec: StudySpec, stored: Entry | None = None) -> StudyInputs:
+    """The data are read by the rules that a `stored` study was made with, and otherwise by today's."""
+    reading = stored.data.reading if stored else READING
+    dataset = load_dataset(**spec.data.model_dump(), task=spec.named_task, seed=spec.seed, reading=reading)
+    return inputs_of(spec, dataset)
 
 
 def reload_inputs(entry: Entry) -> StudyInputs:
-    inputs = load_inputs(entry.spec)
+    inputs = load_inputs(entry.spec, entry)
     if changes := data_changes(entry.data, inputs.data):
         raise InputError(
             f"The study '{entry.spec.name}' was run on something else ({changes[0]}). Put back what it was run on. "

@@ -36,7 +36,7 @@ def launch(
         spec = spec.for_task(spec.named_task or entry.data.task)
         _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
         spec = _continued(entry.spec, spec)
-    inputs = inputs or load_inputs(spec)
+    inputs = inputs or load_inputs(spec, entry)
     spec, data = inputs.spec, inputs.data
     if entry:
         _refuse_changed_data(entry, data)
