@@ -23,9 +23,9 @@ def inspect_trial(database: Database, entry: Entry, trial: Trial) -> Inspection:
     """Raises InputError if the weights or the data are out of reach."""
     if not (finalist := next(stored_finalists(database, entry, [trial]), None)):
         fault = lost_weights(database, entry, [trial]).get(
-            trial.number, "they are not among the study's checkpoints"
+            trial.number, "they are not among the study's checkpoints."
         )
-        raise InputError(f"The weights of trial {trial.number} cannot be used: {fault}.")
+        raise InputError(f"The weights of trial {trial.number} cannot be used: {fault}")
     inputs = reload_inputs(entry)
     evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
     rows = _sample(dataset.validation, backbone_of(entry.spec.model).report_rows)
