@@ -46,7 +46,7 @@ def test_status_and_trials_agree_in_every_format(command, study):
 
 
 @pytest.mark.parametrize("cap", [0.5, 0.001])
-def test_a8_status_and_the_report_name_the_same_best_trial(command, workers, cap):
+def test_status_and_the_report_name_the_same_best_trial(command, workers, cap):
     ans_tune.run(GRID | {"select": {"maximize": "accuracy", "max_ece": cap}}, name="s")
     shown, rule = command("status", "s").out, f"the highest accuracy with ECE at most {cap}"
     report = (command.folder / command("report", "s").out.strip()).read_text()

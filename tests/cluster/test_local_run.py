@@ -45,7 +45,7 @@ def test_a_default_run_stays_on_loopback_and_prints_only_its_own_lines(command, 
     assert_whole(command.trials("s"), 14)
     assert list(command.ray_folder.iterdir()) == []
 
-    # A7: the same file under another name, here without Ray, gives the same trials and the same pruning.
+    # The same file under another name, here without Ray, gives the same trials and the same pruning.
     workers.work = None
     ans_tune.run(study, name="again")
     assert curves(command.trials("again")) == curves(command.trials("s"))
@@ -75,7 +75,7 @@ def test_a_terminal_gets_a_live_display(command):
     assert "Best, by the least error + ECE" in after
 
 
-def test_b8_the_password_reaches_no_output_report_or_ray_folder(tmp_path, postgres):
+def test_the_password_reaches_no_output_report_or_ray_folder(tmp_path, postgres):
     url = postgres.new_database()
     command = Command(tmp_path, url)
     try:
@@ -98,7 +98,7 @@ def test_b8_the_password_reaches_no_output_report_or_ray_folder(tmp_path, postgr
         command.close()
 
 
-def test_b11_a_missing_gpu_is_named_and_nothing_is_stored(command):
+def test_a_missing_gpu_is_named_and_nothing_is_stored(command):
     refused = command("run", "quickstart", "--set", "gpus_per_worker=1", expected=2, CUDA_VISIBLE_DEVICES="")
     assert re.search(
         r"needs 1 GPU, and the cluster has 0 GPUs and \d+ CPU cores.*wait_for_workers", refused.err
@@ -106,13 +106,13 @@ def test_b11_a_missing_gpu_is_named_and_nothing_is_stored(command):
     assert list(command.folder.iterdir()) == []
 
 
-def test_a5_a_study_whose_trials_all_diverge_exits_with_the_cause(command):
+def test_a_study_whose_trials_all_diverge_exits_with_the_cause(command):
     study = command.write("s", trials=200, space={"optimizer": "sgd", "lr": {"low": 1e20, "high": 1e30}})
     assert "diverged in epoch 1" in command("run", study, "--workers", 1, expected=1).err
     assert 12 <= len(command.trials("s")) < 40
 
 
-def test_b12_a_hung_worker_and_a_dead_one_are_replaced(command):
+def test_a_hung_worker_and_a_dead_one_are_replaced(command):
     study = command.write(
         "s",
         search="grid",
@@ -129,7 +129,7 @@ def test_b12_a_hung_worker_and_a_dead_one_are_replaced(command):
     assert len({event["pid"] for event in command.events()}) == 3
 
 
-def test_b13_a_worker_does_not_grow_over_hundreds_of_trials(command):
+def test_a_worker_does_not_grow_over_hundreds_of_trials(command):
     study = command.write(
         "s",
         search="random",

@@ -39,7 +39,7 @@ def bytes_on_loopback():
     return int(line.split()[1])
 
 
-def test_b12_a_study_outlives_a_node_and_its_driver(command, cluster):
+def test_a_study_outlives_a_node_and_its_driver(command, cluster):
     options = ("--num-gpus=1", "--num-cpus=4")
     _, second = cluster.add_node("first", *options), cluster.add_node("second", *options)
     study = command.write(
@@ -76,7 +76,7 @@ def test_b12_a_study_outlives_a_node_and_its_driver(command, cluster):
     assert list((command.folder / "second").iterdir()) == []
 
 
-def test_b11_b14_a_node_that_joins_late_is_used_and_gets_600_mb_of_data_once(command, cluster):
+def test_a_node_that_joins_late_is_used_and_gets_600_mb_of_data_once(command, cluster):
     rows, folder = 150_000, command.folder / "images"
     folder.mkdir()
     for split, count in (("train", rows), ("val", 100), ("test", 100)):

@@ -21,7 +21,7 @@ METHODS = {
 
 
 @pytest.mark.parametrize(("pack", "seeds"), [("auto", 1), (4, 4)], ids=["plain", "stacked"])
-def test_b1_a_grid_that_is_killed_twice_gives_the_same_curves(command, workers, pack, seeds):
+def test_a_grid_that_is_killed_twice_gives_the_same_curves(command, workers, pack, seeds):
     space = METHODS | {"seed": list(range(seeds))}
     study = command.write(
         "s", search="grid", epochs=20, precision="float64", checkpoint_every=0, pack=pack, space=space
@@ -48,7 +48,7 @@ def test_b1_a_grid_that_is_killed_twice_gives_the_same_curves(command, workers, 
     assert curves(command.trials("s")) == curves(command.trials("undisturbed"))
 
 
-def test_b3_each_cell_of_a_killed_grid_on_four_workers_finishes_once(command):
+def test_each_cell_of_a_killed_grid_on_four_workers_finishes_once(command):
     space = {"lr": [0.01, 0.001], "width": [8, 16], "layers": [1, 2]}
     study = command.write("s", search="grid", epochs=6, pack=1, checkpoint_every=0, space=space)
     command.order(pause=0.5)
@@ -93,7 +93,7 @@ def test_signals_stop_a_study_resumably_and_a_second_driver_is_refused(command):
     assert_whole(command.trials("s"), 8)
 
 
-def test_b5_a_frozen_driver_is_replaced_and_writes_nothing_when_it_wakes(command, workers):
+def test_a_frozen_driver_is_replaced_and_writes_nothing_when_it_wakes(command, workers):
     study = command.write("s", search="grid", epochs=40, checkpoint_every=0, space={"seed": [0, 1]})
     command.order(pause=0.5)
     old = command.start("run", study, "--workers", 1)

@@ -77,7 +77,7 @@ def test_one_line_loads_a_model_with_no_database_and_no_ray(exported):
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == expected
 
 
-def test_a8_export_takes_the_best_trial_or_says_that_none_meets_the_rule(exported):
+def test_export_takes_the_best_trial_or_says_that_none_meets_the_rule(exported):
     study = {"search": "grid", "space": {"lr": [1e-5, 0.03, 1e-3], "width": 8}}
     assert exported(**study).description["members"][0]["trial"] == ans_tune.status("s").best.number == 1
     with pytest.raises(ans_tune.InputError, match=r"meets the rule for the best: .* ECE at most 0"):
@@ -111,7 +111,7 @@ def test_a_damaged_or_newer_model_is_refused(exported):
             ans_tune.load("model")
 
 
-def test_c5_inputs_given_as_a_frame_keep_their_names(engine):
+def test_inputs_given_as_a_frame_keep_their_names(engine):
     table = customers()
     inputs = table[["age", "income", "region"]]
     ans_tune.run({"name": "s", "data": (inputs, table["plan"]), "trials": 1, "epochs": 1})

@@ -58,7 +58,7 @@ def test_a_network_with_its_own_dropout_resumes_exactly(study, engine):
     assert curves(ans_tune.trials("s")) == curves(ans_tune.trials("alone"))
 
 
-def test_b9_a_changed_network_stops_the_study(study):
+def test_a_changed_network_stops_the_study(study):
     ans_tune.run(study, trials=1)
     Path("my_net.py").write_text(NETWORK.replace("LazyLinear(12)", "LazyLinear(130)"))
     with pytest.raises(ans_tune.InputError, match="model has changed"):

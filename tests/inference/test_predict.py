@@ -10,7 +10,7 @@ from rig.samples import bright_patches, customers, write_images
 import ans_tune
 
 
-def test_c5_columns_are_found_by_name(exported):
+def test_columns_are_found_by_name(exported):
     model, table = exported(), customers()
     expected = model.predict(table)
     assert list(expected) == ["prediction", "p_basic", "p_plus", "p_pro"]
@@ -35,7 +35,7 @@ def test_a_regressor_predicts_in_the_targets_units_with_a_spread(exported):
     assert 0.5 < (errors < predicted["std"]).mean() < 0.9
 
 
-def test_c8_names_stay_text_in_the_csv_the_card_and_the_report(exported):
+def test_names_stay_text_in_the_csv_the_card_and_the_report(exported):
     names = {"basic": "=1+1", "plus": "<script>alert(1)</script>"}
     table = customers().replace({"plan": names}).rename(columns={"age": "<script>age", "plan": "=plan"})
     exported(table, name="<script>s")

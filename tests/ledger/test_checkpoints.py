@@ -49,7 +49,7 @@ def resume_from(workers, **options):
         ("delete all", 0, "starts again"),
     ],
 )
-def test_b4_a_damaged_checkpoint_gives_a_warning_and_the_same_curve(workers, tmp_path, damage, epoch, words):
+def test_a_damaged_checkpoint_gives_a_warning_and_the_same_curve(workers, tmp_path, damage, epoch, words):
     workers.work = None
     stop_at_epoch_three(workers)
     (newest,) = tmp_path.glob("ans-tune.artifacts/*/trial-0-epoch-3-*")
@@ -95,7 +95,7 @@ def test_a_wrong_place_is_refused_before_the_store_is_made(workers, tmp_path, pl
     assert list(tmp_path.iterdir()) == []
 
 
-def test_b13_checkpoint_space_stays_bounded_over_hundreds_of_trials(workers, tmp_path):
+def test_checkpoint_space_stays_bounded_over_hundreds_of_trials(workers, tmp_path):
     counts = []
 
     def count_files():
@@ -112,7 +112,7 @@ def test_b13_checkpoint_space_stays_bounded_over_hundreds_of_trials(workers, tmp
 
 
 @pytest.mark.parametrize("what", ["checkpoints", "store"])
-def test_b13_a_full_disk_stops_the_study_resumably(workers, tmp_path, what):
+def test_a_full_disk_stops_the_study_resumably(workers, tmp_path, what):
     disk = tmp_path / "disk"
     disk.mkdir()
     size = "40k" if what == "checkpoints" else "400k"

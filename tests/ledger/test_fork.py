@@ -69,7 +69,7 @@ def test_a_wrong_fork_changes_nothing(workers, new, options, message):
     assert len(ans_tune.status()) == 1
 
 
-def test_b9_a_changed_study_file_is_shown_and_can_be_forked(workers, store):
+def test_a_changed_study_file_is_shown_and_can_be_forked(workers, store):
     ans_tune.run(GRID)
     changed = GRID | {"space": SPACE | {"ans.beta": [1, 2, 4]}}
     with pytest.raises(ans_tune.InputError, match=r"ans.beta: \[1.0, 2.0\] -> \[1.0, 2.0, 4.0\]\n.*fork s"):
@@ -79,7 +79,7 @@ def test_b9_a_changed_study_file_is_shown_and_can_be_forked(workers, store):
     assert ans_tune.run(changed, name="t").counts["COMPLETE"] == 9
 
 
-def test_b9_changed_data_stop_the_study_but_moved_data_do_not(workers, tmp_path):
+def test_changed_data_stop_the_study_but_moved_data_do_not(workers, tmp_path):
     write_images(tmp_path / "images", seed=0)
     ans_tune.run(GRID | {"data": "images"}, trials=2)
     write_images(tmp_path / "images", seed=1)

@@ -98,7 +98,7 @@ def test_names_stay_text_in_sql(workers, store):
 
 
 @pytest.mark.slow
-def test_b6_the_study_waits_while_another_process_holds_the_file(workers, tmp_path):
+def test_the_study_waits_while_another_process_holds_the_file(workers, tmp_path):
     other = sqlite3.connect(
         tmp_path / "ans-tune.db", timeout=60, isolation_level=None, check_same_thread=False
     )
@@ -118,7 +118,7 @@ def test_b6_the_study_waits_while_another_process_holds_the_file(workers, tmp_pa
     assert_whole(ans_tune.trials("s"), 100)
 
 
-def test_b7_four_studies_start_at_once_on_an_empty_database(workers, store):
+def test_four_studies_start_at_once_on_an_empty_database(workers, store):
     with ThreadPoolExecutor(4) as pool:
         statuses = list(pool.map(lambda name: ans_tune.run(STUDY, name=name), "abcd"))
     assert [status.state for status in statuses] == ["finished"] * 4
@@ -126,7 +126,7 @@ def test_b7_four_studies_start_at_once_on_an_empty_database(workers, store):
         assert_whole(ans_tune.trials(name), 20)
 
 
-def test_b7_a_study_outlasts_restarts_of_postgresql(workers, postgres):
+def test_a_study_outlasts_restarts_of_postgresql(workers, postgres):
     url, counts, restarted = postgres.new_database(), [], threading.Event()
     workers.after_report = lambda: restarted.wait(0.05)
     with ThreadPoolExecutor(1) as pool:
@@ -156,7 +156,7 @@ def test_b7_a_study_outlasts_restarts_of_postgresql(workers, postgres):
         (None, "another application"),
     ],
 )
-def test_b10_a_foreign_or_newer_database_is_refused_unchanged(workers, store, statement, message):
+def test_a_foreign_or_newer_database_is_refused_unchanged(workers, store, statement, message):
     if statement:
         ans_tune.run(STUDY)
     with connect(store) as connection:
@@ -200,7 +200,7 @@ def test_a_sqlite_that_is_too_old_is_refused_with_the_cure(workers, tmp_path, mo
     assert list(tmp_path.iterdir()) == []
 
 
-def test_b10_a_file_that_is_no_database_is_left_alone(workers, tmp_path):
+def test_a_file_that_is_no_database_is_left_alone(workers, tmp_path):
     (tmp_path / "ans-tune.db").write_text("my notes\n" * 100)
     with pytest.raises(ans_tune.InputError, match="not a SQLite database"):
         ans_tune.run(STUDY)
@@ -223,7 +223,7 @@ def test_b10_a_file_that_is_no_database_is_left_alone(workers, tmp_path):
         "mysql://team:{password}@127.0.0.1:{closed}/postgres",
     ],
 )
-def test_b8_a_wrong_url_gets_a_message_without_the_password(command, postgres, template):
+def test_a_wrong_url_gets_a_message_without_the_password(command, postgres, template):
     url = template.format(password=PASSWORD, port=postgres.port, closed=free_port())
     refused = command("status", "--storage", url, expected=2)
     assert refused.err.count("\n") == 1

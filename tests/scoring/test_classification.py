@@ -78,7 +78,7 @@ def test_scores_ignore_the_order_and_repetition_of_rows(seed):
 
 
 @pytest.mark.parametrize("broken", [math.nan, math.inf])
-def test_a2_a_broken_prediction_never_gives_an_ece(broken):
+def test_a_broken_prediction_never_gives_an_ece(broken):
     logits = torch.randn(2, 1, 6, 2, generator=torch.Generator().manual_seed(0))
     logits[1, 0, 3, 1] = broken
     scores = score(classification.probabilities(logits), LABELS)
@@ -86,7 +86,7 @@ def test_a2_a_broken_prediction_never_gives_an_ece(broken):
         assert [math.isnan(value) for value in scores[name]] == [False, True]
 
 
-def test_a9_bfloat16_logits_are_scored_in_float64():
+def test_bfloat16_logits_are_scored_in_float64():
     logits = torch.randn(3, 50, 4, generator=torch.Generator().manual_seed(0)).bfloat16()
     assert torch.equal(classification.probabilities(logits), classification.probabilities(logits.double()))
     assert classification.probabilities(logits).dtype == torch.float64

@@ -17,7 +17,7 @@ def numbers(job):
     return [member.number for member in job.members]
 
 
-def test_a2_a_first_trial_that_diverges_fails_and_harms_nothing(workers):
+def test_a_first_trial_that_diverges_fails_and_harms_nothing(workers):
     workers.work = None
     space = {"optimizer": "sgd", "lr": [1e30, 0.1, 0.03, 0.01, 0.001, 0.0001]}
     status = ans_tune.run(GRID | {"pruning": True, "space": space})
@@ -28,7 +28,7 @@ def test_a2_a_first_trial_that_diverges_fails_and_harms_nothing(workers):
     assert status.best.number > 0
 
 
-def test_a4_the_listed_score_and_the_kept_weights_are_of_the_last_epoch(workers, tmp_path):
+def test_the_listed_score_and_the_kept_weights_are_of_the_last_epoch(workers, tmp_path):
     def rises_then_falls(settings, epoch):
         return made_up_scores(settings, epoch) | {"accuracy": [0.7, 0.9, 0.8][epoch - 1]}
 
@@ -38,7 +38,7 @@ def test_a4_the_listed_score_and_the_kept_weights_are_of_the_last_epoch(workers,
     assert weights.read_bytes().strip() == b"trial 0 epoch 3"
 
 
-def test_a5_a_study_whose_every_trial_fails_stops_early_with_the_cause(workers):
+def test_a_study_whose_every_trial_fails_stops_early_with_the_cause(workers):
     workers.work = lambda job: iter([Report(finished=True, error="out of memory")])
     with pytest.raises(
         ans_tune.AnsTuneError, match=r"Every trial has failed(.|\n)*× out of memory"
@@ -59,7 +59,7 @@ def test_out_of_memory_halves_the_pack_and_fails_only_a_lone_trial(workers):
     assert {t.number: t.reason for t in ans_tune.trials("s") if t.state != "COMPLETE"} == {5: "out of memory"}
 
 
-def test_b12_a_trial_that_kills_its_worker_is_tried_a_bounded_number_of_times(workers):
+def test_a_trial_that_kills_its_worker_is_tried_a_bounded_number_of_times(workers):
     def work(job):
         if 5 in numbers(job):
             raise ConnectionError
@@ -72,7 +72,7 @@ def test_b12_a_trial_that_kills_its_worker_is_tried_a_bounded_number_of_times(wo
     assert sum(5 in numbers(job) for job in workers.jobs) <= MOST_ATTEMPTS + 3
 
 
-def test_b12_a_slow_trial_is_ended_by_its_time_limit_and_its_pack_goes_on(workers):
+def test_a_slow_trial_is_ended_by_its_time_limit_and_its_pack_goes_on(workers):
     def one_is_slow(settings, epoch):
         return made_up_scores(settings, epoch) | {"seconds": 40 if settings["seed"] == 2 else 1}
 
@@ -177,7 +177,7 @@ def test_a_gpu_gets_stacks_of_different_shapes_in_one_job(workers):
 
 
 @pytest.mark.parametrize("search", ["random", "grid"])
-def test_a5_a_study_is_not_given_up_because_its_largest_trials_fail(workers, search):
+def test_a_study_is_not_given_up_because_its_largest_trials_fail(workers, search):
     def work(job):
         too_large = any(member.settings["width"] > 64 for member in job.members)
         return iter([Report(finished=True, error="out of memory")]) if too_large else pretend(job)

@@ -32,7 +32,7 @@ def test_overconfidence_is_the_part_of_ece_above_the_diagonal():
 
 
 @every_rule
-def test_a3_nothing_is_pruned_until_there_are_enough_peers(rule):
+def test_nothing_is_pruned_until_there_are_enough_peers(rule):
     good, middling, bad = scores(0.9, 0.01), scores(0.5, 0.2), scores(0.2, 0.3)
     assert verdicts(rule, [good, bad]) == [True, True]
     assert verdicts(rule, [good, bad, middling]) == [True, False, False]

@@ -20,7 +20,7 @@ def share_near_the_best(trials):
 
 
 @pytest.mark.parametrize(("sampler", "count"), [("tpe", 60), ("nsga2", 100), ("gp", 24)])
-def test_a1_sampling_learns_while_most_trials_are_pruned(workers, sampler, count):
+def test_sampling_learns_while_most_trials_are_pruned(workers, sampler, count):
     trials = search(search=sampler, trials=count, space=SPACE)
     assert_whole(trials, count)
     pruned = [trial for trial in trials if trial.state == "PRUNED"]
@@ -38,7 +38,7 @@ def test_a_trial_draws_only_the_settings_of_its_method(workers, sampler):
         assert ("layers" in trial.params) == (method != "depth")
 
 
-def test_a5_a_part_of_the_space_that_always_fails_is_drawn_less_and_less(workers):
+def test_a_part_of_the_space_that_always_fails_is_drawn_less_and_less(workers):
     def wide_ones_diverge(settings, epoch):
         return None if settings["width"] > 64 else made_up_scores(settings, epoch)
 
@@ -49,7 +49,7 @@ def test_a5_a_part_of_the_space_that_always_fails_is_drawn_less_and_less(workers
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random", "nsga2"])
-def test_a6_no_setting_is_trained_twice_and_the_study_ends_with_its_space(workers, sampler):
+def test_no_setting_is_trained_twice_and_the_study_ends_with_its_space(workers, sampler):
     space = {"method": ["none", "dropout"], "dropout.rate": {"low": 0.1, "high": 0.5, "step": 0.1}}
     trials = search(search=sampler, trials=60, epochs=4, space=space | {"layers": {"low": 1, "high": 4}})
     assert_whole(trials, 4 + 5 * 4)
@@ -57,7 +57,7 @@ def test_a6_no_setting_is_trained_twice_and_the_study_ends_with_its_space(worker
     assert ans_tune.status("s").state == "finished"
 
 
-def test_a7_the_same_seed_gives_the_same_trials_and_pruning(workers):
+def test_the_same_seed_gives_the_same_trials_and_pruning(workers):
     workers.work = None
     study = {"data": {"name": "digits", "limit": 200}, "trials": 16, "epochs": 4}
     first, second, other = search("a", **study), search("b", **study), search("c", **study, seed=1)
@@ -78,7 +78,7 @@ def test_random_search_is_the_same_on_any_number_of_workers(workers):
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "random"])
-def test_b2_an_extended_study_has_new_settings_and_is_still_pruned(workers, store, sampler):
+def test_an_extended_study_has_new_settings_and_is_still_pruned(workers, store, sampler):
     first = search(search=sampler, trials=4, space=SPACE)
     ans_tune.resume("s", trials=8)
     trials = ans_tune.trials("s")

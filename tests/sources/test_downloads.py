@@ -145,7 +145,7 @@ def test_a_data_set_is_downloaded_quietly_and_then_cached(publish, mirror, capsy
 
 @pytest.mark.filterwarnings("ignore:.*use of fork.*:DeprecationWarning")
 @pytest.mark.parametrize("name", ONE_OF_EACH_FORMAT)
-def test_c6_four_workers_share_one_download(publish, mirror, monkeypatch, name):
+def test_four_workers_share_one_download(publish, mirror, monkeypatch, name):
     published = publish(name)
     # Forked workers inherit the patched addresses and checksums.
     context = multiprocessing.get_context("fork")
@@ -171,7 +171,7 @@ def test_c6_four_workers_share_one_download(publish, mirror, monkeypatch, name):
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH_FORMAT)
-def test_c6_a_download_that_broke_off_is_noticed_and_fetched_again(publish, mirror, name):
+def test_a_download_that_broke_off_is_noticed_and_fetched_again(publish, mirror, name):
     published = publish(name)
     mirror.breaks_off = True
     with pytest.raises(InputError, match="missing or incomplete"):
@@ -185,7 +185,7 @@ def test_c6_a_download_that_broke_off_is_noticed_and_fetched_again(publish, mirr
     ("name", "file", "downloads"),
     [("mnist", "MNIST/raw/t10k-images-idx3-ubyte.gz", 1), ("cifar10", "cifar-10-batches-py/data_batch_3", 0)],
 )
-def test_c6_only_a_partial_file_is_replaced(publish, mirror, cache, name, file, downloads):
+def test_only_a_partial_file_is_replaced(publish, mirror, cache, name, file, downloads):
     published = publish(name)
     published.assert_is_read()
     mirror.downloads.clear()

@@ -12,7 +12,7 @@ def load(path, **options):
     return load_dataset(name=None, path=str(path), **options)
 
 
-def test_c2_junk_is_skipped_and_the_rest_is_read(tmp_path):
+def test_junk_is_skipped_and_the_rest_is_read(tmp_path):
     write_images(tmp_path, 60)
     for junk in (".ipynb_checkpoints/1.jpg", "__MACOSX/a/._1.jpg", "a/._1.jpg", "a/Thumbs.db", "README.txt"):
         (tmp_path / junk).parent.mkdir(parents=True, exist_ok=True)
@@ -28,7 +28,7 @@ def test_c2_junk_is_skipped_and_the_rest_is_read(tmp_path):
     assert {int(image.min()) for image in pixels if image.min() == image.max()} == {77, 255, 0x33}
 
 
-def test_c3_a_truncated_jpeg_is_named_before_the_first_trial(workers, tmp_path):
+def test_a_truncated_jpeg_is_named_before_the_first_trial(workers, tmp_path):
     broken = write_images(tmp_path / "photos", 200, side=32) / "b" / "100.jpg"
     broken.write_bytes(broken.read_bytes()[:-200])
     with pytest.raises(ans_tune.InputError, match=r"b/100\.jpg.*truncated"):

@@ -51,7 +51,7 @@ def test_parquet_gives_the_same_data_as_csv(tmp_path):
     assert load(tmp_path / "t.parquet").summarise() == load(saved(tmp_path, as_csv())).summarise()
 
 
-def test_c4_a_messy_table_is_read_and_every_decision_is_told(tmp_path):
+def test_a_messy_table_is_read_and_every_decision_is_told(tmp_path):
     table = customers()
     table.loc[[3, 4], "plan"], table.loc[5, "plan"] = "legacy", None
     dataset = load(saved(tmp_path, table.to_csv(index=False)))
@@ -73,7 +73,7 @@ def test_c4_a_messy_table_is_read_and_every_decision_is_told(tmp_path):
         assert told in notes
 
 
-def test_c4_statistics_come_from_training_rows_only(tmp_path):
+def test_statistics_come_from_training_rows_only(tmp_path):
     table = customers()
     table.iloc[:200].to_csv(tmp_path / "train.csv", index=False)
     for name, rows in (("val", table.iloc[200:250]), ("test", table.iloc[250:])):

@@ -6,19 +6,19 @@ from ans_tune.errors import InputError
 from ans_tune.spec.reader import read_study
 
 
-def test_c1_every_spelling_of_a_float_is_a_float(read):
+def test_every_spelling_of_a_float_is_a_float(read):
     spec = read("data: digits\nspace:\n  lr: [1e-3, 1.0e2, 0.1]\n")
     values = spec.search_space.dimensions["lr"].values
     assert values == (0.001, 100.0, 0.1)
     assert {type(value) for value in values} == {float}
 
 
-def test_c1_a_key_written_twice_is_refused_with_its_line(refusal):
+def test_a_key_written_twice_is_refused_with_its_line(refusal):
     message = refusal("data: digits\nspace:\n  lr: 0.1\n  width: 8\n  lr: 0.2\n")
     assert "mine.yaml, line 5: the key 'lr' is written twice" in message
 
 
-def test_c1_a_misspelt_setting_gets_a_suggestion(refusal):
+def test_a_misspelt_setting_gets_a_suggestion(refusal):
     message = refusal("data: digits\nspace:\n  method: ans\n  ans.alhpa: [1, 2]\n")
     assert "line 4: space.ans.alhpa" in message
     assert "Did you mean 'ans.alpha'?" in message

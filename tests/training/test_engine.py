@@ -51,7 +51,7 @@ def test_resuming_from_a_checkpoint_is_exact(data, method, stack, model, optimiz
 
 @every_method
 @both_models
-def test_a4_a_checkpoint_reproduces_the_scores_of_its_epoch(data, method, model):
+def test_a_checkpoint_reproduces_the_scores_of_its_epoch(data, method, model):
     members = varied_members(method, (0, 1))
     whole = job(members, model, until=3, stack=True, checkpoint_seconds=0, precision="float64")
     reports = list(run_job(whole, data))
@@ -79,7 +79,7 @@ def test_a_last_checkpoint_is_the_state_dictionary_of_the_network(data, method, 
 
 @every_method
 @both_models
-def test_a9_the_same_weights_get_the_same_scores_in_any_batch_size(data, method, model):
+def test_the_same_weights_get_the_same_scores_in_any_batch_size(data, method, model):
     members = [member(method, augment=True)]
     learner = Learner(members, job(members, model, precision="float64"), data)
     list(learner.train_epoch())
@@ -89,7 +89,7 @@ def test_a9_the_same_weights_get_the_same_scores_in_any_batch_size(data, method,
         torch.testing.assert_close(learner.evaluate(rows), scores, rtol=0, atol=1e-12)
 
 
-def test_a9_validation_rows_are_neither_augmented_nor_dropped(data):
+def test_validation_rows_are_neither_augmented_nor_dropped(data):
     members = [member("none", augment=True)]
     learner = Learner(members, job(members), data)
     seen = []
@@ -112,7 +112,7 @@ def test_a_batch_larger_than_the_data_takes_every_row(data):
     assert_same_training(large, exact)
 
 
-def test_a2_a_diverged_trial_ends_with_a_reason_and_no_scores(data):
+def test_a_diverged_trial_ends_with_a_reason_and_no_scores(data):
     report = train([member("none", lr=1e30, optimizer="sgd")], data)
     assert report.diverged == {0: "diverged in epoch 1: train_loss is not finite"}
     assert (report.results, report.checkpoints) == ([], {})
