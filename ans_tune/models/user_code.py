@@ -54,7 +54,10 @@ def call(reference: str, work: Callable[[Callable[..., Any]], Any]) -> Any:
         return work(function)  # type: ignore[arg-type]
     finally:
         del sys.path[: len(_homes)]
-        _imported.update(name for name in sys.modules.keys() - before if _own_file(name))
+        added = sys.modules.keys() - before
+        own = [f"{name}." for name in added if _own_file(name)]
+        # With their packages: one without an __init__.py has no file, yet holds on to its modules.
+        _imported.update(name for name in added if any(one.startswith(f"{name}.") for one in own))
 
 
 def gather() -> Code:
