@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from ans_tune.errors import suggest
 from ans_tune.jobs import Value
 
+SWITCH = (False, True)
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -28,6 +30,10 @@ class Setting:
     earlier: Value | None = None
     """How trials trained before the setting existed, if that is not its default."""
 
+    def __post_init__(self) -> None:
+        if isinstance(self.default, bool) and not self.words:
+            object.__setattr__(self, "words", SWITCH)
+
     @property
     def unstated(self) -> Value:
         """What is meant where a stored study, confirmation or model does not name the setting."""
@@ -36,6 +42,10 @@ class Setting:
     @property
     def is_integer(self) -> bool:
         return type(self.default) is int
+
+    @property
+    def is_real(self) -> bool:
+        return isinstance(self.default, float) and not self.words
 
     def parse(self, value: object) -> Value:
         """The value in its proper type, or a ValueError that says what is allowed."""

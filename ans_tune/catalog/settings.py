@@ -1,13 +1,16 @@
 """Every built-in name that may stand in `space`. The schema and the docs' table are made from this."""
 
-from ans_tune.catalog.backbones import BACKBONES
-from ans_tune.catalog.methods import METHODS
-from ans_tune.catalog.setting import Setting
+from collections.abc import Mapping
+
+from ans_tune.catalog.methods import BASELINES, METHOD_SETTINGS, METHODS, prefix_of, qualified
+from ans_tune.catalog.setting import SWITCH, Setting
 from ans_tune.jobs import Params, Value
 
 SGD_LEARNING_RATE = 0.05
-_SWITCH = (False, True)
-_CONVOLUTIONAL = tuple(name for name, backbone in BACKBONES.items() if backbone.needs_images)
+OF_THE_MODEL = "model."
+"""Begins the name of a setting that is a keyword of the user's network builder."""
+OFFERED = ("shape", "width", "layers")
+"""The keywords that such a builder is given in any case, if it takes them."""
 
 SETTINGS = {
     "method": Setting("none", "If left out: the methods whose settings `space` names.", words=tuple(METHODS)),
@@ -18,7 +21,7 @@ SETTINGS = {
         words=("cosine", "step", "constant"),
     ),
     "augment": Setting(
-        False, "`true` is both random crops and horizontal flips.", words=(*_SWITCH, "crop", "flip")
+        False, "`true` is both random crops and horizontal flips.", words=(*SWITCH, "crop", "flip")
     ),
     "batch_size": Setting(64, "Rows in a training step.", low=2, high=65536),
     "passes": Setting(
@@ -51,7 +54,7 @@ SETTINGS = {
         words=("3x3", "7x7"),
         backbones=("resnet50",),
     ),
-    "batch_norm": Setting(False, "For `vgg16`.", words=_SWITCH, backbones=("vgg16",)),
+    "batch_norm": Setting(False, "For `vgg16`.", words=SWITCH, backbones=("vgg16",)),
     "lr": Setting(
         3e-3,
         f"The default is {SGD_LEARNING_RATE} if `sgd` is the only optimiser.",
@@ -62,42 +65,18 @@ SETTINGS = {
     "weight_decay": Setting(1e-4, "Decoupled under `adamw`.", per_member=True),
     "momentum": Setting(0.9, "Drawn only for `sgd`.", high=0.9999, per_member=True, optimizer="sgd"),
     "anchor": Setting(0.0, "In continual learning, how firmly weights are held.", per_member=True),
-    "dropout.rate": Setting(0.2, "The share of units dropped.", high=0.99, per_member=True),
-    "dropout.prediction_draws": Setting(
-        0, "Above 0, MC dropout: so many masks are averaged in a prediction.", high=1000
+    "label_smoothing": Setting(
+        0.0, "The share of each label that is spread over all classes.", high=0.99, per_member=True
     ),
-    "ans.alpha": Setting(1.0, "The penalty's strength. 0 keeps the gates.", label="ANS α", per_member=True),
-    "ans.beta": Setting(
-        1.0, "The exponent on the minibatch accuracy.", above_low=True, label="ANS β", per_member=True
-    ),
-    "ans.channels": Setting(
-        False, "Gates on convolution channels too.", words=_SWITCH, backbones=_CONVOLUTIONAL
-    ),
-    "depth.truncation": Setting(10, "The most layers (K).", low=1, high=256, label="truncation K"),
-    "depth.draws": Setting(2, "Masks in a training step.", low=1, high=100),
-    "depth.prediction_draws": Setting(16, "Masks averaged in a prediction.", low=1, high=1000),
-    "depth.alpha": Setting(
-        2.0,
-        "α of the sticks' Beta prior.",
-        low=0.01,
-        high=10000,
-        above_low=True,
-        label="depth α",
-        per_member=True,
-    ),
-    "depth.beta": Setting(
-        1.0, "β of that prior.", low=0.01, high=10000, above_low=True, label="depth β", per_member=True
-    ),
-    "depth.head_start": Setting(
+    "mixup": Setting(
         0.0,
-        "Added to the α at which the posterior starts, so that a short run begins deep.",
-        high=10000,
+        "α of the Beta(α, α) share by which rows are blended.",
+        high=100,
+        label="mixup α",
         per_member=True,
     ),
-    "depth.temperature": Setting(0.5, "Of the Concrete masks.", above_low=True, per_member=True),
-    "depth.structure_lr": Setting(
-        0.03, "The learning rate of the sticks.", label="structure learning rate", per_member=True
-    ),
+    "focal": Setting(0.0, "γ of the focal loss.", high=100, label="focal γ", per_member=True),
+    **{name: one for method, own in METHOD_SETTINGS.items() for name, one in qualified(method, own).items()},
     "seed": Setting(
         0,
         "The study's, unless given. Several values are repeats, and need `search: grid`.",
@@ -110,7 +89,7 @@ SETTINGS = {
 def applies(name: str, method: Value, optimizer: Value) -> bool:
     """Whether a trial of this method and optimiser uses the setting. Only then is it drawn."""
     if "." in name:
-        return name.startswith(f"{method}.")
+        return name.startswith((f"{prefix_of(method)}.", OF_THE_MODEL))
     setting = SETTINGS[name]
     return setting.not_for_method != method and setting.optimizer in (None, optimizer)
 
@@ -127,5 +106,32 @@ def shapes_network(name: str) -> bool:
 
 
 def shape_of(settings: Params) -> tuple[tuple[str, Value], ...]:
-    """Equal for trials that can share batched operations."""
-    return tuple(sorted(item for item in settings.items() if shapes_network(item[0])))
+    """Equal for trials that can share batched operations.
+
+    A baseline at 0 is left out of the step altogether, so such trials do not stack with those that use it.
+    """
+    own = f"{prefix_of(settings.get('method'))}."
+    shared = [
+        (name, value)
+        for name, value in settings.items()
+        if shapes_network(name) and not (name.startswith(own) and isinstance(value, float))
+    ]
+    return tuple(sorted([*shared, *((name, True) for name in BASELINES if settings.get(name))]))
+
+
+def builder_keywords(settings: Mapping[str, Value]) -> Params:
+    return {
+        name.removeprefix(OF_THE_MODEL): one
+        for name, one in settings.items()
+        if name.startswith(OF_THE_MODEL)
+    }
+
+
+def unregularised(settings: Params) -> Params:
+    """The same network and optimiser, with no method and no baseline."""
+    kept = {name: one for name, one in settings.items() if "." not in name or name.startswith(OF_THE_MODEL)}
+    return kept | {"method": "none"} | dict.fromkeys(BASELINES, 0.0)
+
+
+def is_unregularised(settings: Params) -> bool:
+    return settings.get("method") == "none" and not any(map(settings.get, BASELINES))

@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
-from ans_tune.catalog.settings import SETTINGS
+from ans_tune.catalog.methods import is_plugin, prefix_of
+from ans_tune.catalog.plugins import check_reference
+from ans_tune.catalog.settings import OF_THE_MODEL, SETTINGS
 from ans_tune.catalog.tasks import Label
 from ans_tune.jobs import Params
 from ans_tune.sources.dataset import Dataset
@@ -90,7 +92,13 @@ class MemberDescription(_Part):
 
     @model_validator(mode="after")
     def _known_settings(self) -> Self:
+        method = str(self.settings.get("method", "none"))
+        if ":" in method or not method.isidentifier():
+            check_reference(method)
+        undeclared = (OF_THE_MODEL, *[f"{prefix_of(method)}."] * is_plugin(method))
         for name, value in self.settings.items():
+            if name.startswith(undeclared) or (name == "method" and is_plugin(method)):
+                continue
             if name not in SETTINGS:
                 raise ValueError(f"there is no setting '{name}'")
             SETTINGS[name].parse(value)
@@ -112,3 +120,9 @@ class Description(_Part):
     scores: dict[str, dict[str, float]] = {}
     notes: list[str] = []
     weights_sha256: str = ""
+
+    @property
+    def own_code(self) -> list[str]:
+        """The user's network and methods, which whoever loads the model must name."""
+        names = [self.model, *(str(member.settings.get("method")) for member in self.members)]
+        return [name for name in dict.fromkeys(names) if ":" in name]

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from ans_tune.catalog.settings import completed
 from ans_tune.inference.description import Description
 from ans_tune.jobs import Params
-from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint
+from ans_tune.methods.plugins import find_method
 from ans_tune.models.user import Builder
 from ans_tune.scoring import classification
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, join, mix
@@ -31,7 +31,7 @@ class _Member(nn.Module):
     def __init__(self, blueprint: Blueprint, settings: Params, weights: Weights, dtype: torch.dtype) -> None:
         super().__init__()
         with torch.random.fork_rng(devices=[]):
-            self.network = network = NETWORKS[str(settings["method"])](blueprint).to(dtype).eval()
+            self.network = network = find_method(str(settings["method"]))(blueprint).to(dtype).eval()
         # A layer that is used twice is saved under its first name alone.
         own = {name for name, _ in (*network.named_parameters(), *network.named_buffers())}
         self.saved = [name for name in network.state_dict() if name in own]

@@ -10,14 +10,13 @@ import safetensors.torch
 import torch
 from pydantic import ValidationError
 
-from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.inference.card import write_card
 from ans_tune.inference.description import FORMAT_VERSION, Description
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, WEIGHTS, check_destination, replacing
 from ans_tune.inference.ensemble import Ensemble, Weights
-from ans_tune.models import user_code
-from ans_tune.models.user import Builder
+from ans_tune.inference.own_code import NamedCode, trusted_code
+from ans_tune.methods.plugins import standing_for
 
 
 def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
@@ -39,28 +38,20 @@ def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
             program.save(scratch / ONNX)
 
 
-def read_folder(folder: Path, builder: str | Builder | None) -> Ensemble:
+def read_folder(folder: Path, named: NamedCode) -> Ensemble:
     description, weights = read_description(folder), _read(folder / WEIGHTS)
     if _checksum(weights) != description.weights_sha256:
         raise InputError(
             f"{folder / WEIGHTS} is damaged, or belongs to another model. Copy or export it again."
         )
-    if description.model in BACKBONES:
-        builder = None
-    elif builder is None:
-        # A file that could name the code to run would be no safer than a pickle.
-        raise InputError(
-            f"The model is built by your own function, {description.model!r:.200}. If you trust that, name it with "
-            "--model, or with `model=` in Python."
-        )
-    elif isinstance(builder, str):
-        user_code.use_folder(str(Path.cwd()))
+    builder, methods = trusted_code(description, named)
     try:
         members: list[dict[str, torch.Tensor]] = [{} for _ in description.members]
         for key, tensor in safetensors.torch.load(weights).items():
             index, _, name = key.partition(".")
             members[int(index)][name] = tensor
-        return Ensemble(description, list[Weights](members), builder)
+        with standing_for(methods):
+            return Ensemble(description, list[Weights](members), builder)
     except (LookupError, ValueError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
         raise InputError(

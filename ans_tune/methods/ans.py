@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from ans_tune.catalog.methods import METHOD_SETTINGS
 from ans_tune.jobs import Metrics
-from ans_tune.methods.base import Blueprint
-from ans_tune.methods.none import PlainNetwork
+from ans_tune.methods.base import Blueprint, Method
 
 
 class Gate(nn.Linear):
@@ -26,15 +26,14 @@ def gate_penalty(mean_gate: Tensor, accuracy: Tensor, alpha: Tensor | float, bet
     return alpha * accuracy.detach() ** beta * mean_gate
 
 
-class AnsNetwork(PlainNetwork):
+class AnsNetwork(Method):
+    settings = METHOD_SETTINGS["ans"]
     alpha: Tensor
     beta: Tensor
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
         self.gates = nn.ModuleList(Gate(width) for width in self.widths)
-        self.hold_setting("alpha", blueprint.settings["ans.alpha"])
-        self.hold_setting("beta", blueprint.settings["ans.beta"])
 
     def forward(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         outputs, gates = self._run(inputs)

@@ -1,4 +1,4 @@
-"""What the engine needs from a network under one regulariser.
+"""A network under one regulariser, as the engine needs it. Built-in methods and plugins both subclass it.
 
 A method draws no random numbers and need not read a tensor's value: it is handed uniform noise, and keeps
 its numeric settings in buffers. One definition then runs plainly, stacked and in a CUDA graph.
@@ -6,12 +6,16 @@ its numeric settings in buffers. One definition then runs plainly, stacked and i
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
+from ans_tune.catalog.methods import prefix_of
+from ans_tune.catalog.setting import Setting
 from ans_tune.jobs import Metrics
+from ans_tune.methods.baselines import Baselines
+from ans_tune.models.backbones import build_backbone
 from ans_tune.models.user import Builder
 
 _NOISE_LEARNING_RATE = 0.03
@@ -28,19 +32,42 @@ class Blueprint:
     settings: Mapping[str, Any]
 
 
-class Network(nn.Module):
+class Method(nn.Module):
+    """A regulariser, with the network that it acts on: `stages`, of so many `widths`, and a linear `head`.
+
+    A subclass declares its `settings` and overrides `forward`. Each setting becomes an attribute: a tensor if
+    its default is a float, and otherwise a plain value. docs/plugins.md has the rules.
+    """
+
+    settings: ClassVar[Mapping[str, Setting]] = {}
     prediction_draws = 1
     carried_over: tuple[str, ...] = ()
-    """The settings that `end_task` changes."""
+    """The buffers that `end_task` changes."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
-        self.regresses = blueprint.outputs == 1
+        self.outputs, self.regresses = blueprint.outputs, blueprint.outputs == 1
+        self.baselines: Baselines | None = None
         if self.regresses:
             self.log_noise = nn.Parameter(torch.full([1], -1.0))
+        prefix = prefix_of(blueprint.settings["method"])
+        for name, setting in self.settings.items():
+            value = blueprint.settings.get(f"{prefix}.{name}", setting.default)
+            if setting.is_real:
+                self.hold(name, value)
+            else:
+                setattr(self, name, value)
+        self.build_layers(blueprint)
 
-    def hold_setting(self, name: str, value: float | list[list[float]]) -> None:
-        """Keep a setting as a tensor, so that each member of a stack can have its own."""
+    def build_layers(self, blueprint: Blueprint) -> None:
+        """Make the study's backbone and its head."""
+        backbone = build_backbone(blueprint.model, blueprint.shape, blueprint.settings)
+        self.stages = nn.ModuleList(backbone.stages)
+        self.widths = backbone.widths
+        self.head: nn.Module = nn.Linear(self.widths[-1], blueprint.outputs)
+
+    def hold(self, name: str, value: float | list[list[float]]) -> None:
+        """Keep numbers as a tensor, so that each member of a stack can have its own."""
         self.register_buffer(name, torch.tensor(value, dtype=torch.float64), persistent=False)
 
     def own_learning_rates(self, settings: Mapping[str, Any]) -> dict[str, float]:
@@ -53,13 +80,14 @@ class Network(nn.Module):
 
     def forward(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor | None]:
         """Training outputs as draws × rows × outputs, and the cost that the method charges, if any."""
-        raise NotImplementedError
+        return self.predict(inputs, noise), None
 
     def penalty(self, cost: Tensor, accuracy: Tensor) -> Tensor:
         """What is added to the loss, given the accuracy on this minibatch."""
         return cost
 
     def prediction_noise_size(self) -> int:
+        """How many uniform numbers a prediction needs. All rows share them."""
         return 0
 
     def draw_structure(self, noise: Tensor) -> Tensor:
@@ -73,7 +101,10 @@ class Network(nn.Module):
 
     def predict(self, inputs: Tensor, structure: Tensor) -> Tensor:
         """Evaluation outputs as draws × rows × outputs."""
-        raise NotImplementedError
+        features = inputs
+        for stage in self.stages:
+            features = stage(features)
+        return self.head(features)[None]
 
     def examine(self, inputs: Tensor, structure: Tensor) -> Tensor:
         """What `predict` gives, with any gauges of each row as further outputs."""

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ans_tune.catalog.methods import METHOD_SETTINGS
 from ans_tune.jobs import Metrics
 from ans_tune.methods import sticks
-from ans_tune.methods.base import Blueprint, Network
+from ans_tune.methods.base import Blueprint, Method
 from ans_tune.models.backbones import build_backbone, mlp_stem
 from ans_tune.models.batch_norm import BatchNorm
 
@@ -66,28 +67,28 @@ def _layers(blueprint: Blueprint, width: int, count: int) -> tuple[list[nn.Modul
     return [first, *(_block(nn.Linear(width, width), width) for _ in range(count - 1))], nn.Identity()
 
 
-class DepthNetwork(Network):
+class DepthNetwork(Method):
     """One draw is a K × M mask shared by the whole minibatch. Batch norm pools the draws."""
 
+    settings = METHOD_SETTINGS["depth"]
     carried_over = ("prior",)
-    prior: Tensor
+    truncation: int
+    draws: int
+    alpha: Tensor
+    beta: Tensor
+    head_start: Tensor
     temperature: Tensor
+    prior: Tensor
 
-    def __init__(self, blueprint: Blueprint) -> None:
-        super().__init__(blueprint)
-        settings = blueprint.settings
-        self.width: int = settings["width"]
-        self.truncation: int = settings["depth.truncation"]
-        self.draws: int = settings["depth.draws"]
-        self.prediction_draws = settings["depth.prediction_draws"]
+    def build_layers(self, blueprint: Blueprint) -> None:
+        self.width: int = blueprint.settings["width"]
         self.training_rows = blueprint.training_rows
         blocks, self.neck = _layers(blueprint, self.width, self.truncation)
         self.blocks = nn.ModuleList(blocks)
-        self.head: nn.Module = nn.Linear(self.width, blueprint.outputs)
-        prior = settings["depth.alpha"], settings["depth.beta"]
-        self.hold_setting("prior", [[value] * self.truncation for value in prior])
-        self.hold_setting("temperature", settings["depth.temperature"])
-        posterior = (prior[0] + settings.get("depth.head_start", 0), prior[1])
+        self.head = nn.Linear(self.width, blueprint.outputs)
+        prior = float(self.alpha), float(self.beta)
+        self.hold("prior", [[value] * self.truncation for value in prior])
+        posterior = (prior[0] + float(self.head_start), prior[1])
         start = [[_raw(value)] * self.truncation for value in posterior]
         self.raw_sticks = nn.Parameter(torch.tensor(start, dtype=torch.float64))
 

@@ -2,17 +2,17 @@
 
 from torch import Tensor
 
-from ans_tune.methods.base import Blueprint
-from ans_tune.methods.none import PlainNetwork
+from ans_tune.catalog.methods import METHOD_SETTINGS
+from ans_tune.methods.base import Blueprint, Method
 
 
-class DropoutNetwork(PlainNetwork):
+class DropoutNetwork(Method):
+    settings = METHOD_SETTINGS["dropout"]
     rate: Tensor
 
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__(blueprint)
-        self.hold_setting("rate", blueprint.settings["dropout.rate"])
-        self.masked_draws: int = blueprint.settings.get("dropout.prediction_draws", 0)
+        self.masked_draws = self.prediction_draws
         self.prediction_draws = max(1, self.masked_draws)
 
     def noise_size(self, rows: int) -> int:

@@ -60,7 +60,9 @@ class DepthProcess(nn.Module):
             )
         own = {"truncation": truncation, "alpha": alpha, "beta": beta, "temperature": temperature}
         own |= {"draws": draws, "prediction_draws": prediction_draws}
-        settings = {"width": width} | {f"depth.{name}": value for name, value in own.items()}
+        settings = {"method": "depth", "width": width} | {
+            f"depth.{name}": value for name, value in own.items()
+        }
         self.network = DepthNetwork(Blueprint("mlp", (in_features,), 2, 1, settings))
         self.network.head = nn.Identity()
         self.to(torch.get_default_dtype())

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from torch import nn
 
+from ans_tune.catalog.settings import builder_keywords
 from ans_tune.models.ramps import Ramps
 from ans_tune.models.user import Builder, user_stages
 from ans_tune.models.weight_count import SMALLEST_MAP, VGG_BLOCKS, VGG_DENSE
@@ -33,7 +34,7 @@ def build_backbone(model: str | Builder, shape: tuple[int, ...], settings: Mappi
     elif model == "vgg16":
         convolutional, dense = vgg16(shape, settings.get("batch_norm", False))
     else:
-        return Backbone(*user_stages(model, shape, width, layers))
+        return Backbone(*user_stages(model, shape, width, layers, builder_keywords(settings)))
     if not (settings.get("method") == "ans" and settings.get("ans.channels")):
         dense[0][0][:0] = [layer for block, _ in convolutional for layer in block]
         convolutional = []

@@ -1,12 +1,13 @@
 """A user's network as a backbone."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ans_tune.catalog.settings import OFFERED
 from ans_tune.models import user_code
 
 Builder = Callable[..., nn.Module | list[nn.Module]]
@@ -19,19 +20,25 @@ class _Contiguous(nn.Module):
         return inputs.contiguous()
 
 
+def takes(function: Callable[..., Any], keyword: str) -> bool:
+    taken = inspect.signature(function).parameters
+    return keyword in taken or any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values())
+
+
 def user_stages(
-    model: str | Builder, shape: tuple[int, ...], width: int, layers: int
+    model: str | Builder,
+    shape: tuple[int, ...],
+    width: int,
+    layers: int,
+    keywords: Mapping[str, Any] | None = None,
 ) -> tuple[list[nn.Module], list[int]]:
     """The stages that the user's function builds, and their widths, which a dry run finds."""
 
     def build(function: Callable[..., Any]) -> tuple[list[nn.Module], list[int]]:
-        offered, taken = (
-            {"shape": shape, "width": width, "layers": layers},
-            inspect.signature(function).parameters,
+        offered = dict(zip(OFFERED, (shape, width, layers), strict=True))
+        built = function(
+            **{name: one for name, one in offered.items() if takes(function, name)}, **keywords or {}
         )
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values()):
-            offered = {name: value for name, value in offered.items() if name in taken}
-        built = function(**offered)
         stages = list(built) if isinstance(built, list | tuple | nn.ModuleList) else [built]
         if not stages or not all(isinstance(stage, nn.Module) for stage in stages):
             raise TypeError(

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -10,9 +11,11 @@ import torch
 from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
 
-from ans_tune.errors import InputError
+from ans_tune.catalog.settings import OFFERED
+from ans_tune.errors import InputError, suggest
+from ans_tune.jobs import Params
 from ans_tune.models import user_code
-from ans_tune.models.user import user_stages
+from ans_tune.models.user import takes, user_stages
 from ans_tune.models.weight_count import Outline
 
 Size = tuple[int, int]
@@ -34,24 +37,63 @@ class _TooManyWeights(BaseException):
 
 
 def survey(
-    model: str, folder: str, shape: tuple[int, ...], sizes: Iterable[Size], most_weights: int
+    model: str,
+    folder: str,
+    shape: tuple[int, ...],
+    sizes: Iterable[Size],
+    most_weights: int,
+    keywords: Params | None = None,
 ) -> dict[Size, Sketch | str]:
-    """For each size a sketch, or why the function fails. No real network grows past `most_weights`."""
+    """For each size a sketch, or why the function fails. No real network grows past `most_weights`.
+
+    Fingerprints are of the function's own defaults, if it has any, so that a fork may search other `keywords`.
+    """
+    sketches = _survey(model, folder, shape, sizes, most_weights, keywords or {})
+    if keywords:
+        for size, usual in _survey(model, folder, shape, sketches, most_weights, {}).items():
+            if isinstance(usual, Sketch) and isinstance(sketch := sketches[size], Sketch):
+                sketches[size] = sketch._replace(fingerprint=usual.fingerprint)
+    return sketches
+
+
+def _survey(
+    model: str,
+    folder: str,
+    shape: tuple[int, ...],
+    sizes: Iterable[Size],
+    most_weights: int,
+    keywords: Params,
+) -> dict[Size, Sketch | str]:
     user_code.use_folder(folder)
-    sketches = {size: _attempt(model, _without_values, shape, size) for size in sizes}
+    user_code.call(model, functools.partial(_check_keywords, model, keywords))
+    sketches = {size: _attempt(model, _without_values, shape, size, keywords) for size in sizes}
     user_code.use_folder(folder)  # The module may have cached layers that have no values.
     for size, sketch in sketches.items():
         # Only a real run is proof: some code needs values, and some faults show only with them.
         if isinstance(sketch, str) or sketch.outline.weights <= _QUICKLY_BUILT:
-            sketches[size] = _attempt(model, functools.partial(_with_values, most_weights), shape, size)
+            sketches[size] = _attempt(
+                model, functools.partial(_with_values, most_weights), shape, size, keywords
+            )
     user_code.call(model, lambda _: None)
     return sketches
 
 
-def _attempt(model: str, build: Callable[..., Sketch], shape: tuple[int, ...], size: Size) -> Sketch | str:
+def _check_keywords(model: str, keywords: Params, function: Callable[..., Any]) -> None:
+    for name in keywords:
+        if not takes(function, name):
+            own = [one for one in inspect.signature(function).parameters if one not in OFFERED]
+            cure = suggest(name, own) if own else "Add it to the function's parameters, or leave it out."
+            raise InputError(f"`model.{name}` is in `space`, but {model} takes no keyword `{name}`. {cure}")
+
+
+def _attempt(
+    model: str, build: Callable[..., Sketch], shape: tuple[int, ...], size: Size, keywords: Params
+) -> Sketch | str:
     try:
         with torch.random.fork_rng(devices=[]):
-            return user_code.call(model, lambda function: build(function, shape, size))
+            return user_code.call(
+                model, lambda function: build(functools.partial(function, **keywords), shape, size)
+            )
     except InputError:
         raise
     except Exception as error:

@@ -1,22 +1,27 @@
 """The training step and the validation pass of one stack."""
 
 import itertools
+import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ans_tune.catalog.backbones import BACKBONES, backbone_of
+from ans_tune.catalog.methods import BASELINES
 from ans_tune.jobs import Checkpoint, Job, Member, Metrics
-from ans_tune.methods import NETWORKS
-from ans_tune.methods.base import Blueprint, Network
+from ans_tune.methods.base import Blueprint, Method
+from ans_tune.methods.baselines import Baselines
+from ans_tune.methods.plugins import find_method
 from ans_tune.scoring import classification, regression
 from ans_tune.training import snapshot
 from ans_tune.training.continual import TaskMemory
 from ans_tune.training.device import Arithmetic, DeviceData
 from ans_tune.training.failures import is_out_of_memory
 from ans_tune.training.feed import Feed, prediction_noise, random_stream
+from ans_tune.training.losses import step_noise_size, training_losses
 from ans_tune.training.optimisers import schedule_factors
 from ans_tune.training.stack import Stack
 
@@ -26,28 +31,17 @@ def rows_per_pass(model: object, passes_per_row: int, *, on_gpu: bool = False) -
     return max(8, (backbone.gpu_passes if on_gpu else backbone.cpu_passes) // passes_per_row)
 
 
-def build_network(member: Member, model: str, data: DeviceData, arithmetic: Arithmetic) -> Network:
+def build_network(member: Member, model: str, data: DeviceData, arithmetic: Arithmetic) -> Method:
     settings = member.settings
     blueprint = Blueprint(model, data.shape, data.classes or 1, data.rows, settings)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings["seed"])
-        network = NETWORKS[settings["method"]](blueprint)
+        network = find_method(settings["method"])(blueprint)
+    if any(map(settings.get, BASELINES)):
+        network.baselines = Baselines(settings)
     # A user's network may `view` its maps, which fails where they lie channels last.
     layout = torch.channels_last if model in BACKBONES else torch.contiguous_format
     return network.to(arithmetic.device, arithmetic.dtype, memory_format=layout)  # type: ignore[call-overload]
-
-
-def training_losses(network: Network, inputs: Tensor, labels: Tensor, noise: Tensor) -> Tensor:
-    """The loss to descend, then the negative log-likelihood and the accuracy or squared error to report."""
-    outputs, cost = network(inputs, noise)
-    if network.regresses:
-        fit, score = regression.training_fit(outputs, network.log_noise, labels)
-        accuracy = (1 - score).clamp(min=0)
-    else:
-        fit, score = classification.training_fit(outputs, labels)
-        accuracy = score
-    loss = fit if cost is None else fit + network.penalty(cost, accuracy)
-    return torch.stack([loss, fit.detach(), score])
 
 
 class Learner:
@@ -63,6 +57,7 @@ class Learner:
         self.replay_gradients: Callable[[], None] | None = None
         self.stream = torch.cuda.Stream() if self.arithmetic.on_gpu else None
         self.draws_random_numbers = False
+        self.breaks_rules = False
         self._validates_in_large_batches = self.arithmetic.on_gpu
         self._job, self._data = job, data
         settings = members[0].settings
@@ -72,7 +67,7 @@ class Learner:
         self._seeds = list(dict.fromkeys(seeds))
         self._seed_of_member = torch.tensor([self._seeds.index(seed) for seed in seeds], device=data.device)
         self._batch_size = batch_size = min(settings["batch_size"], data.rows)
-        noise_size = networks[0].noise_size(batch_size)
+        noise_size = step_noise_size(networks[0], batch_size)
         self._feed = Feed(
             data,
             self.arithmetic,
@@ -114,6 +109,8 @@ class Learner:
             (self.replay or self.step)()
             yield
         self.epoch += 1
+        if self.breaks_rules:
+            self.stack.follow_buffers()
         if self._memory and self.epoch % self._task_epochs == 0:
             self._memory.end_task(self._batch_size, self._feed.steps)
 
@@ -168,11 +165,15 @@ class Learner:
         if self._memory:
             self._memory.start_epoch()
         self.stack.network.train()
-        if self._job.model not in BACKBONES:  # A user's layers may draw from torch's own generators.
+        # A user's layers may draw from torch's own generators, and a plugin that breaks the rules from any.
+        if self._job.model not in BACKBONES or self.breaks_rules:
             seed = random_stream(self._seeds[0], draw, torch.device("cpu")).initial_seed() ^ 1
             torch.default_generator.manual_seed(seed)
             if self.arithmetic.on_gpu:
                 torch.cuda.manual_seed(seed)
+            if self.breaks_rules:
+                random.seed(seed)
+                np.random.seed(seed % 2**32)
         for block_steps in self._feed.blocks(draw, task):
             yield from itertools.repeat(None, block_steps)
 

@@ -14,13 +14,16 @@ from weakref import WeakKeyDictionary
 import torch
 
 from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.methods import is_plugin
 from ans_tune.catalog.settings import shape_of
 from ans_tune.errors import first_line
 from ans_tune.jobs import Job, Member
 from ans_tune.training import tape
 from ans_tune.training.device import DeviceData
 from ans_tune.training.failures import is_out_of_memory, is_usable
-from ans_tune.training.learner import Learner, training_losses
+from ans_tune.training.learner import Learner
+from ans_tune.training.losses import training_losses
+from ans_tune.training.plugin_rules import plain_path_notice
 from ans_tune.training.proof import DifferenceError, prove, refuse_work_on_the_host
 
 _Change = Callable[[Learner], None]
@@ -64,18 +67,23 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
         gc.collect()  # An earlier job's graph must not be destroyed in the middle of a capture.
     learners = []
     for members in _stackable(job):
+        if notice := plain_path_notice(members, data.shape, data.classes):
+            notices += [notice] * (notice not in notices)
+            learners += [_plain_learner(member, job, data) for member in members]
+            continue
         learner = Learner(members, job, data)
         if len(members) == 1 or works("stacked", learner, build=_rehearse):
             learners.append(learner)
         else:
             learners += [Learner([member], job, data) for member in members]
-    for learner in learners:
+    for learner in (one for one in learners if not one.breaks_rules):
         compiles = job.compile and len(learner.members) == 1
         if compiles and not works("compiled", learner, build=_compile, check=_prove_compiled):
             learner.losses = training_losses
         if learner.stream is not None:
             learner.draws_random_numbers = job.model not in BACKBONES and _draws_random_numbers(learner)
-            check = _prove_graph if job.model in BACKBONES else _prove_users_graph
+            is_ours = job.model in BACKBONES and not is_plugin(learner.members[0].settings["method"])
+            check = _prove_graph if is_ours else _prove_users_graph
             if job.replay and not works("captured as a CUDA graph", learner, build=_capture, check=check):
                 learner.replay = None
         elif _repays_a_tape(job, learner) and not works(
@@ -88,6 +96,12 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
 def forget_refusals(data: DeviceData) -> None:
     """After a job's error, which may be what failed a fast path, and which took the notice of that with it."""
     _PROVEN[data] = {key: True for key, held in _PROVEN.get(data, {}).items() if held}
+
+
+def _plain_learner(member: Member, job: Job, data: DeviceData) -> Learner:
+    learner = Learner([member], job, data)
+    learner.breaks_rules = learner.draws_random_numbers = True
+    return learner
 
 
 def _repays_a_tape(job: Job, learner: Learner) -> bool:

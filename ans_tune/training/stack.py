@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ans_tune.methods.base import Network
+from ans_tune.methods.base import Method
 from ans_tune.models.batch_norm import BatchNorm
 from ans_tune.training.optimisers import Optimiser, Rates, build_optimiser
 
@@ -20,7 +20,7 @@ class Stack:
     Every tensor in `weights` and `slots` has one leading entry for each member.
     """
 
-    def __init__(self, networks: list[Network], settings: Sequence[Mapping[str, Any]], steps: int) -> None:
+    def __init__(self, networks: list[Method], settings: Sequence[Mapping[str, Any]], steps: int) -> None:
         self.network, self.size = networks[0], len(networks)
         self.weights: dict[str, Tensor] = {}
         self.slots: dict[str, Tensor] = {}
@@ -53,6 +53,10 @@ class Stack:
         for module in self.network.modules():
             if isinstance(module, BatchNorm):
                 module.written_out = True
+
+    def follow_buffers(self) -> None:
+        """Find the buffers of a lone network again, in case it has replaced them instead of changing them."""
+        self.weights |= {name: buffer.detach()[None] for name, buffer in self.network.named_buffers()}
 
     def add_slots(self, **matrices: Tensor) -> None:
         """Further state for the first optimiser's weights, laid out like its values."""

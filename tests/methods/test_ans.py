@@ -51,7 +51,7 @@ def test_accuracy_is_a_constant_for_autograd():
 
 
 def test_the_cost_is_the_mean_gate_of_all_layers_and_reaches_the_backbone():
-    settings = {"width": 16, "layers": 3, "ans.alpha": 2.0, "ans.beta": 0.5}
+    settings = {"method": "ans", "width": 16, "layers": 3, "ans.alpha": 2.0, "ans.beta": 0.5}
     network, opened = AnsNetwork(Blueprint("mlp", (3,), 2, 10, settings)).double(), []
     for gate in network.gates:
         gate.register_forward_hook(lambda _, __, result: opened.append(result[1]))

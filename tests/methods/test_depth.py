@@ -6,6 +6,7 @@ from ans_tune.methods.base import Blueprint
 from ans_tune.methods.depth import DepthNetwork
 
 SETTINGS = {
+    "method": "depth",
     "width": 5,
     "depth.truncation": 4,
     "depth.draws": 2,

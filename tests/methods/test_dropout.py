@@ -8,7 +8,7 @@ from ans_tune.methods.dropout import DropoutNetwork
 @pytest.mark.parametrize("rate", [0.0, 0.3, 0.8])
 def test_drops_its_share_of_units_and_scales_up_the_rest(rate):
     torch.manual_seed(0)
-    settings = {"width": 64, "layers": 1, "dropout.rate": rate}
+    settings = {"method": "dropout", "width": 64, "layers": 1, "dropout.rate": rate}
     network, features = DropoutNetwork(Blueprint("mlp", (5,), 2, 500, settings)).float(), []
     network.head.register_forward_pre_hook(lambda _, inputs: features.append(inputs[0]))
     inputs = torch.randn(500, 5)
