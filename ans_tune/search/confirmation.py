@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ans_tune.catalog.metrics import MAXIMISED, METRICS
-from ans_tune.catalog.settings import SETTINGS
+from ans_tune.catalog.settings import SETTINGS, is_unregularised, unregularised
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.search.pruning import forecast
@@ -75,7 +75,7 @@ def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation |
             by_key.setdefault(key, one)
     if not (finalists := list(by_key.values())):
         return None
-    earlier = [Entrant(None, settings) for settings in retrained.values() if settings["method"] == "none"]
+    earlier = [Entrant(None, settings) for settings in retrained.values() if is_unregularised(settings)]
     baselines = (
         one for one in _baselines(study, finalists[0]) + earlier if key_of(one.settings) in retrained
     )
@@ -136,11 +136,10 @@ def interval(values: Sequence[float]) -> Interval:
 def _baselines(study: Study, winner: Entrant) -> list[Entrant]:
     """In order of preference: the study's unregularised trials, and then the winner without its regulariser."""
     space = study.spec.search_space
-    plain = [t for t in study.trials if t.metrics and space.settings(t.params).get("method") == "none"]
+    plain = [t for t in study.trials if t.metrics and is_unregularised(space.settings(t.params))]
     pruned = sorted((t for t in plain if t.state == "PRUNED"), key=lambda t: (-t.epochs, forecast(t.metrics)))
     tried = [_entrant(study, trial) for trial in (*ranked(plain, selection_of(study.spec)), *pruned)]
-    shared = {name: value for name, value in winner.settings.items() if "." not in name}
-    return [*tried, Entrant(None, {"layers": _usual_layers(space)} | shared | {"method": "none"})]
+    return [*tried, Entrant(None, {"layers": _usual_layers(space)} | unregularised(winner.settings))]
 
 
 def _usual_layers(space: Space) -> Value:
