@@ -9,7 +9,7 @@ import torch
 from ans_tune.catalog.methods import qualified
 from ans_tune.catalog.settings import completed
 from ans_tune.errors import suggest
-from ans_tune.jobs import Job, Member, Report
+from ans_tune.jobs import Job, Member, Params, Report
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Method
 from ans_tune.methods.plugins import checked, standing_for
@@ -23,7 +23,7 @@ from ans_tune.training.plugin_rules import broken_rule, made_up_data, with_other
 __all__ = ["check_method"]
 
 _SHAPE, _ROWS = (1, 6, 6), 8
-_SMALL = {"optimizer": "adamw", "width": 16, "layers": 2, "batch_size": _ROWS, "lr": 0.01}
+_SMALL: Params = {"optimizer": "adamw", "width": 16, "layers": 2, "batch_size": _ROWS, "lr": 0.01}
 
 
 def check_method(method: type[Method], *, regression: bool = True, **settings: Any) -> None:
