@@ -97,7 +97,14 @@ def compare(spec: StudySpec, study: list[Any], options: argparse.Namespace, fold
         f"{spec.name}: {len(trials)} trials of {spec.epochs} epochs, {'one GPU' if on_gpu else 'two cores'}"
     )
     print(f"{'':<18}{'seconds':>9}{'ratio':>8}{'best accuracy':>15}{'mean accuracy':>15}")
-    rows = [show(ours, ours)]
+    rows = []
+
+    def record(timing: Timing) -> None:
+        rows.append(show(timing, ours))
+        if options.json:  # After each side, since a caller may run out of time.
+            options.json.write_text(json.dumps({"trials": len(trials), "epochs": spec.epochs, "sides": rows}))
+
+    record(ours)
     for workers in dict.fromkeys(options.peer_sharing) if on_gpu else [CORES]:
         chosen = sample(trials, options.peer_trials or options.peer_rounds * workers, workers)
         # Ray counts resources in ten-thousandths, and rounding up would leave no room for the last worker.
@@ -109,9 +116,7 @@ def compare(spec: StudySpec, study: list[Any], options: argparse.Namespace, fold
             same = statistics.mean(final_accuracies(chosen))
             note = f"scaled from {len(chosen)} trials in {seconds:.1f} s; our mean on those: {same:.4f}"
             seconds += (len(trials) - len(results)) * each
-        rows.append(show(Timing(label, seconds, [trial["accuracy"] for trial in results], each, note), ours))
-    if options.json:
-        options.json.write_text(json.dumps({"trials": len(trials), "epochs": spec.epochs, "sides": rows}))
+        record(Timing(label, seconds, [trial["accuracy"] for trial in results], each, note))
 
 
 def final_accuracies(trials: list[Trial]) -> list[float]:

@@ -39,7 +39,7 @@ TINY = ["gpus_per_worker=0", "epochs=1", "limit=40", "ans.alpha=[0.5,1]", "ans.b
 class Check:
     def __init__(self, options: argparse.Namespace, folder: Path) -> None:
         self.rehearse, self.data, self.folder = options.rehearse, options.data, folder
-        self.deadline = time.monotonic() + options.seconds
+        self.deadline = 0.0
 
     def start(self, *words: object) -> subprocess.Popen:
         output = {"stdout": tempfile.TemporaryFile("w+"), "stderr": tempfile.TemporaryFile("w+")}  # noqa: SIM115
@@ -93,7 +93,12 @@ class Check:
         trials = ans_tune.trials("killed", storage=storage)
         whole = len(trials) == 8 and all(len(trial.curve) == epochs for trial in trials)
         worst = min(trial.metrics["accuracy"] for trial in trials)
-        passed = whole and worst > 0.8 and "runs slower" not in told and "cannot use" not in told
+        passed = (
+            whole
+            and worst > (0.3 if self.rehearse else 0.8)
+            and "runs slower" not in told
+            and "cannot use" not in told
+        )
         return {
             "passed": passed,
             "epochs_before_the_kill": before,
@@ -120,10 +125,9 @@ class Check:
             "--json",
             results,
         ]
-        self.finish(
-            self.start(sys.executable, *words, "--peer-rounds", 2, *(f"--set={one}" for one in changes))
-        )
-        return json.loads(results.read_text())
+        process = self.start(sys.executable, *words, "--peer-rounds", 2, *(f"--set={one}" for one in changes))
+        ending = outcome(lambda: {"table": self.finish(process)[0]})
+        return ending | (json.loads(results.read_text()) if results.exists() else {})
 
 
 def kill_tree(process: subprocess.Popen) -> None:
@@ -156,9 +160,11 @@ def main() -> None:
         options.output.write_text(json.dumps(results, indent=1) + "\n")
         print(f"{name}: {'passed' if result['passed'] else 'FAILED'} in {result['seconds']} s", flush=True)
 
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(4) as pool:
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(3) as pool:
         check = Check(options, Path(folder))
-        steps = [check.doctor, check.tests, check.killed_study, check.arrays]
+        record("arrays", outcome(check.arrays))
+        check.deadline = time.monotonic() + options.seconds  # A first download does not count.
+        steps = [check.doctor, check.tests, check.killed_study]
         for step, result in zip(steps, pool.map(outcome, steps), strict=True):
             record(step.__name__, result)
         for work in EPOCHS:

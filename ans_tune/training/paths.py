@@ -52,9 +52,11 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
             if check and key not in proven:
                 check(learner)
         except RuntimeError as error:
-            if is_out_of_memory(error) or not is_usable(data.device):
+            # A pack that is too large is halved. A lone trial may still fit without the fast path's buffers.
+            if (is_out_of_memory(error) and len(job.members) > 1) or not is_usable(data.device):
                 raise
-            cause = error if isinstance(error, DifferenceError) else first_line(error)
+            # Not the error itself, whose traceback would keep a refused graph alive into the next capture.
+            cause = str(error) if isinstance(error, DifferenceError) else first_line(error)
             notices.append(
                 f"The {settings['method']} {job.model} cannot be {what}, so it runs slower ({cause})."
             )

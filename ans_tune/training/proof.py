@@ -12,6 +12,7 @@ from ans_tune.training.learner import Learner
 Step = Callable[[], None]
 
 _STEPS = 3
+_MOST_NUMBERS_OF_A_TENSOR = 2**20
 # As a share of what the plain step changes. Adam turns a gradient that is mere rounding error into a full
 # step of either sign, so the weights show only whether the optimiser ran.
 _TOLERANCES = {"losses": 0.01, "gradients": 0.02, "statistics": 0.02, "weights": 0.5}
@@ -98,10 +99,15 @@ def _flattened(learner: Learner) -> dict[str, Tensor]:
     }
     # A member that diverges must not decide for the others of its stack.
     return {
-        name: torch.cat([tensor.flatten() for tensor in tensors]).nan_to_num_(0, 0, 0)
+        name: torch.cat([_sample(tensor.flatten()) for tensor in tensors]).nan_to_num_(0, 0, 0)
         for name, tensors in groups.items()
         if tensors
     }
+
+
+def _sample(values: Tensor) -> Tensor:
+    """Whole copies of a large network would not fit beside it. An odd stride meets every column of a matrix."""
+    return values[:: len(values) // _MOST_NUMBERS_OF_A_TENSOR | 1]
 
 
 def _distance(first: Tensor, second: Tensor) -> float:

@@ -95,3 +95,14 @@ def test_the_driver_takes_only_an_idle_gpu_that_the_study_may_use(
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (free[index], 100))
     assert str(driver_device(gpus_per_worker)) == expected
+
+
+def test_a_lone_trial_trains_plainly_where_only_the_fast_path_lacks_memory(monkeypatch):
+    def lack_memory(*_):
+        raise torch.OutOfMemoryError("tried to allocate 2 GiB")
+
+    members = [member("none")]
+    monkeypatch.setattr(paths, "prove", lack_memory)
+    report = train(members, patterns(), **LONG)
+    assert len(report.notices) == 1 and "2 GiB" in report.notices[0]
+    assert_same_training(report, train(members, patterns(), replay=False, **LONG))
