@@ -1,7 +1,8 @@
 """The messages between the driver and a worker: a job goes out, reports come back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
 Value = bool | int | float | str
 Params = dict[str, Value]
@@ -48,6 +49,30 @@ class Job:
     """Whether steps may be recorded and replayed: as CUDA graphs, or on a CPU as tapes."""
 
 
+@dataclass(frozen=True)
+class Program:
+    """What a worker needs to call a user's function. It is sent once, in place of a data set.
+
+    `code` are the files of `folder` that the function imports. A function that has no name to be imported by
+    comes `pickled`; that is never stored. `directory` and `search_path` are the driver's.
+    """
+
+    reference: str
+    folder: str
+    code: Code
+    pickled: bytes | None
+    directory: str
+    search_path: tuple[str, ...]
+    settings: tuple[str, ...]
+    objectives: tuple[str, ...]
+    required: tuple[str, ...]
+    """The objectives, and any other metric that chooses the best trial."""
+    rungs: tuple[int, ...]
+
+    def for_workers(self) -> Self:
+        return self
+
+
 class EpochResult(NamedTuple):
     number: int
     epoch: int
@@ -61,17 +86,42 @@ class Report:
     results: list[EpochResult] = field(default_factory=list)
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
     diverged: dict[int, str] = field(default_factory=dict)
+    """The members that have failed by a fault of their own, each with the reason."""
     notices: list[str] = field(default_factory=list)
     progressed: bool = False
     finished: bool = False
     error: str | None = None
     """Why the job ended early, when no single member is known to be the cause."""
     traceback: str | None = None
+    completed: dict[int, Metrics] = field(default_factory=dict)
+    """The final scores of members that have ended by themselves, at whatever epoch."""
+    output: dict[int, bytes] = field(default_factory=dict)
+    """What each member has printed."""
+    busy: tuple[int, float] | None = None
+    """From a trainer whose steps cannot be seen or stopped: the member in hand, and its unreported seconds."""
 
     def absorb(self, later: "Report") -> None:
         self.results += later.results
         self.checkpoints |= later.checkpoints
         self.diverged |= later.diverged
+        self.completed |= later.completed
+        join_output(self.output, later.output)
+        self.busy = later.busy
         self.notices += later.notices
         self.progressed |= later.progressed
         self.finished, self.error, self.traceback = later.finished, later.error, later.traceback
+
+
+class Trainer(Protocol):
+    """What a worker runs its jobs with: a job goes in, and reports come out."""
+
+    def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+        """The last report is marked `finished`. `on_step` raises once the job is cancelled."""
+
+    def observe(self, report: Report) -> None:
+        """Add what can be seen of the work in hand. It is called from another thread than `train`."""
+
+
+def join_output(output: dict[int, bytes], later: dict[int, bytes]) -> None:
+    for number, text in later.items():
+        output[number] = output.get(number, b"") + text

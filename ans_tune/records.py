@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from ans_tune.catalog.tasks import Task
-from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params
+from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 
@@ -18,12 +18,12 @@ class Trial:
     """One setting and how it fared.
 
     `metrics` are those of the last of its `epochs`. `curve` has one entry per epoch, counted from 1; it is
-    empty in a `Status`. `reason` says why a trial failed.
+    empty in a `Status`. `reason` says why a trial failed; for a user's function, the traceback follows its first line.
     """
 
     number: int
     state: State
-    params: Params
+    params: dict[str, Any]
     epochs: int = 0
     metrics: Metrics = field(default_factory=dict)
     curve: list[Metrics] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Status:
     best: Trial | None
     rule: str
     driver: str | None
-    task: Task = "classification"
+    task: Task | None = "classification"
     place: int | None = None
     error: str | None = None
 
@@ -137,10 +137,13 @@ class Contender:
 
 @dataclass(frozen=True)
 class Confirmation:
-    """What `confirm` found. The first of `finalists` is the study's best, and `verdict` is about it."""
+    """What `confirm` found. The first of `finalists` is the study's best, and `verdict` is about it.
+
+    The study of a user's function has no `task` and no `test_rows`, and its best trial is its `baseline`.
+    """
 
     name: str
-    task: Task
+    task: Task | None
     seeds: list[int]
     test_rows: int
     finalists: list[Contender]
@@ -195,14 +198,16 @@ class Changes:
     checkpoints: dict[int, Checkpoint] = field(default_factory=dict)
     discarded: set[int] = field(default_factory=set)
     """Trials whose checkpoints are no longer needed."""
+    output: dict[int, bytes] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return bool(self.trials or self.results or self.checkpoints or self.discarded)
+        return bool(self.trials or self.results or self.checkpoints or self.discarded or self.output)
 
     def absorb(self, later: "Changes") -> None:
         self.trials |= later.trials
         self.results += later.results
         self.checkpoints |= later.checkpoints
         self.discarded |= later.discarded
+        join_output(self.output, later.output)
         for number in later.discarded:
             self.checkpoints.pop(number, None)

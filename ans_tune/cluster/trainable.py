@@ -7,8 +7,12 @@ import ray
 from ray import tune
 
 from ans_tune.errors import WorkerSetupError, first_line
+from ans_tune.jobs import Program, Trainer
 
 if TYPE_CHECKING:
+    import torch
+
+    from ans_tune.sources.dataset import Dataset
     from ans_tune.training.background import BackgroundJob
 
 T = TypeVar("T")
@@ -73,17 +77,26 @@ class Worker(tune.Trainable):
         importlib.import_module("ans_tune.cluster.preload")
         import torch
 
-        from ans_tune.training.device import DeviceData
-
         # One worker has one core. On a GPU, the core only launches graphs.
         torch.set_num_threads(1)
         on_gpu = config["on_gpu"] and torch.cuda.is_available()
         if config["on_gpu"] and not on_gpu:
             self._notices.append("A node declares a GPU that torch cannot use. Its worker trains on the CPU.")
         # The arrays stay in the node's object store, where all its workers share one copy.
-        self._data = DeviceData(ray.get(config["data"].take()), torch.device("cuda" if on_gpu else "cpu"))
+        self._trainer = trainer_for(ray.get(config["data"].take()), torch.device("cuda" if on_gpu else "cpu"))
 
     def _start(self) -> "BackgroundJob":
         from ans_tune.training.background import BackgroundJob
 
-        return BackgroundJob(ray.get(self._config["job"].take()), self._data)
+        return BackgroundJob(ray.get(self._config["job"].take()), self._trainer)
+
+
+def trainer_for(work: "Dataset | Program", device: "torch.device") -> Trainer:
+    if isinstance(work, Program):
+        from ans_tune.functions.trainer import FunctionTrainer
+
+        return FunctionTrainer(work, device)
+    from ans_tune.training.background import EngineTrainer
+    from ans_tune.training.device import DeviceData
+
+    return EngineTrainer(DeviceData(work, device))

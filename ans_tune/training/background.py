@@ -1,8 +1,9 @@
 """Trains in a thread of its own, so that a worker never waits for a busy driver."""
 
 import threading
+from collections.abc import Callable
 
-from ans_tune.jobs import Job, Report
+from ans_tune.jobs import Job, Report, Trainer
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 
@@ -13,14 +14,28 @@ class _Cancelled(BaseException):
     pass
 
 
+class EngineTrainer:
+    """The built-in loop, as a `Trainer`."""
+
+    def __init__(self, data: DeviceData) -> None:
+        self._data = data
+
+    def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+        for report in run_job(job, self._data, on_step):
+            emit(report)
+
+    def observe(self, report: Report) -> None:
+        """Its steps already show that it is alive."""
+
+
 class BackgroundJob:
-    def __init__(self, job: Job, data: DeviceData) -> None:
-        self._pending = Report()
+    def __init__(self, job: Job, trainer: Trainer) -> None:
+        self._trainer, self._pending = trainer, Report()
         self._failure: Exception | None = None
         self._lock = threading.Lock()
         self._ended = threading.Event()
         self._cancelled = False
-        threading.Thread(target=self._work, args=(job, data), daemon=True).start()
+        threading.Thread(target=self._work, args=(job,), daemon=True).start()
 
     def collect(self, wait: float) -> Report:
         """All that has happened since the previous call. Waits up to `wait` seconds for the job to end."""
@@ -29,6 +44,7 @@ class BackgroundJob:
             raise self._failure
         with self._lock:
             report, self._pending = self._pending, Report()
+        self._trainer.observe(report)
         return report
 
     def cancel(self) -> None:
@@ -36,16 +52,18 @@ class BackgroundJob:
         self._cancelled = True
         self._ended.wait(_LONGEST_WAIT_TO_CANCEL)
 
-    def _work(self, job: Job, data: DeviceData) -> None:
+    def _work(self, job: Job) -> None:
         try:
-            for report in run_job(job, data, self._on_step):
-                with self._lock:
-                    self._pending.absorb(report)
+            self._trainer.train(job, self._emit, self._on_step)
         except _Cancelled:
             pass
         except Exception as error:
             self._failure = error
         self._ended.set()
+
+    def _emit(self, report: Report) -> None:
+        with self._lock:
+            self._pending.absorb(report)
 
     def _on_step(self) -> None:
         if self._cancelled:

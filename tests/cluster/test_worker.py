@@ -32,7 +32,8 @@ def test_a_worker_that_comes_up_runs_nothing_until_it_is_given_a_job(worker, mon
         yield Report(finished=True)
 
     monkeypatch.setattr(background, "run_job", run_job)
-    monkeypatch.setattr(trainable.Worker, "_load", lambda self, _: setattr(self, "_data", None))
+    trainer = background.EngineTrainer(None)
+    monkeypatch.setattr(trainable.Worker, "_load", lambda self, _: setattr(self, "_trainer", trainer))
     worker.setup(config(1))
     worker.reset_config(config(2))
     while not worker.step()["report"].take().finished:

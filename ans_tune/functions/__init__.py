@@ -1,0 +1,1 @@
+"""The trainer that calls a user's own function."""

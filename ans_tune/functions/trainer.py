@@ -1,0 +1,93 @@
+"""Runs a job by calling a user's function for each of its members, in turn."""
+
+import contextlib
+import gc
+import os
+import pickle
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ans_tune.errors import first_line
+from ans_tune.functions.output import Capture
+from ans_tune.functions.trial import Call, TrialError
+from ans_tune.jobs import Job, Program, Report, join_output
+from ans_tune.models import user_code
+from ans_tune.training.failures import is_usable
+
+_LONGEST_TRACEBACK = 8000
+
+
+class FunctionTrainer:
+    def __init__(self, program: Program, device: torch.device) -> None:
+        self._program, self._device = program, device
+        self._capture = Capture()
+        self._call: Call | None = None
+        self._turn = threading.Lock()
+        # On a node that has the driver's folders, relative paths and `__file__` lead where they do for the driver.
+        with contextlib.suppress(OSError):
+            os.chdir(program.directory)
+        sys.path += [entry for entry in program.search_path if entry not in sys.path]
+        user_code.use_folder(program.folder) if _is_here(program) else user_code.use_code(program.code)
+        with user_code.on_path():
+            pickled = program.pickled
+            self._function = pickle.loads(pickled) if pickled else user_code.find(program.reference, "function")
+
+    def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+        for member in job.members:
+            call = self._call = Call(self._program, job, member, self._device, emit, on_step)
+            with user_code.on_path(), self._capture.catching():
+                reason = _failure(call, self._function)
+            with self._turn:
+                self._call, text = None, self._capture.take(last=True)
+            text += f"{reason.partition(chr(10))[2] or reason}\n".encode(errors="replace") if reason else b""
+            output = {member.number: text} if text else {}
+            emit(Report(diverged={member.number: reason} if reason else {}, output=output))
+            del call
+            if self._device.type == "cuda" and not self._free_gpu():
+                raise RuntimeError(f"trial {member.number} left the GPU unusable ({reason})")
+        emit(Report(finished=True))
+
+    def observe(self, report: Report) -> None:
+        with self._turn:
+            if call := self._call:
+                report.busy = call.number, time.perf_counter() - call.since
+                if text := self._capture.take():
+                    join_output(report.output, {call.number: text})
+
+    def _free_gpu(self) -> bool:
+        """Returns whether it still works."""
+        gc.collect()
+        return is_usable(self._device)
+
+
+def _is_here(program: Program) -> bool:
+    try:
+        folder = Path(program.folder)
+        return folder.is_dir() and all((folder / name).read_bytes() == text for name, text in program.code)
+    except OSError:
+        return False
+
+
+def _failure(call: Call, function: Callable[..., Any]) -> str | None:
+    """Why the call failed, if it did: one line, and then the traceback through the user's own code."""
+    try:
+        call.run(function)
+    except (Exception, SystemExit, KeyboardInterrupt) as error:
+        cause = call.fault or error
+        if isinstance(cause, TrialError) and not cause.__cause__:
+            return str(cause)
+        trace = traceback.TracebackException.from_exception(cause.__cause__ or cause if call.fault else cause)
+        trace.stack[:] = [frame for frame in trace.stack if Path(frame.filename).parent != Path(__file__).parent]
+        summary = str(cause) if call.fault else first_line(cause)
+        if isinstance(cause, SystemExit):
+            summary = f"the function called sys.exit({cause.code!r})"
+        text = f"{summary}\n{''.join(trace.format())[-_LONGEST_TRACEBACK:].rstrip()}"
+        return text.encode(errors="backslashreplace").decode()
+    return None
