@@ -31,10 +31,12 @@ if TYPE_CHECKING:
         trials,
     )
     from ans_tune.errors import AnsTuneError, InputError, Interrupted
+    from ans_tune.functions.trial import RunningTrial
     from ans_tune.inference.model import Model, load, predict
     from ans_tune.methods.layers import AnsGate, DepthProcess
     from ans_tune.records import Confirmation, Plan, Progress, Status, Trial
     from ans_tune.reports.pages.heatmap import Heatmap
+    from ans_tune.scoring.own_scores import scores
     from ans_tune.service.server import serve
 
 __all__ = [
@@ -48,6 +50,7 @@ __all__ = [
     "Model",
     "Plan",
     "Progress",
+    "RunningTrial",
     "Status",
     "Trial",
     "auto",
@@ -67,6 +70,7 @@ __all__ = [
     "resume",
     "run",
     "schema",
+    "scores",
     "serve",
     "status",
     "stop",
@@ -76,6 +80,8 @@ __all__ = [
 
 _HOMES = {
     "Heatmap": "reports.pages.heatmap",
+    "RunningTrial": "functions.trial",
+    "scores": "scoring.own_scores",
     "serve": "service.server",
     **dict.fromkeys(("AnsGate", "DepthProcess"), "methods.layers"),
     **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import tarfile
 import tempfile
 import time
@@ -20,7 +21,7 @@ from pydantic_core import to_json
 from socksio import SOCKSError
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
-from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, WEIGHTS, replacing
+from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, TRIAL_FILE, replacing
 from ans_tune.records import Acceptance, Progress, Status, Trial
 from ans_tune.spec.study import DataSpec, StudySpec
 
@@ -86,7 +87,7 @@ class Client:
         return self._ask("GET", _path(name, "report")).text
 
     def submit(self, spec: StudySpec, trials: int | None, *, upload: bool) -> Acceptance:
-        document = {key: value for key, value in spec.document().items() if key != "model_folder"}
+        document = {key: value for key, value in spec.document().items() if not key.endswith("_folder")}
         study = {"study": ("study.yaml", json.dumps(document, ensure_ascii=False).encode(errors="replace"))}
         return self._send("/studies", {"trials": trials}, study, spec.data if upload else None)
 
@@ -96,12 +97,18 @@ class Client:
         own = {"name": asked.name, "task": asked.task, "seed": asked.seed, "onnx": onnx}
         return self._send("/auto", fields | own, {}, data)
 
-    def model(self, name: str, folder: Path, **choices: int | None) -> "Model":
+    def model(self, name: str, folder: Path, **choices: int | None) -> "Model | Any":
         given = {key: value for key, value in choices.items() if value is not None}
         content = self._ask("GET", _path(name, "model"), params=given).content
         with zipfile.ZipFile(BytesIO(content)) as archive, replacing(folder) as scratch:
-            for file in {DESCRIPTION, WEIGHTS, CARD, ONNX, STUDY_FILE} & set(archive.namelist()):
-                (scratch / file).write_bytes(archive.read(file))
+            files = archive.namelist()
+            for file in files:
+                if file in (DESCRIPTION, CARD, ONNX, STUDY_FILE, TRIAL_FILE) or re.fullmatch(
+                    r"\w+\.safetensors", file
+                ):
+                    (scratch / file).write_bytes(archive.read(file))
+        if TRIAL_FILE in files:
+            return folder
         from ans_tune.inference.model import Model
 
         return Model(None, folder)

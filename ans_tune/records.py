@@ -1,5 +1,6 @@
 """What is known about a study and its trials, as plain data."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
@@ -32,6 +33,27 @@ class Trial:
     @property
     def finished(self) -> bool:
         return self.state not in ("WAITING", "RUNNING")
+
+
+def cause_of(trial: Trial) -> str:
+    """Equal for trials that failed alike: the reason without its traceback and its numbers."""
+    return re.sub(r"0x[0-9a-f]+|\d[\d.,]*", "#", (trial.reason or "").partition("\n")[0])
+
+
+@dataclass(frozen=True)
+class FunctionSummary(DataSummary):
+    """A user's function reads its own data. The fingerprint is that of its code."""
+
+    @classmethod
+    def of(cls, fingerprint: str) -> "FunctionSummary":
+        return cls([], 0, 0, 0, 0, fingerprint)
+
+    @property
+    def task(self) -> None:  # type: ignore[override]
+        return None
+
+    def __str__(self) -> str:
+        return "the function's own"
 
 
 @dataclass(frozen=True)

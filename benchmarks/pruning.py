@@ -27,7 +27,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from rig.stand_ins import pretend, simulate
 
 TRIALS, EPOCHS = 60, 27
-RULES = {name: rule_named(name, ["accuracy", "ece"]) for name in ("forecast", "overconfidence", "pareto")} | {
+RULES = {
+    name: rule_named(name, {"accuracy": -1, "ece": 1}) for name in ("forecast", "overconfidence", "pareto")
+} | {
     "error + ECE": Rule(lambda metrics: (metrics["ece"] - metrics["accuracy"],)),
     "accuracy alone": Rule(lambda metrics: (-metrics["accuracy"],)),
     "random": Rule(lambda metrics: (random.Random(metrics["nll"]).random(),)),

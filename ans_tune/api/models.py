@@ -47,8 +47,11 @@ def export(
     onnx: bool = False,
     storage: str | None = None,
     server: str | None = None,
-) -> "Model":
-    """Write the best trial, the given one or an `ensemble` of the best to a folder, as a calibrated model."""
+) -> "Model | Any":
+    """Write the best trial, the given one or an `ensemble` of the best to a folder, as a calibrated model.
+
+    For the study of a `function`, it writes the trial's state as safetensors files, and returns the folder's path.
+    """
     folder = Path(output).expanduser()
     if client := remote(server, storage):
         check_destination(folder, onnx=False)

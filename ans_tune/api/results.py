@@ -11,7 +11,7 @@ from ans_tune.jobs import Value
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.records import Status, Trial
-from ans_tune.reports.output import checked_suffix, write_text
+from ans_tune.reports.output import checked_suffix, trial_rows, write_text
 from ans_tune.workflows.status import read_status, read_statuses, read_trials
 
 if TYPE_CHECKING:
@@ -49,11 +49,11 @@ def frame(
     """A row for each trial, with its last scores and its settings; with `curves`, a row for each of its epochs."""
     from pandas import DataFrame
 
-    return DataFrame(
-        {"number": trial.number, "state": trial.state} | scores | trial.params
-        for trial in trials(name, storage=storage, server=server)
-        for scores in (trial.curve if curves else [{"epochs": trial.epochs} | trial.metrics])
+    rows = trial_rows(
+        trials(name, storage=storage, server=server),
+        lambda trial: trial.curve if curves else [{"epochs": trial.epochs} | trial.metrics],
     )
+    return DataFrame(scores | settings for scores, settings in rows)
 
 
 def heatmap(
@@ -70,7 +70,7 @@ def heatmap(
     """The mean of a metric over two settings, saved to `output` (see `Heatmap.save`) if that is given.
 
     It takes the COMPLETE trials or, with `epoch`, every trial that got that far. The default metric is
-    accuracy, or RMSE for regression.
+    accuracy, RMSE for regression, or a function's first objective.
     """
     from ans_tune.reports.pages.heatmap import build_heatmap
 

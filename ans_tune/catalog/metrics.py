@@ -49,3 +49,8 @@ SCORES: dict[Task, tuple[str, ...]] = {
 """The first two of each are its headline: the default objectives, and what a summary shows."""
 MAXIMISED = tuple(name for name, metric in METRICS.items() if metric.scores and metric.better == "higher")
 MINIMISED = tuple(name for name, metric in METRICS.items() if metric.scores and metric.better == "lower")
+
+
+def metric_named(name: str) -> Metric:
+    """One that a user's function reports goes by its name, and has no better end."""
+    return METRICS.get(name) or Metric(name, decimals=None)

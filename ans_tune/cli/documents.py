@@ -20,15 +20,14 @@ def print_trials_json(trials: list[Trial]) -> None:
 
 
 def print_trials_csv(trials: list[Trial]) -> None:
-    from ans_tune.reports.output import csv_text
+    from ans_tune.reports.output import csv_text, trial_rows
 
-    params = list(dict.fromkeys(name for trial in trials for name in trial.params))
-    scores = (
-        name for trial in trials for name, value in trial.metrics.items() if not isinstance(value, list)
-    )
-    header = ["number", "state", "epochs", *dict.fromkeys(scores), *params, "reason"]
-    rows = (_trial(trial) | trial.metrics | trial.params for trial in trials)
-    print(csv_text(header, ([row.get(name) for name in header] for row in rows)), end="")
+    rows = trial_rows(trials, lambda trial: [{"epochs": trial.epochs} | trial.metrics], reserved=["reason"])
+    params = dict.fromkeys(name for _, settings in rows for name in settings)
+    scores = (name for own, _ in rows for name, value in own.items() if not isinstance(value, list))
+    header = [*dict.fromkeys(["number", "state", "epochs", *scores]), *params, "reason"]
+    whole = (own | settings | {"reason": t.reason} for (own, settings), t in zip(rows, trials, strict=True))
+    print(csv_text(header, ([row.get(name) for name in header] for row in whole)), end="")
 
 
 def _trial(trial: Trial) -> dict[str, Any]:

@@ -39,7 +39,9 @@ class LiveDisplay:
             self._live.update(Group(Text(_headline(progress)), bar, Text(), front), refresh=True)
         elif progress.seconds >= self._next_line and not progress.notices:
             best = (
-                f"; best: trial {status.best.number}, {views.scores_line(status.best)}" if status.best else ""
+                f"; best: trial {status.best.number}, {views.scores_line(status, status.best)}"
+                if status.best
+                else ""
             )
             self._console.print(_headline(progress) + best)
             # A log of days stays short: lines come further apart as the study goes on.

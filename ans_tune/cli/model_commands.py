@@ -1,6 +1,7 @@
 """The commands that lead from a study to a model. Each is a call into the function of the same name."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -57,14 +58,13 @@ def export(
     storage: Storage = None,
     server: Server = None,
 ) -> None:
-    """Write a trial as a calibrated model."""
+    """Write a trial as a calibrated model, or a function's state."""
     from ans_tune.cli import model_views
 
-    model_views.show_model(
-        ans_tune.export(
-            name, output, trial=trial, ensemble=ensemble, onnx=onnx, storage=storage, server=server
-        )
+    written = ans_tune.export(
+        name, output, trial=trial, ensemble=ensemble, onnx=onnx, storage=storage, server=server
     )
+    model_views.show_state(written) if isinstance(written, Path) else model_views.show_model(written)
 
 
 def predict(

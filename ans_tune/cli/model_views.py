@@ -1,18 +1,26 @@
 """Output for people, about a confirmation and an exported model."""
 
+import json
 import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ans_tune.catalog.metrics import SCORES
 from ans_tune.cli.views import print_table, settings_line
+from ans_tune.inference.destination import TRIAL_FILE
 from ans_tune.records import Confirmation, Contender, Interval
 from ans_tune.reports.labels import counted, metric_title, metric_words, spell_score
 
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model
 
+_MOST_SCORES = 8
+
 
 def show_confirmation(result: Confirmation) -> None:
+    if not result.task:
+        _show_function_confirmation(result)
+        return
     fit, calibration, likelihood, *_ = SCORES[result.task]
     titles = {name: metric_title(name) for name in (fit, likelihood, calibration)}
     titles[f"{calibration}_scaled"] = "after scaling"
@@ -45,6 +53,29 @@ def show_confirmation(result: Confirmation) -> None:
         f"\n'If perfect' is the {metric_words(calibration)} that a perfectly calibrated model would score on so "
         "few rows. The intervals cover the seeds, not the luck of the test rows."
     )
+
+
+def _show_function_confirmation(result: Confirmation) -> None:
+    names = list(dict.fromkeys(name for one in result.finalists for name in one.scores))[:_MOST_SCORES]
+
+    def row(one: Contender, scores: dict[str, Interval], sign: str = "") -> list[str]:
+        failed = len(result.seeds) - one.runs
+        cells = (_cells(scores, [name], sign=sign)[0] if name in scores else "" for name in names)
+        return [f"trial {one.trial}" + (f" ({failed} failed)" if failed else ""), *cells]
+
+    print(f"{result.verdict}\n\nThe mean of {len(result.seeds)} fresh seeds ± its 95% interval:")
+    rows = ([*row(one, one.scores), settings_line(one.settings)] for one in result.finalists)
+    print_table(["", *map(metric_title, names), "Settings"], rows)
+    if others := result.finalists[1:]:
+        print(f"\nThe difference from trial {result.baseline.trial}, seed by seed:")
+        rows = ([*row(one, one.difference, "+"), one.verdict] for one in others)
+        print_table(["", *map(metric_title, names), "Verdict"], rows)
+
+
+def show_state(folder: Path) -> None:
+    trial = json.loads((folder / TRIAL_FILE).read_text(encoding="utf-8"))
+    print(f"{folder}: the state of trial {trial['trial']} after epoch {trial['epochs']}")
+    print(*trial["files"], TRIAL_FILE, sep="\n")
 
 
 def show_model(model: "Model") -> None:

@@ -42,6 +42,9 @@ def serve(
     allow_model: Annotated[
         list[str] | None, option(metavar="MODULE:FUNCTION", help="A network that studies may import.")
     ] = None,
+    allow_function: Annotated[
+        list[str] | None, option(metavar="MODULE:FUNCTION", help="A training function that studies may run.")
+    ] = None,
     workers: Workers = None,
     address: Address = None,
     artifacts: Artifacts = None,
@@ -66,6 +69,7 @@ def serve(
             max_upload=max_upload,
             allow_data=allow_data or (),
             allow_models=allow_model or (),
+            allow_functions=allow_function or (),
             workers=workers,
             address=address,
             artifacts=artifacts,

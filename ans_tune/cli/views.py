@@ -12,10 +12,11 @@ from rich.table import Table
 from ans_tune.catalog.metrics import SCORES
 from ans_tune.jobs import Params
 from ans_tune.ledger.url import parse_url, shown
-from ans_tune.records import Plan, Status, Trial
-from ans_tune.reports.labels import metric_title, metric_words, spell_score
+from ans_tune.records import Plan, Status, Trial, cause_of
+from ans_tune.reports.labels import metric_title, metric_words, spell_score, spell_value
 
 _MOST_ON_FRONT = 10
+_MOST_SCORES, _MOST_TRACEBACKS = 8, 3
 
 
 class Place(NamedTuple):
@@ -61,13 +62,13 @@ def counts_line(status: Status) -> str:
     )
 
 
-def scores_line(trial: Trial) -> str:
-    names = _score_names([trial])[:2]
+def scores_line(status: Status, trial: Trial) -> str:
+    names = SCORES[status.task][:2] if status.task else status.objectives
     return ", ".join(f"{metric_words(name)} {spell_score(trial.metrics[name], name)}" for name in names)
 
 
 def front_table(status: Status) -> Table:
-    metrics = list(dict.fromkeys([*status.objectives, *SCORES[status.task][:2]]))
+    metrics = list(dict.fromkeys([*status.objectives, *(SCORES[status.task][:2] if status.task else ())]))
     first = status.front[:_MOST_ON_FRONT]
     rows = ([str(t.number), *_scores(t, metrics), settings_line(t.params)] for t in first)
     return _table(["Trial", *map(metric_title, metrics), "Settings"], rows)
@@ -90,10 +91,10 @@ def show_status(status: Status) -> None:
     part = (
         f", the first {_MOST_ON_FRONT} of {len(status.front)}" if len(status.front) > _MOST_ON_FRONT else ""
     )
-    print(f"\nThe front, on validation data{part}:")
+    print(f"\nThe front{', on validation data' if status.task else ''}{part}:")
     _show(front_table(status))
     if status.best:
-        print(f"\nBest, by {status.rule}: trial {status.best.number}, {scores_line(status.best)}")
+        print(f"\nBest, by {status.rule}: trial {status.best.number}, {scores_line(status, status.best)}")
         print(f"  {settings_line(status.best.params)}")
     else:
         print(f"\nNo trial meets the rule for the best: {status.rule}.")
@@ -108,7 +109,7 @@ def show_studies(statuses: list[Status]) -> None:
             s.name,
             state_words(s),
             counts_line(s),
-            f"trial {s.best.number}, {scores_line(s.best)}" if s.best else "",
+            f"trial {s.best.number}, {scores_line(s, s.best)}" if s.best else "",
         ]
         for s in statuses
     )
@@ -120,11 +121,14 @@ def show_trials(trials: list[Trial]) -> None:
     rows = (
         [
             *(str(trial.number), trial.state, str(trial.epochs), *_scores(trial, names)),
-            settings_line(trial.params) + (f"  ({trial.reason})" if trial.reason else ""),
+            settings_line(trial.params) + (f"  ({trial.reason.splitlines()[0]})" if trial.reason else ""),
         ]
         for trial in trials
     )
     print_table(["Trial", "State", "Epochs", *map(metric_title, names), "Settings"], rows)
+    examples = {cause_of(trial): trial for trial in reversed(trials) if "\n" in (trial.reason or "")}
+    for trial in sorted(examples.values(), key=lambda trial: trial.number)[:_MOST_TRACEBACKS]:
+        print(f"\nTrial {trial.number}:", *(trial.reason or "").splitlines()[1:], sep="\n")
 
 
 def show_presets(summaries: dict[str, str]) -> None:
@@ -133,11 +137,15 @@ def show_presets(summaries: dict[str, str]) -> None:
 
 def show_plan(plan: Plan) -> None:
     pruning = f"pruned at epochs {', '.join(map(str, plan.rungs))}" if plan.rungs else "not pruned"
+    looping = "" if plan.data.task else ", if the function loops over trial.epochs()"
     rows = [
-        ("Data", str(plan.data)),
-        ("Model", plan.model),
+        *(
+            [("Data", str(plan.data)), ("Model", plan.model)]
+            if plan.data.task
+            else [("Function", plan.model)]
+        ),
         ("Search", f"{plan.search}, {plan.trials:,} trials, on {' and '.join(plan.objectives)}"),
-        ("Epochs", f"{plan.epochs:,} a trial, {pruning}; about {plan.expected_epochs:,} in all"),
+        ("Epochs", f"{plan.epochs:,} a trial, {pruning}; about {plan.expected_epochs:,} in all{looping}"),
         ("Best", plan.rule),
         ("Space", "\n".join(f"{k}: {json.dumps(v).replace(chr(34), '')}" for k, v in plan.space.items())),
         ("Fixed", settings_line(plan.fixed)),
@@ -158,7 +166,10 @@ def show_next_commands(status: Status, place: Place) -> None:
 
 
 def _score_names(trials: list[Trial]) -> tuple[str, ...]:
-    return SCORES["regression" if any("rmse" in trial.metrics for trial in trials) else "classification"]
+    """The scores of the built-in loop, where they are all there, or else what a function has reported."""
+    reported = dict.fromkeys(name for trial in trials for name in trial.metrics if name != "seconds")
+    built_in = (names for names in SCORES.values() if reported.keys() >= {*names, "train_loss"})
+    return next(built_in, tuple(reported)[:_MOST_SCORES])
 
 
 def _scores(trial: Trial, names: Iterable[str]) -> list[str]:
@@ -167,7 +178,7 @@ def _scores(trial: Trial, names: Iterable[str]) -> list[str]:
 
 def settings_line(params: Params) -> str:
     return " ".join(
-        f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={str(v).lower()}" for k, v in params.items()
+        f"{k}={v:.3g}" if isinstance(v, float) else f"{k}={spell_value(v)}" for k, v in params.items()
     )
 
 

@@ -20,7 +20,7 @@ from ans_tune.cluster.capacity import Capacity
 from ans_tune.cluster.ray_internals import replaced
 from ans_tune.cluster.scratch import scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
-from ans_tune.jobs import Job, Report
+from ans_tune.jobs import Job, Program, Report
 from ans_tune.sources.dataset import Dataset
 
 _MOST_WORKERS = 4096
@@ -63,9 +63,9 @@ class _Exit(BaseException):
         self.error = error
 
 
-def run_jobs(dispatcher: Dispatcher, dataset: Dataset, capacity: Capacity, *, tidy_up: bool) -> None:
+def run_jobs(dispatcher: Dispatcher, work: Dataset | Program, capacity: Capacity, *, tidy_up: bool) -> None:
     """`tidy_up` ends the workers. Without it they are left to `ray.shutdown`, which is quicker."""
-    link = _Link(dispatcher, ray.put(dataset.for_workers()), bool(capacity.gpus))
+    link = _Link(dispatcher, ray.put(work.for_workers()), bool(capacity.gpus))
     scheduler = _Scheduler(link)
     with (
         patch.dict(os.environ, _TUNE_SETTINGS),

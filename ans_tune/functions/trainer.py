@@ -37,21 +37,24 @@ class FunctionTrainer:
         user_code.use_folder(program.folder) if _is_here(program) else user_code.use_code(program.code)
         with user_code.on_path():
             pickled = program.pickled
-            self._function = pickle.loads(pickled) if pickled else user_code.find(program.reference, "function")
+            self._function = (
+                pickle.loads(pickled) if pickled else user_code.find(program.reference, "function")
+            )
 
     def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+        """A function cannot be cancelled. To stop one, the driver ends its worker."""
         for member in job.members:
-            call = self._call = Call(self._program, job, member, self._device, emit, on_step)
+            self._call = Call(self._program, job, member, self._device, emit)
             with user_code.on_path(), self._capture.catching():
-                reason = _failure(call, self._function)
+                report = _outcome(self._call, self._function)
             with self._turn:
                 self._call, text = None, self._capture.take(last=True)
-            text += f"{reason.partition(chr(10))[2] or reason}\n".encode(errors="replace") if reason else b""
-            output = {member.number: text} if text else {}
-            emit(Report(diverged={member.number: reason} if reason else {}, output=output))
-            del call
-            if self._device.type == "cuda" and not self._free_gpu():
-                raise RuntimeError(f"trial {member.number} left the GPU unusable ({reason})")
+            reason = report.diverged.get(member.number, "")
+            if text := text + (reason and f"{reason.partition(chr(10))[2] or reason}\n").encode():
+                report.output[member.number] = text
+            if reason and self._device.type == "cuda" and not self._free_gpu():
+                raise RuntimeError(f"the GPU is unusable after {reason}")  # This worker must be replaced.
+            emit(report)
         emit(Report(finished=True))
 
     def observe(self, report: Report) -> None:
@@ -75,19 +78,23 @@ def _is_here(program: Program) -> bool:
         return False
 
 
-def _failure(call: Call, function: Callable[..., Any]) -> str | None:
-    """Why the call failed, if it did: one line, and then the traceback through the user's own code."""
+def _outcome(call: Call, function: Callable[..., Any]) -> Report:
     try:
-        call.run(function)
+        return call.run(function)
     except (Exception, SystemExit, KeyboardInterrupt) as error:
-        cause = call.fault or error
-        if isinstance(cause, TrialError) and not cause.__cause__:
-            return str(cause)
-        trace = traceback.TracebackException.from_exception(cause.__cause__ or cause if call.fault else cause)
-        trace.stack[:] = [frame for frame in trace.stack if Path(frame.filename).parent != Path(__file__).parent]
-        summary = str(cause) if call.fault else first_line(cause)
-        if isinstance(cause, SystemExit):
-            summary = f"the function called sys.exit({cause.code!r})"
-        text = f"{summary}\n{''.join(trace.format())[-_LONGEST_TRACEBACK:].rstrip()}"
-        return text.encode(errors="backslashreplace").decode()
-    return None
+        reason = _reason(call.fault or error).encode(errors="backslashreplace").decode()
+        return Report(diverged={call.number: reason})
+
+
+def _reason(error: BaseException) -> str:
+    """One line, and then the traceback without our own frames."""
+    if isinstance(error, TrialError):
+        return str(error)
+    trace = traceback.TracebackException.from_exception(error)
+    trace.stack[:] = [frame for frame in trace.stack if Path(frame.filename).parent != Path(__file__).parent]
+    summary = (
+        f"the function called sys.exit({error.code!r})"
+        if isinstance(error, SystemExit)
+        else first_line(error)
+    )
+    return f"{summary}\n{''.join(trace.format())[-_LONGEST_TRACEBACK:].rstrip()}"

@@ -27,7 +27,9 @@ class RunningTrial:
     torch's generators have been seeded with `seed`. `device` is the worker's GPU, or the CPU.
     """
 
-    def __init__(self, call: "Call", number: int, params: dict[str, Any], seed: int, device: torch.device) -> None:
+    def __init__(
+        self, call: "Call", number: int, params: dict[str, Any], seed: int, device: torch.device
+    ) -> None:
         self._call = call
         self.number, self.params, self.seed, self.device = number, params, seed, device
 
@@ -53,10 +55,9 @@ class Call:
         member: Member,
         device: torch.device,
         emit: Callable[[Report], None],
-        on_step: Callable[[], None],
     ) -> None:
         self._program, self._job, self._member, self._device = program, job, member, device
-        self._emit, self._on_step = emit, on_step
+        self._emit = emit
         self.number, self.since = member.number, time.perf_counter()
         self.fault: TrialError | None = None
         """Kept, since the function may catch it."""
@@ -67,7 +68,8 @@ class Call:
         self._final: Checkpoint | None = None
         self._has_looped = False
 
-    def run(self, function: Callable[[RunningTrial], object]) -> None:
+    def run(self, function: Callable[[RunningTrial], object]) -> Report:
+        """Returns the last report, which says that the member rests or is complete."""
         settings = self._member.settings
         params = {name: settings[name] for name in self._program.settings if name in settings}
         state.seed_everything(settings["seed"])
@@ -84,7 +86,7 @@ class Call:
         report = Report([result], completed={} if rests else {self.number: result.metrics})
         if self._objects is not None:  # After a `break` there is no checkpoint yet.
             report.checkpoints[self.number] = self._final or self._checkpoint(goes_on=False)
-        self._emit(report)
+        return report
 
     def epochs(self, objects: dict[str, Any]) -> Iterator[int]:
         if self._objects is not None:
@@ -116,7 +118,6 @@ class Call:
         self._has_looped, job = True, self._job
         next_save = time.monotonic() + job.checkpoint_seconds
         while True:
-            self._on_step()
             self._epoch += 1
             yield self._epoch
             if self.fault:
@@ -136,9 +137,7 @@ class Call:
         if self._epoch < self._job.until or self._epoch not in self._program.rungs:
             return False
         if missing := self._missing(self._program.objectives):
-            notice = (
-                f"A trial has not reported {named(missing)} by epoch {self._epoch}, so it cannot be pruned there."
-            )
+            notice = f"A trial has not reported {named(missing)} by epoch {self._epoch}, so it cannot be pruned there."
             self._emit(Report(notices=[notice]))
         return not missing
 
@@ -188,7 +187,9 @@ class Call:
     def _restore(self, objects: dict[str, Any], saved: dict[str, Any]) -> None:
         for name, thing in objects.items():
             if name not in saved:
-                raise self._fail(f"the state `{name}` is not in the checkpoint, which an earlier function wrote")
+                raise self._fail(
+                    f"the state `{name}` is not in the checkpoint, which an earlier function wrote"
+                )
             try:
                 state.restore(thing, saved[name])
             except Exception as error:

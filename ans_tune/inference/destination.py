@@ -13,6 +13,7 @@ from ans_tune.errors import AnsTuneError, InputError
 
 DESCRIPTION, WEIGHTS, CARD, ONNX = "model.json", "weights.safetensors", "README.md", "model.onnx"
 STUDY_FILE = "study.yaml"
+TRIAL_FILE, TRIAL_FORMAT = "trial.json", "ans-tune trial"
 _SCRATCH = ".unfinished-export-"
 
 
@@ -65,5 +66,5 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 def _is_export(folder: Path) -> bool:
-    file = folder / DESCRIPTION
-    return file.is_file() and b'"ans-tune model"' in file.read_bytes()
+    marks = {folder / DESCRIPTION: b'"ans-tune model"', folder / TRIAL_FILE: f'"{TRIAL_FORMAT}"'.encode()}
+    return any(file.is_file() and mark in file.read_bytes() for file, mark in marks.items())

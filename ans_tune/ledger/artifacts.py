@@ -83,6 +83,19 @@ class Artifacts:
             raise AnsTuneError(f"Cannot write a checkpoint to {self.place}: {error}.") from None
         return receipt
 
+    def log_file(self, trial: int | str) -> str:
+        return f"{self.place}/{self._folder.rpartition('/')[2]}/trial-{trial}.log"
+
+    def append_log(self, trial: int, text: bytes) -> None:
+        try:
+            self._system.makedirs(self._folder, exist_ok=True)
+            with self._system.open(f"{self._folder}/trial-{trial}.log", "ab") as log:
+                log.write(text)
+        except Exception as error:
+            raise AnsTuneError(
+                f"Cannot write the trials' logs to {self.place} ({type(error).__name__})."
+            ) from None
+
     def read(self, receipt: Receipt) -> Checkpoint | None:
         """None if the file is missing, damaged or out of reach."""
         with contextlib.suppress(Exception):

@@ -8,7 +8,6 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
 
-from ans_tune.catalog.settings import completed
 from ans_tune.errors import InputError, UnknownStudyError, suggest
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.ledger import tables
@@ -16,8 +15,9 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import live_holder, now
 from ans_tune.ledger.relocation import locate
 from ans_tune.ledger.schema import is_ready
-from ans_tune.records import Study, Trial
+from ans_tune.records import FunctionSummary, Study, Trial
 from ans_tune.sources.dataset import DataSummary
+from ans_tune.spec.function_study import spec_class
 from ans_tune.spec.space import Range
 from ans_tune.spec.study import StudySpec
 
@@ -68,8 +68,8 @@ def get_entry(database: Database, name: str) -> Entry:
 
 def select_entry(connection: Connection, name: str) -> Entry | None:
     for row in _study_rows(connection, tables.studies.c.name == name):
-        data = DataSummary(**row.data)
-        spec = StudySpec.model_validate(row.spec | {"defaults": row.defaults, "task": data.task})
+        data = (DataSummary if row.data["shape"] else FunctionSummary)(**row.data)
+        spec = spec_class(row.spec).model_validate(row.spec | {"defaults": row.defaults, "task": data.task})
         if (side := spec.data.image_size) and max(data.shape[1:], default=0) != side:
             # The first release's `auto` stored a size that it had not read the images at.
             spec = spec.model_copy(update={"data": spec.data.model_copy(update={"image_size": None})})
@@ -95,7 +95,7 @@ def read_confirmations(database: Database, entry: Entry) -> list[tuple[Params, M
     rows = tables.confirmations.c
     query = select(rows.settings, rows.scores).where(rows.study == entry.id).order_by(rows.key)
     return [
-        (completed(settings), scores)
+        (entry.spec.search_space.table.completed(settings), scores)
         for settings, scores in database.read(lambda connection: connection.execute(query).all())
     ]
 
@@ -131,7 +131,7 @@ def _read_trials(connection: Connection, entry: Entry, epochs: Collection[int] |
 
     _read_curves(connection, entry, trials, epochs)
     for trial in trials.values():
-        if trial.state == "COMPLETE" and trial.epochs < entry.spec.epochs:
+        if trial.state == "COMPLETE" and trial.epochs < entry.spec.least_epochs:
             trial.state, trial.reason = "FAIL", "marked complete by another program"
     return list(trials.values())
 

@@ -156,8 +156,11 @@ class Recorder:
         for number, checkpoint in changes.checkpoints.items():
             # An unfinished trial also keeps the checkpoint before, in case the newest is found damaged.
             earlier = [one for one in self._receipts.get(number, []) if one.epoch < checkpoint.epoch]
-            spares = earlier[:1] if checkpoint.epoch < self._entry.spec.epochs else []
+            trial = changes.trials.get(number)
+            ended = checkpoint.epoch == self._entry.spec.epochs or (trial and trial.finished)
+            spares = [] if ended else earlier[:1]
             receipts[number] = [self._artifacts.write(number, checkpoint), *spares]
+        self._store_logs(changes.output)
 
         def store(connection: Connection) -> None:
             writing.store_trials(connection, self._entry, list(changes.trials.values()))
@@ -175,6 +178,15 @@ class Recorder:
             self._receipts |= receipts
             self._writing = Changes()
         self._artifacts.remove(receipt.file_name for receipt in stale)
+
+    def _store_logs(self, output: dict[int, bytes]) -> None:
+        """A study is not stopped for the sake of its logs."""
+        try:
+            for number, text in output.items():
+                self._artifacts.append_log(number, text)
+                self._tell(f"What trial N prints is in {self._artifacts.log_file('N')}")
+        except AnsTuneError as error:
+            self._tell(str(error))
 
     def _sign_off(self, connection: Connection) -> None:
         writing.suspend_trials(connection, self._entry)

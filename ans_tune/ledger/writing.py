@@ -11,7 +11,6 @@ from optuna.distributions import distribution_to_json
 from sqlalchemy import Connection, DateTime, Table, bindparam, func, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
-from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.jobs import EpochResult, Metrics, Params
 from ans_tune.ledger import tables
 from ans_tune.ledger.reading import Entry, select_entry
@@ -36,7 +35,7 @@ def create_study(
         names = tables.optuna_studies.c
         study_id = connection.scalar(select(names.study_id).where(names.study_name == spec.name))
         uid = uid or uuid.uuid4().hex
-        directions = ["MAXIMIZE" if name in MAXIMISED else "MINIMIZE" for name in spec.objectives]
+        directions = ["MAXIMIZE" if sign < 0 else "MINIMIZE" for sign in spec.signs.values()]
         connection.execute(
             insert(tables.directions).values(study_id=study_id),
             [{"objective": index, "direction": direction} for index, direction in enumerate(directions)],

@@ -1,33 +1,42 @@
 """How settings, metrics and numbers are spelled for a reader."""
 
+import json
 from collections.abc import Sequence
 
-from ans_tune.catalog.metrics import METRICS
-from ans_tune.catalog.settings import SETTINGS
+from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.metrics import metric_named
 from ans_tune.jobs import Params, Value
+from ans_tune.spec.function_study import NO_METHOD, FunctionSpec
+from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
+from ans_tune.spec.study import StudySpec
+
+
+def method_label(name: str) -> str:
+    return "Trials" if name == NO_METHOD else METHODS.get(name, name)
 
 
 def metric_title(name: str) -> str:
-    return METRICS[name].title
+    return metric_named(name).title
 
 
 def metric_words(name: str) -> str:
     """The metric's title as it is written inside a sentence."""
-    return METRICS[name].words
+    return metric_named(name).words
+
+
+def measured(spec: StudySpec, name: str, rows: str = "Validation") -> str:
+    """A score with the rows that it is from. Only the user knows those of a function."""
+    return f"{rows} {metric_words(name)}" if not isinstance(spec, FunctionSpec) else metric_title(name)
 
 
 def spell_score(value: float, name: str, decimals: int = 4) -> str:
-    in_own_units = METRICS[name].decimals is None
+    in_own_units = metric_named(name).decimals is None
     return spell_value(float(value), decimals + 1) if in_own_units else f"{value:.{decimals}f}"
 
 
-def setting_label(name: str) -> str:
-    return (name in SETTINGS and SETTINGS[name].label) or name.replace("_", " ").replace(".", " ")
-
-
-def spell_value(value: Value, digits: int = 3) -> str:
+def spell_value(value: Value | None, digits: int = 3) -> str:
     if not isinstance(value, float):
-        return str(value).lower()
+        return value if isinstance(value, str) else json.dumps(value)
     # The second format writes 1e+03 as 1000.
     return f"{float(f'{value:.{digits}g}'):.12g}"
 
@@ -39,8 +48,8 @@ def spell_apart(values: Sequence[Value], digits: int) -> list[str]:
     return words
 
 
-def spell_params(params: Params) -> list[str]:
-    return [f"{setting_label(name)} = {spell_value(value)}" for name, value in params.items()]
+def spell_params(params: Params, table: SettingTable = BUILT_IN_SETTINGS) -> list[str]:
+    return [f"{table.label(name)} = {spell_value(value)}" for name, value in params.items()]
 
 
 def counted(count: int, noun: str) -> str:

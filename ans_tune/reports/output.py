@@ -3,10 +3,12 @@
 import csv
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ans_tune.errors import InputError
+from ans_tune.jobs import Metrics, Params
+from ans_tune.records import Trial
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -20,6 +22,20 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     writer = csv.writer(table, lineterminator="\n")
     writer.writerows(map(_kept_as_text, row) for row in (header, *rows))
     return table.getvalue()
+
+
+def trial_rows(
+    trials: Iterable[Trial], entries: Callable[[Trial], list[Metrics]], reserved: Iterable[str] = ()
+) -> list[tuple[Metrics, Params]]:
+    """The columns of each entry, and of its trial's settings. A setting named as another column is params.NAME."""
+    rows = [
+        ({"number": t.number, "state": t.state} | entry, t.params) for t in trials for entry in entries(t)
+    ]
+    taken = {*reserved, *(name for own, _ in rows for name in own)}
+    return [
+        (own, {f"params.{name}" if name in taken else name: value for name, value in params.items()})
+        for own, params in rows
+    ]
 
 
 def checked_suffix(path: str | os.PathLike[str], allowed: Sequence[str]) -> str:

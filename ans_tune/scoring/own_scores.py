@@ -28,7 +28,9 @@ def scores(probabilities: Any, targets: Any) -> dict[str, float]:
     if not values.isfinite().all():  # The trial then fails as one that diverged.
         return dict.fromkeys(("accuracy", "ece", "nll", "brier"), float("nan"))
     if (values < 0).any() or ((values.sum(1) - 1).abs() > _TOLERANCE).any():
-        raise InputError("scores() takes probabilities, whose rows add up to 1. Apply softmax to logits first.")
+        raise InputError(
+            "scores() takes probabilities, whose rows add up to 1. Apply softmax to logits first."
+        )
     summary = classification.summarise_rows(classification.row_scores(values, labels.long()))
     return {name: float(score) for name, score in summary.items() if name != "confidence"}
 

@@ -15,7 +15,7 @@ from ans_tune.catalog.settings import SETTINGS, is_unregularised, unregularised
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.search.pruning import forecast
-from ans_tune.search.ranking import contenders, ranked, require_best, selection_of
+from ans_tune.search.ranking import contenders, ranked, require_best
 from ans_tune.spec.space import Space
 
 _SEED_STREAM = 0xC0F
@@ -53,7 +53,7 @@ def choose_entrants(study: Study, top: int) -> tuple[list[Entrant], Entrant]:
     require_best(study)
     finalists: dict[str, Entrant] = {}
     each_method = study.spec.equal_budget
-    for one in (_entrant(study, trial) for trial in contenders(study)):
+    for one in (entrant_of(study, trial) for trial in contenders(study)):
         finalists.setdefault(str(one.settings["method"]) if each_method else key_of(one.settings), one)
     chosen = list(finalists.values())[: None if each_method else top]
     return chosen, _baselines(study, chosen[0])[0]
@@ -68,9 +68,9 @@ def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation |
     seeds = sorted({int(settings["seed"]) for settings, _ in stored})
     if len(seeds) < 2:
         return None
-    retrained = {key_of(_unseeded(settings)): _unseeded(settings) for settings, _ in stored}
+    retrained = {key_of(unseeded(settings)): unseeded(settings) for settings, _ in stored}
     by_key: dict[str, Entrant] = {}
-    for one in (_entrant(study, trial) for trial in ranked(study.trials, selection_of(study.spec))):
+    for one in (entrant_of(study, trial) for trial in ranked(study.trials, study.spec.selection)):
         if (key := key_of(one.settings)) in retrained:
             by_key.setdefault(key, one)
     if not (finalists := list(by_key.values())):
@@ -138,7 +138,7 @@ def _baselines(study: Study, winner: Entrant) -> list[Entrant]:
     space = study.spec.search_space
     plain = [t for t in study.trials if t.metrics and is_unregularised(space.settings(t.params))]
     pruned = sorted((t for t in plain if t.state == "PRUNED"), key=lambda t: (-t.epochs, forecast(t.metrics)))
-    tried = [_entrant(study, trial) for trial in (*ranked(plain, selection_of(study.spec)), *pruned)]
+    tried = [entrant_of(study, trial) for trial in (*ranked(plain, study.spec.selection), *pruned)]
     return [*tried, Entrant(None, {"layers": _usual_layers(space)} | unregularised(winner.settings))]
 
 
@@ -150,11 +150,11 @@ def _usual_layers(space: Space) -> Value:
     return min(space.dimensions["layers"].values or (), key=lambda layers: abs(int(layers) - default))
 
 
-def _entrant(study: Study, trial: Trial) -> Entrant:
-    return Entrant(trial.number, _unseeded(study.spec.search_space.settings(trial.params)))
+def entrant_of(study: Study, trial: Trial) -> Entrant:
+    return Entrant(trial.number, unseeded(study.spec.search_space.settings(trial.params)))
 
 
-def _unseeded(settings: Params) -> Params:
+def unseeded(settings: Params) -> Params:
     return {name: value for name, value in settings.items() if name != "seed"}
 
 

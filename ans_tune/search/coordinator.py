@@ -7,16 +7,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, Member, Params, Report
-from ans_tune.records import Study, Trial
+from ans_tune.records import Study, Trial, cause_of
+from ans_tune.search.function_packing import FunctionPacker
 from ans_tune.search.packing import Leg, Packer
 from ans_tune.search.pruning import forecast
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
 from ans_tune.search.trial_table import TrialTable
+from ans_tune.spec.function_study import FunctionSpec
 
 MOST_ATTEMPTS = 4
 _STALL_SECONDS = 1800
 _HOPELESS_AFTER = 12
 _LAST_CHANCES = 6
+_ALIKE_TO_STOP = 5
 _LARGEST_WAVE = 1024
 
 
@@ -29,6 +32,8 @@ class _Assignment:
     started: bool = False
     since_step: float = 0
     since_epoch: float = 0
+    condemned: bool = False
+    """Whether its worker must be killed, to stop a trial that has failed already."""
 
 
 class Coordinator:
@@ -53,7 +58,15 @@ class Coordinator:
         self._load_checkpoint, self._code = load_checkpoint, code
         self.table = TrialTable(study.spec, study.trials)
         self._sampler = Sampler(study.spec, study.trials)
-        self._packer = Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)
+        is_function = isinstance(study.spec, FunctionSpec)
+        self._packer = (
+            FunctionPacker(study.spec)
+            if is_function
+            else Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)
+        )
+        # A grid's first trials are neighbours, and may share the one value that fails.
+        self._stops_early = is_function and study.spec.search != "grid"
+        self._first_begun: dict[int, Trial] = {}
         self._waiting: list[Leg] = []
         self._resting: list[Trial] = []
         self._running: dict[int, _Assignment] = {}
@@ -73,7 +86,14 @@ class Coordinator:
 
     @property
     def hopeless(self) -> bool:
-        """Many trials have failed, and so has a last sample of the others. None has trained and lived."""
+        """Many trials have failed, and so has a last sample of the others. None has trained and lived.
+
+        For a user's function, which may simply have a bug, it is enough that this run's first few fail alike.
+        """
+        first = self._first_begun.values()
+        failed_alike = all(t.state == "FAIL" for t in first) and len(set(map(cause_of, first))) == 1
+        if self._stops_early and len(first) == _ALIKE_TO_STOP and failed_alike:
+            return True
         return (
             self._last_chances is not None
             and all(trial.state == "FAIL" for trial in self._last_chances)
@@ -90,14 +110,14 @@ class Coordinator:
 
     def next_job(self, workers: int) -> tuple[int, Job] | None:
         """A ticket and a job, if one of `workers` is free and there is work."""
-        if len(self._running) >= workers:
+        if len(self._running) >= workers or (self._stops_early and self.hopeless):
             return None
         if self._last_chances is None and self._only_failures():
             self._give_last_chances()
         if not self._waiting or self._hurries:
             self._judge()
         if not self._waiting:
-            self.sample_ahead(workers)
+            self._sample(workers)
         if not self._waiting:
             return None
         running = (leg for assignment in self._running.values() for leg in assignment.legs.values())
@@ -126,6 +146,10 @@ class Coordinator:
 
     def sample_ahead(self, workers: int) -> None:
         """Draw the next wave, if nothing else is in hand. Called as a job starts, it overlaps training."""
+        if not self._packer.in_step:
+            self._sample(workers)
+
+    def _sample(self, workers: int) -> None:
         trials = self.table.trials
         if not self._waiting and not self._resting and len(trials) < self._budget:
             for params in self._sampler.wave(
@@ -141,23 +165,35 @@ class Coordinator:
         assignment.started = True
         for number in assignment.legs:
             self.table.move(self.table.trials[number], "RUNNING")
+            if len(self._first_begun) < _ALIKE_TO_STOP:
+                self._first_begun[number] = self.table.trials[number]
 
     def report(self, ticket: int, report: Report) -> bool:
         """Take in a job's report. Returns whether the job should go on."""
         assignment, table = self._running[ticket], self.table
-        if report.progressed or report.results:
+        if report.progressed or report.results or report.busy:
             assignment.since_step = 0
         if report.results:
             assignment.since_epoch = 0
         for result in report.results:
             table.record(result)
+        table.log(report.output)
+        self._packer.observe(report)
         for number, reason in report.diverged.items():
             del assignment.legs[number]
             table.move(table.trials[number], "FAIL", reason)
+        for number, metrics in report.completed.items():
+            del assignment.legs[number]
+            if number in report.checkpoints:
+                table.keep(number, report.checkpoints[number])
+            table.complete(table.trials[number], metrics)
         for number, checkpoint in report.checkpoints.items():
             if number in assignment.legs:
                 self._checkpointed(assignment, table.trials[number], checkpoint)
 
+        if report.busy and self._overruns(assignment, *report.busy):
+            assignment.condemned = True
+            return True
         overran = self._fail_overruns(assignment) if report.progressed else False
         breaks_up = self._hurries and len(assignment.legs) > 1 and report.checkpoints
         if assignment.legs and not report.finished and not overran and not breaks_up:
@@ -175,12 +211,15 @@ class Coordinator:
                 )
         return False
 
+    def is_condemned(self, ticket: int) -> bool:
+        return self._running[ticket].condemned
+
     def lost(self, ticket: int, cause: str) -> None:
         """The job's worker is gone. Its trials are retried, in ever smaller packs if that keeps happening."""
         assignment = self._running.pop(ticket)
         for leg in assignment.legs.values():
             trial = self.table.trials[leg.number]
-            self._losses[leg.number] += 1
+            self._losses[leg.number] += not assignment.condemned
             losses = self._losses[leg.number]
             if losses >= MOST_ATTEMPTS and assignment.size == 1:
                 self.table.move(trial, "FAIL", f"gave up after {MOST_ATTEMPTS} attempts: {cause}")
@@ -195,7 +234,9 @@ class Coordinator:
             assignment.since_epoch += seconds
         # Building a network, or a pass over the validation rows, is no hang under a very short limit.
         limit = max(self._spec.trial_time_limit or _STALL_SECONDS, 5)
-        return [ticket for ticket, one in started.items() if one.since_step > limit * one.size]
+        return [
+            ticket for ticket, one in started.items() if one.condemned or one.since_step > limit * one.size
+        ]
 
     def _lag(self, leg: Leg) -> tuple[float, ...]:
         """Least for the trial that is furthest on and then scores best or, if none has begun, is quickest."""
@@ -219,7 +260,7 @@ class Coordinator:
         space = self._spec.search_space
         if space.draw(lambda name, _: trial.params.get(name, "")) != trial.params:
             self.table.move(trial, "FAIL", "added to the study by another program")
-        elif trial.epochs in self.table.rungs:
+        elif self.table.can_judge(trial, trial.epochs):
             self._resting.append(trial)
         else:
             self._queue(trial)
@@ -253,29 +294,41 @@ class Coordinator:
         self._losses.pop(trial.number, None)
         if checkpoint.epoch < assignment.legs[trial.number].until:
             return
-        del assignment.legs[trial.number]
         if checkpoint.epoch == self._spec.epochs:
             self.table.move(trial, "COMPLETE")
-        else:
+        elif self.table.can_judge(trial, checkpoint.epoch):
             self._resting.append(trial)
+        else:
+            return  # A function that has yet to report its objectives goes on past the rung.
+        del assignment.legs[trial.number]
 
     def _fail_overruns(self, assignment: _Assignment) -> bool:
-        limit, count = self._spec.trial_time_limit, len(assignment.legs)
-        for number in list(assignment.legs) if limit else []:
-            trial = self.table.trials[number]
-            spent = sum(entry["seconds"] for entry in trial.curve) + assignment.since_epoch / count
-            if limit and spent > limit:
-                del assignment.legs[number]
-                self.table.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
+        count = len(assignment.legs)
+        for number in list(assignment.legs):
+            self._overruns(assignment, number, assignment.since_epoch / count)
         return len(assignment.legs) < count
 
+    def _overruns(self, assignment: _Assignment, number: int, unreported_seconds: float) -> bool:
+        """Fails the trial if so."""
+        limit, trial = self._spec.trial_time_limit, self.table.trials[number]
+        if not limit or number not in assignment.legs:
+            return False
+        if sum(entry["seconds"] for entry in trial.curve) + unreported_seconds <= limit:
+            return False
+        del assignment.legs[number]
+        self.table.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
+        return True
+
     def _judge(self) -> None:
-        for trial in self._resting:
-            if self.table.rungs[trial.epochs].keeps(trial.metrics):
+        """In step, a rung waits until those below it are through, as it would have had the study not been stopped."""
+        resting, self._resting = self._resting, []
+        for trial in sorted(resting, key=lambda t: (t.epochs, t.number)) if self._packer.in_step else resting:
+            if self._packer.in_step and self._waiting and self._waiting[-1].start < trial.epochs:
+                self._resting.append(trial)
+            elif self.table.rungs[trial.epochs].keeps(trial.metrics):
                 self._queue(trial)
             else:
                 self.table.move(trial, "PRUNED")
-        self._resting = []
 
     def _wave_size(self, workers: int) -> int:
         """Enough to fill the workers' packs, but few enough that a sampler still learns between waves."""

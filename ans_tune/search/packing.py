@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ans_tune.catalog.backbones import backbone_of
 from ans_tune.catalog.settings import shape_of, shapes_network
+from ans_tune.jobs import Report
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
@@ -51,6 +52,8 @@ class Pack(NamedTuple):
 
 
 class Packer:
+    in_step = False
+
     def __init__(self, spec: StudySpec, data: DataSummary, budget: int, *, on_gpu: bool) -> None:
         self._spec, self._data, self._on_gpu = spec, data, on_gpu
         self._backbone = backbone_of(spec.model)
@@ -62,6 +65,9 @@ class Packer:
         shapes = min(budget, spec.search_space.size(only=shapes_network))
         self._epochs_per_shape = expected_epochs(spec, budget) / shapes
         self._limits: list[tuple[float, int]] = []
+
+    def observe(self, report: Report) -> None:
+        """Its estimates take no notice of the clock."""
 
     def halve(self, legs: list[Leg], size: int) -> None:
         """A pack of `size` ran out of memory. Its largest trial, and all as large, get half that from now on."""

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ans_tune.jobs import Metrics
 from ans_tune.search.ranking import losses
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 LEAST_PEERS = 3
@@ -18,10 +19,14 @@ _MOST_PEERS = 300
 
 
 class Rule(NamedTuple):
-    """`scores` reads a trial, and `order` gives each row of a trials × scores table a key. Less is better."""
+    """`scores` reads a trial, and `order` gives each row of a trials × scores table a key. Less is better.
+
+    The first score is a guess at the trial's end, of about unit size. A trial that lacks one of `needs` is not judged.
+    """
 
     scores: Callable[[Metrics], tuple[float, ...]]
     order: Callable[[NDArray[Any]], NDArray[Any]] = lambda table: table[:, 0]
+    needs: tuple[str, ...] = ()
 
 
 def overconfidence(metrics: Metrics) -> float:
@@ -42,7 +47,7 @@ def forecast(metrics: Metrics) -> float:
     return 1 - metrics["accuracy"] + (metrics["ece"] + overconfidence(metrics)) / 2 + 0.2 * gap
 
 
-def rule_named(name: str, objectives: Sequence[str]) -> Rule:
+def rule_named(name: str, signs: Mapping[str, int]) -> Rule:
     def cautious(metrics: Metrics) -> float:
         if "rmse" in metrics:
             return _regression_forecast(metrics)
@@ -51,8 +56,23 @@ def rule_named(name: str, objectives: Sequence[str]) -> Rule:
     return {
         "forecast": Rule(lambda metrics: (forecast(metrics),)),
         "overconfidence": Rule(lambda metrics: (cautious(metrics),)),
-        "pareto": Rule(lambda metrics: (cautious(metrics), *losses(metrics, objectives)), _by_front),
+        "pareto": Rule(lambda metrics: (cautious(metrics), *losses(metrics, signs)), _by_front),
     }[name]
+
+
+def rule_of(spec: StudySpec, name: str = "forecast") -> Rule:
+    """A user's function is known only by its objectives. Early ECE is mostly underconfidence, and counts half."""
+    if not isinstance(spec, FunctionSpec):
+        return rule_named(name, spec.signs)
+    signs, goal = spec.signs, spec.selection.maximize or spec.selection.minimize
+    lead = goal if goal in signs else spec.objectives[0]
+    if spec.is_accuracy_and_ece and name == "forecast":
+        return Rule(lambda metrics: (1 - metrics["accuracy"] + metrics["ece"] / 2,), needs=tuple(signs))
+    return Rule(
+        lambda metrics: (math.asinh(signs[lead] * metrics[lead]) / 10, *losses(metrics, signs)),
+        _by_front,
+        tuple(signs),
+    )
 
 
 class Rung:
@@ -63,9 +83,13 @@ class Rung:
         self._rows: deque[tuple[float, ...]] = deque(maxlen=_MOST_PEERS)
         self._keys: NDArray[Any] | None = None
 
+    def can_judge(self, metrics: Metrics) -> bool:
+        return all(name in metrics for name in self._rule.needs)
+
     def record(self, metrics: Metrics) -> None:
-        self._rows.append(self._rule.scores(metrics))
-        self._keys = None
+        if self.can_judge(metrics):
+            self._rows.append(self._rule.scores(metrics))
+            self._keys = None
 
     def keeps(self, metrics: Metrics) -> bool:
         """The verdict on a trial whose scores were recorded."""
@@ -84,10 +108,7 @@ class Rung:
 def rungs_of(spec: StudySpec) -> dict[int, Rung]:
     if not spec.pruning:
         return {}
-    return {
-        epoch: Rung(spec.pruning.factor, rule_named(spec.pruning.rule, spec.objectives))
-        for epoch in spec.rungs
-    }
+    return {epoch: Rung(spec.pruning.factor, rule_of(spec, spec.pruning.rule)) for epoch in spec.rungs}
 
 
 def expected_epochs(spec: StudySpec, trials: int) -> int:

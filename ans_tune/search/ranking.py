@@ -1,23 +1,23 @@
 """The front and the best trial. Every command that names either goes through here."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
-from ans_tune.catalog.metrics import MAXIMISED, METRICS
+from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
-from ans_tune.records import STATES, Status, Study, StudyState, Trial
+from ans_tune.records import STATES, Status, Study, StudyState, Trial, cause_of
 from ans_tune.spec.study import Selection, StudySpec
 
 
-def losses(metrics: Metrics, objectives: Sequence[str]) -> tuple[float, ...]:
+def losses(metrics: Metrics, signs: Mapping[str, int]) -> tuple[float, ...]:
     """The objectives, signed so that less is better."""
-    return tuple(-metrics[name] if name in MAXIMISED else metrics[name] for name in objectives)
+    return tuple(sign * metrics[name] for name, sign in signs.items())
 
 
-def pareto_front(trials: Iterable[Trial], objectives: Sequence[str]) -> list[Trial]:
+def pareto_front(trials: Iterable[Trial], signs: Mapping[str, int]) -> list[Trial]:
     """The COMPLETE trials that no other beats on every objective, best first on the first one."""
-    scored = [(losses(t.metrics, objectives), t) for t in trials if t.state == "COMPLETE"]
+    scored = [(losses(t.metrics, signs), t) for t in trials if t.state == "COMPLETE"]
     front: list[tuple[tuple[float, ...], Trial]] = []
     # In this order a trial can only be dominated by one that came before it.
     for point, trial in sorted(scored, key=lambda entry: (entry[0], entry[1].number)):
@@ -26,23 +26,16 @@ def pareto_front(trials: Iterable[Trial], objectives: Sequence[str]) -> list[Tri
     return [trial for _, trial in front]
 
 
-def selection_of(spec: StudySpec) -> Selection:
-    """The study's `select`. Without one, a lone objective is the goal, which puts the best trial on the front."""
-    if len(spec.objectives) > 1 or spec.select != Selection():
-        return spec.select
-    (goal,) = spec.objectives
-    return Selection(maximize=goal) if goal in MAXIMISED else Selection(minimize=goal)
-
-
 def ranked(trials: Iterable[Trial], select: Selection) -> list[Trial]:
     """The COMPLETE trials, best first. Those outside the caps of `select` come last."""
-    goal = select.maximize or select.minimize
+    goal = {name: sign for name, sign in ((select.maximize, -1), (select.minimize, 1)) if name}
 
     def order(trial: Trial) -> tuple[float, ...]:
         metrics = trial.metrics
-        chosen = losses(metrics, [goal]) if goal else ()
-        usual = -metrics["log_likelihood"] if "rmse" in metrics else metrics["ece"] - metrics["accuracy"]
-        return (not _within_caps(metrics, select), *chosen, usual, trial.number)
+        ties = losses(metrics, select.tie_breakers) or (
+            metrics["ece"] - metrics["accuracy"] if "ece" in metrics else -metrics["log_likelihood"],
+        )
+        return (not _within_caps(metrics, select), *losses(metrics, goal), *ties, trial.number)
 
     return sorted((trial for trial in trials if trial.state == "COMPLETE"), key=order)
 
@@ -53,12 +46,12 @@ def best_trial(trials: Iterable[Trial], select: Selection) -> Trial | None:
 
 def contenders(study: Study) -> list[Trial]:
     """The trials that could be the best, in order."""
-    select = selection_of(study.spec)
+    select = study.spec.selection
     return [trial for trial in ranked(study.trials, select) if _within_caps(trial.metrics, select)]
 
 
 def require_best(study: Study) -> Trial:
-    if best := best_trial(study.trials, selection_of(study.spec)):
+    if best := best_trial(study.trials, study.spec.selection):
         return best
     name = study.spec.name
     if any(trial.state == "COMPLETE" for trial in study.trials):
@@ -72,22 +65,33 @@ def require_best(study: Study) -> Trial:
 
 
 def describe_rule(spec: StudySpec) -> str:
-    select = selection_of(spec)
-    name = select.maximize or select.minimize or ("log_likelihood" if spec.named_task == "regression" else "")
-    goal = (
-        f"the {'highest' if name in MAXIMISED else 'least'} {METRICS[name].words if name else 'error + ECE'}"
-    )
+    select = spec.selection
+    highest = select.maximize or ("log_likelihood" if spec.named_task == "regression" else None)
+    name = select.minimize or highest
+    goal = f"the {'highest' if name and not select.minimize else 'least'} "
+    goal += spec.metric(name).words if name else "error + ECE"
     caps = [
-        f"{METRICS[name].words} at {'least' if name in MAXIMISED else 'most'} {cap:g}"
+        f"{spec.metric(name).words} at {'least' if name in MAXIMISED else 'most'} {cap:g}"
         for name, cap in select.caps.items()
     ]
     return f"{goal} with {' and '.join(caps)}" if caps else goal
 
 
-def describe_failures(trials: Iterable[Trial]) -> str:
-    reasons = Counter(trial.reason for trial in trials if trial.state == "FAIL")
-    causes = "".join(f"\n  {count} × {reason}" for reason, count in reasons.most_common(3))
-    return f"Every trial has failed, {reasons.total()} in all:{causes}"
+def failures_by_cause(trials: Iterable[Trial]) -> list[list[Trial]]:
+    """The commonest cause first."""
+    causes = defaultdict(list)
+    for trial in sorted(trials, key=lambda trial: trial.number):
+        if trial.state == "FAIL":
+            causes[cause_of(trial)].append(trial)
+    return sorted(causes.values(), key=len, reverse=True)
+
+
+def describe_failures(trials: Sequence[Trial]) -> str:
+    groups = failures_by_cause(trials)
+    causes = "".join(f"\n  {len(group)} × {group[0].reason}" for group in groups[:3])
+    if any(trial.state in ("COMPLETE", "PRUNED") for trial in trials):
+        return f"The first trials of this run have all failed alike. The study's failures:{causes}"
+    return f"Every trial has failed, {sum(map(len, groups))} in all:{causes}"
 
 
 def summarise(study: Study) -> Status:
@@ -103,8 +107,8 @@ def summarise(study: Study) -> Status:
         counts={name: states[name] for name in STATES},
         epochs=sum(trial.epochs for trial in trials),
         objectives=list(spec.objectives),
-        front=pareto_front(trials, spec.objectives),
-        best=best_trial(trials, selection_of(spec)),
+        front=pareto_front(trials, spec.signs),
+        best=best_trial(trials, spec.selection),
         rule=describe_rule(spec),
         driver=study.driver,
         task=study.data.task,

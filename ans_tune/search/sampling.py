@@ -17,7 +17,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ans_tune.jobs import Params, Value
 from ans_tune.records import Trial
-from ans_tune.search.pruning import forecast
+from ans_tune.search.pruning import rule_of
 from ans_tune.search.ranking import losses, pareto_front, ranked
 from ans_tune.spec.distributions import distributions_of
 from ans_tune.spec.space import Choice, Dimension
@@ -33,6 +33,7 @@ class Sampler:
     def __init__(self, spec: StudySpec, trials: Sequence[Trial]) -> None:
         self._spec, self._space = spec, spec.search_space
         self._distributions = distributions_of(self._space)
+        self._rule, self._signs = rule_of(spec), spec.signs
         self._seen = {frozenset(trial.params.items()) for trial in trials}
         self._unseen = (point for point in self._space.points() if self._claim(point))
 
@@ -90,11 +91,11 @@ class Sampler:
 
     def _mirror(self, trials: Sequence[Trial], seed: int) -> optuna.Study:
         spec = self._spec
-        best = [*pareto_front(trials, spec.objectives), *ranked(trials, spec.select)][:_REMEMBERED]
+        best = [*pareto_front(trials, spec.signs), *ranked(trials, spec.selection)][:_REMEMBERED]
         remembered = {trial.number: trial for trial in (*best, *trials[-_REMEMBERED:])}
         known = [t for _, t in sorted(remembered.items()) if t.params.keys() <= self._distributions.keys()]
         finished = [trial for trial in known if trial.finished]
-        points = [losses(trial.metrics, spec.objectives) for trial in finished if trial.state == "COMPLETE"]
+        points = [losses(trial.metrics, self._signs) for trial in finished if trial.state == "COMPLETE"]
         worst = np.max(points, axis=0).tolist() if points else [0.0] * len(spec.objectives)
 
         sampler = self._sampler(seed, len(finished))
@@ -122,9 +123,10 @@ class Sampler:
             return create_trial(state=TrialState.RUNNING, params=trial.params, distributions=distributions)
         values, violation = worst, 4.0
         if trial.state == "COMPLETE":
-            values, violation = list(losses(trial.metrics, self._spec.objectives)), -1.0
+            values, violation = list(losses(trial.metrics, self._signs)), -1.0
         elif trial.state == "PRUNED" and trial.metrics:
-            violation = 2 - trial.epochs / self._spec.epochs + math.tanh(forecast(trial.metrics)) / 10
+            forecast = self._rule.scores(trial.metrics)[0]
+            violation = 2 - trial.epochs / self._spec.epochs + math.tanh(forecast) / 10
         return create_trial(
             params=trial.params,
             distributions=distributions,

@@ -4,10 +4,10 @@ import logging
 from collections import Counter
 from dataclasses import replace
 
-from ans_tune.jobs import Checkpoint, EpochResult, Params
+from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.records import Changes, State, Trial
 from ans_tune.search.pruning import rungs_of
-from ans_tune.search.ranking import pareto_front, ranked, selection_of
+from ans_tune.search.ranking import pareto_front, ranked
 from ans_tune.spec.study import StudySpec
 
 _logger = logging.getLogger(__name__)
@@ -65,6 +65,18 @@ class TrialTable:
         trial.epochs, trial.metrics = len(trial.curve), trial.curve[-1]
         self._changes.results.append(result)
 
+    def complete(self, trial: Trial, metrics: Metrics) -> None:
+        """Trained again from a checkpoint, a trial may end sooner than its curve. Its last scores are still these."""
+        if trial.metrics != metrics:
+            self.record(EpochResult(trial.number, trial.epochs, metrics))
+        self.move(trial, "COMPLETE")
+
+    def can_judge(self, trial: Trial, epoch: int) -> bool:
+        return epoch in self.rungs and self.rungs[epoch].can_judge(trial.curve[epoch - 1])
+
+    def log(self, output: dict[int, bytes]) -> None:
+        join_output(self._changes.output, output)
+
     def keep(self, number: int, checkpoint: Checkpoint) -> None:
         self._changes.checkpoints[number] = checkpoint
 
@@ -82,8 +94,8 @@ class TrialTable:
         spec, holders = self._spec, self._with_weights
         if len(holders) > spec.keep_weights and self._changes.trials:
             wanted = [
-                *ranked(holders, selection_of(spec))[: spec.keep_weights],
-                *pareto_front(holders, spec.objectives),
+                *ranked(holders, spec.selection)[: spec.keep_weights],
+                *pareto_front(holders, spec.signs),
             ]
             kept = {trial.number: trial for trial in wanted}
             self._changes.discarded |= {trial.number for trial in holders} - kept.keys()

@@ -5,12 +5,17 @@ from pathlib import Path
 
 from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.errors import InputError
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.queue import Ticket
+from ans_tune.ledger.reading import find_entry
+from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.spec.reader import read_study
 from ans_tune.spec.study import StudySpec
 
 
 @dataclass(frozen=True)
 class Policy:
-    """`models` are imported from `model_folder` or the installed packages, and never from an upload.
+    """`models` and `functions` are imported from `model_folder` or the installed packages, and never from an upload.
 
     A server that `trains_here` has no other nodes, so a network must fit its own memory.
     """
@@ -19,16 +24,13 @@ class Policy:
     models: frozenset[str]
     model_folder: Path
     trains_here: bool = False
+    functions: frozenset[str] = frozenset()
 
     def admit(self, spec: StudySpec, uploaded: Path | None) -> StudySpec:
         """The study as it may run here. Its data may lie in the folder `uploaded`, too."""
         if "/" in spec.name or not spec.name.strip("."):
             raise InputError("On a server, a study's name holds no slash and not just dots. Give --name.")
-        if spec.model not in (*BACKBONES, *self.models):
-            raise InputError(
-                f"The server does not import the model {spec.model}. Its operator can install it, and list it with "
-                "--allow-model."
-            )
+        self.require_allowed(spec)
         folders = (*self.data, *filter(None, [uploaded]))
         if spec.data.path and not any(map(Path(spec.data.path).resolve().is_relative_to, folders)):
             raise InputError(
@@ -38,3 +40,20 @@ class Policy:
         return spec.model_copy(
             update={"model_folder": None if spec.model in BACKBONES else str(self.model_folder)}
         )
+
+    def require_allowed_now(self, database: Database, ticket: Ticket) -> None:
+        """The operator may have shortened the lists since the study was admitted."""
+        if entry := find_entry(database, ticket.name):
+            self.require_allowed(entry.spec)
+        elif "study" in ticket.arguments:
+            self.require_allowed(read_study(ticket.arguments["study"]))
+
+    def require_allowed(self, spec: StudySpec) -> None:
+        kind, allowed = (
+            ("function", self.functions) if isinstance(spec, FunctionSpec) else ("model", self.models)
+        )
+        if spec.model not in (*BACKBONES, *allowed):
+            raise InputError(
+                f"The server does not import the {kind} {spec.model}. Its operator can install it, and list it with "
+                f"--allow-{kind}."
+            )

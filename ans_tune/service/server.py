@@ -35,6 +35,7 @@ def serve(
     max_upload: int = 1000,
     allow_data: Collection[str | os.PathLike[str]] = (),
     allow_models: Collection[str] = (),
+    allow_functions: Collection[str] = (),
     workers: int | None = None,
     address: str | None = None,
     artifacts: str | os.PathLike[str] | None = None,
@@ -49,7 +50,11 @@ def serve(
     if min(concurrent, max_upload) < 1:
         raise InputError("--concurrent and --max-upload must be at least 1.")
     policy = Policy(
-        tuple(map(_listed, allow_data)), frozenset(allow_models), Path.cwd(), trains_here=not address
+        tuple(map(_listed, allow_data)),
+        frozenset(allow_models),
+        Path.cwd(),
+        trains_here=not address,
+        functions=frozenset(allow_functions),
     )
     with Signals() as signals, contextlib.ExitStack() as stack:
         listener = stack.enter_context(listen(host, port))
@@ -72,6 +77,7 @@ def serve(
                 server_folder,
                 concurrent,
                 options | {"artifacts": artifacts and os.fspath(artifacts)},
+                policy,
             )
         )
         config = uvicorn.Config(

@@ -84,6 +84,7 @@ class SubmissionService:
             )
         with self._queueing:
             status, ticket = read_status(self.database, name), self._own_ticket(name)
+            self._policy.require_allowed_now(self.database, ticket)
             changes = trials is not None or overrides
             if status.state in queue.ACTIVE and changes:
                 raise InputError(
@@ -114,7 +115,7 @@ class SubmissionService:
     def model(self, name: str, trial: int | None, ensemble: bool, onnx: bool) -> bytes:
         """A zip file of what `export` writes or, for an `auto` job that has finished, of what that wrote."""
         ticket = self._own_ticket(name)
-        self._begun(name)
+        self._policy.require_allowed(self._begun(name).spec)
         if (ticket.call, ticket.state, trial, ensemble) == ("auto", "finished", None, False):
             if not self._server_folder.model_of(ticket.id).is_dir():
                 raise InputError(f"The model of '{name}' has been removed. `resume` makes it again.")
@@ -159,7 +160,7 @@ class SubmissionService:
                 earlier = self._earlier(spec.name, digest, plan["fingerprint"] if call == "run" else None)
                 if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():
                     staged.rename(self._server_folder.uploads / unpacked.digest)
-                work = {"call": call, "arguments": arguments, "digest": digest, "task": plan["task"]}
+                work = {"call": call, "arguments": arguments, "digest": digest, "task": plan["task"] or ""}
                 self._queue(spec.name, earlier, work | {"budget": 0 if call == "auto" else plan["budget"]})
         return Acceptance(read_status(self.database, spec.name), plan["notices"])
 

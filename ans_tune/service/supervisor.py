@@ -15,6 +15,7 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.queue import Ticket
 from ans_tune.records import StudyState
 from ans_tune.service.api_process import ApiProcess, ProcessLostError
+from ans_tune.service.policy import Policy
 from ans_tune.service.server_folder import ServerFolder
 
 _log = logging.getLogger("ans_tune.service")
@@ -27,8 +28,14 @@ class Supervisor:
     """`options` are the arguments that every driver gets. Leaving stops the drivers, and queues their studies again."""
 
     def __init__(
-        self, database: Database, server_folder: ServerFolder, concurrent: int, options: dict[str, Any]
+        self,
+        database: Database,
+        server_folder: ServerFolder,
+        concurrent: int,
+        options: dict[str, Any],
+        policy: Policy,
     ) -> None:
+        self._policy = policy
         self._database, self._server_folder, self._concurrent, self._options = (
             database,
             server_folder,
@@ -92,6 +99,11 @@ class Supervisor:
                 queue.move(self._database, ticket, "running", "waiting")
 
     def _start(self, ticket: Ticket) -> None:
+        try:
+            self._policy.require_allowed_now(self._database, ticket)
+        except AnsTuneError as error:
+            queue.move(self._database, ticket, "running", "failed", str(error))
+            return
         own = {"output": str(self._server_folder.model_of(ticket.id))} if ticket.call == "auto" else {}
         self._drivers[ticket.name] = ticket, ApiProcess(ticket.call, ticket.arguments | own | self._options)
         self._share_out()

@@ -5,6 +5,8 @@ from typing import Any
 
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 
+_PLACES = ("data.name", "data.path", "data.target", "function_folder")
+
 
 def differences(stored: StudySpec, given: StudySpec) -> list[str]:
     """One line for each key that changes what the study tries or how it scores.
@@ -22,8 +24,12 @@ def differences(stored: StudySpec, given: StudySpec) -> list[str]:
 def _flatten(spec: StudySpec) -> dict[str, Any]:
     flat = {key: value for key, value in spec.document().items() if key not in OPERATIONAL_KEYS}
     for section in ("data", "space"):
-        flat |= {f"{section}.{key}": value for key, value in flat.pop(section).items()}
-    return {key: value for key, value in flat.items() if key not in ("data.name", "data.path", "data.target")}
+        # A function's setting may be fixed at null, which is not the same as leaving it out.
+        inner = flat.pop(section, {}).items()
+        flat |= {f"{section}.{key}": "null" if value is None else value for key, value in inner}
+    if isinstance(flat.get("objectives"), dict):  # Their order counts.
+        flat["objectives"] = [f"{name}: {direction}" for name, direction in flat["objectives"].items()]
+    return {key: value for key, value in flat.items() if key not in _PLACES}
 
 
 def _spell(value: Any) -> str:

@@ -7,6 +7,7 @@ from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.catalog.setting import Setting
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.sources.dataset import BUILT_IN
+from ans_tune.spec.function_study import BUILT_IN_KEYS, OwnSelection
 from ans_tune.spec.study import StudySpec
 
 _TIMES = ("time_limit", "trial_time_limit", "checkpoint_every", "wait_for_workers")
@@ -23,14 +24,41 @@ def study_schema() -> dict[str, Any]:
     keys["space"] = _closed({name: _dimension(setting) for name, setting in SETTINGS.items()})
     for name in _TIMES:
         keys[name] = {"type": ["number", "string", "null"], "examples": ["90s", "15m", "2h"]}
+    own = _function_keys()
+    built_in = {name: keys[name] for name in own if name in keys}
+    keys |= {name: {} if name in built_in else own[name] for name in own}
     return (
         {"$schema": "https://json-schema.org/draft/2020-12/schema"}
         | schema
         | {
             "title": "ans-tune study",
-            "required": ["data"],
+            "required": [],
+            "if": {"required": ["function"]},
+            "then": {
+                "properties": {name: own[name] for name in built_in} | dict.fromkeys(BUILT_IN_KEYS, False)
+            },
+            "else": {"properties": built_in, "required": ["data"]},
         }
     )
+
+
+def _function_keys() -> dict[str, Any]:
+    value = {"type": ["number", "string", "boolean", "null"]}
+    choices = {"anyOf": [value, {"type": "array", "items": value, "minItems": 1}]}
+    when = {"when": {"type": "object", "additionalProperties": choices}}
+    ends = {name: {"type": "number"} for name in ("low", "high", "step")} | {"log": {"type": "boolean"}}
+    conditional = [
+        _closed(ends | when) | {"required": ["low", "high"]},
+        _closed({"choices": choices} | when) | {"required": ["choices"]},
+    ]
+    directions = {"type": "object", "additionalProperties": {"enum": ["maximize", "minimize"]}}
+    return {
+        "function": {"type": "string", "examples": ["my_module:train"]},
+        "function_folder": {"type": ["string", "null"]},
+        "objectives": {"anyOf": [{"type": "array", "items": {"type": "string"}}, directions]},
+        "select": OwnSelection.model_json_schema(),
+        "space": {"type": "object", "additionalProperties": {"anyOf": [choices, *conditional]}},
+    }
 
 
 def _dimension(setting: Setting) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import copy
 import os
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,8 @@ from pydantic_core import ErrorDetails
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError, suggest
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
+from ans_tune.spec import given_functions
+from ans_tune.spec.function_study import BUILT_IN_KEYS, spec_class
 from ans_tune.spec.presets import preset_names, preset_text
 from ans_tune.spec.study import (
     DEFAULT_SPACE,
@@ -32,11 +33,14 @@ _TEXT_KEYS = ("name", "data", "path", "target", "data.name", "data.path", "data.
 _MOST_PROBLEMS = 20
 _LEAST_SECONDS = 30
 _SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "select": Selection}
-_KEYS = [key for key in StudySpec.model_fields if key != "defaults"]
+_KEYS = [*(key for key in StudySpec.model_fields if key != "defaults"), "function", "function_folder"]
 
 
 def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) -> StudySpec:
     """Validate a study. Paths in a file are relative to it; all others to the working directory."""
+    function = (overrides or {}).get(
+        "function", source.get("function") if isinstance(source, Mapping) else None
+    )
     if isinstance(source, Mapping):
         label, name, folder = "the study", "study", Path()
         text, document = YamlText(b"", label), copy.deepcopy(_as_written(source))
@@ -54,8 +58,14 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
         document["name"] = str(document["name"])
     if "defaults" in document:
         raise InputError(f"{label}: defaults: there is no such key. Fixed settings go under `space`.")
+    for key in (*BUILT_IN_KEYS, "directions") if "function" in document else ():
+        if key in document:
+            where = "--set" if any(path[0] == key for path in overridden) else text.locate((key,))
+            raise InputError(
+                f"{where}: {key}: a study with a `function` has no such key. Remove one of the two."
+            )
     try:
-        return StudySpec.model_validate(document)
+        spec = spec_class(document).model_validate(document)
     except ValidationError as invalid:
         problems = []
         for error in invalid.errors()[:_MOST_PROBLEMS]:
@@ -64,6 +74,9 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
             where = "--set" if given else text.locate(keys)
             problems.append(": ".join(filter(None, [where, ".".join(map(str, keys)), message])))
         raise InputError("\n".join(problems)) from None
+    if callable(function):
+        given_functions.remember(spec.name, spec.model, function)
+    return spec
 
 
 def read_request(data: Any, *, name: str | None, target: str | None, **keys: Any) -> StudySpec:
@@ -136,17 +149,19 @@ def _as_written(given: Mapping[str, Any]) -> dict[str, Any]:
                 "model: workers must import the function. Put it at the top of a module of its own."
             )
         written["model"] = f"{module}:{name}"
-        file = Path(vars(sys.modules[module]).get("__file__") or ".").resolve()
-        if not {"site-packages", "dist-packages"} & set(file.parts):
-            written.setdefault("model_folder", file.parents[module.count(".") + (file.stem == "__init__")])
+        written.setdefault("model_folder", given_functions.folder_of(module))
+    if callable(function := written.get("function")):
+        reference = written["function"] = given_functions.reference_of(function)
+        written.setdefault("function_folder", given_functions.folder_of(reference.partition(":")[0]))
     return written
 
 
 def _anchor(document: dict[str, Any], folder: Path) -> None:
     """Spell `data` as a mapping, and make paths absolute."""
-    home = document.get("model_folder") or "."
-    if ":" in str(document.get("model")) and isinstance(home, str | os.PathLike):
-        document["model_folder"] = os.path.realpath(folder / _expand(home))
+    for key in ("model", "function"):
+        home = document.get(f"{key}_folder") or "."
+        if ":" in str(document.get(key)) and isinstance(home, str | os.PathLike):
+            document[f"{key}_folder"] = os.path.realpath(folder / _expand(home))
     data = document.get("data")
     if isinstance(data, str | os.PathLike):
         data = document["data"] = {"path": data}
@@ -162,10 +177,17 @@ def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]
     section, dot, inner = key.partition(".")
     if key in _KEYS:
         document[key] = copy.deepcopy(value)
-        if key == "model":
-            document.pop("model_folder", None)
+        if key in ("model", "function"):
+            document.pop(f"{key}_folder", None)
         return (key,)
-    if key in ("limit", "target"):
+    if "function" in document:
+        space = document["space"] = document["space"] if isinstance(document.get("space"), dict) else {}
+        if key in space:
+            section, inner = "space", key
+        elif not (dot and section in ("space", *_SECTIONS)):
+            hint = suggest(key, [*space, *(known for known in _KEYS if known not in BUILT_IN_KEYS)])
+            raise InputError(f"--set {key}: there is no such key. {hint} A new setting is space.{key}.")
+    elif key in ("limit", "target"):
         section, inner = "data", key
     elif not (dot and section in ("space", *_SECTIONS)):
         section, inner = "space", key
@@ -186,13 +208,15 @@ def _explain(error: ErrorDetails) -> tuple[tuple[Any, ...], str]:
     if cause:
         return keys, str(cause)
     if error["type"] == "missing":
-        return keys, "this key is required, as in `data: digits`."
+        return keys, "this key is required, as in `data: digits`, unless there is a `function`."
     if error["type"] == "extra_forbidden":
         if len(keys) > 1:
             return keys, f"there is no such key. {suggest(keys[-1], _SECTIONS[str(keys[0])].model_fields)}"
         home = "space" if keys[0] in SETTINGS else "data" if keys[0] in DataSpec.model_fields else None
         if home:
             return keys, f"this key belongs under `{home}`."
+        if keys[0] == "function_folder":
+            return keys, "this key needs a `function`."
         return keys, f"there is no such key. {suggest(keys[0], _KEYS)}"
     wanted = error["msg"].replace("Input should", "it should")
     if error["type"] in ("model_type", "dict_type"):

@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Any
 
 from ans_tune.catalog.setting import Setting
-from ans_tune.catalog.settings import SETTINGS, applies, shapes_network
+from ans_tune.catalog.settings import shapes_network
 from ans_tune.errors import suggest
 from ans_tune.jobs import Params, Value
+from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
 
-_CONDITIONS = ("method", "optimizer")
 _MOST_STEPS = 100_000
 _FINEST_STEP = 1e-9
 
@@ -62,6 +62,8 @@ class Range:
         return float(f"{value:.12g}") if self.step and not self.is_integer else value
 
     def __contains__(self, value: Value) -> bool:
+        if not isinstance(value, int | float):
+            return False
         steps = self.values
         return self.low <= float(value) <= self.high if steps is None else value in steps
 
@@ -73,13 +75,9 @@ class Range:
 Dimension = Choice | Range
 
 
-def parse_dimension(name: str, written: object) -> Dimension:
+def parse_dimension(name: str, written: object, table: SettingTable = BUILT_IN_SETTINGS) -> Dimension:
     """Read a scalar, a list or a mapping. Raises ValueError with a message for the user."""
-    if name not in SETTINGS:
-        qualified = [known for known in SETTINGS if name in known.split(".")]
-        hint = f"Write {' or '.join(qualified)}." if qualified else suggest(name, SETTINGS)
-        raise ValueError(f"there is no such setting. {hint}")
-    setting = SETTINGS[name]
+    setting = table.setting(name)
     if isinstance(written, Mapping):
         return _parse_range(setting, written)
     listed = written if isinstance(written, list | tuple) else [written]
@@ -127,15 +125,20 @@ def _check_step(low: float, high: float, step: float, is_integer: bool) -> None:
 
 
 class Space:
-    """The `dimensions` that a study names, and `fixed` values for every other setting."""
+    """The `dimensions` that a study names, and `fixed` values for every other setting of its `table`."""
 
-    def __init__(self, written: Mapping[str, Any], fixed: Params) -> None:
-        order = sorted(written, key=lambda name: (name not in _CONDITIONS, list(SETTINGS).index(name)))
-        self.dimensions = {name: parse_dimension(name, written[name]) for name in order}
-        self.fixed = fixed
+    def __init__(
+        self, written: Mapping[str, Any], fixed: Params, table: SettingTable = BUILT_IN_SETTINGS
+    ) -> None:
+        order = dict.fromkeys([*table.conditions, *table.names(), *written])
+        self.dimensions = {
+            name: parse_dimension(name, written[name], table) for name in order if name in written
+        }
+        self.fixed, self.table = fixed, table
+        self._fixed_conditions = {name: fixed[name] for name in table.conditions if name in fixed}
 
     def draw(self, pick: Callable[[str, Dimension], Value]) -> Params:
-        """One point. `pick` is asked only for the settings that the drawn method and optimiser use."""
+        """One point. `pick` is asked only for the settings that apply, given the conditions drawn."""
         params: Params = {}
         for name, dimension in self.dimensions.items():
             if self._uses(name, params):
@@ -150,7 +153,8 @@ class Space:
         """The point that trains with exactly these settings, or None if the space holds no such point."""
         params = {name: settings[name] for name in self.dimensions if name in settings}
         inside = all(value in self.dimensions[name] for name, value in params.items())
-        return params if inside and self.settings(params) == settings else None
+        whole = params.keys() == {name for name in self.dimensions if self._uses(name, params)}
+        return params if inside and whole and self.settings(params) == settings else None
 
     def size(self, only: Callable[[str], bool] = lambda name: True) -> float:
         """The number of points, counting `only` some settings. Infinite with a continuous range."""
@@ -176,12 +180,19 @@ class Space:
         return any(all(self._uses(name, conditions) for name in names) for conditions, _ in self._branches())
 
     def _uses(self, name: str, params: Params) -> bool:
-        method, optimizer = (params.get(key) or self.fixed.get(key, "") for key in _CONDITIONS)
-        return applies(name, method, optimizer)
+        return self.table.applies(name, self._fixed_conditions | params)
 
     def _branches(self) -> Iterator[tuple[Params, list[str]]]:
-        """Each combination of method and optimiser, with the other settings that it draws."""
-        keys = [key for key in _CONDITIONS if key in self.dimensions]
-        for values in itertools.product(*(self.dimensions[key].values or () for key in keys)):
-            conditions = dict(zip(keys, values, strict=True))
+        """Each combination of the conditions, with the other settings that it draws."""
+        keys = [key for key in self.table.conditions if key in self.dimensions]
+        for conditions in self._combinations(keys, {}):
             yield conditions, [n for n in self.dimensions if n not in keys and self._uses(n, conditions)]
+
+    def _combinations(self, keys: list[str], chosen: Params) -> Iterator[Params]:
+        if not keys:
+            yield chosen
+        elif not self._uses(keys[0], chosen):
+            yield from self._combinations(keys[1:], chosen)
+        else:
+            for value in self.dimensions[keys[0]].values or ():
+                yield from self._combinations(keys[1:], chosen | {keys[0]: value})

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -19,7 +19,7 @@ from pydantic import (
 
 from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.catalog.methods import METHODS
-from ans_tune.catalog.metrics import MAXIMISED, MINIMISED, SCORES
+from ans_tune.catalog.metrics import MAXIMISED, MINIMISED, SCORES, Metric, metric_named
 from ans_tune.catalog.settings import SETTINGS, SGD_LEARNING_RATE
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, suggest
@@ -98,7 +98,7 @@ if TYPE_CHECKING:
     _Score = str
 else:
     _Maximised, _Minimised, _Score = Literal[MAXIMISED], Literal[MINIMISED], Literal[MAXIMISED + MINIMISED]
-Metric = Annotated[_Score, _any_case]
+Objective = Annotated[_Score, _any_case]
 Seconds = Annotated[float, BeforeValidator(parse_seconds)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -173,6 +173,11 @@ class Selection(_Section):
         }
         return {name: cap for name, cap in caps.items() if cap is not None}
 
+    @property
+    def tie_breakers(self) -> Mapping[str, int]:
+        """Metrics with their signs. Without any, a tie goes by the rule for a study that has no goal."""
+        return {}
+
     @model_validator(mode="after")
     def _one_goal(self) -> Self:
         if self.maximize and self.minimize:
@@ -188,7 +193,7 @@ class StudySpec(_Section):
     task: Annotated[Task, _any_case] | None = None
     model: Annotated[str, AfterValidator(_model)] = "mlp"
     model_folder: str | None = None
-    objectives: list[Metric] = Field(["accuracy", "ece"], min_length=1)
+    objectives: list[Objective] = Field(["accuracy", "ece"], min_length=1)
     search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp"], _any_case] = "tpe"
     equal_budget: bool = False
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
@@ -297,8 +302,10 @@ class StudySpec(_Section):
         """The task, if the study states it or one of its scores. Otherwise the data decide."""
         return next(iter(self._tasks_named()), None)
 
-    def for_task(self, task: Task) -> Self:
+    def for_task(self, task: Task | None) -> Self:
         """The study with its task and its objectives written out."""
+        if not task:
+            return self
         if self.named_task not in (None, task):
             raise InputError(f"The study is one of {self.named_task}, and its data are for {task}.")
         objectives = self.objectives if "objectives" in self.model_fields_set else list(SCORES[task][:2])
@@ -307,6 +314,39 @@ class StudySpec(_Section):
     @property
     def scores(self) -> tuple[str, ...]:
         return SCORES[self.named_task or "classification"]
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        """The scores that a summary shows."""
+        return self.scores[:2]
+
+    def method_of(self, params: Params) -> str:
+        """Empty for a trial that has not drawn its settings."""
+        return str(params.get("method") or self.search_space.fixed.get("method", ""))
+
+    def metric(self, name: str) -> Metric:
+        return metric_named(name)
+
+    @property
+    def signs(self) -> dict[str, int]:
+        return self.signs_of(self.objectives)
+
+    def signs_of(self, metrics: Iterable[str]) -> dict[str, int]:
+        """For each, the factor that makes less better."""
+        return {name: -1 if self.metric(name).better == "higher" else 1 for name in metrics}
+
+    @property
+    def selection(self) -> Selection:
+        """`select`. Without one, a lone objective is the goal, which puts the best trial on the front."""
+        if len(self.objectives) > 1 or self.select != Selection():
+            return self.select
+        (goal,) = self.objectives
+        return Selection(maximize=goal) if goal in MAXIMISED else Selection(minimize=goal)
+
+    @property
+    def least_epochs(self) -> int:
+        """Of a COMPLETE trial."""
+        return self.epochs
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copied = super().model_copy(update=update, deep=deep)

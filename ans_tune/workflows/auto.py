@@ -144,7 +144,7 @@ def _finish(
     trials = reporter.study.trials
     # A trial that the clock cut short may still be the best there is.
     cut_short = sorted((t for t in trials if not t.finished and t.epochs), key=lambda trial: -trial.epochs)
-    candidates = [*ranked(trials, entry.spec.select)[: entry.spec.keep_weights], *cut_short[:4]]
+    candidates = [*ranked(trials, entry.spec.selection)[: entry.spec.keep_weights], *cut_short[:4]]
     if not (finalists := list(stored_finalists(database, entry, candidates))):
         raise AnsTuneError(
             describe_failures(trials) if not candidates else "No trial's weights could be read."

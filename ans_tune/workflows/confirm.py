@@ -3,13 +3,16 @@
 from collections.abc import Callable
 
 from ans_tune.errors import InputError
-from ans_tune.jobs import Checkpoint, Params
+from ans_tune.jobs import Checkpoint, Metrics, Params
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_study
-from ans_tune.records import Changes, Confirmation, Study
-from ans_tune.search.confirmation import choose_entrants, conclude, fresh_seeds, key_of
+from ans_tune.records import Changes, Confirmation, Study, Trial
+from ans_tune.search import confirmation, function_confirmation
+from ans_tune.search.confirmation import fresh_seeds, key_of
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.workflows.hosting import Options, on_cluster
-from ans_tune.workflows.planning import StudyInputs, reload_inputs
+from ans_tune.workflows.own_function import load_function
+from ans_tune.workflows.planning import Inputs, StudyInputs, reload_inputs
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
@@ -23,21 +26,24 @@ def confirm_study(
     if not 1 <= top <= _MOST or not 2 <= seed_count <= _MOST:
         raise InputError(f"--top must be from 1 to {_MOST}, and --seeds from 2 to {_MOST}.")
     entry = get_entry(database, name)
-    if not entry.data.test_rows:
+    is_function = isinstance(entry.spec, FunctionSpec)
+    rules = function_confirmation if is_function else confirmation
+    if not is_function and not entry.data.test_rows:
         raise InputError(f"The study '{name}' kept no test rows. Fork it with --set data.test=0.2.")
     study = read_study(database, entry, ())
-    (finalists, baseline), seeds = choose_entrants(study, top), fresh_seeds(study, seed_count)
+    (finalists, baseline), seeds = rules.choose_entrants(study, top), fresh_seeds(study, seed_count)
     wanted = {key_of(one.seeded(seed)): one.seeded(seed) for one in (*finalists, baseline) for seed in seeds}
     done = {key_of(settings) for settings, _ in read_confirmations(database, entry)}
     if missing := [settings for key, settings in wanted.items() if key not in done]:
-        _retrain(database, entry, reload_inputs(entry), missing, options, signals)
-    return conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
+        inputs = load_function(entry.spec) if is_function else reload_inputs(entry)
+        _retrain(database, entry, inputs, missing, options, signals)
+    return rules.conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
 
 
 def _retrain(
     database: Database,
     entry: Entry,
-    inputs: StudyInputs,
+    inputs: Inputs,
     runs: list[Params],
     options: Options,
     signals: Signals,
@@ -45,23 +51,37 @@ def _retrain(
     """The runs go through the coordinator as a study of their own, which is never stored or pruned."""
     spec = entry.spec.model_copy(update={"pruning": None, "keep_weights": len(runs), "time_limit": None})
     reporter = ProgressReporter(options.on_progress, Study(spec, len(runs), entry.data, [], "this process"))
+    for notice in inputs.notices_since(entry.data):
+        reporter.tell(notice)
     reporter.announce()
     with on_cluster(spec, options, reporter, signals) as cluster:
         from ans_tune.ledger.writing import store_confirmation
-        from ans_tune.workflows.finalists import Finalist, ModelEvaluator
 
-        evaluator = ModelEvaluator(inputs)
+        scores_of = (
+            _test_scores(inputs) if isinstance(inputs, StudyInputs) else lambda trial, _: trial.metrics
+        )
 
-        def score(number: int, checkpoint: Checkpoint) -> None:
-            settings = runs[number]
-            scores = evaluator.calibrate([Finalist.of(number, settings, checkpoint)], test=True)["scores"][
-                "test"
-            ]
+        def score(trial: Trial, checkpoint: Checkpoint | None) -> None:
+            settings, scores = trial.params, scores_of(trial, checkpoint)
             database.write(
                 lambda connection: store_confirmation(connection, entry, key_of(settings), settings, scores)
             )
 
-        cluster.run(inputs, _Scorer(spec.epochs, score, reporter.tell), reporter, given=runs)
+        cluster.run(inputs, _Scorer(score, reporter.tell), reporter, given=runs)
+
+
+def _test_scores(inputs: StudyInputs) -> Callable[[Trial, Checkpoint | None], Metrics]:
+    from ans_tune.workflows.finalists import Finalist, ModelEvaluator
+
+    evaluator = ModelEvaluator(inputs)
+
+    def scores(trial: Trial, checkpoint: Checkpoint | None) -> Metrics:
+        assert checkpoint
+        return evaluator.calibrate([Finalist.of(trial.number, trial.params, checkpoint)], test=True)[
+            "scores"
+        ]["test"]
+
+    return scores
 
 
 class _Scorer:
@@ -70,19 +90,18 @@ class _Scorer:
     lagging = False
 
     def __init__(
-        self, epochs: int, score: Callable[[int, Checkpoint], None], tell: Callable[[str], None]
+        self, score: Callable[[Trial, Checkpoint | None], None], tell: Callable[[str], None]
     ) -> None:
-        self._epochs, self._score, self._tell = epochs, score, tell
+        self._score, self._tell = score, tell
         self._checkpoints: dict[int, Checkpoint] = {}
 
     def submit(self, changes: Changes) -> None:
         self._checkpoints |= changes.checkpoints
-        for number, checkpoint in changes.checkpoints.items():
-            if checkpoint.epoch == self._epochs:
-                self._score(number, self._checkpoints.pop(number))
         for trial in changes.trials.values():
-            if trial.state == "FAIL":
-                self._tell(f"A run with seed {trial.params['seed']} failed, and is left out: {trial.reason}.")
+            if trial.state == "COMPLETE":
+                self._score(trial, self._checkpoints.pop(trial.number, None))
+            elif trial.state == "FAIL":
+                self._tell(f"A run with seed {trial.params['seed']} failed, and is left out: {trial.reason}")
 
     def load_checkpoint(self, number: int) -> Checkpoint | None:
         return self._checkpoints.get(number)

@@ -10,19 +10,27 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.records import Study, Trial
 from ans_tune.search.ranking import contenders, require_best
+from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.workflows.export_state import export_state
 from ans_tune.workflows.finalists import ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.workflows.planning import reload_inputs
 
 
 def export_study(
     database: Database, name: str, folder: Path, trial: int | None, ensemble: bool, onnx: bool
-) -> Model:
+) -> Model | Path:
     if ensemble and trial is not None:
         raise InputError("Give --trial or --ensemble, not both.")
     entry = get_entry(database, name)
+    if (is_function := isinstance(entry.spec, FunctionSpec)) and (ensemble or onnx):
+        raise InputError(
+            "--ensemble and --onnx need the built-in loop. A function's trial is exported as its state."
+        )
     check_destination(folder, onnx=onnx)
     study = read_study(database, entry, ())
     first = require_best(study) if trial is None else _complete_trial(study, trial)
+    if is_function:
+        return export_state(database, entry, first, folder)
     trials = contenders(study)[: study.spec.keep_weights] if ensemble else [first]
     finalists = list(stored_finalists(database, entry, trials))
     found = {finalist.member.trial for finalist in finalists}

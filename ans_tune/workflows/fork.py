@@ -23,7 +23,7 @@ from ans_tune.spec import reader
 from ans_tune.spec.space import Choice
 from ans_tune.spec.study import StudySpec
 from ans_tune.tables.reading_version import READING
-from ans_tune.workflows.planning import StudyInputs, load_inputs
+from ans_tune.workflows.planning import Inputs, prepare_inputs
 
 _DRAWS, _TRIALS_OF_A_METHOD, _TRIALS_OF_A_SETTING = 300, 5, 3
 
@@ -84,16 +84,16 @@ def _inherited_defaults(parent: StudySpec, fork: StudySpec) -> Params:
     return {name: value for name, value in parent.search_space.fixed.items() if name not in follow_other_keys}
 
 
-def _load(spec: StudySpec, parent: Entry) -> StudyInputs:
+def _load(spec: StudySpec, parent: Entry) -> Inputs:
     """A fork of the same data reads them as its parent did, so that the trials still fit.
 
     An early fingerprint of images does not show a split by another seed, so there today's is taken.
     """
     if parent.data.reading != READING and spec.seed == parent.spec.seed:
         with contextlib.suppress(InputError):
-            if (inputs := load_inputs(spec, parent)).data.fingerprint == parent.data.fingerprint:
+            if (inputs := prepare_inputs(spec, parent)).data.fingerprint == parent.data.fingerprint:
                 return inputs
-    return load_inputs(spec)
+    return prepare_inputs(spec)
 
 
 def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Trial]:
@@ -110,6 +110,7 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
             params is not None
             and trial.number not in without
             and not unlucky
+            and _has_scores(trial, new.spec)
             and (trial.finished or trial.epochs)
         ):
             fitting.append(replace(trial, params=params, state=trial.state if trial.finished else "WAITING"))
@@ -124,6 +125,12 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
     return {
         trial.number: replace(trial, number=number) for number, trial in enumerate(filter(stands, fitting))
     }
+
+
+def _has_scores(trial: Trial, spec: StudySpec) -> bool:
+    """A user's function may not have reported what the new study goes by."""
+    needed = {"COMPLETE": spec.scores, "PRUNED": spec.objectives}.get(trial.state, ())
+    return all(name in trial.metrics for name in needed)
 
 
 def _trying_what_is_new(old: StudySpec, new: StudySpec, kept: list[Trial], budget: int) -> list[Params]:
@@ -142,7 +149,7 @@ def _trying_what_is_new(old: StudySpec, new: StudySpec, kept: list[Trial], budge
     points = []
     for params in Sampler(new.model_copy(update={"search": "random"}), kept).wave(draws, kept):
         settings = space.settings(params)
-        novel = [name for name, value in settings.items() if value not in held[name]]
+        novel = [name for name, value in settings.items() if value not in held.get(name, ())]
         wanted = dict.fromkeys(novel, _TRIALS_OF_A_SETTING)
         if "method" in novel:
             wanted = {f"method {settings['method']}": of_a_method}

@@ -11,7 +11,7 @@ from ans_tune.jobs import Params
 from ans_tune.records import Progress
 from ans_tune.spec.study import StudySpec
 from ans_tune.workflows.memory import ANYWHERE, MOST_BYTES, machine_memory
-from ans_tune.workflows.planning import StudyInputs, check_counts
+from ans_tune.workflows.planning import Inputs, check_counts
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
@@ -51,7 +51,7 @@ class Cluster:
 
     def run(
         self,
-        inputs: StudyInputs,
+        inputs: Inputs,
         keeper: "Keeper",
         reporter: ProgressReporter,
         *,
@@ -76,7 +76,7 @@ class Cluster:
             coordinator.enrol(params)
         session = Session(coordinator, keeper, self.capacity, reporter, self.signals, deadline)
         with self.signals.deferred():
-            run_jobs(session, inputs.dataset, self.capacity, tidy_up=not self.is_ours)
+            run_jobs(session, inputs.for_trainer, self.capacity, tidy_up=not self.is_ours)
 
 
 def reassurance(name: str) -> str:

@@ -8,15 +8,17 @@ from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError
 from ans_tune.jobs import Code, Params
 from ans_tune.ledger.reading import Entry
-from ans_tune.records import Plan
+from ans_tune.records import FunctionSummary, Plan
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import describe_rule
 from ans_tune.sources.dataset import Dataset, DataSummary
 from ans_tune.sources.loading import load_dataset
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 from ans_tune.tables.reading_version import READING
 from ans_tune.workflows.idle_settings import idle_settings
 from ans_tune.workflows.memory import Need, extreme_settings, machine_memory, need_of
+from ans_tune.workflows.own_function import FunctionInputs, load_function
 
 if TYPE_CHECKING:
     from ans_tune.workflows.own_network import OwnNetwork
@@ -37,6 +39,33 @@ class StudyInputs:
     def code(self) -> Code:
         return self.network.code if self.network else ()
 
+    @property
+    def for_trainer(self) -> Dataset:
+        return self.dataset
+
+    def notices(self) -> list[str]:
+        own = self.network
+        return [
+            *self.dataset.origin.notes,
+            *(own.notices if own else []),
+            *idle_settings(self.spec, own.ignores if own else lambda _: False),
+        ]
+
+    def notices_since(self, stored: DataSummary) -> list[str]:
+        """None: changed data, or a changed network, are refused."""
+        return []
+
+    def fixed(self) -> Params:
+        """The settings that `space` leaves out, and that have an effect."""
+        spec, space = self.spec, self.spec.search_space
+        return {
+            name: value
+            for name, value in space.fixed.items()
+            if space.uses_together(name)
+            and spec.model in (SETTINGS[name].backbones or [spec.model])
+            and (name != "anchor" or spec.data.tasks)
+        }
+
     def need(self, *, least: bool = False) -> Need:
         """The memory that the study's largest network takes, or its smallest."""
         needs = map(self.need_at, extreme_settings(self.spec.search_space))
@@ -45,6 +74,13 @@ class StudyInputs:
     def need_at(self, settings: Params) -> Need:
         sketches = self.network.sketches if self.network else {}
         return need_of(self.spec, self.data, settings, {size: one.outline for size, one in sketches.items()})
+
+
+Inputs = StudyInputs | FunctionInputs
+
+
+def prepare_inputs(spec: StudySpec, stored: Entry | None = None) -> Inputs:
+    return load_function(spec) if isinstance(spec, FunctionSpec) else load_inputs(spec, stored)
 
 
 def load_inputs(spec: StudySpec, stored: Entry | None = None) -> StudyInputs:
@@ -77,6 +113,8 @@ def inputs_of(spec: StudySpec, dataset: Dataset) -> StudyInputs:
 
 
 def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
+    if isinstance(given, FunctionSummary):
+        return []
     if stored.fingerprint != given.fingerprint:
         return [
             "data: "
@@ -113,7 +151,7 @@ def check_counts(trials: int | None, workers: int | None = None) -> None:
 def check_study(spec: StudySpec, trials: int | None, *, trains_here: bool = False) -> Plan:
     """Unless it `trains_here`, the workers may be on larger nodes, and this machine's memory earns only a notice."""
     check_counts(trials)
-    inputs = load_inputs(spec)
+    inputs = prepare_inputs(spec)
     need, plan = inputs.need(), make_plan(inputs, trials)
     need.require()
     if trains_here:
@@ -123,24 +161,11 @@ def check_study(spec: StudySpec, trials: int | None, *, trains_here: bool = Fals
     return plan
 
 
-def make_plan(inputs: StudyInputs, trials: int | None = None) -> Plan:
+def make_plan(inputs: Inputs, trials: int | None = None) -> Plan:
     spec, data = inputs.spec, inputs.data
-    space, budget = spec.search_space, spec.budget(trials)
-    own = inputs.network
-    notices = [
-        *inputs.dataset.origin.notes,
-        *(own.notices if own else []),
-        *idle_settings(spec, own.ignores if own else lambda _: False),
-    ]
+    budget, notices = spec.budget(trials), inputs.notices()
     if budget < (trials or spec.trials or 0):
         notices.append(f"The space holds only {budget:,} different settings, so the study ends there.")
-    used = {
-        name: value
-        for name, value in space.fixed.items()
-        if space.uses_together(name)
-        and spec.model in (SETTINGS[name].backbones or [spec.model])
-        and (name != "anchor" or spec.data.tasks)
-    }
     return Plan(
         name=spec.name,
         data=data,
@@ -153,6 +178,6 @@ def make_plan(inputs: StudyInputs, trials: int | None = None) -> Plan:
         objectives=list(spec.objectives),
         rule=describe_rule(spec),
         space=dict(spec.space),
-        fixed=used,
+        fixed=inputs.fixed(),
         notices=notices,
     )

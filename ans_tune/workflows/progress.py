@@ -52,6 +52,8 @@ class ProgressReporter:
         since, epochs_then = self._first_sight
         spec, trials = self.study.spec, self.study.trials
         each = expected_epochs(spec, self.study.budget) / self.study.budget
+        if complete := [trial.epochs for trial in trials if trial.state == "COMPLETE"]:
+            each = min(each, max(complete))  # A user's function may end sooner than `epochs`.
         begun = [trial.epochs for trial in trials if trial.epochs and not trial.finished]
         to_come = each * (self.study.budget - finished - len(begun))
         for done in begun:

@@ -8,7 +8,9 @@ from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_study
 from ans_tune.reports.figures.study import StudyFigures
+from ans_tune.search import function_confirmation
 from ans_tune.search.confirmation import recall
+from ans_tune.spec.function_study import FunctionSpec
 
 
 def read_figures(database: Database, name: str, model: str | None = None) -> StudyFigures:
@@ -17,6 +19,8 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
     if model is not None:
         entry = _with_callers_model(entry, model)
     study = read_study(database, entry)
+    if isinstance(entry.spec, FunctionSpec):
+        return StudyFigures(study, function_confirmation.recall(study, read_confirmations(database, entry)))
     figures = StudyFigures(study, recall(study, read_confirmations(database, entry)))
     if not (best := figures.findings.best):
         return figures

@@ -17,7 +17,7 @@ from ans_tune.spec.difference import differences
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.workflows.hosting import Cluster, Options, on_cluster, reassurance
 from ans_tune.workflows.memory import ANYWHERE, MOST_BYTES
-from ans_tune.workflows.planning import StudyInputs, data_changes, load_inputs, make_plan
+from ans_tune.workflows.planning import Inputs, data_changes, make_plan, prepare_inputs
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
@@ -27,7 +27,7 @@ def launch(
     spec: StudySpec,
     options: Options,
     signals: Signals,
-    inputs: StudyInputs | None = None,
+    inputs: Inputs | None = None,
     cluster: Cluster | None = None,
 ) -> Status:
     """A caller that has loaded the `inputs`, or is on the `cluster` already, may hand them over."""
@@ -36,14 +36,15 @@ def launch(
         spec = spec.for_task(spec.named_task or entry.data.task)
         _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
         spec = _continued(entry.spec, spec)
-    inputs = inputs or load_inputs(spec, entry)
+    inputs = inputs or prepare_inputs(spec, entry)
     spec, data = inputs.spec, inputs.data
     if entry:
         _refuse_changed_data(entry, data)
     trials = read_study(database, entry, ()).trials if entry else []
     study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials)
     reporter = ProgressReporter(options.on_progress, study)
-    for notice in make_plan(inputs, options.trials).notices:
+    changed = inputs.notices_since(entry.data) if entry else []
+    for notice in (*make_plan(inputs, options.trials).notices, *changed):
         reporter.tell(notice)
 
     place = choose_place(options.artifacts, entry.artifacts if entry else None, database)
@@ -72,7 +73,7 @@ def launch(
 
 
 def _check_memory(
-    inputs: StudyInputs,
+    inputs: Inputs,
     is_stored: bool,
     reporter: ProgressReporter,
     memory: int = MOST_BYTES,
@@ -86,7 +87,7 @@ def _check_memory(
 
 def _drive(
     database: Database,
-    inputs: StudyInputs,
+    inputs: Inputs,
     place: str | None,
     options: Options,
     reporter: ProgressReporter,

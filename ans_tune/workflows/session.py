@@ -8,7 +8,7 @@ from typing import Protocol
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.errors import AnsTuneError, WorkerSetupError
 from ans_tune.jobs import Checkpoint, Job, Report
-from ans_tune.records import Changes
+from ans_tune.records import Changes, cause_of
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.search.ranking import describe_failures
 from ans_tune.workflows.progress import ProgressReporter
@@ -99,7 +99,10 @@ class Session:
             self._failed_setups += 1
             if self._failed_setups >= _MOST_FAILED_SETUPS and not self._has_trained:
                 raise AnsTuneError(f"The study cannot start: {cause}.")
-        if self._has_trained or not self._failed_setups:  # Otherwise the error above is soon to say it.
+        is_said_otherwise = self._coordinator.is_condemned(ticket) or (
+            self._failed_setups and not self._has_trained
+        )
+        if not is_said_otherwise:
             self._reporter.tell(f"A job was lost: {cause}. Its trials go on from their checkpoints.")
         self._coordinator.lost(ticket, cause)
 
@@ -129,7 +132,7 @@ class Session:
     def _tell_failures(self, changes: Changes) -> None:
         """Each cause once. That some settings diverge is to be expected of a search."""
         for trial in changes.trials.values():
-            cause = trial.reason
+            cause = cause_of(trial)
             if (
                 cause
                 and cause not in self._causes_told
@@ -137,4 +140,4 @@ class Session:
                 and len(self._causes_told) < _MOST_CAUSES_TOLD
             ):
                 self._causes_told.add(cause)
-                self._reporter.tell(f"Trial {trial.number} failed: {cause}")
+                self._reporter.tell(f"Trial {trial.number} failed: {trial.reason}")

@@ -44,7 +44,17 @@ def _status(database: Database, name: str, tickets: dict[str, queue.Ticket]) -> 
     ticket, entry = tickets.get(name), find_entry(database, name)
     if ticket and not entry:
         status = Status(
-            name, "stopped", ticket.budget, dict.fromkeys(STATES, 0), 0, [], [], None, "", None, ticket.task
+            name,
+            "stopped",
+            ticket.budget,
+            dict.fromkeys(STATES, 0),
+            0,
+            [],
+            [],
+            None,
+            "",
+            None,
+            ticket.task or None,
         )
     else:
         status = summarise(read_study(database, entry or get_entry(database, name), ()))

@@ -19,7 +19,7 @@ from ans_tune.cluster.connection import connected
 from ans_tune.jobs import Member
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
-from ans_tune.search.ranking import ranked, selection_of
+from ans_tune.search.ranking import ranked
 from ans_tune.training.device import DeviceData
 from ans_tune.workflows.finalists import Finalist, ModelEvaluator, stored_finalists
 from ans_tune.workflows.inspecting import fitted_curve
@@ -90,7 +90,7 @@ class Lab:
             everything = DeviceData(inputs.dataset.all_for_training(test_too=False), torch.device("cpu"))
             for method, scores in runs.items():
                 best = next(
-                    t for t in ranked(study.trials, selection_of(study.spec)) if t.params["method"] == method
+                    t for t in ranked(study.trials, study.spec.selection) if t.params["method"] == method
                 )
                 settings = study.spec.search_space.settings(best.params)
                 checkpoint = train_here(inputs, [Member(0, settings)], everything).checkpoints[0]

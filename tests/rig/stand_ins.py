@@ -7,7 +7,7 @@ import time
 from collections import deque
 from unittest.mock import patch
 
-from ans_tune.jobs import Checkpoint, EpochResult, Report
+from ans_tune.jobs import Checkpoint, EpochResult, Program, Report
 from ans_tune.search.coordinator import Coordinator
 
 
@@ -82,7 +82,8 @@ class Workers:
         pass
 
     def run_jobs(self, dispatcher, dataset, capacity=None, tidy_up=False):
-        work, live = self.work or _engine(dataset), deque()
+        work = _function(dataset) if isinstance(dataset, Program) else self.work or _engine(dataset)
+        live = deque()
         while not dispatcher.done:
             while assignment := dispatcher.next_job():
                 self.jobs.append(assignment[1])
@@ -122,3 +123,20 @@ def _engine(dataset):
     torch.set_num_threads(1)
     data = DeviceData(dataset, torch.device("cpu"))
     return lambda job: run_job(job, data)
+
+
+def _function(program):
+    """The real trainer. It runs a whole job at once, and its reports are then handed over one by one."""
+    import torch
+
+    from ans_tune.cluster.trainable import trainer_for
+
+    torch.set_num_threads(1)
+    trainer = trainer_for(program, torch.device("cpu"))
+
+    def work(job):
+        reports = []
+        trainer.train(job, reports.append, lambda: None)
+        yield from reports
+
+    return work

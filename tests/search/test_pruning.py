@@ -20,7 +20,7 @@ def scores(accuracy, ece=0.0, train_loss=0.3):
 
 
 def verdicts(rule, entries, factor=3):
-    rung = Rung(factor, rule_named(rule, ["accuracy", "ece"]))
+    rung = Rung(factor, rule_named(rule, {"accuracy": -1, "ece": 1}))
     for entry in entries:
         rung.record(entry)
     return [rung.keeps(entry) for entry in entries]

@@ -32,7 +32,12 @@ def test_the_front_is_the_complete_trials_that_none_dominates(objectives):
         expected = [
             t for t in complete if not any(min(g := gains(o, t)) >= 0 and max(g) > 0 for o in complete)
         ]
-        assert sorted(pareto_front(trials, objectives), key=lambda trial: trial.number) == expected
+        assert (
+            sorted(
+                pareto_front(trials, study_of([]).spec.signs_of(objectives)), key=lambda trial: trial.number
+            )
+            == expected
+        )
 
 
 def test_the_best_has_the_least_error_plus_ece_or_meets_the_cap():

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -10,9 +11,9 @@ from plotly.graph_objects import Figure
 from ans_tune.catalog.methods import METHODS
 from ans_tune.jobs import Metrics
 from ans_tune.records import Trial
-from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure
 from ans_tune.reports.findings.summary import Findings
-from ans_tune.reports.labels import metric_words, spell_params
+from ans_tune.reports.labels import measured, method_label, metric_words, spell_params
 
 _MOST_CURVES = 120
 _MOST_POINTS = 100
@@ -30,12 +31,12 @@ def draw_curves(findings: Findings, trials: list[Trial], metric: str) -> Figure:
     """One line for each of the trials or, where there are few settings, for each of those."""
     groups = compared_settings(findings)
     traces = _setting_traces(groups, metric) if groups else _trial_traces(findings, trials, metric)
-    title = metric_words(metric) if metric.startswith("train_") else f"Validation {metric_words(metric)}"
+    title = metric_words(metric) if metric.startswith("train_") else measured(findings.study.spec, metric)
     rung_line = {"color": THEME["guide"], "width": 1, "dash": "dot"}
     return themed_figure(
         traces,
         xaxis=counting_axis("Epoch", findings.study.spec.epochs),
-        yaxis={"title": {"text": title}},
+        yaxis={"title": {"text": as_text(title)}},
         shapes=[
             {"type": "line", "x0": rung, "x1": rung, "yref": "paper", "y0": 0, "y1": 1, "line": rung_line}
             for rung in findings.study.spec.rungs
@@ -50,7 +51,10 @@ def compared_settings(findings: Findings) -> dict[str, list[Trial]]:
     groups: dict[str, list[Trial]] = defaultdict(list)
     for trial in (trial for trials in findings.by_method.values() for trial in sorted(trials, key=_number)):
         own = {name: value for name, value in findings.chosen_settings(trial).items() if name != "seed"}
-        groups[", ".join([METHODS[findings.method_of(trial)], *spell_params(own)])].append(trial)
+        method = [] if findings.is_function else [method_label(findings.method_of(trial))]
+        groups[
+            as_text(", ".join([*method, *spell_params(own, findings.study.spec.search_space.table)]))
+        ].append(trial)
         if len(groups) > len(THEME["series"]) or len(own) > _MOST_NAMED_SETTINGS or _was_stopped(trial):
             return {}
     return groups if len(groups) > 1 else {}
@@ -61,7 +65,11 @@ def _setting_traces(groups: dict[str, list[Trial]], metric: str) -> list[dict[st
     traces = []
     for (label, trials), colour in zip(groups.items(), THEME["series"], strict=False):
         epochs = list(zip(*(trial.curve for trial in trials if trial.curve), strict=False))
-        means = [{"epoch": own[0]["epoch"], metric: fmean(entry[metric] for entry in own)} for own in epochs]
+        means = [
+            {"epoch": own[0]["epoch"], metric: fmean(entry[metric] for entry in own)}
+            for own in epochs
+            if all(metric in entry for entry in own)
+        ]
         x, y = ([entry[key] for entry in means and thinned(means)] for key in ("epoch", metric))
         traces.append({"name": label, "x": x, "y": y, "line": {"color": colour}, "marker": {"size": 4}})
     return traces
@@ -70,6 +78,9 @@ def _setting_traces(groups: dict[str, list[Trial]], metric: str) -> list[dict[st
 def _trial_traces(findings: Findings, trials: list[Trial], metric: str) -> list[dict[str, Any]]:
     """A trial that was stopped is faint, and ends in a cross."""
     traces = []
+    trials = [
+        replace(t, curve=own) for t in trials if (own := [entry for entry in t.curve if metric in entry])
+    ]
     for stopped in (True, False):
         for method in findings.by_method:
             group = [t for t in trials if findings.method_of(t) == method and _was_stopped(t) == stopped]
@@ -91,12 +102,12 @@ def _method_traces(method: str, trials: list[Trial], metric: str, stopped: bool)
         epochs += [*(entry["epoch"] for entry in curve), None]
         values += [*(float(f"{entry[metric]:.5g}") for entry in curve), None]
         numbers += [trial.number] * (len(curve) + 1)
-    style = THEME["methods"][method]
+    style = method_style(method)
     shared = {
         "type": "scatter",
-        "name": METHODS[method],
+        "name": as_text(method_label(method)),
         "legendgroup": method,
-        "legendrank": list(METHODS).index(method),
+        "legendrank": [*METHODS, method].index(method),
         "showlegend": False,
         "hovertemplate": "Trial %{customdata}, epoch %{x}: %{y:.4f}<extra></extra>",
     }

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 from plotly.graph_objects import Figure
 
-from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Trial
-from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure
 from ans_tune.reports.findings.summary import Findings
-from ans_tune.reports.labels import metric_words, spell_params
+from ans_tune.reports.labels import measured, method_label, metric_words, spell_params
 from ans_tune.search.ranking import pareto_front
+from ans_tune.spec.study import StudySpec
 
 _CROWDED_TRIALS = 300
 _LONE_MARGIN = 0.01
@@ -29,9 +29,9 @@ def draw_front(findings: Findings) -> Front | None:
     spec, trials = findings.study.spec, findings.study.trials
     # One objective has no trade-off of its own, so it is set against a headline score.
     wanted = list(dict.fromkeys([*spec.objectives, *spec.scores]))[: max(2, len(spec.objectives))]
-    objectives = [name for name in METRICS if name in wanted]
-    front = pareto_front(trials, objectives)
-    if not front:
+    objectives = wanted if findings.is_function else [name for name in METRICS if name in wanted]
+    front = pareto_front(trials, spec.signs_of(objectives))
+    if not front or len(objectives) < 2:
         return None
     y, x = objectives[:2]
     size = 5 if sum(trial.state == "COMPLETE" for trial in trials) > _CROWDED_TRIALS else 10
@@ -46,8 +46,8 @@ def draw_front(findings: Findings) -> Front | None:
     }
     figure = themed_figure(
         [front_trace, *(_method_trace(findings, method, x, y, size) for method in findings.by_method)],
-        xaxis=_axis(x, trials),
-        yaxis=_axis(y, trials),
+        xaxis=_axis(spec, x, trials),
+        yaxis=_axis(spec, y, trials),
         showlegend=True,
         height=440,
     )
@@ -72,12 +72,16 @@ def draw_front(findings: Findings) -> Front | None:
 
 def _method_trace(findings: Findings, method: str, x: str, y: str, size: int) -> dict[str, Any]:
     trials = [trial for trial in findings.by_method[method] if trial.state == "COMPLETE"]
-    hovers = [[f"<b>Trial {t.number}</b>", *spell_params(findings.chosen_settings(t))] for t in trials]
-    scores = f"{metric_words(y)} %{{y:.4f}}, {metric_words(x)} %{{x:.4f}}"
+    table = findings.study.spec.search_space.table
+    hovers = [
+        [f"<b>Trial {t.number}</b>", *map(as_text, spell_params(findings.chosen_settings(t), table))]
+        for t in trials
+    ]
+    scores = as_text(f"{metric_words(y)} %{{y:.4f}}, {metric_words(x)} %{{x:.4f}}")
     return _points(trials, x, y) | {
-        "name": METHODS[method],
+        "name": as_text(method_label(method)),
         "mode": "markers",
-        "marker": THEME["methods"][method] | {"size": size, "opacity": 0.85},
+        "marker": method_style(method) | {"size": size, "opacity": 0.85},
         "text": ["<br>".join(lines) for lines in hovers],
         "hovertemplate": f"%{{text}}<br>{scores}<extra></extra>",
     }
@@ -91,8 +95,8 @@ def _points(trials: list[Trial], x: str, y: str) -> dict[str, Any]:
     }
 
 
-def _axis(metric: str, trials: list[Trial]) -> dict[str, Any]:
-    title = f"Validation {metric_words(metric)} ({METRICS[metric].better} is better)"
+def _axis(spec: StudySpec, metric: str, trials: list[Trial]) -> dict[str, Any]:
+    title = as_text(f"{measured(spec, metric)} ({spec.metric(metric).better} is better)")
     axis: dict[str, Any] = {"title": {"text": title}}
     score, *others = {trial.metrics[metric] for trial in trials if trial.state == "COMPLETE"}
     if not others:

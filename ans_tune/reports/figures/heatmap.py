@@ -8,12 +8,11 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
-from ans_tune.catalog.metrics import METRICS
 from ans_tune.jobs import Value
-from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
 from ans_tune.reports.findings.axes import Axis
-from ans_tune.reports.findings.metric_map import Cell, MetricMap, best_cells
-from ans_tune.reports.labels import counted, setting_label, spell_score
+from ans_tune.reports.findings.metric_map import Cell, MetricMap, best_cells, described
+from ans_tune.reports.labels import counted, spell_score
 
 # Plotly wraps no text. This many characters fit on a phone.
 _LINE_LENGTH = 48
@@ -27,7 +26,7 @@ _Place = tuple[Value, Value]
 
 def draw_heatmap(heatmap: MetricMap) -> Figure:
     x_axis, y_axis = heatmap.axes
-    label, best = METRICS[heatmap.metric], best_cells(heatmap)
+    label, best = described(heatmap), best_cells(heatmap)
     paragraphs = [
         heatmap.caption,
         "The best cell is outlined." if best else "",
@@ -38,8 +37,9 @@ def draw_heatmap(heatmap: MetricMap) -> Figure:
     return themed_figure(
         [_scores_trace(heatmap), *_unscored_traces(heatmap)],
         title={
-            "text": f"<b>{label.title}</b>" + (f"  ({label.better} is better)" if label.better else ""),
-            "subtitle": {"text": "<br>".join(lines)},
+            "text": f"<b>{as_text(label.title)}</b>"
+            + (f"  ({label.better} is better)" if label.better else ""),
+            "subtitle": {"text": "<br>".join(map(as_text, lines))},
         },
         xaxis=_axis_layout(x_axis),
         yaxis=_axis_layout(y_axis),
@@ -50,7 +50,7 @@ def draw_heatmap(heatmap: MetricMap) -> Figure:
 
 
 def _scores_trace(heatmap: MetricMap) -> dict[str, Any]:
-    label = METRICS[heatmap.metric]
+    label = described(heatmap)
     values = {(cell.x, cell.y): cell.value for cell in heatmap.cells}
     texts = {place: _spell(heatmap, value) for place, value in values.items()}
     details = {(cell.x, cell.y): _describe(heatmap, cell) for cell in heatmap.cells}
@@ -100,10 +100,9 @@ def _trace(
     x_axis, y_axis = heatmap.axes
     columns, rows = (dict(zip(axis.positions, axis.slot_labels(), strict=True)) for axis in heatmap.axes)
     hovers = {
-        (
-            x,
-            y,
-        ): f"{setting_label(heatmap.x)}: {columns[x]}<br>{setting_label(heatmap.y)}: {rows[y]}<br>{detail}"
+        (x, y): "<br>".join(
+            [as_text(f"{x_axis.label}: {columns[x]}"), as_text(f"{y_axis.label}: {rows[y]}"), detail]
+        )
         for (x, y), detail in details.items()
     }
 
@@ -127,7 +126,7 @@ def _describe(heatmap: MetricMap, cell: Cell) -> str:
     metric, left_out = heatmap.metric, heatmap.left_out.get((cell.x, cell.y))
     spread = f" ± {spell_score(cell.spread, metric)} (standard deviation)" if cell.count > 1 else ""
     lines = [
-        f"{METRICS[metric].title}: <b>{spell_score(cell.value, metric)}</b>{spread}",
+        f"{as_text(described(heatmap).title)}: <b>{spell_score(cell.value, metric)}</b>{spread}",
         counted(cell.count, "trial"),
     ]
     return "<br>".join([*lines, _spell_left_out(left_out)] if left_out else lines)
@@ -138,7 +137,7 @@ def _spell_left_out(counts: Counter[str]) -> str:
 
 
 def _spell(heatmap: MetricMap, value: float) -> str:
-    return spell_score(value, heatmap.metric, METRICS[heatmap.metric].decimals or 3)
+    return spell_score(value, heatmap.metric, described(heatmap).decimals or 3)
 
 
 def _outline(heatmap: MetricMap, cell: Cell) -> dict[str, Any]:
@@ -150,9 +149,9 @@ def _outline(heatmap: MetricMap, cell: Cell) -> dict[str, Any]:
 def _axis_layout(axis: Axis) -> dict[str, Any]:
     ticks = axis.ticks()
     return {
-        "title": {"text": setting_label(axis.name)},
+        "title": {"text": as_text(axis.label)},
         "tickvals": list(ticks),
-        "ticktext": list(ticks.values()),
+        "ticktext": list(map(as_text, ticks.values())),
         "range": [-0.5, len(axis.positions) - 0.5],
         "showgrid": False,
         "showline": True,

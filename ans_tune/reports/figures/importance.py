@@ -1,21 +1,27 @@
 """Drawing which settings matter."""
 
+from collections import defaultdict
+
 from plotly.graph_objects import Figure
 
-from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
 from ans_tune.reports.findings.importance import Importance
-from ans_tune.reports.labels import metric_words, setting_label
+from ans_tune.reports.labels import metric_words
+from ans_tune.spec.setting_table import SettingTable
 
 
-def draw_importance(importance: Importance) -> Figure:
-    fit, calibration = importance.shares.values()
-    names = sorted(fit | calibration, key=lambda name: -fit.get(name, 0) - calibration.get(name, 0))
+def draw_importance(importance: Importance, table: SettingTable) -> Figure:
+    totals: dict[str, float] = defaultdict(float)
+    for shares in importance.shares.values():
+        for name, share in shares.items():
+            totals[name] += share
+    names = sorted(totals, key=lambda name: -totals[name])
     traces = [
         {
             "type": "bar",
             "orientation": "h",
-            "name": f"For {metric_words(metric)}",
-            "y": list(map(setting_label, names)),
+            "name": as_text(f"For {metric_words(metric)}"),
+            "y": [as_text(table.label(name)) for name in names],
             "x": [shares.get(name, 0) for name in names],
             "marker": {"color": colour},
             "hovertemplate": "%{y}: %{x:.0%}<extra></extra>",

@@ -4,13 +4,14 @@ from typing import Any, NamedTuple
 
 from plotly.graph_objects import Figure
 
-from ans_tune.catalog.methods import METHODS
 from ans_tune.records import Trial
 from ans_tune.reports.figures.curves import HEIGHT, counting_axis, thinned
-from ans_tune.reports.figures.theme import THEME, themed_figure
+from ans_tune.reports.figures.theme import THEME, method_style, themed_figure
 from ans_tune.reports.findings.summary import Findings
+from ans_tune.reports.labels import method_label
 
 _MOST_TRIALS = 4
+_OF_TASKS = {"forgetting", "task_accuracy"}
 
 
 class _LayerMetric(NamedTuple):
@@ -57,8 +58,10 @@ def draw_layers(findings: Findings, method: str) -> list[Figure]:
 
 def draw_tasks(findings: Findings) -> list[Figure]:
     """The leading trial's accuracy on each task, and the forgetting of each method's leader."""
-    leaders = {method: own[0] for method, own in findings.by_method.items() if "forgetting" in own[0].metrics}
-    if not leaders:
+    leaders = {
+        method: own[0] for method, own in findings.by_method.items() if own[0].metrics.keys() >= _OF_TASKS
+    }
+    if not leaders or findings.is_function:
         return []
     first, colours = next(trial for trial in findings.ranking if trial in leaders.values()), THEME["series"]
     tasks = [
@@ -69,8 +72,8 @@ def draw_tasks(findings: Findings) -> list[Figure]:
     forgetting = [
         _line(trial, "forgetting")
         | {
-            "name": f"{METHODS[method]}, trial {trial.number}",
-            "line": {"color": THEME["methods"][method]["color"]},
+            "name": f"{method_label(method)}, trial {trial.number}",
+            "line": {"color": method_style(method)["color"]},
         }
         for method, trial in leaders.items()
     ]

@@ -4,11 +4,11 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
-from ans_tune.catalog.methods import METHODS
-from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Confirmation, Contender, Fit, Reliability
-from ans_tune.reports.figures.theme import THEME, themed_figure, titled
-from ans_tune.reports.labels import metric_words
+from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure, titled
+from ans_tune.reports.labels import measured, method_label, metric_words
+from ans_tune.spec.function_study import NO_METHOD
+from ans_tune.spec.study import StudySpec
 
 _COLOUR = THEME["methods"]["ans"]["color"]
 
@@ -60,29 +60,31 @@ def draw_fit(fit: Fit) -> Figure:
     )
 
 
-def contender_label(contender: Contender) -> str:
-    method = METHODS[str(contender.settings["method"])]
-    return method if contender.trial is None else f"{method}, trial {contender.trial}"
+def contender_label(spec: StudySpec, contender: Contender) -> str:
+    if (method := spec.method_of(contender.settings)) == NO_METHOD:
+        return f"Trial {contender.trial}"
+    return method_label(method) + ("" if contender.trial is None else f", trial {contender.trial}")
 
 
-def draw_confirmation(confirmation: Confirmation, metric: str) -> Figure:
+def draw_confirmation(spec: StudySpec, confirmation: Confirmation, metric: str) -> Figure:
     """Each contender's mean on the test rows, with its interval."""
 
     def trace(contender: Contender) -> dict[str, Any]:
-        score, style = contender.scores[metric], THEME["methods"][contender.settings["method"]]
+        score, style = contender.scores[metric], method_style(spec.method_of(contender.settings))
         return {
             "x": [score.mean],
-            "y": [contender_label(contender)],
+            "y": [as_text(contender_label(spec, contender))],
             "error_x": {"array": [score.high - score.mean], "color": style["color"]},
             "mode": "markers",
             "marker": style | {"size": 11},
             "hovertemplate": "%{x:.4f}<extra></extra>",
         }
 
+    title = as_text(measured(spec, metric, "Test"))
     traces = [trace(contender) for contender in confirmation.contenders if contender.scores]
     return themed_figure(
         traces,
-        xaxis={"title": {"text": f"Test {metric_words(metric)}<br>({METRICS[metric].better} is better)"}},
+        xaxis={"title": {"text": f"{title}<br>({spec.metric(metric).better} is better)"}},
         yaxis={"autorange": "reversed", "showgrid": False},
         showlegend=False,
         margin={"t": 12},

@@ -1,5 +1,6 @@
 """Every figure of a study. The report, the dashboard and `figures` all show these."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,8 +15,10 @@ from ans_tune.reports.figures.methods import draw_layers, draw_tasks
 from ans_tune.reports.figures.models import draw_confirmation, draw_fit, draw_reliability
 from ans_tune.reports.findings.importance import Importance, measure_importance
 from ans_tune.reports.findings.map_choice import MapPair, choose_maps
+from ans_tune.reports.findings.scores import reported_metrics
 from ans_tune.reports.findings.summary import Findings
 
+_MOST_CURVE_FIGURES = 12
 _TRAINING = {"classification": "train_accuracy", "regression": "train_rmse"}
 
 
@@ -50,18 +53,23 @@ class StudyFigures:
     def curves(self) -> dict[str, Figure]:
         """By metric: the two headline scores, the likelihood, and then those of the training rows."""
         trials = trials_to_draw(self.findings)
-        metrics = [*self.study.spec.scores[:3], _TRAINING[self.study.data.task], "train_loss"]
-        return {
-            m: draw_curves(self.findings, trials, m) for m in metrics if trials and m in trials[0].metrics
-        }
+        if self.findings.is_function:
+            metrics = [name for name in reported_metrics(self.study) if name != "seconds"][
+                :_MOST_CURVE_FIGURES
+            ]
+            trials = trials if any(len(trial.curve) > 1 for trial in trials) else []
+        else:
+            metrics = [*self.study.spec.scores[:3], _TRAINING[self.study.data.task], "train_loss"]
+        recorded = {name for trial in trials for entry in trial.curve for name in entry}
+        return {name: draw_curves(self.findings, trials, name) for name in metrics if name in recorded}
 
     @cached_property
     def importance(self) -> Importance | None:
         return measure_importance(self.findings)
 
     def confirmed(self) -> list[Figure]:
-        confirmation = self.confirmation
-        return [draw_confirmation(confirmation, name) for name in self.study.spec.scores[:2] if confirmation]
+        spec, confirmation = self.study.spec, self.confirmation
+        return [draw_confirmation(spec, confirmation, name) for name in spec.headline if confirmation]
 
     def reliability(self) -> list[Figure]:
         if not self.inspection:
@@ -73,7 +81,9 @@ class StudyFigures:
         return [draw_fit(self.inspection.fit)] if self.inspection and self.inspection.fit else []
 
     def importances(self) -> list[Figure]:
-        return [draw_importance(self.importance)] if self.importance else []
+        return (
+            [draw_importance(self.importance, self.study.spec.search_space.table)] if self.importance else []
+        )
 
     def layers(self, method: str) -> list[Figure]:
         return draw_layers(self.findings, method)
@@ -82,7 +92,7 @@ class StudyFigures:
         return draw_tasks(self.findings)
 
     def heatmaps_and_curves(self) -> dict[str, Figure]:
-        maps = (heatmap for pair in self.maps for heatmap in (pair.fit, pair.calibration))
+        maps = (heatmap for pair in self.maps for heatmap in (pair.fit, pair.calibration) if heatmap)
         figures = {f"heatmap-{one.x}-{one.y}-{one.metric}": draw_heatmap(one) for one in maps}
         return figures | {f"curves-{metric}": figure for metric, figure in self.curves.items()}
 
@@ -99,4 +109,6 @@ class StudyFigures:
             (["tasks", "forgetting"], self.tasks()),
         ]
         named = {name: figure for names, own in groups for name, figure in zip(names, own, strict=False)}
-        return named | self.heatmaps_and_curves()
+        figures = named | self.heatmaps_and_curves()
+        # A user's metric may be named val/loss.
+        return {re.sub(r"[^\w.-]", "_", name): figure for name, figure in figures.items()}

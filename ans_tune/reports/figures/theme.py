@@ -1,5 +1,6 @@
 """The look that all figures share, from dashboards/theme.json."""
 
+import html
 import json
 from importlib import resources
 from typing import Any
@@ -12,6 +13,15 @@ def asset(name: str) -> str:
 
 
 THEME: dict[str, Any] = json.loads(asset("theme.json"))
+
+
+def as_text(words: str) -> str:
+    """Plotly reads tags in its labels, and a user's names may hold anything."""
+    return html.escape(words, quote=False)
+
+
+def method_style(method: str) -> dict[str, str]:
+    return THEME["methods"].get(method, THEME["other_method"])
 
 
 def themed_figure(traces: list[dict[str, Any]], **layout: Any) -> Figure:

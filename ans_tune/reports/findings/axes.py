@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from ans_tune.jobs import Value
@@ -24,6 +24,7 @@ class Axis:
     name: str
     positions: tuple[Value, ...]
     edges: tuple[float, ...] = ()
+    label: str = ""
 
     def slot(self, value: Value) -> int:
         """A bin holds its lower edge, and the last one its upper edge too."""
@@ -46,6 +47,10 @@ class Axis:
 
 def axis_for(study: Study, name: str) -> Axis:
     """The axis depends on the study's plan and not on its results, so that its maps line up."""
+    return replace(_unlabelled(study, name), label=study.spec.search_space.table.label(name))
+
+
+def _unlabelled(study: Study, name: str) -> Axis:
     dimension = study.spec.search_space.dimensions[name]
     most_values = _MOST_VALUES_IN_A_GRID if study.spec.search == "grid" else _MOST_VALUES
     if isinstance(dimension, Range) and (dimension.values is None or len(dimension.values) > most_values):
@@ -55,7 +60,7 @@ def axis_for(study: Study, name: str) -> Axis:
             (_binned(name, dimension, count) for count in (bins, bins - 1, bins + 1)), key=_edge_digits
         )
     values = tuple(dimension.values or ())
-    has_words = any(isinstance(value, str) for value in values)
+    has_words = any(not isinstance(value, int | float) for value in values)
     return Axis(name, values if has_words else tuple(sorted(values)))
 
 

@@ -1,12 +1,14 @@
 """Choosing the heatmaps that a study's report shows."""
 
+import contextlib
 import itertools
 from typing import NamedTuple
 
 from ans_tune.catalog.metrics import METRICS
+from ans_tune.errors import InputError
 from ans_tune.records import Study
 from ans_tune.reports.findings.metric_map import MetricMap, map_metric
-from ans_tune.reports.findings.scores import varying_settings
+from ans_tune.reports.findings.scores import reported_metrics, varying_settings
 
 _PAPER_PAIRS = [("ans.alpha", "ans.beta"), ("depth.alpha", "depth.beta"), ("depth.truncation", "width")]
 _GENERAL_PAIRS = [("lr", "width"), ("method", "lr")]
@@ -15,14 +17,14 @@ _ENOUGH_CELLS = 0.75
 
 
 class MapPair(NamedTuple):
-    """The two headline scores over the same cells.
+    """The two headline scores over the same cells. A function may have only one.
 
     `epoch` is None for final scores. `mixed` are the other settings that differ between the trials.
     `others` are the maps of the other metrics that all those trials have.
     """
 
     fit: MetricMap
-    calibration: MetricMap
+    calibration: MetricMap | None
     epoch: int | None
     mixed: list[str]
     others: list[MetricMap]
@@ -43,9 +45,10 @@ def choose_maps(study: Study) -> list[MapPair]:
 def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
     epoch, fit = None, map_metric(study, x, y)
     for rung in study.spec.rungs[:1]:
-        early = map_metric(study, x, y, epoch=rung)
-        if len(fit.cells) < _ENOUGH_CELLS * len(early.cells):
-            epoch, fit = rung, early
+        with contextlib.suppress(InputError):  # A function may not have reported by then.
+            early = map_metric(study, x, y, epoch=rung)
+            if len(fit.cells) < _ENOUGH_CELLS * len(early.cells):
+                epoch, fit = rung, early
     if len(fit.cells) < 2:
         return None
     drawn = [trial.params for trial in study.trials if x in trial.params and y in trial.params]
@@ -54,7 +57,15 @@ def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
         for name in study.spec.search_space.dimensions
         if name not in (x, y) and len({params[name] for params in drawn if name in params}) > 1
     ]
-    recorded = {frozenset(t.metrics) for t in study.trials if t.metrics and {x, y} <= t.params.keys()}
-    metrics = [name for name in METRICS if name != fit.metric and all(name in own for own in recorded)]
+    entries = [
+        entry
+        for trial in study.trials
+        if {x, y} <= trial.params.keys() and (epoch or trial.state == "COMPLETE")
+        for entry in (trial.curve[epoch - 1 : epoch] if epoch else [trial.metrics])
+        if fit.metric in entry
+    ]
+    known = dict.fromkeys([*METRICS, *reported_metrics(study)])
+    metrics = [name for name in known if name != fit.metric and all(name in own for own in entries)]
     maps = {name: map_metric(study, x, y, metric=name, epoch=epoch) for name in metrics}
-    return MapPair(fit, maps.pop(study.spec.scores[1]), epoch, mixed, list(maps.values()))
+    second = next((maps.pop(name) for name in study.spec.headline[1:] if name in maps), None)
+    return MapPair(fit, second, epoch, mixed, list(maps.values()))

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ans_tune.catalog.metrics import METRICS
+from ans_tune.catalog.metrics import Metric
 from ans_tune.jobs import Value
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.axes import Axis, axis_for
-from ans_tune.reports.findings.scores import Score, select_scores
+from ans_tune.reports.findings.scores import Score, known_metric, select_scores
 from ans_tune.reports.labels import counted, listed, spell_params
 
 
@@ -45,11 +45,17 @@ class MetricMap:
     note: str | None
     left_out: dict[tuple[Value, Value], Counter[str]] = field(repr=False)
     axes: tuple[Axis, Axis] = field(repr=False)
+    _described: Metric = field(repr=False)
+
+
+def described(metric_map: MetricMap) -> Metric:
+    """The metric's title and direction in the map's own study."""
+    return metric_map._described
 
 
 def best_cells(metric_map: MetricMap) -> list[Cell]:
     """The best cell, with any that tie. None where no cell is worse, or the metric has no better end."""
-    better, values = METRICS[metric_map.metric].better, {cell.value for cell in metric_map.cells}
+    better, values = described(metric_map).better, {cell.value for cell in metric_map.cells}
     if not better or len(values) < 2:
         return []
     best = max(values) if better == "higher" else min(values)
@@ -70,7 +76,7 @@ def map_metric(
     `where` keeps the trials whose settings have the given values. A request that no further trial could
     satisfy raises InputError; a map with too few trials so far says so in its `note`.
     """
-    metric, where = (metric or study.spec.scores[0]).lower(), where or {}
+    metric, where = known_metric(study, metric or study.spec.scores[0]), where or {}
     scores, unscored, shortage = select_scores(study, x, y, metric, epoch, where)
     x_axis, y_axis = axis_for(study, x), axis_for(study, y)
     slots = defaultdict(list)
@@ -92,7 +98,9 @@ def map_metric(
         left_out.setdefault((across, up), Counter())[_why_left_out(trial, epoch)] += 1
     caption = _caption(study, len(scores), epoch, where)
     note = shortage or _width_caveat(scores, metric)
-    return MetricMap(x, y, metric, cells, caption, note, left_out, (x_axis, y_axis))
+    return MetricMap(
+        x, y, metric, cells, caption, note, left_out, (x_axis, y_axis), study.spec.metric(metric)
+    )
 
 
 def _why_left_out(trial: Trial, epoch: int | None) -> str:
@@ -104,7 +112,9 @@ def _why_left_out(trial: Trial, epoch: int | None) -> str:
 def _caption(study: Study, count: int, epoch: int | None, where: Mapping[str, Any]) -> str:
     last = study.spec.epochs
     trials = counted(count, "trial" if epoch else "complete trial")
-    conditions = f" with {listed(spell_params(dict(where)))}" if where else ""
+    conditions = f" with {listed(spell_params(dict(where), study.spec.search_space.table))}" if where else ""
+    if not epoch and any(trial.epochs < last for trial in study.trials if trial.state == "COMPLETE"):
+        return f"{trials}{conditions}"
     return f"{trials}{conditions}, at epoch {epoch or last} of {last}"
 
 

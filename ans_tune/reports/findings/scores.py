@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from ans_tune.catalog.metrics import METRICS
-from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError, suggest
 from ans_tune.records import Study, Trial
-from ans_tune.reports.labels import listed
+from ans_tune.reports.labels import listed, spell_value
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.space import Space
 
 _MOST_VALUES_NAMED = 8
@@ -32,8 +32,6 @@ def select_scores(
 ) -> MapTrials:
     """Scores of one epoch from the trials that drew both `x` and `y`, and a note if there are under two."""
     _check_axes(study, x, y)
-    if metric not in METRICS:
-        raise InputError(f"There is no metric '{metric}'. {suggest(metric, METRICS)}")
     last = study.spec.epochs
     if epoch is not None and not 1 <= epoch <= last:
         raise InputError(f"--epoch {epoch} is out of range. Give an epoch from 1 to {last}.")
@@ -65,6 +63,22 @@ def select_scores(
     return MapTrials(scores, left_out, f"{cause} {_way_to_more(study, drawn, len(reached))}")
 
 
+def reported_metrics(study: Study) -> list[str]:
+    """Those that the study's trials can have, each a number. A function's are known only from its trials."""
+    if not isinstance(study.spec, FunctionSpec):
+        return list(METRICS)
+    entries = (entry for trial in study.trials for entry in (trial.metrics, *trial.curve))
+    names = dict.fromkeys([*study.spec.scores, *(name for entry in entries for name in entry)])
+    return [*(name for name in names if name not in ("epoch", "seconds")), "seconds"]
+
+
+def known_metric(study: Study, written: str) -> str:
+    known = reported_metrics(study)
+    if found := next((name for name in (written, written.lower()) if name in known), None):
+        return found
+    raise InputError(f"There is no metric '{written}'. {suggest(written, known)}")
+
+
 def varying_settings(space: Space) -> list[str]:
     """The settings that differ between the study's trials."""
     unused = space.unused()
@@ -80,10 +94,10 @@ def _check_axes(study: Study, x: str, y: str) -> None:
     varying = varying_settings(space)
     offer = f"It varies {listed(varying)}." if varying else "It varies no setting."
     for name in (x, y):
-        if name in SETTINGS and name not in space.dimensions:
+        if name in space.table.names() and name not in space.dimensions:
             raise InputError(f"The study '{study.spec.name}' does not search {name}. {offer}")
         if name not in space.dimensions:
-            hint = _suggest_setting(name, varying or SETTINGS)
+            hint = _suggest_setting(name, varying or space.table.names())
             raise InputError(f"The study '{study.spec.name}' has no setting '{name}'. {hint}")
         if name in space.unused():
             raise InputError(f"No method or optimiser of the study '{study.spec.name}' uses {name}. {offer}")
@@ -103,10 +117,8 @@ def _suggest_setting(name: str, known: Collection[str]) -> str:
 def _matching(study: Study, where: Mapping[str, Any]) -> list[Trial]:
     trials, space = study.trials, study.spec.search_space
     for position, (name, written) in enumerate(where.items()):
-        if name not in SETTINGS:
-            raise InputError(f"--where {name}: there is no such setting. {_suggest_setting(name, SETTINGS)}")
         try:
-            wanted = SETTINGS[name].parse(written)
+            wanted = space.table.setting(name).parse(written)
         except ValueError as error:
             raise InputError(f"--where {name}: {error}") from None
         values = [space.settings(trial.params).get(name) for trial in trials]
@@ -123,9 +135,9 @@ def _offer_values(name: str, values: list[Any]) -> str:
     taken = sorted(set(values) - {None}, key=lambda value: (isinstance(value, str), value))
     if not taken:
         return f"None of them uses {name}; drop the condition."
-    if len(taken) > _MOST_VALUES_NAMED:
+    if len(taken) > _MOST_VALUES_NAMED and not isinstance(taken[-1], str):
         return f"It takes {len(taken):,} values from {taken[0]:g} to {taken[-1]:g}; make it an axis instead."
-    return f"Choose from: {', '.join(str(value).lower() for value in taken)}."
+    return f"Choose from: {', '.join(spell_value(value, 12) for value in taken)}."
 
 
 def _way_to_more(study: Study, drawn: list[Trial], reached: int) -> str:

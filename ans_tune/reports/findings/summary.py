@@ -1,19 +1,17 @@
 """What a study found, as the plain data that the report puts into words."""
 
 import math
-import re
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 from typing import Literal, NamedTuple
 
 from ans_tune.catalog.methods import METHODS
-from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Metrics, Params
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.scores import varying_settings
-from ans_tune.search.ranking import best_trial, ranked, selection_of
+from ans_tune.search.ranking import best_trial, failures_by_cause, ranked
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.space import Range
 
 _EDGE_SHARE = 0.05
@@ -59,38 +57,45 @@ class Savings(NamedTuple):
 class Findings:
     study: Study
 
+    @property
+    def is_function(self) -> bool:
+        """Then there are no methods, and nothing is known of the data."""
+        return isinstance(self.study.spec, FunctionSpec)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """The varying settings that are shown beside a trial's method."""
+        return [name for name in self.varying if self.is_function or name != "method"]
+
     @cached_property
     def varying(self) -> list[str]:
         return varying_settings(self.study.spec.search_space)
 
     @cached_property
     def best(self) -> Trial | None:
-        return best_trial(self.study.trials, selection_of(self.study.spec))
+        return best_trial(self.study.trials, self.study.spec.selection)
 
     @cached_property
     def ranking(self) -> list[Trial]:
         """The COMPLETE trials best first, then the others by how far they got."""
         others = [t for t in self.study.trials if t.state != "COMPLETE" and self.method_of(t)]
         others.sort(key=lambda trial: (-trial.epochs, trial.number))
-        return ranked(self.study.trials, selection_of(self.study.spec)) + others
+        return ranked(self.study.trials, self.study.spec.selection) + others
 
     @cached_property
     def by_method(self) -> dict[str, list[Trial]]:
         """The methods that were tried, each with its part of `ranking`."""
         groups: dict[str, list[Trial]] = {method: [] for method in METHODS}
         for trial in self.ranking:
-            groups[self.method_of(trial)].append(trial)
+            groups.setdefault(self.method_of(trial), []).append(trial)
         return {method: trials for method, trials in groups.items() if trials}
 
     def method_of(self, trial: Trial) -> str:
-        """Empty for a trial that has not drawn its settings yet."""
-        return str(trial.params.get("method") or self.study.spec.search_space.fixed.get("method", ""))
+        return self.study.spec.method_of(trial.params)
 
     def chosen_settings(self, trial: Trial) -> Params:
         """What sets this trial apart from the others of its method."""
-        return {
-            name: trial.params[name] for name in self.varying if name in trial.params and name != "method"
-        }
+        return {name: trial.params[name] for name in self.columns if name in trial.params}
 
     def method_results(self) -> list[MethodResult]:
         """The methods, in the order of their best trials."""
@@ -98,7 +103,7 @@ class Findings:
         for method in dict.fromkeys(map(self.method_of, self.ranking)):
             trials = self.by_method[method]
             complete = [trial for trial in trials if trial.state == "COMPLETE"]
-            meets_caps = best_trial(complete, selection_of(self.study.spec)) is not None
+            meets_caps = best_trial(complete, self.study.spec.selection) is not None
             begun = sum(trial.state != "WAITING" or trial.epochs > 0 for trial in trials)
             results.append(MethodResult(method, begun, len(complete), next(iter(complete), None), meets_caps))
         return results
@@ -113,9 +118,10 @@ class Findings:
 
     def edges_of(self, trial: Trial) -> list[Edge]:
         """The trial's settings that lie at an end of what was searched, where there is room beyond."""
-        edges, settings = [], self.study.spec.search_space.settings(trial.params)
+        space = self.study.spec.search_space
+        edges, settings = [], space.settings(trial.params)
         for name, value in self.chosen_settings(trial).items():
-            setting, dimension = SETTINGS[name], self.study.spec.search_space.dimensions[name]
+            setting, dimension = space.table.setting(name), space.dimensions[name]
             if setting.words or name == "seed" or settings.get(_SWITCHED_OFF_BY.get(name, "")) == 0:
                 continue
             if isinstance(dimension, Range):
@@ -142,13 +148,9 @@ class Findings:
 
     def failures(self) -> list[Failure]:
         """Failed trials by cause, the commonest first. Reasons that differ only in numbers are one cause."""
-        causes = defaultdict(list)
-        for trial in sorted(self.study.trials, key=lambda trial: trial.number):
-            if trial.state == "FAIL":
-                causes[re.sub(r"\d[\d.,]*", "#", trial.reason or "")].append(trial)
         return [
             Failure(trials[0].reason or "No reason was recorded.", [trial.number for trial in trials])
-            for trials in sorted(causes.values(), key=len, reverse=True)
+            for trials in failures_by_cause(self.study.trials)
         ]
 
     def savings(self) -> Savings:

@@ -10,7 +10,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from ans_tune.records import Study
 from ans_tune.reports.figures.study import StudyFigures
-from ans_tune.reports.figures.theme import titled
+from ans_tune.reports.figures.theme import as_text, titled
 from ans_tune.reports.labels import metric_title
 
 _LEAST_SECONDS = 2.0
@@ -55,7 +55,7 @@ def _draw(study: Study) -> list[dict[str, str]]:
     objects = []
     for name, figure in StudyFigures(study).heatmaps_and_curves().items():
         if name.startswith("curves-"):
-            titled(figure, f"Learning curves: {metric_title(name.removeprefix('curves-'))}")
+            titled(figure, as_text(f"Learning curves: {metric_title(name.removeprefix('curves-'))}"))
             # In a narrow card the legend wraps, and above the plot it would run into the title.
             figure.update_layout(legend={"yref": "container", "y": 0, "yanchor": "bottom"}, margin={"t": 44})
         figure.update_layout(height=None)

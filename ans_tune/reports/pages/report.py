@@ -19,6 +19,7 @@ def write_report(figures: StudyFigures, path: str | os.PathLike[str]) -> Path:
     study = figures.study
     page = render_page(
         "report.html",
+        study.spec.search_space.table,
         figures=figures,
         study=study,
         status=summarise(study),

@@ -5,12 +5,12 @@ from typing import Any
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from ans_tune.catalog.methods import METHODS
 from ans_tune.reports import labels
 from ans_tune.reports.figures.theme import THEME, asset
+from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
 
 
-def render_page(template: str, **values: Any) -> str:
+def render_page(template: str, table: SettingTable = BUILT_IN_SETTINGS, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(asset),
         autoescape=True,
@@ -21,12 +21,12 @@ def render_page(template: str, **values: Any) -> str:
     environment.filters.update(
         counted=labels.counted,
         listed=labels.listed,
-        method_label=METHODS.get,
+        method_label=labels.method_label,
         metric_title=labels.metric_title,
         spell_score=labels.spell_score,
         metric_words=labels.metric_words,
-        setting_label=labels.setting_label,
-        spell_params=labels.spell_params,
+        setting_label=table.label,
+        spell_params=lambda params: labels.spell_params(params, table),
         spell_value=labels.spell_value,
         thousands="{:,}".format,
     )

@@ -1,0 +1,53 @@
+"""Which trials of a user's function share a job, in which they are called in turn.
+
+Only the clock can tell how long a function takes. The coordinator therefore keeps such a study `in_step`, so that
+the size of its jobs changes neither what is tried nor what is pruned.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from ans_tune.jobs import Report
+from ans_tune.search.packing import Leg, Pack
+from ans_tune.spec.study import StudySpec
+
+_MOST = 64
+# Handing out a job takes about 0.1 s.
+_JOB_SECONDS = 2.0
+
+
+class FunctionPacker:
+    in_step = True
+    side_by_side = 1
+
+    def __init__(self, spec: StudySpec) -> None:
+        self.most: int = _MOST if spec.pack == "auto" else spec.pack
+        self._epoch_seconds: deque[float] = deque(maxlen=50)
+        self._longest = 1
+
+    def observe(self, report: Report) -> None:
+        for result in report.results:
+            self._epoch_seconds.append(result.metrics["seconds"])
+            self._longest = max(self._longest, result.epoch)
+
+    def halve(self, legs: list[Leg], size: int) -> None:
+        """Trials that are called in turn share no memory."""
+
+    def most_for(self, settings: dict[str, Any]) -> int:
+        return self.most
+
+    def epoch_seconds(self, settings: dict[str, Any]) -> float:
+        return 1.0
+
+    def choose(self, waiting: Sequence[Leg], share: float, workers: int) -> Pack:
+        """Oldest first, and one at a time until the function is known to be quick."""
+        until = min(leg.until for leg in waiting)
+        legs = [leg for leg in waiting if leg.until == until]
+        # A function that has never got past its first epoch is a black box, whatever `epochs` says.
+        epochs = 1 if self._longest == 1 else until - min(leg.start for leg in legs)
+        seconds = max(self._epoch_seconds, default=math.inf) * epochs
+        size = min(int(_JOB_SECONDS / max(seconds, 1e-6)), math.ceil(len(legs) / workers))
+        size = min([size, *(leg.most for leg in legs[: size + 1])])
+        return Pack(legs[: max(size, 1)], False, False)
