@@ -49,6 +49,13 @@ class Job:
     """Whether steps may be recorded and replayed: as CUDA graphs, or on a CPU as tapes."""
 
 
+class Pickled(NamedTuple):
+    """A function by value, with the `lines` of its source by file name."""
+
+    content: bytes
+    lines: dict[str, list[str]]
+
+
 @dataclass(frozen=True)
 class Program:
     """What a worker needs to call a user's function. It is sent once, in place of a data set.
@@ -60,7 +67,7 @@ class Program:
     reference: str
     folder: str
     code: Code
-    pickled: bytes | None
+    pickled: Pickled | None
     directory: str
     search_path: tuple[str, ...]
     settings: tuple[str, ...]

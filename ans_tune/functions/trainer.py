@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import linecache
 import os
 import pickle
 import sys
@@ -17,7 +18,7 @@ import torch
 from ans_tune.errors import first_line
 from ans_tune.functions.output import Capture
 from ans_tune.functions.trial import Call, TrialError
-from ans_tune.jobs import Job, Program, Report, join_output
+from ans_tune.jobs import Job, Pickled, Program, Report, join_output
 from ans_tune.models import user_code
 from ans_tune.training.failures import is_usable
 
@@ -37,9 +38,7 @@ class FunctionTrainer:
         user_code.use_folder(program.folder) if _is_here(program) else user_code.use_code(program.code)
         with user_code.on_path():
             pickled = program.pickled
-            self._function = (
-                pickle.loads(pickled) if pickled else user_code.find(program.reference, "function")
-            )
+            self._function = _unpickled(pickled) if pickled else user_code.find(program.reference, "function")
 
     def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
         """A function cannot be cancelled. To stop one, the driver ends its worker."""
@@ -68,6 +67,13 @@ class FunctionTrainer:
         """Returns whether it still works."""
         gc.collect()
         return is_usable(self._device)
+
+
+def _unpickled(pickled: Pickled) -> Any:
+    """It comes from the driver's memory, and never from a file."""
+    for name, lines in pickled.lines.items():
+        linecache.cache[name] = (0, None, lines, name)
+    return pickle.loads(pickled.content)
 
 
 def _is_here(program: Program) -> bool:

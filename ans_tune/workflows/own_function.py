@@ -1,17 +1,21 @@
 """Finds a user's function, and makes it ready for the workers."""
 
 import inspect
+import io
+import linecache
+import marshal
 import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
 
 from ans_tune.errors import InputError, first_line
-from ans_tune.jobs import Code, Params, Program
+from ans_tune.jobs import Code, Params, Pickled, Program
 from ans_tune.models import user_code
 from ans_tune.records import FunctionSummary
 from ans_tune.sources.dataset import DataSummary
@@ -98,9 +102,25 @@ def _check_signature(reference: str, function: Any) -> None:
         )
 
 
-def _pickled(reference: str, function: Callable[..., Any]) -> bytes:
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps what a traceback needs. cloudpickle drops the names of files, and a notebook's cells are in none."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.lines: dict[str, list[str]] = {}
+
+    def reducer_override(self, thing: Any) -> Any:
+        if not isinstance(thing, CodeType):
+            return super().reducer_override(thing)
+        self.lines[thing.co_filename] = linecache.getlines(thing.co_filename)
+        return marshal.loads, (marshal.dumps(thing),)
+
+
+def _pickled(reference: str, function: Callable[..., Any]) -> Pickled:
+    pickler = _Pickler(content := io.BytesIO())
     try:
-        return cloudpickle.dumps(function)
+        pickler.dump(function)
+        return Pickled(content.getvalue(), pickler.lines)
     except Exception as error:
         raise InputError(
             f"The function {reference} cannot be sent to the workers, with the globals that it uses "
