@@ -30,9 +30,11 @@ if TYPE_CHECKING:
         submit,
         trials,
     )
+    from ans_tune.catalog.setting import Setting
     from ans_tune.errors import AnsTuneError, InputError, Interrupted
     from ans_tune.functions.trial import RunningTrial
     from ans_tune.inference.model import Model, load, predict
+    from ans_tune.methods.base import Method
     from ans_tune.methods.layers import AnsGate, DepthProcess
     from ans_tune.records import Confirmation, Plan, Progress, Status, Trial
     from ans_tune.reports.pages.heatmap import Heatmap
@@ -47,10 +49,12 @@ __all__ = [
     "Heatmap",
     "InputError",
     "Interrupted",
+    "Method",
     "Model",
     "Plan",
     "Progress",
     "RunningTrial",
+    "Setting",
     "Status",
     "Trial",
     "auto",
@@ -79,6 +83,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Method": "methods.base",
+    "Setting": "catalog.setting",
     "Heatmap": "reports.pages.heatmap",
     "RunningTrial": "functions.trial",
     "scores": "scoring.own_scores",

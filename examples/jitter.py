@@ -3,16 +3,14 @@
 from torch import Tensor
 
 import ans_tune
-from ans_tune.catalog.setting import Setting
-from ans_tune.methods.base import Method
 
 
-class Jitter(Method):
+class Jitter(ans_tune.Method):
     """Scales every unit by a random factor near 1, and charges for large activations."""
 
     settings = {  # noqa: RUF012
-        "spread": Setting(0.3, "Factors lie within 1 ± this.", high=2),
-        "charge": Setting(0.0, "The weight of the last stage's mean squared activation."),
+        "spread": ans_tune.Setting(0.3, "Factors lie within 1 ± this.", high=2),
+        "charge": ans_tune.Setting(0.0, "The weight of the last stage's mean squared activation."),
     }
 
     def noise_size(self, rows: int) -> int:

@@ -11,7 +11,10 @@ SWITCH = (False, True)
 
 @dataclass(frozen=True)
 class Setting:
-    """A number of its default's type from `low` to `high`, or one of `words`."""
+    """A number of its default's type from `low` to `high`, or one of `words`.
+
+    A plugin gives the fields up to `label`. The others serve the built-in settings, and may change.
+    """
 
     default: Value
     meaning: str = ""

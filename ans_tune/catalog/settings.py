@@ -13,7 +13,11 @@ OFFERED = ("shape", "width", "layers")
 """The keywords that such a builder is given in any case, if it takes them."""
 
 SETTINGS = {
-    "method": Setting("none", "If left out: the methods whose settings `space` names.", words=tuple(METHODS)),
+    "method": Setting(
+        "none",
+        "Or a [plugin](plugins.md). If left out: the methods whose settings `space` names.",
+        words=(*METHODS, *BASELINES),
+    ),
     "optimizer": Setting("adamw", "SGD has Nesterov momentum.", words=("adamw", "sgd")),
     "schedule": Setting(
         "cosine",

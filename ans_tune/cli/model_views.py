@@ -88,7 +88,7 @@ def show_model(model: "Model") -> None:
     print(f"{model.folder}: {networks}, from trial{'s' * (len(trials) > 1)} {', '.join(trials)}\n")
     header, *rows = score_rows(description)
     print_table(header, rows)
-    own = ["--model", description.model] if ":" in description.model else []
+    own = ["--model", ",".join(description.own_code)] if description.own_code else []
     print("", *caveats(description), sep="\n")
     print(
         "\nNext:\n ",

@@ -1,9 +1,9 @@
 """The model card, in Markdown."""
 
+import json
 import re
 
-from ans_tune.catalog.backbones import BACKBONES
-from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.methods import BASELINES, method_label
 from ans_tune.catalog.metrics import SCORES
 from ans_tune.errors import named
 from ans_tune.inference.description import Description
@@ -19,7 +19,7 @@ def write_card(description: Description) -> str:
     inputs = f"inputs of {'×'.join(map(str, interface.shape))}"
     if interface.columns:
         inputs = f"the columns {_text(named([column.name for column in interface.columns], 30))}"
-    own = "" if description.model in BACKBONES else f', model="{description.model}"'
+    own = f", model={json.dumps(','.join(description.own_code))}" if description.own_code else ""
     sections = [
         f"# {_text(description.study)}",
         f"Predicts {what}{target} from {inputs}.",
@@ -71,10 +71,12 @@ def _members_table(description: Description) -> str:
     rows = [["Trial", "Method", "Epochs", "Trained on", "Settings"]]
     for member in description.members:
         shown = {
-            name: value for name, value in member.settings.items() if name in _SETTINGS_SHOWN or "." in name
+            name: value
+            for name, value in member.settings.items()
+            if name in _SETTINGS_SHOWN or "." in name or (name in BASELINES and value)
         }
         method, trained_on = (
-            METHODS[str(member.settings["method"])],
+            method_label(member.settings["method"]),
             "all" if member.refitted else "training",
         )
         rows.append(
@@ -83,7 +85,7 @@ def _members_table(description: Description) -> str:
                 method,
                 str(member.epochs),
                 f"{trained_on} rows",
-                ", ".join(spell_params(shown)),
+                _text(", ".join(spell_params(shown))),
             ]
         )
     return _table(rows)

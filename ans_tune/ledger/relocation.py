@@ -24,7 +24,9 @@ def locate(
             roots.append(root)
             spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
     if spec.model_folder:
-        module = spec.model.partition(":")[0].replace(".", "/")
+        module = (
+            next((one for one in spec.own_code if ":" in one), spec.model).partition(":")[0].replace(".", "/")
+        )
 
         def holds_module(folder: Path) -> bool:
             return any(os.access(folder / f"{module}{end}", os.F_OK) for end in (".py", "/__init__.py"))

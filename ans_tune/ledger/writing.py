@@ -151,7 +151,7 @@ def _store_outcomes(connection: Connection, spec: StudySpec, trials: dict[int, T
 
 
 def _changeable(spec: StudySpec, budget: int, artifacts: str | None) -> dict[str, Any]:
-    return {"spec": spec.document(), "budget": budget, "artifacts": artifacts}
+    return {"spec": spec.to_store(), "budget": budget, "artifacts": artifacts}
 
 
 def _insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:

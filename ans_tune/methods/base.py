@@ -36,7 +36,8 @@ class Method(nn.Module):
     """A regulariser, with the network that it acts on: `stages`, of so many `widths`, and a linear `head`.
 
     A subclass declares its `settings` and overrides `forward`. Each setting becomes an attribute: a tensor if
-    its default is a float, and otherwise a plain value. docs/plugins.md has the rules.
+    its default is a float, and otherwise a plain value. docs/plugins.md has the rules. What it does not name
+    serves the built-in methods, and may change.
     """
 
     settings: ClassVar[Mapping[str, Setting]] = {}

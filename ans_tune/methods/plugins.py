@@ -22,7 +22,8 @@ def find_method(name: str) -> type[Method]:
     if found := _given.get(name) or NETWORKS.get(name):
         return found
     if ":" in name:
-        return checked(user_code.call(name, lambda found: found), name)
+        with user_code.on_path():
+            return checked(user_code.find(name, "method"), name)
     if name not in installed():
         raise InputError(
             f"No installed package offers the method {name!r:.60} under the entry point {GROUP}. Install it, on every "

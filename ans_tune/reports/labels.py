@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog import methods
 from ans_tune.catalog.metrics import metric_named
 from ans_tune.jobs import Params, Value
 from ans_tune.spec.function_study import NO_METHOD, FunctionSpec
@@ -12,7 +12,7 @@ from ans_tune.spec.study import StudySpec
 
 
 def method_label(name: str) -> str:
-    return "Trials" if name == NO_METHOD else METHODS.get(name, name)
+    return "Trials" if name == NO_METHOD else methods.method_label(name)
 
 
 def metric_title(name: str) -> str:

@@ -37,9 +37,7 @@ class Policy:
                 "The data were not uploaded, and are not among those that the server's operator lists with "
                 "--allow-data. Check their path."
             )
-        return spec.model_copy(
-            update={"model_folder": None if spec.model in BACKBONES else str(self.model_folder)}
-        )
+        return spec.model_copy(update={"model_folder": str(self.model_folder) if spec.own_code else None})
 
     def require_allowed_now(self, database: Database, ticket: Ticket) -> None:
         """The operator may have shortened the lists since the study was admitted."""
@@ -56,4 +54,9 @@ class Policy:
             raise InputError(
                 f"The server does not import the {kind} {spec.model}. Its operator can install it, and list it with "
                 f"--allow-{kind}."
+            )
+        if refused := [name for name in spec.plugin_methods if name not in self.models]:
+            raise InputError(
+                f"The server does not import the method {refused[0]}. Its operator can install it, and list it with "
+                "--allow-model."
             )

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.setting import Setting
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.sources.dataset import BUILT_IN
@@ -16,12 +17,18 @@ _TIMES = ("time_limit", "trial_time_limit", "checkpoint_every", "wait_for_worker
 def study_schema() -> dict[str, Any]:
     schema = StudySpec.model_json_schema()
     keys = schema["properties"]
-    del keys["defaults"]
+    del keys["defaults"], keys["plugins"]
     keys["data"] = {"anyOf": [{"type": "string", "examples": list(BUILT_IN)}, keys["data"]]}
     keys["model"]["examples"] = [*BACKBONES, "my_module:build"]
     keys["pruning"] = {"anyOf": [{"type": "boolean"}, *keys["pruning"]["anyOf"]]}
     keys["pack"] = {"anyOf": [{"const": "auto"}, {"type": "integer", "minimum": 1, "maximum": 1024}]}
     keys["space"] = _closed({name: _dimension(setting) for name, setting in SETTINGS.items()})
+    plugin = {"type": "string", "examples": ["my_module:Name"]}
+    keys["space"]["properties"]["method"]["anyOf"] += [
+        plugin,
+        {"type": "array", "items": plugin, "minItems": 1},
+    ]
+    keys["space"]["patternProperties"] = {rf"^(?!({'|'.join(METHODS)})\.)\w+\.\w+$": {}}
     for name in _TIMES:
         keys[name] = {"type": ["number", "string", "null"], "examples": ["90s", "15m", "2h"]}
     own = _function_keys()

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from ans_tune.catalog.plugins import Declaration
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError, suggest
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
@@ -24,6 +25,7 @@ from ans_tune.spec.study import (
     StudySpec,
     built_in_name,
 )
+from ans_tune.spec.study_settings import may_name_a_setting, methods_in
 from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
 from ans_tune.tables.file_kinds import bare_name
 
@@ -33,7 +35,11 @@ _TEXT_KEYS = ("name", "data", "path", "target", "data.name", "data.path", "data.
 _MOST_PROBLEMS = 20
 _LEAST_SECONDS = 30
 _SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "select": Selection}
-_KEYS = [*(key for key in StudySpec.model_fields if key != "defaults"), "function", "function_folder"]
+_STORED_ONLY = {
+    "defaults": "Fixed settings go under `space`.",
+    "plugins": "Name a plugin in `space`, under `method`.",
+}
+_KEYS = [*(key for key in StudySpec.model_fields if key not in _STORED_ONLY), "function", "function_folder"]
 
 
 def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) -> StudySpec:
@@ -56,8 +62,8 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
     _anchor(document, Path())
     if type(document["name"]) in (int, float):
         document["name"] = str(document["name"])
-    if "defaults" in document:
-        raise InputError(f"{label}: defaults: there is no such key. Fixed settings go under `space`.")
+    for key in _STORED_ONLY.keys() & document.keys():
+        raise InputError(f"{label}: {key}: there is no such key. {_STORED_ONLY[key]}")
     for key in (*BUILT_IN_KEYS, "directions") if "function" in document else ():
         if key in document:
             where = "--set" if any(path[0] == key for path in overridden) else text.locate((key,))
@@ -77,6 +83,15 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
     if callable(function):
         given_functions.remember(spec.name, spec.model, function)
     return spec
+
+
+def with_declarations(spec: StudySpec, plugins: dict[str, Declaration]) -> StudySpec:
+    """The study, validated again now that its plugins' settings are known."""
+    try:
+        return StudySpec.model_validate(spec.document() | {"plugins": plugins})
+    except ValidationError as invalid:
+        keys, message = _explain(invalid.errors()[0])
+        raise InputError(": ".join(filter(None, [spec.name, ".".join(map(str, keys)), message]))) from None
 
 
 def read_request(data: Any, *, name: str | None, target: str | None, **keys: Any) -> StudySpec:
@@ -142,17 +157,29 @@ def _as_written(given: Mapping[str, Any]) -> dict[str, Any]:
     written = dict(given)
     if is_in_memory(written.get("data")):
         written["data"] = save_in_cache(written["data"])
-    if callable(build := written.get("model")):
-        module, name = getattr(build, "__module__", "__main__"), getattr(build, "__qualname__", "<")
+
+    def reference(key: str, code: Any) -> Any:
+        if isinstance(code, list | tuple):
+            return [reference(key, one) for one in code]
+        if not callable(code):
+            return code
+        module, name = getattr(code, "__module__", "__main__"), getattr(code, "__qualname__", "<")
         if module == "__main__" or "<" in name:
+            kind = "function" if key == "model" else "class"
             raise InputError(
-                "model: workers must import the function. Put it at the top of a module of its own."
+                f"{key}: workers must import the {kind}. Put it at the top of a module of its own."
             )
-        written["model"] = f"{module}:{name}"
-        written.setdefault("model_folder", given_functions.folder_of(module))
+        written["model_folder"] = written.get("model_folder") or given_functions.folder_of(module)
+        return f"{module}:{name}"
+
+    for key in ("model", "method"):
+        if key in written:
+            written[key] = reference(key, written[key])
+    if "function" not in written and isinstance(space := written.get("space"), Mapping) and "method" in space:
+        written["space"] = {**space, "method": reference("method", space["method"])}
     if callable(function := written.get("function")):
-        reference = written["function"] = given_functions.reference_of(function)
-        written.setdefault("function_folder", given_functions.folder_of(reference.partition(":")[0]))
+        named = written["function"] = given_functions.reference_of(function)
+        written.setdefault("function_folder", given_functions.folder_of(named.partition(":")[0]))
     return written
 
 
@@ -160,7 +187,9 @@ def _anchor(document: dict[str, Any], folder: Path) -> None:
     """Spell `data` as a mapping, and make paths absolute."""
     for key in ("model", "function"):
         home = document.get(f"{key}_folder") or "."
-        if ":" in str(document.get(key)) and isinstance(home, str | os.PathLike):
+        if (":" in str(document.get(key)) or (key == "model" and _has_own_method(document))) and isinstance(
+            home, str | os.PathLike
+        ):
             document[f"{key}_folder"] = os.path.realpath(folder / _expand(home))
     data = document.get("data")
     if isinstance(data, str | os.PathLike):
@@ -172,12 +201,16 @@ def _anchor(document: dict[str, Any], folder: Path) -> None:
             data["path"] = os.path.realpath(folder / _expand(path))
 
 
+def _has_own_method(document: dict[str, Any]) -> bool:
+    return "function" not in document and any(":" in name for name in methods_in(document.get("space")))
+
+
 def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]:
     """Apply one override and return its path. Settings of `space` need no prefix."""
     section, dot, inner = key.partition(".")
     if key in _KEYS:
         document[key] = copy.deepcopy(value)
-        if key in ("model", "function"):
+        if key in ("model", "function") and not _has_own_method(document):
             document.pop(f"{key}_folder", None)
         return (key,)
     if "function" in document:
@@ -191,7 +224,7 @@ def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]
         section, inner = "data", key
     elif not (dot and section in ("space", *_SECTIONS)):
         section, inner = "space", key
-        if key not in SETTINGS:
+        if not may_name_a_setting(key, document.get("space")):
             raise InputError(f"--set {key}: there is no such key. {suggest(key, [*_KEYS, *SETTINGS])}")
     if not isinstance(document.get(section), dict):
         document[section] = DEFAULT_SPACE if section == "space" else {}

@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any
 
 from ans_tune.catalog.setting import Setting
-from ans_tune.catalog.settings import shapes_network
 from ans_tune.errors import suggest
 from ans_tune.jobs import Params, Value
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
@@ -125,16 +124,23 @@ def _check_step(low: float, high: float, step: float, is_integer: bool) -> None:
 
 
 class Space:
-    """The `dimensions` that a study names, and `fixed` values for every other setting of its `table`."""
+    """The `dimensions` that a study names, and `fixed` values for every other setting of its `table`.
+
+    A trial that does not draw a dimension lacks that setting, unless `off` has a value for it.
+    """
 
     def __init__(
-        self, written: Mapping[str, Any], fixed: Params, table: SettingTable = BUILT_IN_SETTINGS
+        self,
+        written: Mapping[str, Any],
+        fixed: Params,
+        table: SettingTable = BUILT_IN_SETTINGS,
+        off: Params | None = None,
     ) -> None:
         order = dict.fromkeys([*table.conditions, *table.names(), *written])
         self.dimensions = {
             name: parse_dimension(name, written[name], table) for name in order if name in written
         }
-        self.fixed, self.table = fixed, table
+        self.fixed, self.table, self._off = fixed, table, off or {}
         self._fixed_conditions = {name: fixed[name] for name in table.conditions if name in fixed}
 
     def draw(self, pick: Callable[[str, Dimension], Value]) -> Params:
@@ -147,11 +153,16 @@ class Space:
 
     def settings(self, params: Params) -> Params:
         """A trial's parameters with every setting that it uses filled in."""
-        return {name: value for name, value in self.fixed.items() if self._uses(name, params)} | params
+        used = {name: value for name, value in self.fixed.items() if self._uses(name, params)}
+        return self._off | used | params
 
     def params_for(self, settings: Params) -> Params | None:
         """The point that trains with exactly these settings, or None if the space holds no such point."""
-        params = {name: settings[name] for name in self.dimensions if name in settings}
+        params = {
+            name: settings[name]
+            for name in self.dimensions
+            if name in settings and self._uses(name, settings)
+        }
         inside = all(value in self.dimensions[name] for name, value in params.items())
         whole = params.keys() == {name for name in self.dimensions if self._uses(name, params)}
         return params if inside and whole and self.settings(params) == settings else None
@@ -166,7 +177,7 @@ class Space:
     def points(self) -> Iterator[Params]:
         """Every point of a finite space, with those that can be stacked next to each other."""
         for conditions, names in self._branches():
-            names.sort(key=lambda name: not shapes_network(name))
+            names.sort(key=lambda name: self.table.setting(name).per_member)
             for values in itertools.product(*(self.dimensions[name].values or () for name in names)):
                 yield conditions | dict(zip(names, values, strict=True))
 

@@ -20,6 +20,7 @@ from pydantic import (
 from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.metrics import MAXIMISED, MINIMISED, SCORES, Metric, metric_named
+from ans_tune.catalog.plugins import Declaration, installed
 from ans_tune.catalog.settings import SETTINGS, SGD_LEARNING_RATE
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, suggest
@@ -27,6 +28,7 @@ from ans_tune.jobs import Params
 from ans_tune.limits import LARGEST_SIDE
 from ans_tune.sources.dataset import BUILT_IN
 from ans_tune.spec.space import Space, parse_dimension
+from ans_tune.spec.study_settings import StudySettings
 
 MOST_TRIALS = 1_000_000
 MOST_EPOCHS = 100_000
@@ -202,6 +204,8 @@ class StudySpec(_Section):
     select: Selection = Selection()
     seed: int = Field(0, ge=0, lt=2**32)
     precision: Annotated[Literal["auto", "float32", "float64"], _any_case] = "auto"
+    plugins: dict[str, Declaration] = Field({}, exclude=True)
+    """The settings that each plugin method declares. They are stored, so that reading a study imports none."""
     space: dict[str, Any] = Field(DEFAULT_SPACE, validate_default=True)
 
     time_limit: Annotated[Seconds, Field(gt=0)] | None = None
@@ -250,17 +254,21 @@ class StudySpec(_Section):
     @field_validator("space")
     @classmethod
     def _valid_space(cls, written: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        space = {}
-        for name, value in written.items():
-            try:
-                space[name] = parse_dimension(name, value).spell()
-            except ValueError as error:
-                raise SettingError(name, str(error)) from None
+        named = [
+            one for one in (*METHODS, *installed()) if any(name.startswith(f"{one}.") for name in written)
+        ]
+        if named and "method" not in written:
+            written = written | {"method": named}
+        space, name = {}, "method"
+        try:
+            table = StudySettings(written, info.data.get("plugins", {}))
+            for name, value in written.items():
+                space[name] = parse_dimension(name, value, table).spell()
+                table.require_use(name, info.data.get("model"))
+        except ValueError as error:
+            raise SettingError(name, str(error)) from None
         if info.data.get("search", "grid") != "grid" and isinstance(space.get("seed"), list | dict):
             raise SettingError("seed", "a sampler must not optimise the seed. Repeats need `search: grid`.")
-        named = [method for method in METHODS if any(name.startswith(f"{method}.") for name in space)]
-        if named and "method" not in space:
-            space["method"] = parse_dimension("method", named).spell()
         return space
 
     @model_validator(mode="after")
@@ -356,12 +364,31 @@ class StudySpec(_Section):
 
     @cached_property
     def search_space(self) -> Space:
-        fixed = {name: one.unstated if self.defaults else one.default for name, one in SETTINGS.items()}
+        table = StudySettings(self.space, self.plugins)
+        known = SETTINGS | table.declared
+        fixed = {name: one.unstated if self.defaults else one.default for name, one in known.items()}
         fixed["seed"] = self.seed
         if self.space.get("optimizer") == "sgd":
             fixed["lr"] = SGD_LEARNING_RATE
         fixed |= self.defaults
-        return Space(self.space, {name: value for name, value in fixed.items() if name not in self.space})
+        fixed = {name: value for name, value in fixed.items() if name not in self.space}
+        return Space(self.space, fixed, table, off=dict.fromkeys(table.baselines_as_methods, 0.0))
+
+    @property
+    def plugin_methods(self) -> list[str]:
+        return table.plugins if isinstance(table := self.search_space.table, StudySettings) else []
+
+    @property
+    def own_code(self) -> list[str]:
+        """All that training imports from outside this package."""
+        return [*[self.model] * (self.model not in BACKBONES), *self.plugin_methods]
+
+    @property
+    def is_stored(self) -> bool:
+        return "defaults" in self.model_fields_set
+
+    def to_store(self) -> dict[str, Any]:
+        return self.document() | ({"plugins": self.plugins} if self.plugins else {})
 
     @property
     def rungs(self) -> list[int]:

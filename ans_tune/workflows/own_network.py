@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ans_tune.catalog.settings import builder_keywords
 from ans_tune.errors import InputError
 from ans_tune.jobs import Code
 from ans_tune.models import user_code
@@ -38,7 +39,8 @@ class OwnNetwork:
 def examine(spec: StudySpec, shape: tuple[int, ...]) -> OwnNetwork:
     """Raises InputError if the function fails at every size."""
     sizes, most = _sizes(spec), machine_memory() // LEAST_BYTES_A_WEIGHT
-    found = survey(spec.model, spec.model_folder or "", shape, [*sizes, _FINGERPRINTED], most)
+    keywords = builder_keywords(next(extreme_settings(spec.search_space)))
+    found = survey(spec.model, spec.model_folder or "", shape, [*sizes, _FINGERPRINTED], most, keywords)
     sketches = {size: sketch for size in sizes if isinstance(sketch := found[size], Sketch)}
     failures = [
         f"The model {spec.model} fails on inputs of shape {shape} at width {size[0]} and layers {size[1]} "

@@ -19,6 +19,7 @@ from ans_tune.tables.reading_version import READING
 from ans_tune.workflows.idle_settings import idle_settings
 from ans_tune.workflows.memory import Need, extreme_settings, machine_memory, need_of
 from ans_tune.workflows.own_function import FunctionInputs, load_function
+from ans_tune.workflows.plugins import declare_plugins, plugin_code, plugin_notices
 
 if TYPE_CHECKING:
     from ans_tune.workflows.own_network import OwnNetwork
@@ -37,7 +38,7 @@ class StudyInputs:
 
     @property
     def code(self) -> Code:
-        return self.network.code if self.network else ()
+        return tuple(dict([*(self.network.code if self.network else ()), *plugin_code(self.spec)]).items())
 
     @property
     def for_trainer(self) -> Dataset:
@@ -48,6 +49,7 @@ class StudyInputs:
         return [
             *self.dataset.origin.notes,
             *(own.notices if own else []),
+            *plugin_notices(self.spec, self.data),
             *idle_settings(self.spec, own.ignores if own else lambda _: False),
         ]
 
@@ -62,7 +64,7 @@ class StudyInputs:
             name: value
             for name, value in space.fixed.items()
             if space.uses_together(name)
-            and spec.model in (SETTINGS[name].backbones or [spec.model])
+            and spec.model in (space.table.setting(name).backbones or [spec.model])
             and (name != "anchor" or spec.data.tasks)
         }
 
@@ -102,13 +104,14 @@ def reload_inputs(entry: Entry) -> StudyInputs:
 
 def inputs_of(spec: StudySpec, dataset: Dataset) -> StudyInputs:
     data = dataset.summarise()
-    spec = spec.for_task(data.task)
+    spec = declare_plugins(spec).for_task(data.task)
     _check_fit(spec, dataset.shape)
     if spec.model in BACKBONES:
         return StudyInputs(spec, dataset, data)
+    from ans_tune.workflows.builder_checks import checked_further
     from ans_tune.workflows.own_network import examine
 
-    network = examine(spec, dataset.shape)
+    network = checked_further(examine(spec, dataset.shape), spec, data)
     return StudyInputs(spec, dataset, replace(data, network=network.fingerprint), network)
 
 
@@ -135,6 +138,11 @@ def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
     for name, setting in SETTINGS.items():
         if (models := setting.backbones) and spec.space.get(name) and spec.model not in models:
             raise InputError(f"`{name}` is for the model {' or '.join(models)}. Leave it out.")
+    for name in ("label_smoothing", "focal"):
+        if spec.space.get(name) and spec.task == "regression":
+            raise InputError(
+                f"`{name}` is for classes, and this is a regression. Leave it out; `mixup` suits both."
+            )
     if spec.space.get("anchor") and not spec.data.tasks:
         raise InputError("`anchor` is for continual learning. Leave it out, or give `data.tasks`.")
 

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_study
@@ -11,6 +10,7 @@ from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.search import function_confirmation
 from ans_tune.search.confirmation import recall
 from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.workflows.plugins import code_of
 
 
 def read_figures(database: Database, name: str, model: str | None = None) -> StudyFigures:
@@ -24,10 +24,10 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
     figures = StudyFigures(study, recall(study, read_confirmations(database, entry)))
     if not (best := figures.findings.best):
         return figures
-    if model is None and entry.spec.model not in BACKBONES:
+    if not set(needed := code_of(entry.spec, best.params)) <= set((model or "").split(",")):
         obstacle = (
-            f"It needs the code of {entry.spec.model}, and reading a study runs none. If you trust that code, "
-            f"run the report from its folder with --model {entry.spec.model}."
+            f"It needs the code of {' and '.join(needed)}, and reading a study runs none. If you trust that code, "
+            f"run the report from its folder with --model {','.join(needed)}."
         )
         return replace(figures, obstacle=obstacle)
     from ans_tune.workflows.inspecting import inspect_trial
@@ -40,8 +40,9 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
 
 def _with_callers_model(entry: Entry, model: str) -> Entry:
     """The stored folder is not searched either: it could hold other code under the same name."""
-    if model != entry.spec.model:
+    if not set(model.split(",")) <= {entry.spec.model, *entry.spec.own_code}:
         raise InputError(
-            f"The model of '{entry.spec.name}' is {entry.spec.model}, not {model}. Correct --model, or leave it out."
+            f"The model of '{entry.spec.name}' is {','.join(entry.spec.own_code) or entry.spec.model}, not {model}. "
+            "Correct --model, or leave it out."
         )
     return replace(entry, spec=entry.spec.model_copy(update={"model_folder": str(Path.cwd())}))

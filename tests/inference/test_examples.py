@@ -31,3 +31,9 @@ def test_own_network(example):
 
 def test_own_tensors(example):
     assert float(example("own_tensors.py").splitlines()[1].split()[1]) == pytest.approx(0.84, abs=0.15)
+
+
+def test_a_regulariser_in_one_file_is_searched_beside_ans(example):
+    example("jitter.py")
+    accuracy = ans_tune.frame("jitter").groupby("method")["accuracy"].max()
+    assert list(accuracy.index) == ["ans", "jitter:Jitter"] and accuracy.min() > 0.9
