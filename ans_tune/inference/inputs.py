@@ -18,7 +18,7 @@ from ans_tune.sources.in_memory import as_array
 from ans_tune.sources.reading import is_table
 from ans_tune.tables.columns import encode, is_far_outside
 from ans_tune.tables.file_kinds import SPELLED
-from ans_tune.tables.table import Table, table_of
+from ans_tune.tables.table import Table, exact_frame, table_of
 from ans_tune.tables.table_file import read_table
 
 _BRIGHTER_THAN_ONE = 2
@@ -72,7 +72,7 @@ def _frame_of(data: Any) -> pd.DataFrame:
     """From one row as a dict or a Series, a list of such, or a dict of columns."""
     if isinstance(data, Mapping) and data and all(map(pd.api.types.is_list_like, data.values())):
         try:
-            return pd.DataFrame(dict(data))
+            return exact_frame(dict(data))
         except (TypeError, ValueError) as error:
             raise InputError(f"A dict must hold one row, or columns of one length ({error}).") from None
     rows = data if isinstance(data, list | tuple) else [data]
@@ -80,7 +80,7 @@ def _frame_of(data: Any) -> pd.DataFrame:
         raise InputError(
             f"The model was trained on a table. Give a {SPELLED} file, a DataFrame, a dict or a list of dicts."
         )
-    return pd.DataFrame([dict(row) for row in rows])
+    return exact_frame([dict(row) for row in rows])
 
 
 def _images(path: Path, interface: Interface) -> Inputs:

@@ -13,8 +13,9 @@ from ans_tune.errors import InputError, named
 from ans_tune.limits import check_size
 from ans_tune.tables import cells
 from ans_tune.tables.categories import category_indices
-from ans_tune.tables.dates import YEAR_LAST, date_style, days
-from ans_tune.tables.numbers import number_style, numbers, plain_numbers
+from ans_tune.tables.dates import SHORT_YEAR, YEAR_LAST, date_style, days
+from ans_tune.tables.numbers import are_grades, number_style, numbers, plain_numbers
+from ans_tune.tables.reading_version import FIRST_READING
 from ans_tune.tables.table import Table
 
 Column = dict[str, Any]
@@ -28,6 +29,7 @@ _COUNTER_NAME = re.compile(r"(?i:.*(id|number|num|no|nr))")
 _BOUND = 6.0
 # How many times the width of its training range a value may lie outside it, before a note says so.
 _FAR = 10
+_TELLING_ROWS = 20
 _EMPTY = "Empty in every row"
 
 
@@ -109,7 +111,7 @@ def _fit(
 ) -> tuple[Column | None, list[str]]:
     """How cells are written is told from the `whole` column. All else comes from the training `rows`."""
     own = pd.Series(whole.array.take(rows), name=whole.name, copy=False)
-    for kind in ("number", "date") if cells.may_be_values(own) else ():
+    for kind in ("number", "date") if cells.may_be_values(own) and not are_grades(whole, table) else ():
         style: Column = marks if kind == "number" else date_style(whole, table)
         values = numbers(own, table, style) if kind == "number" else days(own, table, style or None)
         known = values[~np.isnan(values)]
@@ -125,6 +127,11 @@ def _fit(
     if len(counts) < 2:
         return None, ["Left out, as the same in every training row"]
     common = counts[counts > 1].index[:MOST_CATEGORIES].tolist()
+    if table.reading > FIRST_READING and 2 * counts[counts.index.str.fullmatch(SHORT_YEAR)].sum() > filled:
+        return None, [
+            "Left out, as versions, or dates whose two-digit years leave the order or the century open. Write dates "
+            "as 2024-01-31"
+        ]
     if 2 * counts[counts.index.str.fullmatch(YEAR_LAST)].sum() > filled:
         return None, ["Left out, as dates whose day and month could be either. Write them as 2024-01-31"]
     if 2 * (counts == 1).sum() > filled:
@@ -174,15 +181,27 @@ def _encode_numbers(own: pd.Series, table: Table, column: Column, block: NDArray
     if len(strays) > (~empty).sum():
         raise InputError(
             f"The column '{own.name}' of {table.label} should hold {column['kind']}s, not {strays[0]!r:.60}."
+            + " Write them with the whole year, as 2024-01-31." * (column["kind"] == "date")
         )
     if empty.all():
         return [_EMPTY]
     remarks = [
         f"Cells that are no {column['kind']}, such as {one!r:.40}, count as empty" for one in strays[:1]
     ]
-    if column.get("range") and is_far_outside(np.nanmin(values), np.nanmax(values), *column["range"]):
+    if column.get("range") and (
+        is_far_outside(np.nanmin(values), np.nanmax(values), *column["range"])
+        or (column["kind"] == "number" and _are_far_smaller(values[~empty], column))
+    ):
         remarks.append("Values lie far outside those of the training rows; check their unit")
     return remarks
+
+
+def _are_far_smaller(values: NDArray[np.float64], column: Column) -> bool:
+    """A range that reaches zero allows any small value, so there only many of them tell."""
+    sizes, (low, high) = _FAR * np.abs(values[values != 0]), column["range"]
+    if len(sizes) >= _TELLING_ROWS and sizes.max() < abs(column["mean"]):
+        return True
+    return bool(2 * (sizes < max(low, -high)).sum() > len(sizes))
 
 
 def _encode_categories(own: pd.Series, table: Table, column: Column, block: NDArray[np.float32]) -> list[str]:

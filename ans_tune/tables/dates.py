@@ -13,9 +13,12 @@ from ans_tune.tables.reading_version import FIRST_READING
 from ans_tune.tables.table import Table
 
 YEAR_LAST = r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?( .*)?"
+SHORT_YEAR = r"\d\d?[./ -](\d\d?|[A-Za-z]{3,9})[./ -]\d\d( .*)?"
 _ISO = r"\d{4}-\d\d-\d\d([T ].*)?"
-# A short year counts only where the cell can be neither a version, as 1.2.10 can, nor have its year first.
-_NUMBERED = r"\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d"
+# Between points, a short year needs a padded day and then a month: 1.2.10 and 10.14.06 are versions.
+_NUMBERED = r"\d\d?[./-]\d\d?[./-]\d{4}|\d\d?/\d\d?/\d\d|\d\d\.(?:0\d|1[0-2])\.\d\d"
+# Such a year is as likely a birth in one century as a due date in the next.
+_OPEN_CENTURY = r".*\D([45]\d|6[0-8])"
 _NAMED = r"\d\d?\.?[ /-][a-z]{3,9}\.?,?[ /-]\d\d(?:\d\d)?|[a-z]{3,9}\.? \d\d?,? \d{4}"
 _DATE = (
     rf"(?i)^(?:(?P<numbered>{_NUMBERED})|(?P<clear>\d{{4}}[./-]\d\d?[./-]\d\d?|{_NAMED}))"
@@ -39,8 +42,8 @@ def days(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None) -
         day_first = (_order(parts["numbered"]) or style or {}).get("day_first")
         if style is not None and day_first is None and len(open_ := parts["numbered"].dropna()):
             raise InputError(
-                f"In the column '{own.name}' of {table.label}, the day and the month of {open_.iloc[0]} could be "
-                "either. Write dates as 2024-01-31."
+                f"In the column '{own.name}' of {table.label}, the day, month and year of {open_.iloc[0]} "
+                "could be either way round. Write dates as 2024-01-31."
             )
         values[parts.index] = _iso_days(_as_iso(parts, day_first))
     return values[places]
@@ -73,6 +76,9 @@ def _order(numbered: pd.Series) -> dict[str, bool]:
     day_first, month_first = (_midnights(numbered, _formats(order)).notna() for order in (True, False))
     for_day, for_month = (day_first & ~month_first).sum(), (month_first & ~day_first).sum()
     settled = min(for_day, for_month) < _MOST_SLIPS * (for_day + for_month)
+    # 24/03/07 may also have its year first.
+    year_first, year_last = _midnights(numbered, ("%y-%m-%d",)).notna(), day_first | month_first
+    settled &= (year_last & ~year_first).sum() > (year_first & ~year_last).sum()
     return {"day_first": bool(for_day > for_month)} if settled else {}
 
 
@@ -95,6 +101,8 @@ def _as_iso(parts: pd.DataFrame, day_first: bool | None) -> pd.Series:
     date = _midnights(parts["clear"], _CLEAR_FORMATS).fillna(
         _midnights(parts["numbered"], _formats(day_first))
     )
+    written = parts["clear"].fillna(parts["numbered"])
+    date = date.mask(written.str.fullmatch(_OPEN_CENTURY))
     hour, half = parts["hour"].fillna("0").astype(int), parts["half"].str.lower()
     hour = hour.mask(half.notna(), hour % 12 + 12 * (half == "pm")).astype("str").str.zfill(2)
     return date + "T" + hour + parts["rest"].fillna(":00") + parts["offset"].fillna("Z")

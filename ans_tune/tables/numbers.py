@@ -21,6 +21,9 @@ _SPACE = "[ \u00a0\u202f']"
 _SPACED = rf"[-+]?\d{{1,3}}({_SPACE}\d{{3}})+([.,]\d+)?"
 _USUAL_GAPS = pyarrow.array(["", "?", "NA", "N/A", "null", "NULL"])
 _FIRST_CELLS = 50
+_CLOCK = r"\d+:[0-5]\d:[0-5]\d(\.\d+)?"
+_DURATION = rf"-?\d+ days?(,? \+?{_CLOCK})?|-?{_CLOCK}"
+_MOST_GRADES = 20
 
 
 def numbers(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None) -> NDArray[np.float64]:
@@ -33,8 +36,21 @@ def numbers(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None
         places, spellings = _spellings(text, table)
         if _may_have_marks(spellings, table, style or {}):
             spellings = respelled(spellings, _decimal_mark(spellings, table, style or {}))
-        values = _cast(cells.as_arrow(spellings.where(spellings.str.fullmatch(PLAIN))))[places]
+        are_plain, are_spans = spellings.str.fullmatch(PLAIN), spellings.str.fullmatch(_DURATION)
+        if table.reading > FIRST_READING and are_spans.sum() > are_plain.sum():
+            values = _seconds(spellings.where(are_spans))[places]
+        else:
+            values = _cast(cells.as_arrow(spellings.where(are_plain)))[places]
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def are_grades(own: pd.Series, table: Table) -> bool:
+    """Whether a few whole numbers such as 2- or (2) are names, and no negative amounts."""
+    if cells.is_numeric(own) or table.reading == FIRST_READING:
+        return False
+    names = pd.Series(cells.words(own).unique())
+    whole = names.str.fullmatch(r"\d+[-+]?|\(\d+\)") | cells.blank(names)
+    return bool(len(names) <= _MOST_GRADES and whole.all() and names.str.contains(r"\d[-)]").any())
 
 
 def number_style(own: pd.Series, table: Table) -> dict[str, str]:
@@ -76,6 +92,12 @@ def _cast(text: pyarrow.Array) -> NDArray[np.float64]:
     return np.asarray(text.cast(pyarrow.float64()))
 
 
+def _seconds(spans: pd.Series) -> NDArray[np.float64]:
+    # Python writes an hour less than nothing as "-1 day, 23:00:00", where pandas needs a plus.
+    signed = spans.str.replace(r"^(-\d+ days?), ", r"\1 +", regex=True)
+    return np.asarray(pd.to_timedelta(signed, errors="coerce").dt.total_seconds(), np.float64)
+
+
 def _spellings(text: pd.Series, table: Table) -> tuple[NDArray[np.intp], pd.Series]:
     """Each cell's place among the different ones, and those without units or spaces, and with any sign in front."""
     places, different = pd.factorize(text)
@@ -101,7 +123,21 @@ def _decimal_mark(text: pd.Series, table: Table, style: Mapping[str, Any]) -> st
         for role in ("decimal_mark", "thousands_mark")
         if (mark := style.get(role)) and cells.holds(either, mark)
     }
-    marks = decimal_marks(text) or as_trained or table.decimal_marks
+    proven = decimal_marks(text)
+    # Decimal commas stay so in a file of points, where a program has passed the column on as text.
+    passed_on = style.get("decimal_mark") == "," and not cells.holds(either, ".")
+    if (
+        as_trained
+        and not (proven or passed_on)
+        and table.decimal_marks
+        and not as_trained & table.decimal_marks
+    ):
+        raise InputError(
+            f"In the column '{text.name}' of {table.label}, {either.iloc[0]} may have decimals or thousands: the "
+            f"decimal mark was '{min(as_trained)}' in training, and is '{min(table.decimal_marks)}' in other columns "
+            "here. Write the column with no mark between thousands, and not with exactly three decimals."
+        )
+    marks = proven or as_trained or table.decimal_marks
     doubtful = either[either.str.contains(",", regex=False)]
     if len(marks) == 1:
         return min(marks)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from ans_tune.tables.number_marks import decimal_marks
 from ans_tune.tables.reading_version import FIRST_READING, READING
 
 _SAMPLE_ROWS = 10_000
+_OF_TIME = ("date", "time", "period")
 _SEVERAL_VALUES = (list, tuple, set, dict, np.ndarray, bytes, complex, pd.Interval)
 
 
@@ -69,6 +71,15 @@ def table_of(
     return Table(frame, label, separator, reading)
 
 
+def exact_frame(data: Any) -> pd.DataFrame:
+    """Of rows or columns. pandas makes floats of whole numbers beside a gap, which would merge large ones."""
+    frame = pd.DataFrame(data)
+    floats = frame.select_dtypes("float64")
+    if len(large := floats.columns[(floats.abs() >= 2**53).any()]):
+        frame[large] = pd.DataFrame(data, dtype=object)[large]
+    return frame
+
+
 def among(names: list[str], wanted: Collection[str] | None) -> list[str]:
     folded = {name.strip().casefold() for name in wanted or ()}
     return [name for name in names if wanted is None or name.strip().casefold() in folded]
@@ -82,15 +93,15 @@ def unfit_column(name: object, label: object) -> InputError:
 
 
 def _usable(own: pd.Series, label: str, reading: int) -> pd.Series:
-    """Numbers, booleans, timestamps and categories keep their type, durations become seconds, and the rest text."""
+    """Numbers, booleans, timestamps and categories keep their type. The rest become text, as in a CSV file."""
+    if reading > FIRST_READING and isinstance(own.dtype, pd.CategoricalDtype):
+        categories = own.cat.categories
+        own = own.astype(categories.dtype) if categories.inferred_type.startswith(_OF_TIME) else own
     if own.dtype.kind in "iufbM" or isinstance(own.dtype, pd.CategoricalDtype):
         return own
-    if reading > FIRST_READING and not isinstance(own.dtype, pd.StringDtype):
-        values = own if own.dtype.kind == "m" else own.astype(object)
+    if reading > FIRST_READING and own.dtype.kind != "m" and not isinstance(own.dtype, pd.StringDtype):
+        values = own.astype(object)
         kind = pd.api.types.infer_dtype(values.dropna())
-        if own.dtype.kind == "m" or kind in ("timedelta", "time"):
-            spans = pd.to_timedelta(values.astype("str") if kind == "time" else values, errors="coerce")
-            return spans.astype("timedelta64[us]").dt.total_seconds()
         if kind == "period":
             own = values.map(lambda period: period.start_time, na_action="ignore")
         elif kind != "string" and any(isinstance(value, _SEVERAL_VALUES) for value in values):

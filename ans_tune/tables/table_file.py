@@ -15,7 +15,7 @@ from ans_tune.errors import InputError, named
 from ans_tune.limits import MOST_BYTES, MOST_COLUMNS, MOST_ROWS, check_limit, check_size
 from ans_tune.tables.file_kinds import table_suffix
 from ans_tune.tables.reading_version import FIRST_READING, READING
-from ans_tune.tables.table import Table, among, table_of, unfit_column
+from ans_tune.tables.table import Table, among, exact_frame, table_of, unfit_column
 from ans_tune.tables.text_file import opened, read_text
 
 
@@ -69,7 +69,10 @@ def _read_parquet(
     unfit = [field.name for field in schema if field.type.num_fields or "binary" in str(field.type)]
     if refused := among([name for name in unfit if name not in index], wanted):
         raise unfit_column(refused[0], path)
-    frame = file.read().drop_columns(list({*unfit, *index, *unnamed})).to_pandas(ignore_metadata=True)
+    # As floats, which they would be beside a gap, large whole numbers merge.
+    exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
+    kept = file.read().drop_columns(list({*unfit, *index, *unnamed}))
+    frame = kept.to_pandas(ignore_metadata=True, types_mapper=exact.get if reading > FIRST_READING else None)
     for column in saved.get("columns", []):
         # Parquet keeps the type of categories only for text. pandas notes the rest beside it.
         name, kind = column.get("field_name"), str(column.get("numpy_type"))
@@ -96,4 +99,4 @@ def _read_json_lines(path: Path) -> pd.DataFrame:
     names = dict.fromkeys(name for record in records for name in record)
     _check_shape(len(records), len(names), path)
     check_size(8 * len(records) * len(names), path, "Use a part of it.")
-    return pd.DataFrame(records, columns=list(names))
+    return exact_frame(records)

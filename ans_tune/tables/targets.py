@@ -57,9 +57,10 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
         )
         return Targets(values, labelled, [], notes)
 
-    # As numbers, 007 would be renamed, and 1.10 merged with 1.1.
+    # As numbers, 007, 2-, (2) and 8:00:00 would be renamed, and 1.10 merged with 1.1.
     spellings = pd.Series(text[labelled].unique()).str.replace(r"[.,]0+$", "", regex=True).drop_duplicates()
     as_text = len(stray) or len(spellings) > len(distinct) or spellings.str.fullmatch(r"0\d+|\d{16,}").any()
+    as_text = as_text or spellings.str.contains(r"[):]|\d ?-\W*$|day").any()
     codes, found = pd.factorize(text.where(labelled) if as_text else pd.Series(values), sort=True)
     cure = "Name another target, or give --task regression."
     check_limit(len(found), MOST_CLASSES, "classes", f"The target '{name}'", cure)

@@ -87,7 +87,7 @@ def test_a_column_is_used_as_what_it_is_or_refused_by_name(
             return tmp_path / "t.parquet", trained(tmp_path / "t.parquet")
         return (path := save_in_cache(frame)["path"]), trained(path)
 
-    kind = "category" if dtype == "category" else KINDS.get(maker)
+    kind = "category" if dtype == "category" and maker != "moment" else KINDS.get(maker)
     if not kind or (maker == "period" and dtype is object):
         with pytest.raises(InputError, match="odd"):
             train()

@@ -1,5 +1,7 @@
 """What a column's cells are read as in training, and that prediction reads them the same way."""
 
+import datetime as dt
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +21,8 @@ def days(*dates):
         (["1,25", "2,5"], ";", "1.250", ",", "1", 1.25),
         (["1,250", "2,500"], ",", "1,250", ";", "1", 1250),
         (["1.250,5", "2.500"], ";", "1.250", ",", "1", 1250),
+        (["1.250,5", "2.500"], ";", "1.250", ";", "0,5", 1250),
+        (["1.250,5", "2.500"], ";", "2.1250", ",", "0.5", 2.125),
         (["1.250,5", "2.500"], ";", "1250.5", ",", "1", 1250.5),
         (["1.25", "2.5"], ",", "1,250", ";", "1", 1.25),
         (["1250.5", "2500"], ",", "1.250", ";", "0,5", 1250),
@@ -28,7 +32,59 @@ def test_a_mark_means_at_prediction_what_it_did_in_training(
     trained, column_file, cells, sep, new, new_sep, beside, value
 ):
     model = trained(column_file(cells, 15, sep))
-    assert model.values(column_file([new], 1, new_sep, beside)) == pytest.approx([value])
+    assert model.values(column_file([new], 1, new_sep, beside)) == pytest.approx([value], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("cells", "sep", "new", "new_sep", "beside"),
+    [
+        (["1.250,5", "2,5"], ";", "2.125", ",", "0.5"),
+        (["1,250.5", "2.5"], ",", "2,125", ";", "0,5"),
+        (["1,250.5", "2.5"], ",", "2.125", ";", "0,5"),
+    ],
+)
+def test_a_cell_is_refused_if_its_file_contradicts_the_trained_mark(
+    trained, column_file, cells, sep, new, new_sep, beside
+):
+    model = trained(column_file(cells, 15, sep))
+    with pytest.raises(InputError, match=f"'a'.*{new} may have decimals or thousands"):
+        model.encode(column_file([new], 1, new_sep, beside))
+
+
+@pytest.mark.parametrize("names", [["1", "1-", "2", "2-"], ["0-", "10-", "20-"], ["(1)", "(2)", "1"]])
+def test_grades_keep_their_names(trained, tmp_path, names):
+    pd.DataFrame({"a": names * 15, "y": names * 15}).to_csv(tmp_path / "t.csv", index=False)
+    model = trained(tmp_path / "t.csv")
+    assert model.interface.classes == sorted(model.columns["a"]["categories"]) == sorted(names)
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        ([dt.time(1, 30), dt.time(9, 15, 0, 500_000)], [5400, 33_300.5]),
+        ([dt.timedelta(hours=-1), dt.timedelta(hours=30)], [-3600, 108_000]),
+        ([dt.timedelta(1), dt.timedelta(2)], [86_400, 172_800]),
+    ],
+)
+def test_times_and_durations_are_seconds_by_every_route(trained, tmp_path, cells, seconds):
+    frame = pd.DataFrame({"a": cells * 15, "y": ["p", "q", "q"] * 10})
+    frame.to_csv(text := tmp_path / "t.csv", index=False)
+    frame.to_parquet(typed := tmp_path / "t.parquet")
+    for model in map(trained, (text, typed)):
+        for data in (text, typed, frame, frame.astype("category"), {"a": list(map(str, cells))}):
+            assert model.values(data)[:2] == pytest.approx(seconds, abs=0.1)
+
+
+def test_large_whole_numbers_stay_apart_beside_a_gap(trained, column_file, tmp_path):
+    codes = [10**17 + 1, 10**17 + 2, None]
+    frame = pd.DataFrame({"a": [1, 2, 3] * 15, "y": pd.array(codes * 15)})
+    frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    frame.to_parquet(tmp_path / "t.parquet")
+    for name in ("t.jsonl", "t.parquet"):
+        assert trained(tmp_path / name).interface.classes == list(map(str, codes[:2]))
+    model = trained(column_file([*codes[:2], "A"], 15))
+    for data in ({"a": codes}, [{"a": codes[0]}, {"a": codes[1]}, {}]):
+        assert model.encode(data).sum(1).tolist() == [1, 1, 0]
 
 
 def test_marks_are_kept_for_a_dataframe_of_text(trained, column_file):
@@ -56,6 +112,7 @@ def test_negative_amounts_are_numbers(trained, column_file, cells, values):
         (["2023/3/7", "2023.12.1"], ["2023-03-07", "2023-12-01"]),
         (["27/12/2021", "1/2/2022"], ["2021-12-27", "2022-02-01"]),
         (["12/27/21", "1/2/22"], ["2021-12-27", "2022-01-02"]),
+        (["27.12.99", "24.03.07"], ["1999-12-27", "2007-03-24"]),
         (["27.12.2021 6:00", "28.12.2021 18:00:30"], ["2021-12-27 06:00", "2021-12-28 18:00:30"]),
         (["12/27/2021 12:30 AM", "12/27/2021 1:30:00 pm"], ["2021-12-27 00:30", "2021-12-27 13:30"]),
         (["2021-12-27 10:00:00 UTC", "2021-12-27 10:00 GMT+02"], ["2021-12-27 10:00", "2021-12-27 08:00"]),
@@ -81,6 +138,18 @@ def test_dates_whose_order_is_open_are_never_guessed(trained, column_file, cells
     assert "could be either" in trained(column_file(cells, 15, beside=range(30))).training_notes
     with pytest.raises(InputError, match=f"'a'.*{cells[0]} could be either"):
         trained(column_file(["2021-01-02", "2021-03-04"], 15)).encode(column_file(cells))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["24/03/07", "23/11/25"], ["27/12/68", "27/12/69"], ["1-Feb-68", "1-Feb-69"], ["10.14.06", "10.15.07"]],
+)
+def test_short_years_that_leave_the_date_open_are_never_guessed(trained, column_file, cells):
+    model = trained(column_file(cells, 15, beside=range(30)))
+    assert "a" not in model.columns
+    assert "two-digit years" in model.training_notes
+    with pytest.raises(InputError, match=r"'a'.*2024-01-31"):
+        trained(column_file(["2021-01-02", "2021-03-04"], 15)).encode(column_file(cells[:1]))
 
 
 def test_versions_are_no_dates(trained, column_file):
@@ -114,6 +183,10 @@ def test_codes_that_only_their_zeros_tell_apart_must_be_text(trained, column_fil
         (["x", "y"], ["", ""], "Empty in every row: 'a'."),
         (["18", "80"], ["1800", "8000"], "far outside those of the training rows; check their unit: 'a'."),
         (["18", "80"], ["0", "120"], None),
+        (["1250", "2500"], ["1.25"], "check their unit: 'a'."),
+        (["5%", "40%"], ["0.05", "0.12"], "check their unit: 'a'."),
+        (["0%", "90%"], ["0.05", "0.9"] * 10, "check their unit: 'a'."),
+        (["0%", "90%"], ["0.05"], None),
     ],
 )
 def test_an_empty_or_far_column_is_named_at_prediction(trained, column_file, cells, new, note):
