@@ -7,6 +7,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from ans_tune.api.places import file_name, remote
+from ans_tune.errors import InputError
 from ans_tune.inference.destination import check_destination
 from ans_tune.ledger.database import Database
 from ans_tune.records import Confirmation, Progress
@@ -93,6 +94,11 @@ def auto(
     asked = reader.read_request(data, name=name, target=target, task=task, seed=seed, time_limit=time)
     folder = Path(output or f"{file_name(asked.name)}-model").expanduser()
     if client := remote(server, storage, workers=workers, address=address, artifacts=artifacts):
+        for key in ("image_size", "split", "limit", "tasks"):
+            if getattr(asked.data, key) is not None:
+                raise InputError(
+                    f"`auto` on a server takes no `data.{key}`. Leave it out, or write a study and `submit` it."
+                )
         check_destination(folder, onnx=False)
         status = client.acknowledge(client.submit_auto(asked, onnx=onnx), on_progress)
         client.follow(status, on_progress, to_the_end=True)
