@@ -1,5 +1,6 @@
 # Label smoothing, mixup and focal loss beside the four methods. `confirm` tests each before and after scaling.
 data: {name: fashion-mnist, limit: 7500}
+task: classification
 search: random
 equal_budget: true
 trials: 56

@@ -76,7 +76,8 @@ def predict(
         str | None, option("--output", "-o", metavar="FILE.csv", help="Default: standard output.")
     ] = None,
     model: Annotated[
-        str | None, option(metavar="MODULE:FUNCTION", help="Your own network, if it has one.")
+        str | None,
+        option(metavar="MODULE:NAME", help="Your own network and methods, if any, with commas between."),
     ] = None,
 ) -> None:
     """Predict with an exported model."""

@@ -11,7 +11,8 @@ import ans_tune
 from ans_tune.cli.options import AsJson, Host, Name, Port, Server, Storage, option, study_names, values_of
 
 OwnModel = Annotated[
-    str | None, option(metavar="MODULE:FUNCTION", help="Import your own network, to draw its reliability.")
+    str | None,
+    option(metavar="MODULE:NAME", help="Import your own network or method, to draw its reliability."),
 ]
 
 

@@ -40,7 +40,7 @@ def serve(
         list[str] | None, option(metavar="PATH", help="A file or folder that studies may read.")
     ] = None,
     allow_model: Annotated[
-        list[str] | None, option(metavar="MODULE:FUNCTION", help="A network that studies may import.")
+        list[str] | None, option(metavar="MODULE:NAME", help="A network or a method that studies may import.")
     ] = None,
     allow_function: Annotated[
         list[str] | None, option(metavar="MODULE:FUNCTION", help="A training function that studies may run.")

@@ -17,7 +17,7 @@ from ans_tune.errors import InputError
 from ans_tune.inference.ensemble import Ensemble
 from ans_tune.inference.folder import read_description, read_folder
 from ans_tune.inference.inputs import read_inputs
-from ans_tune.models.user import Builder
+from ans_tune.inference.own_code import NamedCode
 from ans_tune.reports.output import checked_suffix, csv_text, write_text
 
 
@@ -76,8 +76,8 @@ class Model:
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
 
 
-def load(folder: str | os.PathLike[str], *, model: str | Builder | None = None) -> Model:
-    """Open an exported model. One of your own network also needs `model`: its function, or "my_module:build"."""
+def load(folder: str | os.PathLike[str], *, model: NamedCode = None) -> Model:
+    """Open an exported model. One of your own network or method also needs `model`: each, or its "my_module:name"."""
     path = Path(folder).expanduser()
     return Model(read_folder(path, model), path)
 
@@ -87,7 +87,7 @@ def predict(
     data: Any,
     output: str | os.PathLike[str] | None = None,
     *,
-    model: str | Builder | None = None,
+    model: NamedCode = None,
     on_note: Callable[[str], None] | None = None,
 ) -> pd.DataFrame:
     """`load(folder).predict(data)`, also saved to `output`, a .csv file, if that is given."""

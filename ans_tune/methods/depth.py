@@ -74,21 +74,19 @@ class DepthNetwork(Method):
     carried_over = ("prior",)
     truncation: int
     draws: int
-    alpha: Tensor
-    beta: Tensor
-    head_start: Tensor
     temperature: Tensor
     prior: Tensor
 
     def build_layers(self, blueprint: Blueprint) -> None:
-        self.width: int = blueprint.settings["width"]
+        settings = blueprint.settings
+        self.width: int = settings["width"]
         self.training_rows = blueprint.training_rows
         blocks, self.neck = _layers(blueprint, self.width, self.truncation)
         self.blocks = nn.ModuleList(blocks)
         self.head = nn.Linear(self.width, blueprint.outputs)
-        prior = float(self.alpha), float(self.beta)
+        prior = settings["depth.alpha"], settings["depth.beta"]
         self.hold("prior", [[value] * self.truncation for value in prior])
-        posterior = (prior[0] + float(self.head_start), prior[1])
+        posterior = (prior[0] + settings.get("depth.head_start", 0), prior[1])
         start = [[_raw(value)] * self.truncation for value in posterior]
         self.raw_sticks = nn.Parameter(torch.tensor(start, dtype=torch.float64))
 
