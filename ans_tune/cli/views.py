@@ -16,6 +16,7 @@ from ans_tune.records import Plan, Status, Trial, cause_of
 from ans_tune.reports.labels import metric_title, metric_words, spell_score, spell_value
 
 _MOST_ON_FRONT = 10
+_BUILT_IN_MARKS = {"classification": "confidence", "regression": "train_rmse"}
 _MOST_SCORES, _MOST_TRACEBACKS = 8, 3
 
 
@@ -168,7 +169,7 @@ def show_next_commands(status: Status, place: Place) -> None:
 def _score_names(trials: list[Trial]) -> tuple[str, ...]:
     """The scores of the built-in loop, where they are all there, or else what a function has reported."""
     reported = dict.fromkeys(name for trial in trials for name in trial.metrics if name != "seconds")
-    built_in = (names for names in SCORES.values() if reported.keys() >= {*names, "train_loss"})
+    built_in = (names for task, names in SCORES.items() if reported.keys() >= {*names, _BUILT_IN_MARKS[task]})
     return next(built_in, tuple(reported)[:_MOST_SCORES])
 
 

@@ -13,12 +13,17 @@ _nameless: dict[tuple[str | None, str], Function] = {}
 
 
 def reference_of(function: Function) -> str:
-    while isinstance(function, functools.partial):
-        function = function.func
-    named = function if hasattr(function, "__qualname__") else type(function)
+    """It holds a `<` if it does not lead to this very function, so that nothing else is imported in its place."""
+    inner = function
+    while isinstance(inner, functools.partial):
+        inner = inner.func
+    named = inner if hasattr(inner, "__qualname__") else type(inner)
     module = getattr(named, "__module__", None) or "__main__"
     # `runpy` and notebook tools make up modules whose names could not be imported.
-    return f"{module if all(map(str.isidentifier, module.split('.'))) else '__main__'}:{named.__qualname__}"
+    reference = (
+        f"{module if all(map(str.isidentifier, module.split('.'))) else '__main__'}:{named.__qualname__}"
+    )
+    return reference if "<" in reference or _look_up(reference) is function else f"{reference}.<object>"
 
 
 def folder_of(module: str) -> Path | None:
@@ -33,11 +38,8 @@ def folder_of(module: str) -> Path | None:
 
 def remember(study: str, reference: str, function: Function) -> None:
     """One that its name leads to is looked up afresh each time, since a notebook's cell may be run again."""
-    for key in ((study, reference), (None, reference)):
-        if _look_up(reference) is function:
-            _nameless.pop(key, None)
-        else:
-            _nameless[key] = function
+    if "<" in reference:
+        _nameless[study, reference] = _nameless[None, reference] = function
 
 
 def recall(study: str, reference: str) -> Function | None:

@@ -63,7 +63,7 @@ def load_function(spec: StudySpec) -> FunctionInputs:
     given, sources = given_functions.recall(spec.name, spec.model), Sources(folder)
     if not given and (module == "__main__" or "<" in spec.model):
         raise InputError(
-            f"The function {spec.model} was defined in a script or a notebook, and this process does not have it. "
+            f"The function {spec.model} was made in a script or a notebook, and this process does not have it. "
             "Go on from there, with ans_tune.run, resume or confirm. A function at the top of a module, named as "
             "my_module:train, works from anywhere."
         )

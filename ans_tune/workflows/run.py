@@ -2,6 +2,7 @@
 
 import contextlib
 import shlex
+import warnings
 from dataclasses import replace
 
 from ans_tune.errors import AnsTuneError, InputError
@@ -46,6 +47,8 @@ def launch(
     changed = inputs.notices_since(entry.data) if entry else []
     for notice in (*make_plan(inputs, options.trials).notices, *changed):
         reporter.tell(notice)
+    for notice in [] if options.on_progress else changed:
+        warnings.warn(notice, stacklevel=3)
 
     place = choose_place(options.artifacts, entry.artifacts if entry else None, database)
     as_stored = entry and (entry.budget, entry.artifacts, entry.spec.document()) == (

@@ -1,5 +1,6 @@
 """Every command that reads or builds on a study, given one of a function."""
 
+import functools
 import json
 import random
 import runpy
@@ -135,9 +136,23 @@ def test_a_notebooks_function_uses_its_globals_and_is_looked_up_afresh(run, monk
     assert ans_tune.resume("s", trials=3, on_progress=run.listen).best.metrics["score"] >= 1000
     assert "has changed" in run.notices[0]
     del notebook.train
-    monkeypatch.setattr(given_functions, "_nameless", {})
-    with pytest.raises(ans_tune.InputError, match="defined in a script or a notebook"):
+    with pytest.raises(ans_tune.InputError, match="made in a script or a notebook"):
         ans_tune.confirm("s")
+
+
+def scaled(trial, factor=1):
+    return factor * trial.params["x"]
+
+
+def test_another_process_does_not_take_a_bare_function_for_its_partial(run, monkeypatch):
+    run(functools.partial(scaled, factor=100), trials=1)
+    ans_tune.resume("s", trials=2)
+    assert min(trial.metrics["score"] for trial in ans_tune.trials("s")) >= 100
+    with pytest.warns(UserWarning, match="has changed since the study began"):
+        ans_tune.resume("s", overrides={"function": functools.partial(scaled, factor=5)})
+    monkeypatch.setattr(given_functions, "_nameless", {})
+    with pytest.raises(ans_tune.InputError, match="this process does not have it"):
+        ans_tune.resume("s", trials=3)
 
 
 @pytest.mark.parametrize(

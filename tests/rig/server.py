@@ -11,7 +11,7 @@ class Server:
         for part in ("server", "laptop"):
             (folder / part).mkdir()
         self.host, self.client = Command(folder / "server", storage), Command(folder / "laptop")
-        self.home, self._port, self.options = self.host.folder / "ans-tune-server", free_port(), options
+        self.home, self._port, self._options = self.host.folder / "ans-tune-server", free_port(), options
         self.url = f"http://127.0.0.1:{self._port}"
         self.start()
         self.token = (self.home / "token").read_text().strip()
@@ -22,7 +22,7 @@ class Server:
         )
 
     def start(self):
-        self.process = self.host.start("serve", "--port", self._port, "--workers", 2, *self.options)
+        self.process = self.host.start("serve", "--port", self._port, "--workers", 2, *self._options)
         wait_for(lambda: self.process.out or self.process.poll() is not None, "the server")
         assert self.url in self.process.out, self.process.err
 

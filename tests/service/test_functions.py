@@ -3,7 +3,16 @@ import json
 import signal
 
 import pytest
+from rig.command import wait_for
 from rig.server import Server
+
+from ans_tune.errors import InputError
+from ans_tune.ledger import queue
+from ans_tune.ledger.database import Database
+from ans_tune.service.policy import Policy
+from ans_tune.service.server_folder import occupy
+from ans_tune.service.submissions import SubmissionService
+from ans_tune.service.supervisor import Supervisor
 
 SOURCE = """
 import torch
@@ -37,7 +46,13 @@ def test_a_server_runs_and_exports_a_function_only_while_it_is_listed(server):
 
     server.process.send_signal(signal.SIGTERM)
     server.process.finish(143)
-    server.options = ()
-    server.start()
-    for answer in (server.http.get("/studies/s/model"), server.http.post("/studies/s/resume", json={})):
-        assert "--allow-function" in answer.json()["detail"]
+    unlisted = Policy((), frozenset(), server.host.folder)
+    with Database(server.host.storage) as database, occupy(server.home) as folder:
+        service = SubmissionService(database, folder, unlisted)
+        for call in (lambda: service.model("s", None, False, False), lambda: service.resume("s", None, {})):
+            with pytest.raises(InputError, match="--allow-function"):
+                call()
+        queue.requeue(database, "s")
+        with Supervisor(database, folder, 1, {}, unlisted):
+            error = wait_for(lambda: queue.read_tickets(database)["s"].error, "the refusal")
+        assert "--allow-function" in error
