@@ -101,4 +101,6 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _names(code: CodeType, operation: str) -> list[str]:
+    if dis.opmap[operation] not in code.co_code[::2]:  # Disassembling a whole package would take seconds.
+        return []
     return [step.argval for step in dis.get_instructions(code) if step.opname == operation]
