@@ -1,7 +1,7 @@
 """Suggests settings, a wave at a time.
 
-Each wave is drawn from an in-memory Optuna study that is rebuilt from the trials so far. A sampler thus has
-no state to lose in a crash, costs no SQL, and never replays its first draws after a resume.
+Each wave is drawn from a forest, or an in-memory Optuna study, that is rebuilt from the trials so far. A sampler
+thus has no state to lose in a crash, costs no SQL, and never replays its first draws after a resume.
 """
 
 import contextlib
@@ -17,6 +17,7 @@ from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ans_tune.jobs import Params, Value
 from ans_tune.records import Trial
+from ans_tune.search.forest import Forest
 from ans_tune.search.pruning import rule_of
 from ans_tune.search.ranking import losses, pareto_front, ranked
 from ans_tune.spec.distributions import distributions_of
@@ -45,14 +46,36 @@ class Sampler:
         """`size` settings that no trial has had. The caller never asks for more than the space holds."""
         if self._spec.search == "grid":
             return [next(self._unseen) for _ in range(size)]
+        if self._spec.search == "forest":
+            return self._forest_wave(size, trials)
         with quiet_optuna():
             study = self._mirror(trials if self.learns else [], self._seed(len(trials)))
             return [self._draw_new(study, len(trials) + index) for index in range(size)]
+
+    def _forest_wave(self, size: int, trials: Sequence[Trial]) -> list[Params]:
+        suggestions = Forest(self._spec).suggestions(trials, self._seed(len(trials)), size)
+        wave: list[Params] = []
+        for number in range(len(trials), len(trials) + size):
+            turn = self._turn(number).items()
+            fitting = (params for params in suggestions if turn <= params.items() and self._claim(params))
+            with quiet_optuna():
+                wave.append(next(fitting, None) or self._draw_at_random(number))
+        return wave
+
+    def _turn(self, number: int) -> Params:
+        """Under `equal_budget` the methods take turns, while each has settings left."""
+        methods = self._space.dimensions.get("method")
+        if self._spec.equal_budget and isinstance(methods, Choice):
+            return {"method": methods.values[number % len(methods.values)]}
+        return {}
 
     def _draw_new(self, study: optuna.Study, number: int) -> Params:
         for _ in range(_TRIES if self.learns else 0):
             if self._claim(params := self._draw(study, number)):
                 return params
+        return self._draw_at_random(number)
+
+    def _draw_at_random(self, number: int) -> Params:
         # Seeded by the trial's number, so that a random search is the same on any number of workers.
         blank = optuna.create_study(sampler=RandomSampler(self._seed(number)))
         for _ in range(_TRIES**2):
@@ -69,11 +92,9 @@ class Sampler:
         self._seen.add(frozenset(params.items()))
         return len(self._seen) > count
 
-    def _draw(self, study: optuna.Study, turn: int | None = None) -> Params:
-        """Under `equal_budget` the methods take turns, while each has settings left."""
-        methods = self._space.dimensions.get("method")
-        if self._spec.equal_budget and turn is not None and isinstance(methods, Choice):
-            study.enqueue_trial({"method": methods.values[turn % len(methods.values)]})
+    def _draw(self, study: optuna.Study, number: int | None = None) -> Params:
+        if number is not None and (turn := self._turn(number)):
+            study.enqueue_trial(turn)
         trial = study.ask()
 
         def pick(name: str, dimension: Dimension) -> Value:

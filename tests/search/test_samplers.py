@@ -19,7 +19,7 @@ def share_near_the_best(trials):
     return statistics.mean(abs(math.log10(trial.params["lr"]) + 2) < 0.4 for trial in trials)
 
 
-@pytest.mark.parametrize(("sampler", "count"), [("tpe", 60), ("nsga2", 100), ("gp", 24)])
+@pytest.mark.parametrize(("sampler", "count"), [("tpe", 60), ("nsga2", 100), ("gp", 24), ("forest", 60)])
 def test_sampling_learns_while_most_trials_are_pruned(workers, sampler, count):
     trials = search(search=sampler, trials=count, space=SPACE)
     assert_whole(trials, count)
@@ -30,7 +30,7 @@ def test_sampling_learns_while_most_trials_are_pruned(workers, sampler, count):
     assert share_near_the_best(trials[-count // 3 :]) > 0.32  # Twice that of random search.
 
 
-@pytest.mark.parametrize("sampler", ["tpe", "random", "nsga2", "gp"])
+@pytest.mark.parametrize("sampler", ["tpe", "random", "nsga2", "gp", "forest"])
 def test_a_trial_draws_only_the_settings_of_its_method(workers, sampler):
     for trial in search(search=sampler, trials=16, epochs=2):
         method = trial.params["method"]
@@ -48,7 +48,7 @@ def test_a_part_of_the_space_that_always_fails_is_drawn_less_and_less(workers):
     assert sum(trial.state == "FAIL" for trial in trials[50:]) <= 12  # Random search fails 30.
 
 
-@pytest.mark.parametrize("sampler", ["tpe", "random", "nsga2"])
+@pytest.mark.parametrize("sampler", ["tpe", "random", "nsga2", "forest"])
 def test_no_setting_is_trained_twice_and_the_study_ends_with_its_space(workers, sampler):
     space = {"method": ["none", "dropout"], "dropout.rate": {"low": 0.1, "high": 0.5, "step": 0.1}}
     trials = search(search=sampler, trials=60, epochs=4, space=space | {"layers": {"low": 1, "high": 4}})
@@ -77,7 +77,7 @@ def test_random_search_is_the_same_on_any_number_of_workers(workers):
     ]
 
 
-@pytest.mark.parametrize("sampler", ["tpe", "random"])
+@pytest.mark.parametrize("sampler", ["tpe", "random", "forest"])
 def test_an_extended_study_has_new_settings_and_is_still_pruned(workers, store, sampler):
     first = search(search=sampler, trials=4, space=SPACE)
     ans_tune.resume("s", trials=8)
