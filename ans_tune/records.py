@@ -8,6 +8,7 @@ from ans_tune.catalog.tasks import Task
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
+from ans_tune.summary import Summarised, Summary, spell
 
 State = Literal["WAITING", "RUNNING", "COMPLETE", "PRUNED", "FAIL"]
 STATES: tuple[State, ...] = get_args(State)
@@ -67,8 +68,8 @@ class Study:
     driver: str | None = None
 
 
-@dataclass(frozen=True)
-class Status:
+@dataclass(frozen=True, repr=False)
+class Status(Summarised):
     """A study's progress, its front and its best trial.
 
     `counts` holds the number of trials in each state, and `epochs` the epochs they have trained.
@@ -93,6 +94,17 @@ class Status:
     @property
     def finished_trials(self) -> int:
         return self.counts["COMPLETE"] + self.counts["PRUNED"] + self.counts["FAIL"]
+
+    def _summary(self) -> Summary:
+        line = f"'{self.name}': {self.state}, {self.finished_trials:,} of {self.budget:,} trials"
+        if best := self.best:
+            scores = ", ".join(f"{name} {spell(best.metrics[name])}" for name in self.objectives)
+            line += f"; the best is trial {best.number} ({scores})"
+        rows = [
+            {"trial": trial.number} | {name: trial.metrics[name] for name in self.objectives} | trial.params
+            for trial in self.front
+        ]
+        return Summary(line, rows)
 
 
 @dataclass(frozen=True)
@@ -157,8 +169,8 @@ class Contender:
     verdict: str
 
 
-@dataclass(frozen=True)
-class Confirmation:
+@dataclass(frozen=True, repr=False)
+class Confirmation(Summarised):
     """What `confirm` found. The first of `finalists` is the study's best, and `verdict` is about it.
 
     The study of a user's function has no `task` and no `test_rows`, and its best trial is its `baseline`.
@@ -176,6 +188,18 @@ class Confirmation:
     def contenders(self) -> list[Contender]:
         """The finalists and then the baseline, which stands once even if it is a finalist too."""
         return [*(one for one in self.finalists if one.settings != self.baseline.settings), self.baseline]
+
+    def _summary(self) -> Summary:
+        rows = [
+            {"trial": one.trial, "method": one.settings.get("method"), "runs": one.runs}
+            | {
+                name: f"{score.mean:.4g} ± {score.high - score.mean:.2g}"
+                for name, score in one.scores.items()
+            }
+            | {"verdict": one.verdict}
+            for one in self.contenders
+        ]
+        return Summary(f"'{self.name}': {self.verdict}", rows)
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ from ans_tune.inference.folder import read_description, read_folder
 from ans_tune.inference.inputs import read_inputs
 from ans_tune.inference.own_code import NamedCode
 from ans_tune.reports.output import checked_suffix, csv_text, write_text
+from ans_tune.summary import Summarised, Summary
 
 
-class Model:
+class Model(Summarised):
     """A calibrated model with its preprocessing, as `load`, `export` and `auto` return it."""
 
     def __init__(self, ensemble: Ensemble | None, folder: Path) -> None:
@@ -34,6 +35,14 @@ class Model:
     def _ensemble(self) -> Ensemble:
         self._built = self._built or read_folder(self.folder, None)
         return self._built
+
+    def _summary(self) -> Summary:
+        described = self._description
+        kind = f"{len(self.classes)} classes" if self.classes else "regression"
+        rows: list[dict[str, object]] = [
+            {"rows": split, **scores} for split, scores in described.scores.items()
+        ]
+        return Summary(f"of '{described.study}': {len(described.members)} × {described.model}, {kind}", rows)
 
     @property
     def task(self) -> Task:

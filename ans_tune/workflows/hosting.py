@@ -77,6 +77,7 @@ class Cluster:
         session = Session(coordinator, keeper, self.capacity, reporter, self.signals, deadline)
         with self.signals.deferred():
             run_jobs(session, inputs.for_trainer, self.capacity, tidy_up=not self.is_ours)
+        reporter.announce()
 
 
 def reassurance(name: str) -> str:

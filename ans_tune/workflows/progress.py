@@ -8,6 +8,7 @@ from collections.abc import Callable
 from ans_tune.records import Progress, Study
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import summarise
+from ans_tune.workflows.notebook import cell_progress
 
 _SECONDS_BETWEEN = 0.5
 _MOST_TIME_SPENT = 0.02
@@ -17,7 +18,7 @@ _logger = logging.getLogger(__name__)
 
 class ProgressReporter:
     def __init__(self, callback: Callable[[Progress], None] | None, study: Study) -> None:
-        self._callback, self.study = callback, study
+        self._callback, self.study = callback or cell_progress(), study
         self.workers, self.deadline = 0, math.inf
         self._told: set[str] = set()
         self._started = self._due = time.monotonic()

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import asdict, astuple, dataclass, field
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,14 +11,15 @@ from ans_tune.records import Study
 from ans_tune.reports.figures.images import IMAGE_SUFFIXES, write_images
 from ans_tune.reports.findings.metric_map import MetricMap, map_metric
 from ans_tune.reports.output import checked_suffix, csv_text, write_text
+from ans_tune.summary import Summarised, Summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
     from plotly.graph_objects import Figure
 
 
-@dataclass(frozen=True)
-class Heatmap(MetricMap):
+@dataclass(frozen=True, repr=False)
+class Heatmap(Summarised, MetricMap):
     """One metric over two settings.
 
     `cells` holds the cells with a score only, and `caption` says which trials are in them. `note` is a warning
@@ -48,6 +50,15 @@ class Heatmap(MetricMap):
         from pandas import DataFrame
 
         return DataFrame(map(astuple, self.cells), columns=self._columns())
+
+    def _summary(self) -> Summary:
+        return Summary(
+            f"'{self._study_name}': {self.metric} over {self.x} and {self.y}, {len(self.cells):,} cells"
+        )
+
+    def _repr_html_(self) -> str:
+        # In a frame, the page's styles and scripts stay apart from the notebook's.
+        return f'<iframe sandbox="allow-scripts" width="100%" height="680" srcdoc="{escape(self._html())}"></iframe>'
 
     def _columns(self) -> list[str]:
         return [self.x, self.y, self.metric, "spread", "count"]
