@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from queue import SimpleQueue
 
 from ans_tune.jobs import Job, Report, Trainer
 from ans_tune.training.device import DeviceData
@@ -35,7 +36,7 @@ class BackgroundJob:
         self._lock = threading.Lock()
         self._ended = threading.Event()
         self._cancelled = False
-        threading.Thread(target=self._work, args=(job,), daemon=True).start()
+        _idle_inbox().put((self, job))
 
     def collect(self, wait: float) -> Report:
         """All that has happened since the previous call. Waits up to `wait` seconds for the job to end."""
@@ -59,7 +60,6 @@ class BackgroundJob:
             pass
         except Exception as error:
             self._failure = error
-        self._ended.set()
 
     def _emit(self, report: Report) -> None:
         with self._lock:
@@ -69,3 +69,25 @@ class BackgroundJob:
         if self._cancelled:
             raise _Cancelled
         self._pending.progressed = True
+
+
+_Inbox = SimpleQueue[tuple[BackgroundJob, Job]]
+_IDLE: list[_Inbox] = []
+
+
+def _idle_inbox() -> _Inbox:
+    """A thread outlives its job, since cuDNN keeps the kernels that it has timed for each thread apart."""
+    if _IDLE:
+        return _IDLE.pop()
+    inbox = _Inbox()
+    threading.Thread(target=_serve, args=(inbox,), daemon=True).start()
+    return inbox
+
+
+def _serve(inbox: _Inbox) -> None:
+    while True:
+        running, job = inbox.get()
+        running._work(job)
+        _IDLE.append(inbox)
+        running._ended.set()
+        del running, job

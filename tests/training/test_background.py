@@ -17,14 +17,21 @@ def test_collected_reports_add_up_to_the_job(data):
     assert_same_training(whole, train(members, data))
 
 
-def test_cancelling_ends_the_thread(data):
-    before = set(threading.enumerate())
-    running = BackgroundJob(job(varied_members("none"), until=10**6, epochs=10**6), EngineTrainer(data))
-    (thread,) = set(threading.enumerate()) - before
+def test_a_cancelled_job_leaves_its_thread_to_the_next(data):
+    threads = []
+
+    class Trainer(EngineTrainer):
+        def train(self, *arguments):
+            threads.append(threading.current_thread())
+            super().train(*arguments)
+
+    running = BackgroundJob(job(varied_members("none"), until=10**6, epochs=10**6), Trainer(data))
+    while not running.collect(0.01).progressed:
+        pass
     running.cancel()
-    thread.join(60)
-    assert not thread.is_alive()
     assert not running.collect(0).finished
+    assert BackgroundJob(job(varied_members("none")), Trainer(data)).collect(120).finished
+    assert threads[0] is threads[1]
 
 
 def test_an_error_that_spoils_the_worker_reaches_the_caller(data, monkeypatch):
