@@ -23,6 +23,7 @@ from ans_tune.service.uploads import Upload, unpack
 from ans_tune.spec import reader
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.spec.yaml_text import MOST_BYTES
+from ans_tune.tables.reading_version import READING
 from ans_tune.workflows.planning import check_counts
 from ans_tune.workflows.run import total_of
 from ans_tune.workflows.status import read_status
@@ -168,7 +169,10 @@ class SubmissionService:
         """The ticket of the same submission, or of one that ended before it began and may be replaced."""
         ticket, entry = queue.read_tickets(self.database, name).get(name), find_entry(self.database, name)
         if ticket and ticket.server == self._server_folder.id:
-            same_data = not entry or fingerprint in (None, entry.data.fingerprint)
+            # Data that were read by earlier rules have another fingerprint today, so the digest must do.
+            same_data = (
+                not entry or entry.data.reading != READING or fingerprint in (None, entry.data.fingerprint)
+            )
             if (ticket.digest == digest and same_data) or (not entry and ticket.state not in queue.ACTIVE):
                 return ticket
         if ticket or entry:

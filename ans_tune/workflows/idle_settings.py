@@ -10,7 +10,7 @@ _OF_ONE_SIZE = ("resnet50", "vgg16")
 _ACTS_THROUGH = {"bin_weight": "bins", "ans.beta": "ans.alpha", "dropout.prediction_draws": "dropout.rate"}
 
 
-def idle_settings(spec: StudySpec, own_network_ignores: Callable[[str], bool]) -> Iterator[str]:
+def idle_settings(spec: StudySpec, rows: int, own_network_ignores: Callable[[str], bool]) -> Iterator[str]:
     """A notice for each."""
     space = spec.search_space
 
@@ -26,6 +26,8 @@ def idle_settings(spec: StudySpec, own_network_ignores: Callable[[str], bool]) -
             continue
         elif name in _ACTS_THROUGH and values(_ACTS_THROUGH[name]) == (0,):
             yield f"`{name}` is searched, but has no effect while `{_ACTS_THROUGH[name]}` is 0."
+        elif name == "batch_size" and sum(int(size) >= rows for size in dimension.values or ()) > 1:
+            yield f"`batch_size` is searched, but all values from {rows:,}, the rows of an epoch, train alike."
         elif name in ("width", "layers") and (spec.model in _OF_ONE_SIZE or own_network_ignores(name)):
             remark = f"`{name}` is searched, but {spec.model} has the same layers at any value"
             sizes_head = name == "width" and space.uses_together("depth.truncation")

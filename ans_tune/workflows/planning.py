@@ -50,7 +50,9 @@ class StudyInputs:
             *self.dataset.origin.notes,
             *(own.notices if own else []),
             *plugin_notices(self.spec, self.data),
-            *idle_settings(self.spec, own.ignores if own else lambda _: False),
+            *idle_settings(
+                self.spec, self.data.train_rows // self.dataset.tasks, own.ignores if own else lambda _: False
+            ),
         ]
 
     def notices_since(self, stored: DataSummary) -> list[str]:
