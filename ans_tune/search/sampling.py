@@ -59,7 +59,8 @@ class Sampler:
             turn = self._turn(number).items()
             fitting = (params for params in suggestions if turn <= params.items() and self._claim(params))
             with quiet_optuna():
-                wave.append(next(fitting, None) or self._draw_at_random(number))
+                suggested = next(fitting, None)
+                wave.append(suggested or self._draw_at_random(number))
         return wave
 
     def _turn(self, number: int) -> Params:
