@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ans_tune.catalog.settings import OF_THE_MODEL, builder_keywords
+from ans_tune.jobs import Value
 from ans_tune.models import user_code
 from ans_tune.models.user_survey import survey
 from ans_tune.sources.dataset import DataSummary
@@ -30,13 +31,14 @@ def checked_further(network: OwnNetwork, spec: StudySpec, data: DataSummary) -> 
             )
     if _ends_in_a_head(network, outputs := data.classes or 1):
         notices.append(
-            f"The model {spec.model} seems to end in a head of its own: it emits {outputs} features, one for each "
-            "output. ans-tune adds the regulariser and a head after them. Return the network without its last layer."
+            f"The model {spec.model} seems to end in a head of its own: it emits as many features as there "
+            f"are outputs, {outputs}. ans-tune adds the regulariser and a head after them. Return the network without "
+            "its last layer."
         )
     return replace(network, notices=notices, code=tuple(code.items()))
 
 
-def _further_values(spec: StudySpec) -> Iterator[tuple[str, bool | int | float | str]]:
+def _further_values(spec: StudySpec) -> Iterator[tuple[str, Value]]:
     for name, dimension in spec.search_space.dimensions.items():
         if name.startswith(OF_THE_MODEL):
             values = dimension.values[1:_MOST_VALUES] if isinstance(dimension, Choice) else [dimension.high]
