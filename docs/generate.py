@@ -14,6 +14,8 @@ from ans_tune.catalog.metrics import METRICS
 from ans_tune.catalog.settings import SETTINGS
 
 DOCS = Path(__file__).parent
+# These classes also serve the built-in methods. Only what a plugin uses of them is public.
+DESCRIBED_ELSEWHERE = {"Method": "plugins.md#what-to-override", "Setting": "plugins.md#settings"}
 
 
 def spell(value: object) -> str:
@@ -50,6 +52,8 @@ def described(thing) -> str:
 
 def entry(name: str) -> str:
     thing = getattr(ans_tune, name)
+    if name in DESCRIBED_ELSEWHERE:
+        return f"### {name}\n\nSee [Your own regulariser]({DESCRIBED_ELSEWHERE[name]})."
     if not inspect.isclass(thing):
         return f"### {name}\n\n`{call(name, thing)}`\n\n{described(thing)}"
     parts = [f"### {name}", described(thing)]
