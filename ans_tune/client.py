@@ -23,7 +23,8 @@ from socksio import SOCKSError
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, TRIAL_FILE, replacing
 from ans_tune.records import Acceptance, Progress, Status, Trial
-from ans_tune.spec.study import DataSpec, StudySpec
+from ans_tune.spec.sections import DataSpec
+from ans_tune.spec.study import StudySpec
 
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model

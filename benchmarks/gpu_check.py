@@ -25,7 +25,7 @@ import psutil
 
 import ans_tune
 from ans_tune.sources.loading import load_dataset
-from ans_tune.spec.study import DataSpec
+from ans_tune.spec.sections import DataSpec
 
 ROOT = Path(__file__).resolve().parents[1]
 ANS_TUNE = [sys.executable, "-m", "ans_tune"]

@@ -5,7 +5,7 @@ import itertools
 import json
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -83,6 +83,13 @@ def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation |
     return baseline and conclude(study, finalists, baseline, seeds, stored)
 
 
+def scores_by_seed(
+    seeds: list[int], stored: list[tuple[Params, Metrics]]
+) -> Callable[[Entrant], dict[int, Metrics]]:
+    runs = {key_of(settings): scores for settings, scores in stored}
+    return lambda one: {seed: runs[key] for seed in seeds if (key := key_of(one.seeded(seed))) in runs}
+
+
 def conclude(
     study: Study,
     finalists: list[Entrant],
@@ -91,10 +98,7 @@ def conclude(
     stored: list[tuple[Params, Metrics]],
 ) -> Confirmation:
     """`stored` are the settings and test scores of the runs. One that is missing has failed."""
-    runs = {key_of(settings): scores for settings, scores in stored}
-
-    def scores_of(entrant: Entrant) -> dict[int, Metrics]:
-        return {seed: runs[key] for seed in seeds if (key := key_of(entrant.seeded(seed))) in runs}
+    scores_of = scores_by_seed(seeds, stored)
 
     def contender(entrant: Entrant) -> Contender:
         own, base, is_baseline = (

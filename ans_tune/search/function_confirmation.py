@@ -2,7 +2,7 @@
 
 from ans_tune.jobs import Metrics, Params
 from ans_tune.records import Confirmation, Contender, Interval, Study
-from ans_tune.search.confirmation import Entrant, entrant_of, interval, key_of, unseeded
+from ans_tune.search.confirmation import Entrant, entrant_of, interval, key_of, scores_by_seed, unseeded
 from ans_tune.search.ranking import contenders, ranked, require_best
 
 
@@ -33,10 +33,7 @@ def conclude(
     seeds: list[int],
     stored: list[tuple[Params, Metrics]],
 ) -> Confirmation:
-    runs = {key_of(settings): scores for settings, scores in stored}
-
-    def scores_of(entrant: Entrant) -> dict[int, Metrics]:
-        return {seed: runs[key] for seed in seeds if (key := key_of(entrant.seeded(seed))) in runs}
+    scores_of = scores_by_seed(seeds, stored)
 
     def contender(entrant: Entrant) -> Contender:
         own, base = scores_of(entrant), scores_of(baseline)

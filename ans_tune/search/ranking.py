@@ -7,7 +7,8 @@ from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
 from ans_tune.records import STATES, Status, Study, StudyState, Trial, cause_of
-from ans_tune.spec.study import Selection, StudySpec
+from ans_tune.spec.sections import Selection
+from ans_tune.spec.study import StudySpec
 
 
 def losses(metrics: Metrics, signs: Mapping[str, int]) -> tuple[float, ...]:

@@ -11,8 +11,9 @@ from ans_tune.catalog.tasks import Task
 from ans_tune.errors import suggest
 from ans_tune.jobs import Params
 from ans_tune.spec.own_settings import OwnSettings
+from ans_tune.spec.sections import DataSpec, Selection
 from ans_tune.spec.space import Space
-from ans_tune.spec.study import DataSpec, Selection, StudySpec
+from ans_tune.spec.study import StudySpec
 
 NO_METHOD = "function"
 """Stands for the method of all a function's trials. A setting named `method` is one like any other."""

@@ -16,15 +16,8 @@ from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec import given_functions
 from ans_tune.spec.function_study import BUILT_IN_KEYS, spec_class
 from ans_tune.spec.presets import preset_names, preset_text
-from ans_tune.spec.study import (
-    DEFAULT_SPACE,
-    DataSpec,
-    Pruning,
-    Selection,
-    SettingError,
-    StudySpec,
-    built_in_name,
-)
+from ans_tune.spec.sections import DataSpec, Pruning, Selection, built_in_name
+from ans_tune.spec.study import DEFAULT_SPACE, SettingError, StudySpec
 from ans_tune.spec.study_settings import may_name_a_setting, methods_in
 from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
 from ans_tune.tables.file_kinds import bare_name

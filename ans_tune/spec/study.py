@@ -4,13 +4,11 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationInfo,
     field_validator,
@@ -19,19 +17,26 @@ from pydantic import (
 
 from ans_tune.catalog.backbones import BACKBONES
 from ans_tune.catalog.methods import METHODS
-from ans_tune.catalog.metrics import MAXIMISED, MINIMISED, SCORES, Metric, metric_named
+from ans_tune.catalog.metrics import MAXIMISED, SCORES, Metric, metric_named
 from ans_tune.catalog.plugins import Declaration, installed
 from ans_tune.catalog.settings import SETTINGS, SGD_LEARNING_RATE
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, suggest
 from ans_tune.jobs import Params
-from ans_tune.limits import LARGEST_SIDE
-from ans_tune.sources.dataset import BUILT_IN
+from ans_tune.spec.sections import (
+    ANY_CASE,
+    MOST_EPOCHS,
+    DataSpec,
+    Objective,
+    Pruning,
+    Section,
+    Selection,
+    Share,
+)
 from ans_tune.spec.space import Space, parse_dimension
 from ans_tune.spec.study_settings import StudySettings
 
 MOST_TRIALS = 1_000_000
-MOST_EPOCHS = 100_000
 DEFAULT_SPACE: dict[str, Any] = {
     "method": list(METHODS),
     "lr": {"low": 1e-4, "high": 1e-1, "log": True},
@@ -93,117 +98,26 @@ def _pack(written: object) -> object:
     return written
 
 
-_any_case = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
-if TYPE_CHECKING:
-    _Maximised = str
-    _Minimised = str
-    _Score = str
-else:
-    _Maximised, _Minimised, _Score = Literal[MAXIMISED], Literal[MINIMISED], Literal[MAXIMISED + MINIMISED]
-Objective = Annotated[_Score, _any_case]
 Seconds = Annotated[float, BeforeValidator(parse_seconds)]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-class DataSpec(_Section):
-    """A built-in data set by `name`, or a file or folder by `path`."""
-
-    name: str | None = None
-    path: str | None = None
-    target: str | None = None
-    image_size: int | None = Field(None, ge=1, le=LARGEST_SIDE)
-    validation: float = Field(0.2, gt=0, lt=1)
-    test: float = Field(0.2, ge=0, lt=1)
-    limit: int | None = Field(None, ge=10)
-    split: int | None = Field(None, ge=0, le=10_000)
-    tasks: int | None = Field(None, ge=2, le=100)
-    task_kind: Annotated[Literal["permuted", "classes"], _any_case] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_word(cls, written: Any) -> Any:
-        if isinstance(written, str):
-            return {"name" if built_in_name(written) else "path": written}
-        return written
-
-    @field_validator("name")
-    @classmethod
-    def _known(cls, name: str | None) -> str | None:
-        if name is not None and not built_in_name(name):
-            raise ValueError(f"{name!r} is not a built-in data set. {suggest(name, BUILT_IN)}")
-        return name and built_in_name(name)
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if bool(self.name) == bool(self.path):
-            raise ValueError("give either `name` (a built-in data set) or `path` (a file or a folder).")
-        return self
-
-
-def built_in_name(word: str) -> str | None:
-    """The built-in data set that `word` spells, as in CIFAR-10 or fashion_mnist."""
-    plain = re.sub("[-_ ]", "", word.lower())
-    return next((name for name in BUILT_IN if name.replace("-", "") == plain), None)
-
-
-class Pruning(_Section):
-    first_epoch: int = Field(3, ge=1, le=MOST_EPOCHS)
-    factor: int = Field(3, ge=2, le=100)
-    rule: Annotated[Literal["forecast", "overconfidence", "pareto"], _any_case] = "forecast"
-
-
-class Selection(_Section):
-    """Which COMPLETE trial is the best. With no goal: the least error + ECE, or the highest log-likelihood."""
-
-    maximize: Annotated[_Maximised, _any_case] | None = None
-    minimize: Annotated[_Minimised, _any_case] | None = None
-    max_ece: Share | None = None
-    min_accuracy: Share | None = None
-    max_calibration_error: Share | None = None
-
-    @property
-    def caps(self) -> dict[str, float]:
-        """By score, the worst value that the best trial may have."""
-        caps = {
-            "ece": self.max_ece,
-            "accuracy": self.min_accuracy,
-            "calibration_error": self.max_calibration_error,
-        }
-        return {name: cap for name, cap in caps.items() if cap is not None}
-
-    @property
-    def tie_breakers(self) -> Mapping[str, int]:
-        """Metrics with their signs. Without any, a tie goes by the rule for a study that has no goal."""
-        return {}
-
-    @model_validator(mode="after")
-    def _one_goal(self) -> Self:
-        if self.maximize and self.minimize:
-            raise ValueError("give `maximize` or `minimize`, not both.")
-        return self
-
-
-class StudySpec(_Section):
+class StudySpec(Section):
     """A study file, validated whole. docs/study-file.md describes every key."""
 
     name: Annotated[str, AfterValidator(_name)]
     data: DataSpec
-    task: Annotated[Task, _any_case] | None = None
+    task: Annotated[Task, ANY_CASE] | None = None
     model: Annotated[str, AfterValidator(_model)] = "mlp"
     model_folder: str | None = None
     objectives: list[Objective] = Field(["accuracy", "ece"], min_length=1)
-    search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp", "forest"], _any_case] = "tpe"
+    search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp", "forest"], ANY_CASE] = "tpe"
     equal_budget: bool = False
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
     epochs: int = Field(27, ge=1, le=MOST_EPOCHS)
     pruning: Pruning | None = Field(True, validate_default=True)
     select: Selection = Selection()
     seed: int = Field(0, ge=0, lt=2**32)
-    precision: Annotated[Literal["auto", "float32", "float64"], _any_case] = "auto"
+    precision: Annotated[Literal["auto", "float32", "float64"], ANY_CASE] = "auto"
     plugins: dict[str, Declaration] = Field({}, exclude=True)
     """The settings that each plugin method declares. They are stored, so that reading a study imports none."""
     space: dict[str, Any] = Field(DEFAULT_SPACE, validate_default=True)

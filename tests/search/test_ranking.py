@@ -5,7 +5,8 @@ import pytest
 from ans_tune.records import Study, Trial
 from ans_tune.search.ranking import best_trial, contenders, pareto_front, require_best, summarise
 from ans_tune.sources.dataset import DataSummary
-from ans_tune.spec.study import Selection, StudySpec
+from ans_tune.spec.sections import Selection
+from ans_tune.spec.study import StudySpec
 
 
 def random_trials(seed):

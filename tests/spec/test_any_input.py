@@ -10,7 +10,8 @@ from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError
 from ans_tune.spec.presets import preset_text
 from ans_tune.spec.reader import parse_assignments, read_study
-from ans_tune.spec.study import DataSpec, Pruning, Selection, StudySpec
+from ans_tune.spec.sections import DataSpec, Pruning, Selection
+from ans_tune.spec.study import StudySpec
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)

@@ -7,7 +7,8 @@ import pytest
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.spec.difference import differences
 from ans_tune.spec.reader import read_study
-from ans_tune.spec.study import DataSpec, Pruning, Selection, StudySpec
+from ans_tune.spec.sections import DataSpec, Pruning, Selection
+from ans_tune.spec.study import StudySpec
 
 
 def study(**keys):

@@ -1,0 +1,113 @@
+"""The sections of a study file that are mappings of their own: `data`, `pruning` and `select`."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from ans_tune.catalog.metrics import MAXIMISED, MINIMISED
+from ans_tune.errors import suggest
+from ans_tune.limits import LARGEST_SIDE
+from ans_tune.sources.dataset import BUILT_IN
+
+MOST_EPOCHS = 100_000
+
+ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+if TYPE_CHECKING:
+    _Maximised = str
+    _Minimised = str
+    _Score = str
+else:
+    _Maximised, _Minimised, _Score = Literal[MAXIMISED], Literal[MINIMISED], Literal[MAXIMISED + MINIMISED]
+Objective = Annotated[_Score, ANY_CASE]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class DataSpec(Section):
+    """A built-in data set by `name`, or a file or folder by `path`."""
+
+    name: str | None = None
+    path: str | None = None
+    target: str | None = None
+    image_size: int | None = Field(None, ge=1, le=LARGEST_SIDE)
+    validation: float = Field(0.2, gt=0, lt=1)
+    test: float = Field(0.2, ge=0, lt=1)
+    limit: int | None = Field(None, ge=10)
+    split: int | None = Field(None, ge=0, le=10_000)
+    tasks: int | None = Field(None, ge=2, le=100)
+    task_kind: Annotated[Literal["permuted", "classes"], ANY_CASE] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_word(cls, written: Any) -> Any:
+        if isinstance(written, str):
+            return {"name" if built_in_name(written) else "path": written}
+        return written
+
+    @field_validator("name")
+    @classmethod
+    def _known(cls, name: str | None) -> str | None:
+        if name is not None and not built_in_name(name):
+            raise ValueError(f"{name!r} is not a built-in data set. {suggest(name, BUILT_IN)}")
+        return name and built_in_name(name)
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.name) == bool(self.path):
+            raise ValueError("give either `name` (a built-in data set) or `path` (a file or a folder).")
+        return self
+
+
+def built_in_name(word: str) -> str | None:
+    """The built-in data set that `word` spells, as in CIFAR-10 or fashion_mnist."""
+    plain = re.sub("[-_ ]", "", word.lower())
+    return next((name for name in BUILT_IN if name.replace("-", "") == plain), None)
+
+
+class Pruning(Section):
+    first_epoch: int = Field(3, ge=1, le=MOST_EPOCHS)
+    factor: int = Field(3, ge=2, le=100)
+    rule: Annotated[Literal["forecast", "overconfidence", "pareto"], ANY_CASE] = "forecast"
+
+
+class Selection(Section):
+    """Which COMPLETE trial is the best. With no goal: the least error + ECE, or the highest log-likelihood."""
+
+    maximize: Annotated[_Maximised, ANY_CASE] | None = None
+    minimize: Annotated[_Minimised, ANY_CASE] | None = None
+    max_ece: Share | None = None
+    min_accuracy: Share | None = None
+    max_calibration_error: Share | None = None
+
+    @property
+    def caps(self) -> dict[str, float]:
+        """By score, the worst value that the best trial may have."""
+        caps = {
+            "ece": self.max_ece,
+            "accuracy": self.min_accuracy,
+            "calibration_error": self.max_calibration_error,
+        }
+        return {name: cap for name, cap in caps.items() if cap is not None}
+
+    @property
+    def tie_breakers(self) -> Mapping[str, int]:
+        """Metrics with their signs. Without any, a tie goes by the rule for a study that has no goal."""
+        return {}
+
+    @model_validator(mode="after")
+    def _one_goal(self) -> Self:
+        if self.maximize and self.minimize:
+            raise ValueError("give `maximize` or `minimize`, not both.")
+        return self
