@@ -44,7 +44,7 @@ def test_only_data_is_required(read):
         ("defaults: {lr: 1}", "Fixed settings go under `space`"),
         ("epochs: 0", "greater than or equal to 1, not 0"),
         ("epochs: true", "valid integer, not True"),
-        ("search: tpe.", "'tpe', 'random', 'grid', 'nsga2' or 'gp', not 'tpe.'"),
+        ("search: tpe.", "'tpe', 'random', 'grid', 'nsga2', 'gp' or 'forest', not 'tpe.'"),
         ("objectives: [ece, ece]", "named twice"),
         ("pruning: off", "Give true, false or"),
         ("pruning:", "line 2: the key 'pruning' has no value"),
