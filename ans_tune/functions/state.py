@@ -53,10 +53,26 @@ def restore(thing: Any, state: Any) -> None:
     elif isinstance(thing, np.ndarray):
         thing[...] = state
     elif isinstance(thing, list):
-        thing[:] = state
+        thing[:] = _refilled(thing, state)
     elif thing is not None:
+        state = _refilled(thing, state)
         thing.clear()
         thing.update(state)
+
+
+def _refilled(old: Any, new: Any) -> Any:
+    """`new`, in the parameters of `old` where they fit, since an optimiser may hold those."""
+    if isinstance(old, torch.Tensor) and isinstance(new, torch.Tensor):
+        if (old.shape, old.dtype) != (new.shape, new.dtype) or not (old.is_leaf and old.requires_grad):
+            return new.to(old.device)
+        old.detach().copy_(new)
+        return old
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in new.keys() & old.keys():
+            new[key] = _refilled(old[key], new[key])
+    elif isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        return type(new)([*map(_refilled, old, new), *new[len(old) :]])
+    return new
 
 
 def seed_everything(seed: int) -> None:

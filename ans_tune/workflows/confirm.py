@@ -37,7 +37,11 @@ def confirm_study(
     if missing := [settings for key, settings in wanted.items() if key not in done]:
         inputs = load_function(entry.spec) if is_function else reload_inputs(entry)
         _retrain(database, entry, inputs, missing, options, signals)
-    return rules.conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
+    result = rules.conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
+    if is_function and (reused := len(wanted) - len(missing)):
+        remark = f"Of the runs, {reused} are from an earlier confirm, of the function as it was then."
+        ProgressReporter(options.on_progress, study).tell(remark)
+    return result
 
 
 def _retrain(

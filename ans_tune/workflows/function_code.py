@@ -5,6 +5,7 @@ import dis
 import functools
 import hashlib
 import inspect
+import itertools
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,6 +13,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 _PLAIN = (bool, int, float, str, bytes, type(None))
+# A longer container holds data, not settings.
+_MOST_ITEMS = 1000
 
 
 class Sources:
@@ -54,15 +57,22 @@ class Sources:
         module = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", None)
         if isinstance(thing, functools.partial):
             parts: Iterable[Any] = (thing.func, *thing.args, *thing.keywords.values())
+        elif type(thing) in (dict, list, tuple):
+            items = itertools.chain.from_iterable(thing.items()) if isinstance(thing, dict) else thing
+            parts = list(itertools.islice(items, _MOST_ITEMS))
         elif module != home or isinstance(thing, ModuleType):
             self.add_module(module if isinstance(module, str) and module in sys.modules else "")
             parts = ()
         elif isinstance(thing, FunctionType):
             parts = self._take_function(thing)
         elif inspect.isclass(thing):
-            parts = (*thing.__bases__, *filter(inspect.isfunction, vars(thing).values()))
+            parts = (*thing.__bases__, *filter(inspect.isfunction, vars(thing).values()), *_attributes(thing))
         else:
-            parts = (getattr(thing, "__func__", type(thing)),)
+            parts = (
+                getattr(thing, "__func__", type(thing)),
+                getattr(thing, "__wrapped__", None),
+                *_attributes(thing),
+            )
         for part in parts:
             self.add_object(part, home)
 
@@ -83,6 +93,7 @@ class Sources:
             self._parts.append(repr((code.co_code, code.co_names, spelled)))
             yield from (function.__globals__.get(name) for name in _names(code, "LOAD_GLOBAL"))
         yield from function.__defaults__ or ()
+        yield function.__kwdefaults__
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # An empty cell.
                 yield cell.cell_contents
@@ -91,6 +102,10 @@ class Sources:
         for code in _nested(outer):
             for name in _names(code, "IMPORT_NAME"):
                 self.add_module(name)
+
+
+def _attributes(thing: Any) -> list[Any]:
+    return [value for name, value in getattr(thing, "__dict__", {}).items() if not name.startswith("_")]
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
