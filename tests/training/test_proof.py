@@ -106,3 +106,28 @@ def test_a_lone_trial_trains_plainly_where_only_the_fast_path_lacks_memory(monke
     report = train(members, patterns(), **LONG)
     assert len(report.notices) == 1 and "2 GiB" in report.notices[0]
     assert_same_training(report, train(members, patterns(), replay=False, **LONG))
+
+
+def test_cudnn_times_its_kernels_unless_repeats_must_be_exact(monkeypatch):
+    for switch in ("benchmark", "allow_tf32"):
+        monkeypatch.setattr(torch.backends.cudnn, switch, False)
+    Arithmetic(torch.device("cuda"), torch.float32, False).configure_kernels()
+    assert torch.backends.cudnn.benchmark and not torch.backends.cudnn.allow_tf32
+    Arithmetic(torch.device("cuda"), torch.float64, False).configure_kernels()
+    assert not torch.backends.cudnn.benchmark
+
+
+def test_a_gpu_validates_in_large_batches_until_one_does_not_fit(data, monkeypatch):
+    members, sizes = [member("none")], []
+    learner = Learner(members, job(members), data)
+    learner._validates_in_large_batches = True
+
+    def evaluate(rows):
+        sizes.append(rows)
+        if rows > 4096:
+            raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(learner, "_evaluate", evaluate)
+    learner.evaluate()
+    learner.evaluate()
+    assert sizes == [131_072, 4096, 4096]
