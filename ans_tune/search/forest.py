@@ -6,7 +6,6 @@ It is fitted to ranks, since scores of different epochs cannot be compared, and 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.special import ndtri
 
 from ans_tune.jobs import Params
 from ans_tune.records import Trial
@@ -81,6 +80,8 @@ class Forest:
 
     def _targets(self, best_first: list[Trial]) -> Points:
         """Normal scores of the ranks: by the study's rule and, with several objectives, by each of them too."""
+        from scipy.special import ndtri
+
         count, signs = len(best_first), self._spec.signs
         scores = ndtri(1 - (np.arange(count) + 0.5) / count)
         if (failed := np.array([trial.state == "FAIL" for trial in best_first])).any():
