@@ -20,6 +20,7 @@ from ans_tune.cluster.capacity import Capacity
 from ans_tune.cluster.ray_internals import replaced
 from ans_tune.cluster.scratch import scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
+from ans_tune.errors import first_line
 from ans_tune.jobs import Job, Program, Report
 from ans_tune.sources.dataset import Dataset
 
@@ -224,4 +225,4 @@ def _cause(trial: Trial) -> str:
         error = error.cause
     if error is None or isinstance(error, ray.exceptions.RayActorError):
         return "its worker died"
-    return f"{type(error).__name__}: {error}".strip().partition("\n")[0][:300]
+    return first_line(error)
