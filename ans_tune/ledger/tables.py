@@ -21,7 +21,7 @@ from sqlalchemy import (
 
 DECLARED_OPTUNA_REVISION = "v3.2.0.a"
 """The revision of Optuna's schema that the columns below were taken from."""
-REVISIONS = ("1", "2", "3")
+REVISIONS = ("1", "2", "3", "4")
 """Every version of our tables, oldest first. storage/migrations leads from each to the next."""
 VERSION_TABLE = "ans_version"
 UID_KEY = "ans_tune:uid"
@@ -124,6 +124,27 @@ confirmations = Table(
     Column("key", String(64), primary_key=True),
     Column("settings", JSON, nullable=False),
     Column("scores", JSON, nullable=False),
+)
+
+# One row for each map that `heatmap --fill` has laid out. The one asked for last has the highest `position`.
+fills = Table(
+    "ans_fills",
+    metadata,
+    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
+    Column("key", String(64), primary_key=True),
+    Column("position", Integer, nullable=False),
+    Column("plan", JSON, nullable=False),
+)
+
+# One row for each training of a cell, keyed like a confirmation, so maps share it. A failure has a `reason`.
+fill_runs = Table(
+    "ans_fill_runs",
+    metadata,
+    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
+    Column("key", String(64), primary_key=True),
+    Column("settings", JSON, nullable=False),
+    Column("scores", JSON, nullable=False),
+    Column("reason", Text),
 )
 
 queue = Table(

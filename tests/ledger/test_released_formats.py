@@ -9,8 +9,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+import sqlalchemy
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 
 import ans_tune
+from ans_tune.ledger import tables
 
 FORMATS = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*"))
 
@@ -31,3 +35,12 @@ def test_a_released_store_opens_whole_and_resumes(workers, command, tmp_path, fi
     undisturbed = json.loads((fixture / "undisturbed.json").read_text())
     for trial, expected in zip(ans_tune.trials("released"), undisturbed, strict=True):
         assert [entry["nll"] for entry in trial.curve] == pytest.approx(expected[: trial.epochs], rel=1e-6)
+
+
+@pytest.mark.parametrize("fixture", FORMATS, ids=lambda path: path.name)
+def test_a_released_store_is_led_to_the_declared_tables(sqlite, tmp_path, fixture):
+    shutil.copytree(fixture, tmp_path, dirs_exist_ok=True)
+    assert len(ans_tune.trials("released")) == len(json.loads((fixture / "stopped.json").read_text()))
+    options = {"include_name": lambda name, kind, _: kind != "table" or name in tables.metadata.tables}
+    with sqlalchemy.create_engine(sqlite, poolclass=sqlalchemy.NullPool).connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), tables.metadata) == []

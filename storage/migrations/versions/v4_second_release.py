@@ -1,0 +1,29 @@
+"""What the release after 0.1.0 adds. Each step only adds, with plain types, so it runs on both databases."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "4"
+down_revision = "3"
+
+
+def upgrade() -> None:
+    _add_filled_maps()
+
+
+def _add_filled_maps() -> None:
+    op.create_table(
+        "ans_fills",
+        sa.Column("study", sa.Integer, sa.ForeignKey("ans_studies.id"), primary_key=True),
+        sa.Column("key", sa.String(64), primary_key=True),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("plan", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "ans_fill_runs",
+        sa.Column("study", sa.Integer, sa.ForeignKey("ans_studies.id"), primary_key=True),
+        sa.Column("key", sa.String(64), primary_key=True),
+        sa.Column("settings", sa.JSON, nullable=False),
+        sa.Column("scores", sa.JSON, nullable=False),
+        sa.Column("reason", sa.Text),
+    )
