@@ -1,5 +1,6 @@
 """The messages between the driver and a worker: a job goes out, reports come back."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, Self
@@ -47,6 +48,8 @@ class Job:
     code: Code = ()
     replay: bool = True
     """Whether steps may be recorded and replayed: as CUDA graphs, or on a CPU as tapes."""
+    seconds: float = math.inf
+    """The job should have ended so long after its start, and trains less if it must. Only `auto` sets it."""
 
 
 class Pickled(NamedTuple):

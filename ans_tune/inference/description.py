@@ -13,7 +13,7 @@ from ans_tune.sources.dataset import Dataset
 from ans_tune.tables.columns import width_of
 from ans_tune.tables.reading_version import FIRST_READING, READING
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
@@ -83,12 +83,18 @@ class Interface(_Part):
 
 
 class MemberDescription(_Part):
-    """One network. `refitted` means trained again, on the validation and test rows too."""
+    """One model of a trial: the one that did not see `fold`, if the study has folds.
+
+    `weight` is its part in the mixture, relative to the others'. `refitted` means trained again, on the validation
+    and test rows too.
+    """
 
     trial: int
     settings: Params
     epochs: int
     refitted: bool = False
+    fold: int | None = None
+    weight: PositiveFloat = 1.0
 
     @model_validator(mode="after")
     def _known_settings(self) -> Self:
