@@ -147,6 +147,15 @@ fill_runs = Table(
     Column("reason", Text),
 )
 
+# The model that `auto` last made of a study. `facts` are those of its model.json.
+models = Table(
+    "ans_models",
+    metadata,
+    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
+    Column("folder", Text, nullable=False),
+    Column("facts", JSON, nullable=False),
+)
+
 queue = Table(
     "ans_queue",
     metadata,

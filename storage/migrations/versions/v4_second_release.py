@@ -9,6 +9,7 @@ down_revision = "3"
 
 def upgrade() -> None:
     _add_filled_maps()
+    _add_shipped_models()
 
 
 def _add_filled_maps() -> None:
@@ -26,4 +27,13 @@ def _add_filled_maps() -> None:
         sa.Column("settings", sa.JSON, nullable=False),
         sa.Column("scores", sa.JSON, nullable=False),
         sa.Column("reason", sa.Text),
+    )
+
+
+def _add_shipped_models() -> None:
+    op.create_table(
+        "ans_models",
+        sa.Column("study", sa.Integer, sa.ForeignKey("ans_studies.id"), primary_key=True),
+        sa.Column("folder", sa.Text, nullable=False),
+        sa.Column("facts", sa.JSON, nullable=False),
     )

@@ -1,0 +1,29 @@
+"""The facts of the model that `auto` last shipped from a study, for those who have only the store."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, insert, select
+
+from ans_tune.ledger.database import Database
+from ans_tune.ledger.reading import Entry
+from ans_tune.ledger.tables import models
+from ans_tune.model_facts import ModelFacts
+
+
+def store_model(database: Database, entry: Entry, facts: ModelFacts | None, folder: Path) -> None:
+    """Replaces the facts of any earlier model. Only the folder's name is kept: a server's paths are its own."""
+
+    def replace(connection: Connection) -> None:
+        connection.execute(delete(models).where(models.c.study == entry.id))
+        if facts:
+            name = folder.absolute().name.encode(errors="replace").decode()
+            connection.execute(insert(models).values(study=entry.id, folder=name, facts=facts.model_dump()))
+
+    database.write(replace)
+
+
+def read_model(database: Database, entry: Entry) -> tuple[ModelFacts, str] | None:
+    """The facts, and the name of the folder that the model was written to."""
+    query = select(models.c.facts, models.c.folder).where(models.c.study == entry.id)
+    row = database.read(lambda connection: connection.execute(query).first())
+    return (ModelFacts.model_validate(row.facts), row.folder) if row else None

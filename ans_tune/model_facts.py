@@ -1,0 +1,111 @@
+"""What is known of a finished model, as plain numbers. Its card, its report and `evaluate` all read these."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Facts(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Candidate(_Facts):
+    """A trial that could join the mixture: its held-out `score` by the model's metric, and its share of the mixture."""
+
+    trial: int
+    family: str
+    method: str
+    score: float
+    seconds: float
+    weight: float
+
+
+class Coverage(_Facts):
+    """The share of rows `covered` at a level, and the mean `size`: an interval's width, or a set's classes."""
+
+    level: float
+    covered: float
+    size: float
+
+
+class ConfidenceBin(_Facts):
+    confidence: float
+    accuracy: float
+    rows: int
+
+
+class ClassResult(_Facts):
+    """Of the `rows` that are of this class, `correct` were among the `predicted`. `covered` is by their sets."""
+
+    name: str
+    rows: int
+    predicted: int
+    correct: int
+    covered: float | None = None
+
+
+class OperatingPoint(_Facts):
+    """What comes of predicting the positive class from this probability up."""
+
+    threshold: float
+    flagged: float
+    precision: float
+    recall: float
+
+
+class Band(_Facts):
+    """A fifth of the rows by predicted value. `errors` are the 5th, 50th and 95th percentiles of true minus predicted."""
+
+    rows: int
+    predicted: float
+    observed: float
+    errors: list[float]
+    covered: float | None = None
+    width: float | None = None
+
+
+class Assessment(_Facts):
+    """A model on some labelled rows, beside the `baseline` scores of a constant guess.
+
+    `confusion` is true by predicted class, and is left out for many classes. `margin` is the half-width of the 95%
+    interval that the luck of these rows puts on the score by the model's metric.
+    """
+
+    rows: int
+    scores: dict[str, float]
+    baseline: dict[str, float]
+    margin: float | None = None
+    coverage: list[Coverage] = []
+    bands: list[Band] = []
+    classes: list[ClassResult] = []
+    confusion: list[list[int]] = []
+    reliability: list[ConfidenceBin] = []
+    operating_points: list[OperatingPoint] = []
+
+
+class ModelFacts(_Facts):
+    """`assessment` is of the rows that `measured_on` names. `fold_scores` are by `metric`, in the order of the folds.
+
+    `reliance` is each column's share in how far predictions move when one column is shuffled. `without_networks` is
+    the held-out score of the best mixture with no network, to set beside `held_out_score`.
+    """
+
+    metric: str
+    target: str | None
+    classes: list[str]
+    positive: str | None = None
+    threshold: float | None = None
+    never_negative: bool = False
+    measured_on: Literal["test", "validation", "folds", "latest fold"]
+    order_by: str | None = None
+    group: str | None = None
+    weights: str | None = None
+    assessment: Assessment
+    held_out_rows: int
+    held_out_score: float
+    fold_scores: list[float] = []
+    trials: list[int]
+    candidates: list[Candidate] = []
+    without_networks: float | None = None
+    reliance: dict[str, float] = {}
+    notes: list[str] = []
