@@ -58,14 +58,43 @@ class FunctionSummary(DataSummary):
 
 
 @dataclass(frozen=True)
+class FillPlan:
+    """A map that `heatmap --fill` trains: each pair of `xs` and `ys` on each seed, with the rest `held`.
+
+    The held values are those of `trial`, but for those that the user `pinned`.
+    """
+
+    x: str
+    y: str
+    xs: list[Any]
+    ys: list[Any]
+    trial: int
+    held: Params
+    pinned: Params
+    seeds: list[int]
+
+
+@dataclass(frozen=True)
+class Fill:
+    """`runs` has a trial for each cell and seed: COMPLETE, FAIL, or WAITING if it is yet to be trained."""
+
+    plan: FillPlan
+    runs: list[Trial]
+
+
+@dataclass(frozen=True)
 class Study:
-    """A study as it stands in the store. `driver` names the live process that runs it, if any."""
+    """A study as it stands in the store. `driver` names the live process that runs it, if any.
+
+    `fills` are its filled maps, the latest first. They are read only for reports.
+    """
 
     spec: StudySpec
     budget: int
     data: DataSummary
     trials: list[Trial]
     driver: str | None = None
+    fills: list[Fill] = field(default_factory=list, kw_only=True)
 
 
 @dataclass(frozen=True, repr=False)

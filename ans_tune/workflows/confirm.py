@@ -3,17 +3,17 @@
 from collections.abc import Callable
 
 from ans_tune.errors import InputError
-from ans_tune.jobs import Checkpoint, Metrics, Params
+from ans_tune.jobs import Checkpoint, Metrics
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_study
-from ans_tune.records import Changes, Confirmation, Study, Trial
+from ans_tune.records import Confirmation, Trial
 from ans_tune.search import confirmation, function_confirmation
 from ans_tune.search.confirmation import fresh_seeds, key_of
 from ans_tune.spec.function_study import FunctionSpec
-from ans_tune.workflows.hosting import Options, on_cluster
-from ans_tune.workflows.own_function import load_function
-from ans_tune.workflows.planning import Inputs, StudyInputs, reload_inputs
+from ans_tune.workflows.hosting import Options
+from ans_tune.workflows.planning import Inputs, StudyInputs
 from ans_tune.workflows.progress import ProgressReporter
+from ans_tune.workflows.retraining import OnEnd, retrain
 from ans_tune.workflows.signals import Signals
 
 _MOST = 100
@@ -35,8 +35,7 @@ def confirm_study(
     wanted = {key_of(one.seeded(seed)): one.seeded(seed) for one in (*finalists, baseline) for seed in seeds}
     done = {key_of(settings) for settings, _ in read_confirmations(database, entry)}
     if missing := [settings for key, settings in wanted.items() if key not in done]:
-        inputs = load_function(entry.spec) if is_function else reload_inputs(entry)
-        _retrain(database, entry, inputs, missing, options, signals)
+        retrain(entry, missing, lambda inputs: _keeper(database, entry, inputs), options, signals)
     result = rules.conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
     if is_function and (reused := len(wanted) - len(missing)):
         remark = f"Of the runs, {reused} are from an earlier confirm, of the function as it was then."
@@ -44,34 +43,19 @@ def confirm_study(
     return result
 
 
-def _retrain(
-    database: Database,
-    entry: Entry,
-    inputs: Inputs,
-    runs: list[Params],
-    options: Options,
-    signals: Signals,
-) -> None:
-    """The runs go through the coordinator as a study of their own, which is never stored or pruned."""
-    spec = entry.spec.model_copy(update={"pruning": None, "keep_weights": len(runs), "time_limit": None})
-    reporter = ProgressReporter(options.on_progress, Study(spec, len(runs), entry.data, [], "this process"))
-    for notice in inputs.notices_since(entry.data):
-        reporter.tell(notice)
-    reporter.announce()
-    with on_cluster(spec, options, reporter, signals) as cluster:
-        from ans_tune.ledger.writing import store_confirmation
+def _keeper(database: Database, entry: Entry, inputs: Inputs) -> OnEnd:
+    from ans_tune.ledger.writing import store_confirmation
 
-        scores_of = (
-            _test_scores(inputs) if isinstance(inputs, StudyInputs) else lambda trial, _: trial.metrics
-        )
+    scores_of = _test_scores(inputs) if isinstance(inputs, StudyInputs) else lambda trial, _: trial.metrics
 
-        def score(trial: Trial, checkpoint: Checkpoint | None) -> None:
+    def keep(trial: Trial, checkpoint: Checkpoint | None) -> None:
+        if trial.state == "COMPLETE":
             settings, scores = trial.params, scores_of(trial, checkpoint)
             database.write(
                 lambda connection: store_confirmation(connection, entry, key_of(settings), settings, scores)
             )
 
-        cluster.run(inputs, _Scorer(score, reporter.tell), reporter, given=runs)
+    return keep
 
 
 def _test_scores(inputs: StudyInputs) -> Callable[[Trial, Checkpoint | None], Metrics]:
@@ -86,29 +70,3 @@ def _test_scores(inputs: StudyInputs) -> Callable[[Trial, Checkpoint | None], Me
         ]["test"]
 
     return scores
-
-
-class _Scorer:
-    """Takes the recorder's place. It holds unfinished runs' checkpoints in memory, and hands on the final ones."""
-
-    lagging = False
-
-    def __init__(
-        self, score: Callable[[Trial, Checkpoint | None], None], tell: Callable[[str], None]
-    ) -> None:
-        self._score, self._tell = score, tell
-        self._checkpoints: dict[int, Checkpoint] = {}
-
-    def submit(self, changes: Changes) -> None:
-        self._checkpoints |= changes.checkpoints
-        for trial in changes.trials.values():
-            if trial.state == "COMPLETE":
-                self._score(trial, self._checkpoints.pop(trial.number, None))
-            elif trial.state == "FAIL":
-                self._tell(f"A run with seed {trial.params['seed']} failed, and is left out: {trial.reason}")
-
-    def load_checkpoint(self, number: int) -> Checkpoint | None:
-        return self._checkpoints.get(number)
-
-    def check(self) -> None:
-        """Nothing is written behind the driver's back, so there is no failure to raise."""
