@@ -20,6 +20,13 @@ class Candidate(_Facts):
     weight: float
 
 
+class ColumnProfile(_Facts):
+    """The `shares` of training rows in each category of a column, or between the `edges` of its encoded values."""
+
+    edges: list[float] = []
+    shares: list[float]
+
+
 class Coverage(_Facts):
     """The share of rows `covered` at a level, and the mean `size`: an interval's width, or a set's classes."""
 

@@ -9,6 +9,7 @@ from ans_tune.catalog.plugins import check_reference
 from ans_tune.catalog.settings import OF_THE_MODEL, SETTINGS
 from ans_tune.catalog.tasks import Label
 from ans_tune.jobs import Params
+from ans_tune.model_facts import ColumnProfile, ModelFacts
 from ans_tune.sources.dataset import Dataset
 from ans_tune.tables.columns import width_of
 from ans_tune.tables.reading_version import FIRST_READING, READING
@@ -112,7 +113,12 @@ class MemberDescription(_Part):
 
 
 class Description(_Part):
-    """`scaling` is the temperature, or the factor on the standard deviation. `scores` are by split."""
+    """`scaling` is the temperature, or the factor on the standard deviation. `scores` are by split.
+
+    Of two classes, the positive one is predicted from a probability of `threshold` up. Of more, each probability is
+    multiplied by its entry of `class_factors` first. `constant` is the best guess that ignores the inputs: the classes'
+    shares, or the target's mean, standard deviation and median. `profiles` tell drifted columns.
+    """
 
     format: Literal["ans-tune model"] = "ans-tune model"
     version: int = FORMAT_VERSION
@@ -122,6 +128,11 @@ class Description(_Part):
     interface: Interface
     members: list[MemberDescription] = Field(min_length=1)
     scaling: PositiveFloat = 1.0
+    threshold: float | None = Field(None, ge=0, le=1)
+    class_factors: list[PositiveFloat] = []
+    constant: list[float] = []
+    profiles: dict[str, ColumnProfile] = {}
+    facts: ModelFacts | None = None
     rows: dict[str, int] = {}
     scores: dict[str, dict[str, float]] = {}
     notes: list[str] = []

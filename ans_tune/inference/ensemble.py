@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ans_tune.catalog.settings import completed
 from ans_tune.inference.description import Description
+from ans_tune.inference.error_model import ErrorModel
 from ans_tune.jobs import Params
 from ans_tune.methods.base import Blueprint
 from ans_tune.methods.plugins import find_method
@@ -78,13 +79,15 @@ class Ensemble(nn.Module):
         # As scalars, ONNX would round these to 32 bits, and leave out a shift under 1e-8.
         for name, pair in (("shift", [interface.target_mean, 0]), ("scale", [interface.target_std] * 2)):
             self.register_buffer(f"output_{name}", torch.tensor(pair, dtype=torch.float64), persistent=False)
+        self.errors: ErrorModel | None = None
         self.eval()
 
     def forward(self, inputs: Tensor) -> Tensor:
         prediction = self._unscaled(inputs).scaled(self.description.scaling)
         if isinstance(prediction, Probabilities):
             return prediction.values
-        return torch.stack([prediction.mean, prediction.std], 1) * self.output_scale + self.output_shift
+        outputs = torch.stack([prediction.mean, prediction.std], 1) * self.output_scale + self.output_shift
+        return self.errors(inputs, outputs) if self.errors else outputs
 
     def batches(self, inputs: NDArray[Any]) -> Iterator[Tensor]:
         draws = max(member.network.prediction_draws for member in self._members())

@@ -15,6 +15,7 @@ from ans_tune.inference.card import write_card
 from ans_tune.inference.description import FORMAT_VERSION, Description
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, WEIGHTS, check_destination, replacing
 from ans_tune.inference.ensemble import Ensemble, Weights
+from ans_tune.inference.error_model import PREFIX, ErrorModel
 from ans_tune.inference.own_code import NamedCode, trusted_code
 from ans_tune.methods.plugins import standing_for
 
@@ -26,6 +27,8 @@ def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
         for index, member in enumerate(ensemble.weights())
         for name, tensor in member.items()
     }
+    if ensemble.errors:
+        tensors |= {PREFIX + name: tensor for name, tensor in ensemble.errors.tensors.items()}
     weights = safetensors.torch.save(tensors)
     ensemble.description = ensemble.description.model_copy(update={"weights_sha256": _checksum(weights)})
     # All that is slow is done before the first file exists, so that a kill seldom leaves any.
@@ -47,11 +50,15 @@ def read_folder(folder: Path, named: NamedCode) -> Ensemble:
     builder, methods = trusted_code(description, named)
     try:
         members: list[dict[str, torch.Tensor]] = [{} for _ in description.members]
-        for key, tensor in safetensors.torch.load(weights).items():
+        tensors = safetensors.torch.load(weights)
+        errors = {key.removeprefix(PREFIX): tensors.pop(key) for key in [*tensors] if key.startswith(PREFIX)}
+        for key, tensor in tensors.items():
             index, _, name = key.partition(".")
             members[int(index)][name] = tensor
         with standing_for(methods):
-            return Ensemble(description, list[Weights](members), builder)
+            ensemble = Ensemble(description, list[Weights](members), builder)
+        ensemble.errors = ErrorModel(errors) if errors else None
+        return ensemble
     except (LookupError, ValueError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
         raise InputError(
