@@ -61,7 +61,7 @@ class OperatingPoint(_Facts):
 
 
 class Band(_Facts):
-    """A fifth of the rows by predicted value. `errors` are the 5th, 50th and 95th percentiles of true minus predicted."""
+    """A fifth of the rows by prediction. `errors` are the 5th, 50th and 95th percentiles of true minus predicted."""
 
     rows: int
     predicted: float
