@@ -23,6 +23,7 @@ from socksio import SOCKSError
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, TRIAL_FILE, replacing
 from ans_tune.records import Acceptance, Progress, Status, Trial
+from ans_tune.spec.earlier_defaults import as_stated
 from ans_tune.spec.sections import DataSpec
 from ans_tune.spec.study import StudySpec
 
@@ -88,7 +89,7 @@ class Client:
         return self._ask("GET", _path(name, "report")).text
 
     def submit(self, spec: StudySpec, trials: int | None, *, upload: bool) -> Acceptance:
-        document = {key: value for key, value in spec.document().items() if not key.endswith("_folder")}
+        document = {key: value for key, value in as_stated(spec).items() if not key.endswith("_folder")}
         study = {"study": ("study.yaml", json.dumps(document, ensure_ascii=False).encode(errors="replace"))}
         return self._send("/studies", {"trials": trials}, study, spec.data if upload else None)
 

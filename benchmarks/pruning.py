@@ -19,7 +19,8 @@ from hypervolume import hypervolume, point_of
 import ans_tune
 from ans_tune.jobs import Metrics
 from ans_tune.records import Study, Trial
-from ans_tune.search.pruning import Rule, Rung, rule_named
+from ans_tune.search.pruning import Rule, rule_named
+from ans_tune.search.rungs import Rung
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.reader import read_study
 

@@ -17,6 +17,7 @@ from ans_tune.ledger.relocation import locate
 from ans_tune.ledger.schema import is_ready
 from ans_tune.records import FunctionSummary, Study, Trial
 from ans_tune.sources.dataset import DataSummary
+from ans_tune.spec.earlier_defaults import completed
 from ans_tune.spec.function_study import spec_class
 from ans_tune.spec.space import Range
 from ans_tune.spec.study import StudySpec
@@ -69,7 +70,9 @@ def get_entry(database: Database, name: str) -> Entry:
 def select_entry(connection: Connection, name: str) -> Entry | None:
     for row in _study_rows(connection, tables.studies.c.name == name):
         data = (DataSummary if row.data["shape"] else FunctionSummary)(**row.data)
-        spec = spec_class(row.spec).model_validate(row.spec | {"defaults": row.defaults, "task": data.task})
+        spec = spec_class(row.spec).model_validate(
+            completed(row.spec) | {"defaults": row.defaults, "task": data.task}
+        )
         if (side := spec.data.image_size) and max(data.shape[1:], default=0) != side:
             # The first release's `auto` stored a size that it had not read the images at.
             spec = spec.model_copy(update={"data": spec.data.model_copy(update={"image_size": None})})

@@ -325,7 +325,7 @@ class Coordinator:
         for trial in sorted(resting, key=lambda t: (t.epochs, t.number)) if self._packer.in_step else resting:
             if self._packer.in_step and self._waiting and self._waiting[-1].start < trial.epochs:
                 self._resting.append(trial)
-            elif self.table.rungs[trial.epochs].keeps(trial.metrics):
+            elif self.table.rungs[trial.epochs].keeps(trial.number):
                 self._queue(trial)
             else:
                 self.table.move(trial, "PRUNED")

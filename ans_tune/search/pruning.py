@@ -1,8 +1,7 @@
-"""Which trials go on at a rung: a pure function of the scores recorded there."""
+"""How trials are ranked at a rung: a pure function of the scores recorded there."""
 
 import itertools
 import math
-from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,7 +14,6 @@ from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 LEAST_PEERS = 3
-_MOST_PEERS = 300
 
 
 class Rule(NamedTuple):
@@ -73,42 +71,6 @@ def rule_of(spec: StudySpec, name: str = "forecast") -> Rule:
         _by_front,
         tuple(signs),
     )
-
-
-class Rung:
-    """The latest scores at one epoch. The best 1/`factor` of those trials go on."""
-
-    def __init__(self, factor: int, rule: Rule) -> None:
-        self._factor, self._rule = factor, rule
-        self._rows: deque[tuple[float, ...]] = deque(maxlen=_MOST_PEERS)
-        self._keys: NDArray[Any] | None = None
-
-    def can_judge(self, metrics: Metrics) -> bool:
-        return all(name in metrics for name in self._rule.needs)
-
-    def record(self, metrics: Metrics) -> None:
-        if self.can_judge(metrics):
-            self._rows.append(self._rule.scores(metrics))
-            self._keys = None
-
-    def keeps(self, metrics: Metrics) -> bool:
-        """The verdict on a trial whose scores were recorded."""
-        own = self._rule.scores(metrics)
-        if self._keys is None:
-            self._keys = self._rule.order(np.array(self._rows))
-        if own in self._rows:
-            keys, index = self._keys, self._rows.index(own)
-        else:
-            keys, index = self._rule.order(np.array([own, *self._rows])), 0
-        return len(keys) < LEAST_PEERS or int((keys < keys[index]).sum()) < math.ceil(
-            len(keys) / self._factor
-        )
-
-
-def rungs_of(spec: StudySpec) -> dict[int, Rung]:
-    if not spec.pruning:
-        return {}
-    return {epoch: Rung(spec.pruning.factor, rule_of(spec, spec.pruning.rule)) for epoch in spec.rungs}
 
 
 def expected_epochs(spec: StudySpec, trials: int) -> int:

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.records import Changes, State, Trial
-from ans_tune.search.pruning import rungs_of
 from ans_tune.search.ranking import pareto_front, ranked
+from ans_tune.search.rungs import rungs_of
 from ans_tune.spec.study import StudySpec
 
 _logger = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class TrialTable:
         for trial in trials:
             for metrics in trial.curve:
                 if metrics["epoch"] in self.rungs:
-                    self.rungs[metrics["epoch"]].record(metrics)
+                    self.rungs[metrics["epoch"]].record(trial.number, metrics)
             if trial.finished:
                 trial.curve = []
         self._with_weights = [trial for trial in trials if trial.state == "COMPLETE"]
@@ -60,7 +60,7 @@ class TrialTable:
         """An epoch that is trained again, after a fall back to a checkpoint, replaces its first record."""
         trial, epoch = self.trials[result.number], result.epoch
         if epoch > trial.epochs and epoch in self.rungs:
-            self.rungs[epoch].record(result.metrics)
+            self.rungs[epoch].record(trial.number, result.metrics)
         trial.curve[epoch - 1 : epoch] = [result.metrics]
         trial.epochs, trial.metrics = len(trial.curve), trial.curve[-1]
         self._changes.results.append(result)

@@ -1,6 +1,7 @@
 """What the server does for each request, apart from HTTP."""
 
 import contextlib
+import copy
 import hashlib
 import io
 import json
@@ -21,6 +22,7 @@ from ans_tune.service.policy import Policy
 from ans_tune.service.server_folder import ServerFolder
 from ans_tune.service.uploads import Upload, unpack
 from ans_tune.spec import reader
+from ans_tune.spec.earlier_defaults import with_defaults_of
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.spec.yaml_text import MOST_BYTES
 from ans_tune.tables.reading_version import READING
@@ -48,7 +50,9 @@ class SubmissionService:
         def read(scratch: Path, path: Path | None) -> StudySpec:
             file = scratch / "study.yaml"
             file.write_bytes(study.content.read(MOST_BYTES + 1))
-            return reader.read_study(file, {"data.path": str(path)} if path else {})
+            spec = reader.read_study(file, {"data.path": str(path)} if path else {})
+            entry = find_entry(self.database, spec.name)
+            return with_defaults_of(entry.spec, spec) if entry else spec
 
         return self._accept(
             "run", read, lambda spec: {"study": spec.document(), "trials": trials}, data, origin
@@ -148,8 +152,7 @@ class SubmissionService:
                 path = str(self._server_folder.uploads / unpacked.digest / unpacked.data)
                 final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
             arguments = arguments_of(final)
-            identity = {key: value for key, value in arguments.items() if key not in _MAY_DIFFER}
-            digest = hashlib.sha256(json.dumps([call, identity], sort_keys=True).encode()).hexdigest()
+            digest = _digest(call, arguments)
             self._earlier(spec.name, digest)
             plan = self._run(
                 "check",
@@ -229,6 +232,14 @@ class SubmissionService:
                 return ApiProcess(call, arguments).result()
         finally:
             self._seats.release()
+
+
+def _digest(call: str, arguments: dict[str, Any]) -> str:
+    identity = copy.deepcopy({key: value for key, value in arguments.items() if key not in _MAY_DIFFER})
+    # The first release's tickets were made before there was a choice of schedulers.
+    if (pruning := identity.get("study", {}).get("pruning")) and pruning["scheduler"] == "halving":
+        del pruning["scheduler"]
+    return hashlib.sha256(json.dumps([call, identity], sort_keys=True).encode()).hexdigest()
 
 
 @contextlib.contextmanager

@@ -80,6 +80,7 @@ class Pruning(Section):
     first_epoch: int = Field(3, ge=1, le=MOST_EPOCHS)
     factor: int = Field(3, ge=2, le=100)
     rule: Annotated[Literal["forecast", "overconfidence", "pareto"], ANY_CASE] = "forecast"
+    scheduler: Annotated[Literal["promotion", "halving"], ANY_CASE] = "promotion"
 
 
 class Selection(Section):

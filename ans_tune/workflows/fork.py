@@ -119,7 +119,7 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
     def stands(trial: Trial) -> bool:
         """A pruned trial may have lost only to trials that are now gone."""
         return trial.state != "PRUNED" or (
-            trial.epochs in rungs and not rungs[trial.epochs].keeps(trial.metrics)
+            trial.epochs in rungs and not rungs[trial.epochs].keeps(trial.number)
         )
 
     return {

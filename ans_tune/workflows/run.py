@@ -15,6 +15,7 @@ from ans_tune.records import Status, Study
 from ans_tune.search.ranking import describe_failures, summarise
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.difference import differences
+from ans_tune.spec.earlier_defaults import with_defaults_of
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.workflows.hosting import Cluster, Options, on_cluster, reassurance
 from ans_tune.workflows.memory import ANYWHERE, MOST_BYTES
@@ -34,7 +35,7 @@ def launch(
     """A caller that has loaded the `inputs`, or is on the `cluster` already, may hand them over."""
     entry = find_entry(database, spec.name)
     if entry:
-        spec = spec.for_task(spec.named_task or entry.data.task)
+        spec = with_defaults_of(entry.spec, spec).for_task(spec.named_task or entry.data.task)
         _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
         spec = _continued(entry.spec, spec)
     inputs = inputs or prepare_inputs(spec, entry)

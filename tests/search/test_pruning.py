@@ -3,7 +3,8 @@ import random
 
 import pytest
 
-from ans_tune.search.pruning import Rung, expected_epochs, overconfidence, rule_named
+from ans_tune.search.pruning import expected_epochs, overconfidence, rule_named
+from ans_tune.search.rungs import Rung
 from ans_tune.spec.reader import read_study
 
 every_rule = pytest.mark.parametrize("rule", ["forecast", "overconfidence", "pareto"])
@@ -21,9 +22,9 @@ def scores(accuracy, ece=0.0, train_loss=0.3):
 
 def verdicts(rule, entries, factor=3):
     rung = Rung(factor, rule_named(rule, {"accuracy": -1, "ece": 1}))
-    for entry in entries:
-        rung.record(entry)
-    return [rung.keeps(entry) for entry in entries]
+    for number, entry in enumerate(entries):
+        rung.record(number, entry)
+    return [rung.keeps(number) for number in range(len(entries))]
 
 
 def test_overconfidence_is_the_part_of_ece_above_the_diagonal():
