@@ -1,0 +1,65 @@
+"""The values of `method` that are no networks, and their settings. `ans_tune.families` trains them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ans_tune.catalog.setting import Setting
+
+FAMILIES = ("networks", "trees", "linear")
+
+
+class Classical(NamedTuple):
+    label: str
+    family: str
+    settings: dict[str, Setting]
+
+
+def _share(default: float, meaning: str) -> Setting:
+    return Setting(default, meaning, high=1, above_low=True)
+
+
+CLASSICAL = {
+    "boosting": Classical(
+        "LightGBM",
+        "trees",
+        {
+            "rate": _share(0.05, "The learning rate."),
+            "rounds": Setting(
+                2000, "The most rounds. It stops where the held-out loss is least.", 1, 100_000
+            ),
+            "leaves": Setting(31, "The most leaves of a tree.", 2, 1024),
+            "leaf_rows": Setting(20, "The fewest rows in a leaf.", 1, 100_000),
+            "columns": _share(0.6, "The share of features that a tree may use."),
+            "rows": _share(1.0, "The share of rows that a tree is grown on."),
+            "l2": Setting(0.0, "The penalty on the leaves' values."),
+            "random_cuts": Setting(False, "One random cut is tried for each feature, which smooths the fit."),
+        },
+    ),
+    "extra_trees": Classical(
+        "Extra trees",
+        "trees",
+        {
+            "trees": Setting(100, "The most trees of each fold. Large ones are fewer.", 1, 10_000),
+            "leaf_rows": Setting(1, "The fewest rows in a leaf. It is raised on large tables.", 1, 100_000),
+            "columns": _share(0.5, "The share of features that a split chooses from."),
+        },
+    ),
+    "linear": Classical(
+        "Linear model",
+        "linear",
+        {
+            "l1": Setting(0.0, "The share of L1 in the penalty; the rest is L2.", high=1),
+            "penalty": Setting(
+                1e-6, "The least penalty. It falls to this, or until the held-out loss rises.", above_low=True
+            ),
+        },
+    ),
+}
+
+
+def family_of(method: object) -> str:
+    return CLASSICAL[str(method)].family if method in CLASSICAL else "networks"
+
+
+def is_network(settings: Mapping[str, object]) -> bool:
+    return settings.get("method") not in CLASSICAL

@@ -1,0 +1,1 @@
+"""Trains the trials that are no networks: boosted trees, extra trees and linear models."""

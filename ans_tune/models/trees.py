@@ -1,0 +1,111 @@
+"""Decision trees as tensors, so that they are stored without pickles and run wherever torch or ONNX does."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+TREE_TENSORS = ("roots", "feature", "threshold", "left", "entry", "values", "base", "sets")
+# A sweep numbers a tree's nodes in one byte, and repays its many calls only on many rows.
+MOST_NODES_SWEPT, _LEAST_ROWS_SWEPT = 255, 1000
+# Trees × rows in one step of a walk, which then stays in a core's cache.
+_WALKERS = 2**16
+
+
+class Trees(nn.Module):
+    """Rows × features to rows × outputs: `base` plus the values of the leaves that a row reaches.
+
+    The nodes of all trees are numbered together, and each tree's begin at its entry of `roots`. A row goes on to
+    the node `left`, or to the one after it if its `feature` exceeds `threshold`. A leaf is its own `left`, and its
+    `entry` is its row of `values`. With one column of `values`, tree t adds to output t modulo the outputs.
+    A split on a category's code has an `entry` above 0: the row of `sets` whose bits are the codes that go left.
+    """
+
+    roots: Tensor
+    feature: Tensor
+    threshold: Tensor
+    left: Tensor
+    entry: Tensor
+    values: Tensor
+    base: Tensor
+    sets: Tensor
+    bits: Tensor
+
+    def __init__(self, tensors: Mapping[str, Tensor | NDArray[Any]]) -> None:
+        super().__init__()
+        for name in TREE_TENSORS:
+            self.register_buffer(name, torch.as_tensor(tensors[name]))
+        bits = (torch.arange(256)[:, None] >> torch.arange(8)) % 2 == 1
+        self.register_buffer("bits", bits.flatten(), persistent=False)
+        self._starts = np.append(self.roots.numpy(), len(self.left))
+        self._is_swept = np.diff(self._starts).max() <= MOST_NODES_SWEPT
+        self._depth = _depth(self.roots.numpy(), self.left.numpy())
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        columns = inputs.float().T.contiguous()
+        if torch.compiler.is_compiling() or torch.jit.is_tracing():
+            return self.base + self._walk(columns, self.roots)
+        if self._is_swept and len(inputs) >= _LEAST_ROWS_SWEPT and inputs.device.type == "cpu":
+            return self.base + torch.from_numpy(self._sweep(columns.detach().numpy()))
+        in_turn = len(self.base) // self.values.shape[1]
+        together = in_turn * max(1, _WALKERS // (in_turn * max(1, len(inputs))))
+        return sum((self._walk(columns, roots) for roots in self.roots.split(together)), self.base)
+
+    def _walk(self, columns: Tensor, roots: Tensor) -> Tensor:
+        """Every row descends every tree, a level at a time."""
+        trees, rows = roots.shape[0], columns.shape[1]
+        nodes = roots[:, None].expand(trees, rows).reshape(-1)
+        for _ in range(self._depth):
+            cells = columns.gather(0, self.feature.index_select(0, nodes).long().view(trees, rows)).view(-1)
+            right, left = cells > self.threshold.index_select(0, nodes), self.left.index_select(0, nodes)
+            if len(self.sets) > 1:
+                sets = self.entry.index_select(0, nodes) * (left != nodes)
+                right = torch.where(sets > 0, ~self._holds(sets.long(), cells), right)
+            nodes = left + right
+        values = self.values.index_select(0, self.entry.index_select(0, nodes))
+        in_turn, width = len(self.base) // self.values.shape[1], self.values.shape[1]
+        sums = values.view(trees // in_turn, in_turn, rows, width).sum(0).double()
+        return sums.transpose(0, 1).reshape(rows, len(self.base))
+
+    def _holds(self, sets: Tensor, cells: Tensor) -> Tensor:
+        """The last bit of a set is never on, and stands for every code beyond."""
+        width = self.sets.shape[1]
+        codes = cells.clamp(0, 8 * width - 1).long()
+        held = self.sets.view(-1).index_select(0, sets * width + codes // 8).long()
+        return self.bits.index_select(0, held * 8 + codes % 8)
+
+    def _sweep(self, columns: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Asks each split of all rows at once, from the leaves up. For small trees that is many times quicker."""
+        feature, threshold, left, entry = (getattr(self, name).tolist() for name in TREE_TENSORS[1:5])
+        values, outputs = self.values.numpy(), len(self.base)
+        sets = np.unpackbits(self.sets.numpy(), axis=1, bitorder="little") if len(self.sets) > 1 else None
+        sums = np.zeros((outputs // values.shape[1], columns.shape[1], values.shape[1]), np.float32)
+        for tree, (start, stop) in enumerate(zip(self._starts[:-1], self._starts[1:], strict=True)):
+            reached: dict[int, Any] = {}
+            entries = [0] * (stop - start)
+            for node in range(stop - 1, start - 1, -1):
+                if left[node] == node:
+                    reached[node], entries[node - start] = np.uint8(node - start), entry[node]
+                    continue
+                if sets is not None and entry[node]:
+                    step = 1 - sets[entry[node]].take(columns[feature[node]].astype(np.intp), mode="clip")
+                else:
+                    step = (columns[feature[node]] > threshold[node]).view(np.uint8)
+                on_left, on_right = reached.pop(left[node]), reached.pop(left[node] + 1)
+                step *= np.subtract(on_right, on_left)
+                step += on_left
+                reached[node] = step
+            sums[tree % len(sums)] += values[entries].take(reached[start], axis=0, mode="clip")
+        return sums.transpose(1, 0, 2).reshape(-1, outputs).astype(np.float64)
+
+
+def _depth(roots: NDArray[Any], left: NDArray[Any]) -> int:
+    if (left < np.arange(len(left))).any():
+        raise ValueError("a tree's node leads back to an earlier one")
+    depth, level = 0, roots
+    while len(level := level[left[level] != level]):
+        depth, level = depth + 1, np.unique(np.concatenate([left[level], left[level] + 1]))
+    return depth
