@@ -1,10 +1,11 @@
-"""`ans-tune auto` against scikit-learn's HistGradientBoosting and MLP, each given the same time and cores.
+"""`ans-tune auto` beside AutoGluon, default and bagged, and CatBoost, on real tables and the same cores.
 
-    python benchmarks/auto.py RESULTS.jsonl --uci FOLDER [--seconds 60] [--splits 0 1] [--only ans-tune]
+    python benchmarks/auto.py RESULTS.jsonl --tables FOLDER --peers PYTHON [--seconds 60] [--only ans-tune]
 
-Each result is appended to RESULTS.jsonl, and one that is there already is not measured again. FOLDER holds
-NAME.csv and NAME.test-rows.txt, the standard splits, for yacht, energy, wine-red and power. scikit-learn's sets
-keep a fifth of their rows for testing. The score is the test NLL of a classifier, or the RMSE of a regressor.
+FOLDER holds NAME.csv for each table, with the target last: `california_housing` as in ageron/data, the others from
+the UCI Machine Learning Repository. PYTHON is of an environment of its own, with
+`autogluon.tabular[lightgbm,catboost,xgboost,fastai]`. A random fifth of the rows is kept for testing, and the loss
+is their NLL or RMSE. Each result is appended to RESULTS.jsonl, and one that is there already is not measured again.
 """
 
 import argparse
@@ -18,84 +19,94 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from peer.scikit import PEERS, tune_and_predict
-from sklearn import datasets
 from sklearn.model_selection import train_test_split
 
-ANS_TUNE = [sys.executable, "-m", "ans_tune"]
-CLASSIFIED = ("digits", "wine", "breast_cancer")
-SETS = (*CLASSIFIED, "diabetes", "yacht", "energy", "wine-red", "power")
+CLASSIFIED = ("adult", "credit_g", "letter", "bank_marketing", "spambase")
+DEVELOPED_ON = ("adult", "credit_g", "letter", "airfoil", "bike_sharing")
+HELD_OUT = ("bank_marketing", "spambase", "abalone", "california_housing")
+AUTOGLUON = ["autogluon", "autogluon-bagged"]
+CONTENDERS = ["ans-tune", *AUTOGLUON, "catboost"]
+KEY = ("data", "limit", "contender")
 
 
-def load(name: str, split: int, uci: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Training and test rows. The target is the last column."""
-    if hasattr(datasets, f"load_{name}"):
-        table = getattr(datasets, f"load_{name}")(as_frame=True).frame
-        classes = table["target"] if name in CLASSIFIED else None
-        return train_test_split(table, test_size=0.2, random_state=split, stratify=classes)
-    table = pd.read_csv(uci / f"{name}.csv")
-    rows = list(map(int, (uci / f"{name}.test-rows.txt").read_text().splitlines()[split].split()))
-    return table.drop(index=rows), table.loc[rows]
+def run(folder: Path, *command: object) -> str:
+    done = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done.stdout
 
 
-def ours(train: pd.DataFrame, test: pd.DataFrame, classes: bool, seconds: float) -> tuple[np.ndarray, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        train.to_csv(f"{folder}/train.csv", index=False)
-        test.iloc[:, :-1].to_csv(f"{folder}/test.csv", index=False)
-        task = ["--target", train.columns[-1], "--task", "classification" if classes else "regression"]
-        quiet = {"cwd": folder, "check": True, "capture_output": True}
-        started = time.perf_counter()
-        subprocess.run(
-            [*ANS_TUNE, "auto", "train.csv", *task, "--time", str(seconds), "-o", "model"], **quiet
-        )
-        spent = time.perf_counter() - started
-        subprocess.run([*ANS_TUNE, "predict", "model", "test.csv", "-o", "predicted.csv"], **quiet)
-        predicted = pd.read_csv(f"{folder}/predicted.csv")
-    columns = [f"p_{label}" for label in sorted(set(train.iloc[:, -1]))] if classes else "prediction"
-    return predicted[columns].to_numpy(), spent
+def ours(folder: Path, task: str, seconds: float) -> float:
+    """Our time is the whole command's."""
+    command, started = (sys.executable, "-m", "ans_tune"), time.perf_counter()
+    run(folder, *command, "auto", "train.csv", "--task", task, "--time", seconds, "-o", "model")
+    spent = time.perf_counter() - started
+    run(folder, *command, "predict", "model", "test.csv", "--interval", 0.9, "-o", "predicted.csv")
+    return spent
 
 
-def measure(name: str, split: int, contender: str, options: argparse.Namespace) -> dict:
-    (train, test), classes = load(name, split, options.uci), name in CLASSIFIED
-    if contender == "ans-tune":
-        predicted, spent = ours(train, test, classes, options.seconds)
-    else:
-        started = time.perf_counter()
-        predicted = tune_and_predict(contender, train, test, classes, options.seconds)
-        spent = time.perf_counter() - started
-    truth = test.iloc[:, -1].to_numpy()
+def scores(predicted: pd.DataFrame, truth: pd.Series, classes: bool) -> dict[str, float]:
     if classes:
-        score = -np.log(predicted[np.arange(len(truth)), truth].clip(1e-12)).mean()
-    else:
-        score = np.sqrt(((predicted - truth) ** 2).mean())
-    return {"data": name, "split": split, "contender": contender, "score": score, "seconds": round(spent, 1)}
+        own = predicted.columns.get_indexer("p_" + truth.astype(str))
+        assert own.min() >= 0
+        chances = predicted.to_numpy()[np.arange(len(truth)), own].astype(float)
+        return {"loss": -np.log(chances.clip(1e-12)).mean()}
+    found = {"loss": np.sqrt(((predicted["prediction"] - truth) ** 2).mean())}
+    if "lower" in predicted:
+        covered = truth.between(predicted["lower"], predicted["upper"])
+        fifths = pd.qcut(predicted["prediction"].rank(method="first"), 5, labels=False)
+        found |= {"coverage": covered.mean(), "worst_fifth": covered.groupby(fifths).mean().min()}
+    return found
+
+
+def measure(name: str, seconds: float, contender: str, options: argparse.Namespace) -> dict[str, float]:
+    table, classes = pd.read_csv(options.tables / f"{name}.csv"), name in CLASSIFIED
+    strata, task = (table.iloc[:, -1], "classification") if classes else (None, "regression")
+    train, test = train_test_split(table, test_size=0.2, random_state=0, stratify=strata)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        train.to_csv(folder / "train.csv", index=False)
+        test.iloc[:, :-1].to_csv(folder / "test.csv", index=False)
+        if contender == "ans-tune":
+            spent = ours(folder, task, seconds)
+        else:
+            script = Path(__file__).resolve().parent / "peer" / "tabular.py"
+            spent = float(run(folder, options.peers, script, contender, folder, task, seconds).split()[-1])
+        predicted = pd.read_csv(folder / "predicted.csv")
+    return scores(predicted, test.iloc[:, -1].reset_index(drop=True), classes) | {"seconds": round(spent, 1)}
 
 
 def show(results: pd.DataFrame) -> None:
-    means = results.pivot_table("score", "data", "contender").reindex(SETS).dropna(how="all")
-    print(means.round(4).assign(winner=means.idxmin(axis=1)))
-    print("\nLongest run, in seconds:", results.groupby("contender")["seconds"].max().to_dict())
+    losses = results.pivot_table("loss", "data", "contender").reindex(columns=CONTENDERS)
+    losses["ratio"] = losses["ans-tune"] / losses[AUTOGLUON].min(axis=1)
+    print(losses.to_string(float_format="{:.5g}".format))
+    for title, names in {"All": losses.index, "Developed on": DEVELOPED_ON, "Held out": HELD_OUT}.items():
+        ratio = np.exp(np.log(losses["ratio"].reindex(names)).mean())
+        print(f"{title}: {ratio:.3f} of the better AutoGluon's loss, as a geometric mean")
+    print("Longest run, in seconds:", results.groupby("contender")["seconds"].max().to_dict())
+    if "coverage" in results:
+        print(results.set_index("data")[["coverage", "worst_fifth"]].dropna().round(3))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--uci", type=Path, required=True)
+    parser.add_argument("--tables", type=Path, required=True)
+    parser.add_argument("--peers", default=sys.executable)
     parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--splits", type=int, nargs="+", default=[0, 1])
-    parser.add_argument("--data", nargs="+", choices=SETS, default=SETS)
-    parser.add_argument("--only", nargs="+", choices=["ans-tune", *PEERS], default=["ans-tune", *PEERS])
+    parser.add_argument("--data", nargs="+", choices=DEVELOPED_ON + HELD_OUT, default=DEVELOPED_ON + HELD_OUT)
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     options = parser.parse_args()
     options.results.touch()
     results = [json.loads(line) for line in options.results.read_text().splitlines()]
-    done = {(result["data"], result["split"], result["contender"]) for result in results}
-    for key in itertools.product(options.data, options.splits, options.only):
+    done = {tuple(result[part] for part in KEY) for result in results}
+    for key in itertools.product(options.data, [options.seconds], options.only):
         if key not in done:
-            results.append(measure(*key, options))
+            results.append(dict(zip(KEY, key, strict=True)) | measure(*key, options))
             print(results[-1], file=sys.stderr)
             with options.results.open("a") as file:
                 print(json.dumps(results[-1]), file=file)
-    show(pd.DataFrame(results))
+    show(pd.DataFrame([result for result in results if result["limit"] == options.seconds]))
 
 
 if __name__ == "__main__":

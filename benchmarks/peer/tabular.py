@@ -1,0 +1,50 @@
+"""Fits a peer on FOLDER/train.csv and writes FOLDER/predicted.csv, with the columns that `ans-tune predict` gives.
+
+    python tabular.py PEER FOLDER classification|regression SECONDS
+
+It prints the seconds that reading and fitting took, without its imports.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+from autogluon.tabular import TabularPredictor
+from catboost import CatBoostClassifier, CatBoostRegressor
+
+
+def autogluon(train: pd.DataFrame, classes: bool, folder: Path, **fitting: float):
+    target = train.columns[-1]
+    kind = "regression" if not classes else "binary" if train[target].nunique() == 2 else "multiclass"
+    metric = "log_loss" if classes else "root_mean_squared_error"
+    model = TabularPredictor(target, kind, metric, path=folder / "autogluon", verbosity=0).fit(train, **fitting)
+    return model.predict_proba if classes else model.predict
+
+
+def catboost(train: pd.DataFrame, classes: bool):
+    inputs = train.iloc[:, :-1]
+    words = list(inputs.select_dtypes("object"))
+    kind = CatBoostClassifier if classes else CatBoostRegressor
+    model = kind(cat_features=words, verbose=0, allow_writing_files=False).fit(inputs, train.iloc[:, -1])
+    if classes:
+        return lambda rows: pd.DataFrame(model.predict_proba(rows), columns=model.classes_)
+    return model.predict
+
+
+def main(peer: str, folder: Path, classes: bool, seconds: float) -> None:
+    started = time.perf_counter()
+    train = pd.read_csv(folder / "train.csv")
+    if peer == "catboost":
+        predict = catboost(train, classes)
+    else:
+        bagging = {"num_bag_folds": 5} if peer == "autogluon-bagged" else {}
+        predict = autogluon(train, classes, folder, time_limit=seconds, **bagging)
+    print(time.perf_counter() - started)
+    predicted = predict(pd.read_csv(folder / "test.csv"))
+    frame = predicted.add_prefix("p_") if classes else pd.DataFrame({"prediction": predicted})
+    frame.to_csv(folder / "predicted.csv", index=False)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], Path(sys.argv[2]), sys.argv[3] == "classification", float(sys.argv[4]))
