@@ -7,8 +7,9 @@ demo: .venv
 	$(BIN)/ans-tune run quickstart
 	$(BIN)/ans-tune report quickstart -o quickstart.html
 
+# Three processes, since the cluster's tests spend much of their time waiting.
 test: .venv
-	$(BIN)/python -m pytest -n 2 --dist loadgroup
+	$(BIN)/python -m pytest -n 3 --dist loadgroup
 
 quick: .venv
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not (processes or browser or slow)"

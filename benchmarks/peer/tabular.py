@@ -18,7 +18,9 @@ def autogluon(train: pd.DataFrame, classes: bool, folder: Path, **fitting: float
     target = train.columns[-1]
     kind = "regression" if not classes else "binary" if train[target].nunique() == 2 else "multiclass"
     metric = "log_loss" if classes else "root_mean_squared_error"
-    model = TabularPredictor(target, kind, metric, path=folder / "autogluon", verbosity=0).fit(train, **fitting)
+    model = TabularPredictor(target, kind, metric, path=folder / "autogluon", verbosity=0).fit(
+        train, **fitting
+    )
     return model.predict_proba if classes else model.predict
 
 

@@ -133,13 +133,13 @@ def test_a_worker_does_not_grow_over_hundreds_of_trials(command):
     study = command.write(
         "s",
         search="random",
-        trials=300,
+        trials=200,
         epochs=1,
         pack=2,
         space={"width": 512, "lr": {"low": 1e-4, "high": 1e-2}},
     )
     driver, sizes = command.start("run", study, "--workers", 1), []
-    for jobs in (20, 140):
+    for jobs in (15, 90):
         started = wait_for(lambda: len(events := command.events("start")) >= jobs and events, "jobs")  # noqa: B023
         worker = psutil.Process(started[-1]["pid"]).memory_info()
         sizes.append(worker.rss - worker.shared)

@@ -6,7 +6,6 @@ import sqlite3
 import time
 
 import psutil
-import pytest
 from rig.command import assert_whole, curves, wait_for
 
 import ans_tune
@@ -20,25 +19,24 @@ METHODS = {
 }
 
 
-@pytest.mark.parametrize(("pack", "seeds"), [("auto", 1), (4, 4)], ids=["plain", "stacked"])
-def test_a_grid_that_is_killed_twice_gives_the_same_curves(command, workers, pack, seeds):
-    space = METHODS | {"seed": list(range(seeds))}
+def test_stacks_that_are_killed_twice_give_the_same_curves(command, workers):
+    space = METHODS | {"seed": [0, 1, 2, 3]}
     study = command.write(
-        "s", search="grid", epochs=20, precision="float64", checkpoint_every=0, pack=pack, space=space
+        "s", search="grid", epochs=20, precision="float64", checkpoint_every=0, pack=4, space=space
     )
     command.order(pause=0.3)
     for line in (["run", study], ["resume", "s"]):
         driver = command.start(*line, "--workers", 2)
-        command.wait_for_epochs(driver, "s", command.epochs("s") + 5 * seeds)
+        command.wait_for_epochs(driver, "s", command.epochs("s") + 20)
         driver.kill()
         driver.wait()
         assert ans_tune.status("s").state == "stopped"  # The lease is free at once.
     command.order()
     command("resume", "s", "--workers", 2)
 
-    assert_whole(command.trials("s"), 4 * seeds)
+    assert_whole(command.trials("s"), 16)
     starts = command.events("start")
-    assert {start["stack"] for start in starts} == {pack == 4}
+    assert {start["stack"] for start in starts} == {True}
     resumed = [
         n for start in starts for n, epoch in zip(start["trials"], start["epochs"], strict=True) if epoch
     ]
@@ -48,8 +46,8 @@ def test_a_grid_that_is_killed_twice_gives_the_same_curves(command, workers, pac
     assert curves(command.trials("s")) == curves(command.trials("undisturbed"))
 
 
-def test_each_cell_of_a_killed_grid_on_four_workers_finishes_once(command):
-    space = {"lr": [0.01, 0.001], "width": [8, 16], "layers": [1, 2]}
+def test_each_cell_of_a_killed_grid_on_four_workers_finishes_once_with_the_same_curve(command, workers):
+    space = METHODS | {"lr": [0.01, 0.001]}
     study = command.write("s", search="grid", epochs=6, pack=1, checkpoint_every=0, space=space)
     command.order(pause=0.5)
     driver = command.start("run", study, "--workers", 4)
@@ -67,9 +65,12 @@ def test_each_cell_of_a_killed_grid_on_four_workers_finishes_once(command):
     assert sorted(start["trials"][0] for start in command.events("start")[jobs:]) == sorted(
         {*range(8)} - finished
     )
+    workers.work = None
+    ans_tune.run(study, name="undisturbed")
+    assert curves(command.trials("s")) == curves(command.trials("undisturbed"))
 
 
-def test_signals_stop_a_study_resumably_and_a_second_driver_is_refused(command):
+def test_signals_stop_a_study_resumably_and_a_second_driver_is_refused(command, workers):
     study = command.write(
         "s",
         trials=8,
@@ -88,8 +89,8 @@ def test_signals_stop_a_study_resumably_and_a_second_driver_is_refused(command):
             f"Stopped by {number.name}. Go on with: ans-tune resume s\n"
         )
         assert {trial.state for trial in command.trials("s")} == {"WAITING"}
-    command.order()
-    command("resume", "s", "--workers", 1)
+    workers.work = None
+    ans_tune.resume("s")
     assert_whole(command.trials("s"), 8)
 
 

@@ -18,18 +18,27 @@ from ans_tune.sources.loading import load_dataset
 ALL_METHODS = {"method": list(METHODS), "width": 8, "layers": 2, "depth.truncation": 3, "batch_size": 16}
 
 
-@pytest.mark.parametrize("task", SCORES)
-@pytest.mark.parametrize("model", BACKBONES)
+# An export of these is a hundred megabytes, so each is tried on one task and with one method.
+LARGE = {"vgg16": ("regression", "ans"), "resnet50": ("classification", "depth")}
+
+
+@pytest.mark.parametrize(
+    ("model", "task"),
+    [(model, task) for model in BACKBONES for task in SCORES if model not in LARGE or task in LARGE[model]],
+)
 def test_an_export_reproduces_its_trials_validation_scores(engine, model, task):
-    x, y = bright_patches(30 if model not in ("mlp", "cnn") else 120)
+    x, y = bright_patches(30 if model in LARGE else 120)
     np.savez("a.npz", x=x, y=y if task == "classification" else 40 * y + x[:, 0, 0] / 7)
-    space = ALL_METHODS | {"lr": 1e-4}
+    methods = list(LARGE[model][1:] if model in LARGE else METHODS)
+    space = ALL_METHODS | {"lr": 1e-4, "method": methods}
+    if "depth" not in methods:
+        del space["depth.truncation"]
     ans_tune.run(
         {"name": "s", "data": "a.npz", "model": model, "search": "grid", "epochs": 1, "space": space}
     )
     validation = load_dataset(name=None, path="a.npz").validation
     trials = ans_tune.trials("s")
-    assert [trial.state for trial in trials] == ["COMPLETE"] * 4
+    assert [trial.state for trial in trials] == ["COMPLETE"] * len(methods)
     for trial in trials:
         ans_tune.export("s", "model", trial=trial.number)
         loaded = ans_tune.load("model")
