@@ -83,10 +83,20 @@ class Fill:
 
 
 @dataclass(frozen=True)
+class PriorStudy:
+    """What a study took from another that it started from: trials' `settings`, and their `standings` there."""
+
+    uid: str
+    name: str
+    settings: list[Params]
+    standings: list[float]
+
+
+@dataclass(frozen=True)
 class Study:
     """A study as it stands in the store. `driver` names the live process that runs it, if any.
 
-    `fills` are its filled maps, the latest first. They are read only for reports.
+    `fills` are its filled maps, the latest first. They are read only for reports, and `prior` only to run it.
     """
 
     spec: StudySpec
@@ -95,6 +105,7 @@ class Study:
     trials: list[Trial]
     driver: str | None = None
     fills: list[Fill] = field(default_factory=list, kw_only=True)
+    prior: list[PriorStudy] = field(default_factory=list, kw_only=True)
 
 
 @dataclass(frozen=True, repr=False)

@@ -156,6 +156,17 @@ models = Table(
     Column("facts", JSON, nullable=False),
 )
 
+# One row for each study that a study started from, by the `uid` and the `name` that it had then.
+priors = Table(
+    "ans_priors",
+    metadata,
+    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
+    Column("uid", String(32), primary_key=True),
+    Column("name", String(512), nullable=False),
+    Column("settings", JSON, nullable=False),
+    Column("standings", JSON, nullable=False),
+)
+
 queue = Table(
     "ans_queue",
     metadata,

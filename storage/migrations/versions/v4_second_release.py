@@ -10,6 +10,7 @@ down_revision = "3"
 def upgrade() -> None:
     _add_filled_maps()
     _add_shipped_models()
+    _add_priors()
 
 
 def _add_filled_maps() -> None:
@@ -36,4 +37,15 @@ def _add_shipped_models() -> None:
         sa.Column("study", sa.Integer, sa.ForeignKey("ans_studies.id"), primary_key=True),
         sa.Column("folder", sa.Text, nullable=False),
         sa.Column("facts", sa.JSON, nullable=False),
+    )
+
+
+def _add_priors() -> None:
+    op.create_table(
+        "ans_priors",
+        sa.Column("study", sa.Integer, sa.ForeignKey("ans_studies.id"), primary_key=True),
+        sa.Column("uid", sa.String(32), primary_key=True),
+        sa.Column("name", sa.String(512), nullable=False),
+        sa.Column("settings", sa.JSON, nullable=False),
+        sa.Column("standings", sa.JSON, nullable=False),
     )
