@@ -9,7 +9,7 @@ from wsgiref.types import WSGIApplication
 
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import get_entry, read_study, study_names
+from ans_tune.ledger.reading import get_entry, study_names
 from ans_tune.records import Progress, Study
 
 
@@ -65,4 +65,6 @@ def dashboard_application(database: Database) -> contextlib.AbstractContextManag
 
 
 def _our_study(database: Database, name: str) -> Study | None:
-    return read_study(database, get_entry(database, name)) if name in study_names(database) else None
+    from ans_tune.ledger.fills import read_with_fills
+
+    return read_with_fills(database, get_entry(database, name)) if name in study_names(database) else None

@@ -1,7 +1,7 @@
 """Looking at a study, finished or not."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
@@ -9,8 +9,8 @@ from ans_tune.api.places import file_name, remote
 from ans_tune.errors import InputError
 from ans_tune.jobs import Value
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import get_entry, read_study
-from ans_tune.records import Status, Trial
+from ans_tune.ledger.reading import get_entry
+from ans_tune.records import Progress, Status, Trial
 from ans_tune.reports.output import checked_suffix, trial_rows, write_text
 from ans_tune.workflows.status import read_status, read_statuses, read_trials
 
@@ -65,17 +65,43 @@ def heatmap(
     epoch: int | None = None,
     where: Mapping[str, Value] | None = None,
     output: str | os.PathLike[str] | None = None,
+    fill: bool = False,
+    seeds: int | None = None,
+    workers: int | None = None,
+    address: str | None = None,
     storage: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
 ) -> "Heatmap":
     """The mean of a metric over two settings, saved to `output` (see `Heatmap.save`) if that is given.
 
-    It takes the COMPLETE trials or, with `epoch`, every trial that got that far. The default metric is
-    accuracy, RMSE for regression, or a function's first objective.
+    `fill` first trains every cell to the end on so many `seeds` (3), with the other settings held at the best
+    trial's or as `where` gives them. A study's filled map is shown from then on. Without one, the map takes the
+    COMPLETE trials or, with `epoch`, every trial that got that far. The default metric is accuracy, RMSE for
+    regression, or a function's first objective.
     """
-    from ans_tune.reports.pages.heatmap import build_heatmap
+    from ans_tune.ledger.fills import read_with_fills
+    from ans_tune.reports.pages.heatmap import SUFFIXES, build_heatmap
 
+    if not fill and (seeds, workers, address) != (None, None, None):
+        raise InputError(
+            "--seeds, --workers and --address are for training a map. Add --fill, or leave them out."
+        )
+    if fill and epoch is not None:
+        raise InputError(
+            "--fill trains every cell to the end, and keeps the final scores. Leave --epoch out."
+        )
+    if output is not None:
+        checked_suffix(output, SUFFIXES)
     with Database(storage) as database:
-        study = read_study(
+        if fill:
+            from ans_tune.workflows.fill import fill_map
+            from ans_tune.workflows.hosting import Options
+            from ans_tune.workflows.signals import Signals
+
+            options, count = Options(None, workers, address, None, on_progress), 3 if seeds is None else seeds
+            with Signals() as signals:
+                fill_map(database, name, (x, y), metric, where or {}, count, options, signals)
+        study = read_with_fills(
             database, get_entry(database, name), [epoch] if epoch and 0 < epoch < 2**31 else []
         )
     result = build_heatmap(study, x, y, metric=metric, epoch=epoch, where=where)

@@ -1,14 +1,25 @@
 """The commands that look at a study. Each is a call into the function of the same name."""
 
 import enum
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import ans_tune
-from ans_tune.cli.options import AsJson, Host, Name, Port, Server, Storage, option, study_names, values_of
+from ans_tune.cli.options import (
+    Address,
+    AsJson,
+    Host,
+    Name,
+    Port,
+    Server,
+    Storage,
+    Workers,
+    option,
+    study_names,
+    values_of,
+)
 
 OwnModel = Annotated[
     str | None,
@@ -79,8 +90,14 @@ def heatmap(
     x: Annotated[str, typer.Argument(metavar="X", help="A setting, such as ans.alpha.")],
     y: Annotated[str, typer.Argument(metavar="Y", help="Another, such as ans.beta.")],
     output: Annotated[
-        str, option("--output", "-o", metavar="FILE", help=".html, .csv, .json, .png, .svg or .pdf.")
-    ],
+        str | None,
+        option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help=".html, .csv, .json, .png, .svg or .pdf. Default: print it.",
+        ),
+    ] = None,
     metric: Annotated[
         str | None, option(metavar="M", help="Such as ece, nll or depth. Default: accuracy, or rmse.")
     ] = None,
@@ -88,16 +105,33 @@ def heatmap(
     where: Annotated[
         list[str] | None, option(metavar="KEY=VALUE", help="Only trials with this setting.")
     ] = None,
+    fill: Annotated[bool, option("--fill", help="Train every cell, with the other settings held.")] = False,
+    seeds: Annotated[int | None, option(metavar="N", help="For each cell of --fill. Default: 3.")] = None,
+    workers: Workers = None,
+    address: Address = None,
     storage: Storage = None,
 ) -> None:
     """Map a metric over two settings."""
-    filters = values_of(where, "--where")
-    result = ans_tune.heatmap(
-        name, x, y, metric=metric, epoch=epoch, where=filters, output=output, storage=storage
-    )
-    if result.note:
-        print(result.note, file=sys.stderr)
-    print(output)
+    from ans_tune.cli import result_views
+    from ans_tune.cli.live import watching
+
+    with watching(lambda _: "The same command goes on from the runs that were stored.") as on_progress:
+        result = ans_tune.heatmap(
+            name,
+            x,
+            y,
+            metric=metric,
+            epoch=epoch,
+            where=values_of(where, "--where"),
+            output=output,
+            fill=fill,
+            seeds=seeds,
+            workers=workers,
+            address=address,
+            storage=storage,
+            on_progress=on_progress,
+        )
+    result_views.show_heatmap(result, output)
 
 
 def figures(

@@ -14,7 +14,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from ans_tune.jobs import EpochResult, Metrics, Params
 from ans_tune.ledger import tables
 from ans_tune.ledger.reading import Entry, select_entry
-from ans_tune.records import Trial
+from ans_tune.records import FillPlan, Trial
+from ans_tune.search.confirmation import key_of
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.distributions import distributions_of
 from ans_tune.spec.study import StudySpec
@@ -100,6 +101,21 @@ def store_confirmation(
 ) -> None:
     row = {"study": entry.id, "key": key, "settings": settings, "scores": scores}
     _upsert(connection, tables.confirmations, ["study", "key"], [row])
+
+
+def store_fill_plan(connection: Connection, entry: Entry, plan: FillPlan) -> None:
+    """It replaces the same map with fewer seeds."""
+    maps = tables.fills.c
+    last = connection.scalar(select(func.max(maps.position)).where(maps.study == entry.id)) or 0
+    row = {"study": entry.id, "key": key_of(plan.held | {plan.x: "x", plan.y: "y"}), "position": last + 1}
+    _upsert(connection, tables.fills, ["study", "key"], [row | {"plan": asdict(plan)}])
+
+
+def store_fill_run(connection: Connection, entry: Entry, run: Trial) -> None:
+    failed = run.state == "FAIL"
+    outcome = {"scores": {} if failed else run.metrics, "reason": (run.reason or "") if failed else None}
+    row = {"study": entry.id, "key": key_of(run.params), "settings": run.params}
+    _upsert(connection, tables.fill_runs, ["study", "key"], [row | outcome])
 
 
 def _store_params(connection: Connection, spec: StudySpec, trials: dict[int, Trial]) -> None:

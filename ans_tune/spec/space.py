@@ -56,6 +56,13 @@ class Range:
             return None
         return [self.tidy(self.low + index * self.step) for index in range(int(self.size))]
 
+    def point_at(self, share: float) -> float:
+        """The point so far along, on the range's own scale."""
+        low, high = self.low, self.high
+        point = low ** (1 - share) * high**share if self.log else low + share * (high - low)
+        # Rounding error must not move a point such as 0.01 past the value that the user means by it.
+        return float(f"{point:.12g}")
+
     def tidy(self, value: float) -> float:
         """Drop the rounding error of a step, so that 0.1 + 2 × 0.1 is the 0.3 that the user meant."""
         return float(f"{value:.12g}") if self.step and not self.is_integer else value

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_study
+from ans_tune.ledger.fills import read_with_fills
+from ans_tune.ledger.reading import Entry, get_entry, read_confirmations
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.search import function_confirmation
 from ans_tune.search.confirmation import recall
@@ -18,7 +19,7 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
     entry = get_entry(database, name)
     if model is not None:
         entry = _with_callers_model(entry, model)
-    study = read_study(database, entry)
+    study = read_with_fills(database, entry)
     if isinstance(entry.spec, FunctionSpec):
         return StudyFigures(study, function_confirmation.recall(study, read_confirmations(database, entry)))
     figures = StudyFigures(study, recall(study, read_confirmations(database, entry)))

@@ -37,6 +37,7 @@ def test_cells_hold_the_mean_spread_and_count_of_complete_trials(study):
         "x": "ans.alpha",
         "y": "ans.beta",
         "metric": "accuracy",
+        "kind": "search",
         "cells": [
             pytest.approx({"x": 0.5, "y": 1, "value": 0.85, "spread": 0.005**0.5, "count": 2}),
             {"x": 2, "y": 1, "value": 0.6, "spread": 0, "count": 1},

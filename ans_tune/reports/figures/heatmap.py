@@ -11,13 +11,13 @@ from plotly.graph_objects import Figure
 from ans_tune.jobs import Value
 from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
 from ans_tune.reports.findings.axes import Axis
-from ans_tune.reports.findings.metric_map import Cell, MetricMap, best_cells, described
-from ans_tune.reports.labels import counted, spell_score
+from ans_tune.reports.findings.metric_map import Cell, MetricMap, best_cells, described, full_caption
+from ans_tune.reports.labels import counted, spell_score, spell_value
 
 # Plotly wraps no text. This many characters fit on a phone.
 _LINE_LENGTH = 48
 _LINE_PIXELS = 17
-_ROW_PIXELS = 34
+_ROW_PIXELS, _ROW_PIXELS_WITH_SPREAD = 34, 52
 # The colours reach at most so many times as far from the best cell as the median one lies.
 _COLOUR_REACH = 4
 
@@ -28,12 +28,14 @@ def draw_heatmap(heatmap: MetricMap) -> Figure:
     x_axis, y_axis = heatmap.axes
     label, best = described(heatmap), best_cells(heatmap)
     paragraphs = [
-        heatmap.caption,
+        full_caption(heatmap),
+        "± is the standard deviation over the seeds." if _shows_spread(heatmap) else "",
         "The best cell is outlined." if best else "",
         (heatmap.note or "").replace("`", ""),
     ]
     lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, _LINE_LENGTH)]
     top = 54 + _LINE_PIXELS * len(lines)
+    row = _ROW_PIXELS_WITH_SPREAD if _shows_spread(heatmap) else _ROW_PIXELS
     return themed_figure(
         [_scores_trace(heatmap), *_unscored_traces(heatmap)],
         title={
@@ -45,14 +47,23 @@ def draw_heatmap(heatmap: MetricMap) -> Figure:
         yaxis=_axis_layout(y_axis),
         shapes=[_outline(heatmap, cell) for cell in best],
         margin={"t": top},
-        height=top + 60 + max(240, _ROW_PIXELS * len(y_axis.positions)),
+        height=top + 60 + max(240, row * len(y_axis.positions)),
     )
+
+
+def _shows_spread(heatmap: MetricMap) -> bool:
+    """Only where nothing but the seed differs within a cell."""
+    return len(heatmap.seeds) > 1
 
 
 def _scores_trace(heatmap: MetricMap) -> dict[str, Any]:
     label = described(heatmap)
     values = {(cell.x, cell.y): cell.value for cell in heatmap.cells}
     texts = {place: _spell(heatmap, value) for place, value in values.items()}
+    for cell in heatmap.cells:
+        if cell.count > 1 and _shows_spread(heatmap):
+            spread = spell_value(cell.spread, 2) if label.decimals is None else _spell(heatmap, cell.spread)
+            texts[cell.x, cell.y] += f"<br>±{spread}"
     details = {(cell.x, cell.y): _describe(heatmap, cell) for cell in heatmap.cells}
     trace: dict[str, Any] = _trace(heatmap, values, texts, details) | {
         # The bright end is the better one, whichever way the metric runs.
@@ -127,7 +138,7 @@ def _describe(heatmap: MetricMap, cell: Cell) -> str:
     spread = f" ± {spell_score(cell.spread, metric)} (standard deviation)" if cell.count > 1 else ""
     lines = [
         f"{as_text(described(heatmap).title)}: <b>{spell_score(cell.value, metric)}</b>{spread}",
-        counted(cell.count, "trial"),
+        counted(cell.count, "seed" if heatmap.seeds else "trial"),
     ]
     return "<br>".join([*lines, _spell_left_out(left_out)] if left_out else lines)
 

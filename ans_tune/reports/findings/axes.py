@@ -65,19 +65,12 @@ def _unlabelled(study: Study, name: str) -> Axis:
 
 
 def _binned(name: str, span: Range, bins: int) -> Axis:
-    marks = [_point_along(span, half_bins / (2 * bins)) for half_bins in range(2 * bins + 1)]
+    marks = [span.point_at(half_bins / (2 * bins)) for half_bins in range(2 * bins + 1)]
     return Axis(name, positions=tuple(marks[1::2]), edges=tuple(marks[::2]))
 
 
 def _edge_digits(axis: Axis) -> int:
     return max(len(Decimal(f"{edge:.3g}").normalize().as_tuple().digits) for edge in axis.edges)
-
-
-def _point_along(span: Range, share: float) -> float:
-    low, high = span.low, span.high
-    point = low ** (1 - share) * high**share if span.log else low + share * (high - low)
-    # Rounding error must not move an edge such as 0.01 past the value that the user means by it.
-    return _tidy(point)
 
 
 def _tidy(number: float) -> float:

@@ -1,12 +1,16 @@
 """Choosing the heatmaps that a study's report shows."""
 
 import contextlib
+import functools
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ans_tune.catalog.metrics import METRICS
 from ans_tune.errors import InputError
-from ans_tune.records import Study
+from ans_tune.jobs import Metrics
+from ans_tune.records import Fill, Study
+from ans_tune.reports.findings.filled_map import fill_for, map_fill
 from ans_tune.reports.findings.metric_map import MetricMap, map_metric
 from ans_tune.reports.findings.scores import reported_metrics, varying_settings
 
@@ -39,7 +43,24 @@ def choose_maps(study: Study) -> list[MapPair]:
 
     pairs = usable(_PAPER_PAIRS) + usable(_GENERAL_PAIRS)[:1]
     pairs = pairs or usable(list(itertools.combinations(varying, 2)))[:1]
-    return [maps for x, y in pairs if (maps := _map_pair(study, x, y))]
+    for plan in (fill.plan for fill in reversed(study.fills)):
+        if (
+            (plan.x, plan.y) not in pairs
+            and (plan.y, plan.x) not in pairs
+            and fill_for(study, plan.x, plan.y)
+        ):
+            pairs.append((plan.x, plan.y))
+    chosen = (
+        _filled_pair(study, fill, x, y) if (fill := fill_for(study, x, y)) else _map_pair(study, x, y)
+        for x, y in pairs
+    )
+    return sorted(filter(None, chosen), key=lambda pair: pair.fit.kind != "filled")
+
+
+def _filled_pair(study: Study, fill: Fill, x: str, y: str) -> MapPair:
+    entries = [run.metrics for run in fill.runs if run.state == "COMPLETE"]
+    map_of = functools.partial(map_fill, study, fill, x, y)
+    return _with_other_metrics(study, MapPair(map_of(), None, None, [], []), entries, map_of)
 
 
 def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
@@ -64,8 +85,17 @@ def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
         for entry in (trial.curve[epoch - 1 : epoch] if epoch else [trial.metrics])
         if fit.metric in entry
     ]
-    known = dict.fromkeys([*METRICS, *reported_metrics(study)])
-    metrics = [name for name in known if name != fit.metric and all(name in own for own in entries)]
-    maps = {name: map_metric(study, x, y, metric=name, epoch=epoch) for name in metrics}
+    pair = MapPair(fit, None, epoch, mixed, [])
+    return _with_other_metrics(
+        study, pair, entries, lambda name: map_metric(study, x, y, metric=name, epoch=epoch)
+    )
+
+
+def _with_other_metrics(
+    study: Study, pair: MapPair, entries: list[Metrics], map_of: Callable[[str], MetricMap]
+) -> MapPair:
+    known = dict.fromkeys([*METRICS, *reported_metrics(study)] if entries else [])
+    metrics = [name for name in known if name != pair.fit.metric and all(name in own for own in entries)]
+    maps = {name: map_of(name) for name in metrics}
     second = next((maps.pop(name) for name in study.spec.headline[1:] if name in maps), None)
-    return MapPair(fit, second, epoch, mixed, list(maps.values()))
+    return pair._replace(calibration=second, others=list(maps.values()))

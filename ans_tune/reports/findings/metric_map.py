@@ -3,11 +3,11 @@
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 from ans_tune.catalog.metrics import Metric
-from ans_tune.jobs import Value
+from ans_tune.jobs import Params, Value
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.axes import Axis, axis_for
 from ans_tune.reports.findings.scores import Score, known_metric, select_scores
@@ -34,7 +34,8 @@ class MetricMap:
 
     `cells` holds the cells with a score only, and `caption` says which trials are in them. `note` is a warning
     for the reader, such as why the map is empty. `left_out` counts, by `(x, y)` and then by cause, the trials
-    that gave no score.
+    that gave no score. A map of the `kind` "filled" has the other settings `held` at those of a `trial`, and
+    each cell trained on the `seeds`.
     """
 
     x: str
@@ -46,6 +47,16 @@ class MetricMap:
     left_out: dict[tuple[Value, Value], Counter[str]] = field(repr=False)
     axes: tuple[Axis, Axis] = field(repr=False)
     _described: Metric = field(repr=False)
+    kind: Literal["grid", "filled", "search"] = field(default="search", kw_only=True)
+    held: Params = field(default_factory=dict, kw_only=True)
+    trial: int | None = field(default=None, kw_only=True)
+    seeds: list[int] = field(default_factory=list, kw_only=True)
+
+
+def full_caption(metric_map: MetricMap) -> str:
+    """The map's kind, and then what is in it."""
+    kinds = {"grid": "Grid", "filled": "Filled map", "search": "Points of a search"}
+    return f"{kinds[metric_map.kind]}: {metric_map.caption}"
 
 
 def described(metric_map: MetricMap) -> Metric:
@@ -78,7 +89,23 @@ def map_metric(
     """
     metric, where = known_metric(study, metric or study.spec.scores[0]), where or {}
     scores, unscored, shortage = select_scores(study, x, y, metric, epoch, where)
-    x_axis, y_axis = axis_for(study, x), axis_for(study, y)
+    axes, caption = (axis_for(study, x), axis_for(study, y)), _caption(study, len(scores), epoch, where)
+    tabulated = tabulate(study, axes, metric, scores, unscored, caption, shortage, epoch)
+    return replace(tabulated, kind="grid" if study.spec.search == "grid" else "search")
+
+
+def tabulate(
+    study: Study,
+    axes: tuple[Axis, Axis],
+    metric: str,
+    scores: list[Score],
+    unscored: list[Trial],
+    caption: str,
+    note: str | None,
+    epoch: int | None = None,
+) -> MetricMap:
+    x_axis, y_axis = axes
+    x, y = x_axis.name, y_axis.name
     slots = defaultdict(list)
     for trial, value in scores:
         slots[x_axis.slot(trial.params[x]), y_axis.slot(trial.params[y])].append(value)
@@ -96,11 +123,8 @@ def map_metric(
     for trial in unscored:
         across, up = (axis.positions[axis.slot(trial.params[axis.name])] for axis in (x_axis, y_axis))
         left_out.setdefault((across, up), Counter())[_why_left_out(trial, epoch)] += 1
-    caption = _caption(study, len(scores), epoch, where)
-    note = shortage or _width_caveat(scores, metric)
-    return MetricMap(
-        x, y, metric, cells, caption, note, left_out, (x_axis, y_axis), study.spec.metric(metric)
-    )
+    note = note or _width_caveat(scores, metric)
+    return MetricMap(x, y, metric, cells, caption, note, left_out, axes, study.spec.metric(metric))
 
 
 def _why_left_out(trial: Trial, epoch: int | None) -> str:

@@ -31,7 +31,7 @@ def select_scores(
     study: Study, x: str, y: str, metric: str, epoch: int | None, where: Mapping[str, Any]
 ) -> MapTrials:
     """Scores of one epoch from the trials that drew both `x` and `y`, and a note if there are under two."""
-    _check_axes(study, x, y)
+    check_axes(study, x, y)
     last = study.spec.epochs
     if epoch is not None and not 1 <= epoch <= last:
         raise InputError(f"--epoch {epoch} is out of range. Give an epoch from 1 to {last}.")
@@ -47,7 +47,7 @@ def select_scores(
     else:
         # The curves may have been read from the store for this epoch alone.
         reached = [(trial, entry) for trial in drawn for entry in trial.curve if entry["epoch"] == epoch]
-    scores = [Score(trial, float(entry[metric])) for trial, entry in reached if _is_finite(entry.get(metric))]
+    scores = [Score(trial, float(entry[metric])) for trial, entry in reached if is_finite(entry.get(metric))]
     if reached and not scores:
         cause = " Only the method `depth` records it." if metric.startswith("depth") else ""
         raise InputError(f"No trial on this map has a value of '{metric}'.{cause} Choose another metric.")
@@ -89,7 +89,7 @@ def varying_settings(space: Space) -> list[str]:
     ]
 
 
-def _check_axes(study: Study, x: str, y: str) -> None:
+def check_axes(study: Study, x: str, y: str) -> None:
     space = study.spec.search_space
     varying = varying_settings(space)
     offer = f"It varies {listed(varying)}." if varying else "It varies no setting."
@@ -150,5 +150,5 @@ def _way_to_more(study: Study, drawn: list[Trial], reached: int) -> str:
     return "Wait for the study to go on." if study.driver else "Run more with `ans-tune resume`."
 
 
-def _is_finite(value: object) -> bool:
+def is_finite(value: object) -> bool:
     return isinstance(value, int | float) and math.isfinite(value)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, field
 from html import escape
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ans_tune.records import Study
 from ans_tune.reports.figures.images import IMAGE_SUFFIXES, write_images
+from ans_tune.reports.findings.filled_map import fill_for, map_fill
 from ans_tune.reports.findings.metric_map import MetricMap, map_metric
 from ans_tune.reports.output import checked_suffix, csv_text, write_text
 from ans_tune.summary import Summarised, Summary
@@ -17,19 +19,26 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from plotly.graph_objects import Figure
 
+SUFFIXES = [".html", ".csv", ".json", *IMAGE_SUFFIXES]
+
 
 @dataclass(frozen=True, repr=False)
 class Heatmap(Summarised, MetricMap):
     """One metric over two settings.
 
     `cells` holds the cells with a score only, and `caption` says which trials are in them. `note` is a warning
-    for the reader, such as why the map is empty.
+    for the reader, such as why the map is empty. `kind` is "grid", "search" or "filled". A filled map has the
+    other settings `held` at those of a `trial`, and each cell trained on the `seeds`.
     """
 
     _study_name: str = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"x": self.x, "y": self.y, "metric": self.metric, "cells": list(map(asdict, self.cells))}
+        filled = (
+            {"trial": self.trial, "held": self.held, "seeds": self.seeds} if self.kind == "filled" else {}
+        )
+        about = {"x": self.x, "y": self.y, "metric": self.metric, "kind": self.kind}
+        return about | filled | {"cells": list(map(asdict, self.cells))}
 
     def figure(self) -> "Figure":
         # Plotly is imported on demand, which keeps JSON and CSV quick.
@@ -40,7 +49,7 @@ class Heatmap(Summarised, MetricMap):
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .html page that works offline, a .csv table, a .json document, or a .png, .svg or .pdf image."""
         formats = {".html": self._html, ".csv": self._csv, ".json": self._json}
-        if (suffix := checked_suffix(path, [*formats, *IMAGE_SUFFIXES])) in formats:
+        if (suffix := checked_suffix(path, SUFFIXES)) in formats:
             return write_text(path, formats[suffix]())
         write_images({Path(path).expanduser(): self.figure()})
         return Path(path).expanduser()
@@ -75,6 +84,18 @@ class Heatmap(Summarised, MetricMap):
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"
 
 
-def build_heatmap(study: Study, x: str, y: str, **selection: Any) -> Heatmap:
-    """`selection` is as for `map_metric`."""
-    return Heatmap(**vars(map_metric(study, x, y, **selection)), _study_name=study.spec.name)
+def build_heatmap(
+    study: Study,
+    x: str,
+    y: str,
+    *,
+    metric: str | None = None,
+    epoch: int | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> Heatmap:
+    """A filled map if the study has one. That holds final scores only, so an `epoch` always maps the trials."""
+    if epoch is None and (fill := fill_for(study, x, y, where)):
+        found = map_fill(study, fill, x, y, metric)
+    else:
+        found = map_metric(study, x, y, metric=metric, epoch=epoch, where=where)
+    return Heatmap(**vars(found), _study_name=study.spec.name)
