@@ -1,0 +1,122 @@
+"""Linear and logistic regression with an elastic net, for all folds in one matrix product.
+
+The penalty falls step by step, each fit starting from the last, and the one with the least held-out loss is kept.
+Unlike a library's solver, this can stop at any moment with a usable model.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ans_tune.families.problem import Clock, Fit, Problem
+from ans_tune.families.tree_tensors import Tensors
+
+# The factor from one penalty to the next. L1's best penalty is the sharper.
+_FALL_WITH_L2, _FALL_WITH_L1 = 0.3, 0.7
+_PENALTIES_OF_PATIENCE, _LEAST_GAIN = 3, 1e-4
+_MOST_STEPS, _TOLERANCE = 60, 2e-3
+
+
+class _Design:
+    """The rows as a matrix: a column of ones, the centred features, and a flag for each code, which is never built."""
+
+    def __init__(self, problem: Problem, inputs: NDArray[np.float32]) -> None:
+        self.coded = torch.tensor([*problem.codes], dtype=torch.long)
+        self.first_rows = torch.tensor([0, *problem.codes.values()]).cumsum(0)[:-1]
+        stds = problem.dataset.std
+        self.scale = torch.tensor(np.repeat(1 / stds, inputs.shape[1] // len(stds)), dtype=torch.float32)
+        self.scale[self.coded] = 0
+        self.mean = torch.from_numpy(problem.train.inputs.mean(0, np.float64)).float()
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # The array is read-only.
+            cells = torch.from_numpy(inputs)
+        self.dense = torch.ones(len(cells), 1 + cells.shape[1])
+        self.dense[:, 1:].copy_(cells).sub_(self.mean).mul_(self.scale)
+        self._flags = (cells[:, self.coded].long() + self.first_rows + self.dense.shape[1]).T.contiguous()
+        self.width = self.dense.shape[1] + sum(problem.codes.values())
+
+    def times(self, slopes: Tensor) -> Tensor:
+        return sum((slopes[flags] for flags in self._flags), self.dense @ slopes[: self.dense.shape[1]])
+
+    def transposed_times(self, residuals: Tensor, power: int = 1) -> Tensor:
+        result = torch.zeros(self.width, residuals.shape[1])
+        result[: self.dense.shape[1]] = (residuals.T @ (self.dense if power == 1 else self.dense**power)).T
+        for flags in self._flags:
+            result.index_add_(0, flags, residuals)
+        return result
+
+    def tensors(self, slopes: Tensor) -> Tensors:
+        """For inputs as the data hold them."""
+        own = slopes[1 : self.dense.shape[1]] * self.scale[:, None]
+        tensors = {"slopes": own, "base": slopes[0].double() - self.mean.double() @ own.double()}
+        tensors |= {"coded": self.coded, "first_rows": self.first_rows, "table": slopes[self.dense.shape[1] :]}
+        return {name: tensor.contiguous().numpy() for name, tensor in tensors.items()}
+
+
+class _Solver:
+    """Accelerated proximal gradient descent (Beck and Teboulle 2009). `slopes` are features × (folds × logits)."""
+
+    def __init__(self, problem: Problem, design: _Design) -> None:
+        self._design, self._classes = design, problem.classes
+        _, targets, weights = problem.train
+        shares = np.zeros((len(targets), len(problem.folds), 1), np.float32)
+        for index, fold in enumerate(problem.folds):
+            shares[fold.seen, index, 0] = weights[fold.seen] / weights[fold.seen].sum()
+        self._shares = torch.from_numpy(shares)
+        wanted = np.eye(problem.classes, dtype=np.float32)[targets] if problem.logits > 1 else targets[:, None]
+        self._targets = torch.tensor(wanted, dtype=torch.float32)[:, None]
+        self.slopes = torch.zeros(design.width, len(problem.folds) * problem.logits)
+        self.slopes[0] = torch.from_numpy(np.concatenate([problem.constant(fold) for fold in problem.folds]))
+        self._steps = self._step_sizes() / {0: 1, 2: 0.25}.get(problem.classes, 0.5)
+        self._penalised_steps = self._steps.clone()
+        self._penalised_steps[0] = 0
+
+    def gradient(self, slopes: Tensor) -> Tensor:
+        sums = self._design.times(slopes).view(*self._shares.shape[:2], -1)
+        if self._classes:
+            sums = sums.sigmoid_() if self._classes == 2 else sums.softmax(-1)
+        return self._design.transposed_times(sums.sub_(self._targets).mul_(self._shares).flatten(1))
+
+    def solve(self, l1: float, l2: float, clock: Clock) -> None:
+        ahead = start = self.slopes
+        for step in range(_MOST_STEPS):
+            moved = ahead - self._steps * self.gradient(ahead)
+            shrunk = (moved.abs() - l1 * self._penalised_steps).clamp_(min=0) / (1 + l2 * self._penalised_steps)
+            change, self.slopes = moved.sign() * shrunk - self.slopes, moved.sign() * shrunk
+            ahead = self.slopes + step / (step + 3) * change
+            if clock.left() < 0 or change.norm() <= _TOLERANCE * (self.slopes - start).norm():
+                break
+
+    def _step_sizes(self) -> Tensor:
+        """Inverse to each feature's size, and together inverse to the squared error's greatest curvature."""
+        shares = self._shares.amax(1)
+        inverse = self._design.transposed_times(shares, power=2).clamp(min=1e-6).rsqrt()
+        direction = torch.rand(self._design.width, 1, generator=torch.Generator().manual_seed(0))
+        for _ in range(12):
+            direction = inverse * direction / direction.norm()
+            direction = inverse * self._design.transposed_times(shares * self._design.times(direction))
+        return inverse**2 / direction.norm()
+
+
+def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
+    design, l1 = _Design(problem, problem.train.inputs), settings["linear.l1"]
+    held_design = design if problem.validation is problem.train else _Design(problem, problem.validation.inputs)
+    solver, least = _Solver(problem, design), settings["linear.penalty"]
+    rows, fold_of = np.arange(len(held_design.dense)), np.zeros(len(held_design.dense), int)
+    for index, fold in enumerate(problem.folds):
+        fold_of[fold.held_out] = index
+    # With L1 alone, every slope is 0 at this penalty.
+    penalty = float(solver.gradient(solver.slopes)[1:].abs().max()) / max(l1, 0.02)
+    best, idle = None, 0
+    while not best or (penalty > least and idle < _PENALTIES_OF_PATIENCE and clock.left() > 0):
+        penalty = max(least, penalty * _FALL_WITH_L1**l1 * _FALL_WITH_L2 ** (1 - l1))
+        solver.solve(penalty * l1, penalty * (1 - l1), clock)
+        sums = held_design.times(solver.slopes).view(len(rows), len(problem.folds), -1).numpy()
+        loss = problem.loss(held_out := problem.predictions(sums[rows, fold_of]))
+        idle = idle + 1 if best and loss > best[0] * (1 - _LEAST_GAIN) else 0
+        if not best or loss < best[0]:
+            best = (loss, solver.slopes, held_out)
+    return Fit([design.tensors(own) for own in best[1].split(problem.logits, 1)], best[2])
