@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.setting import SWITCH, Setting
 
 METHODS = {"none": "No regulariser", "dropout": "Dropout", "ans": "ANS", "depth": "Depth process"}
@@ -45,12 +46,14 @@ METHOD_SETTINGS = {
 
 
 def is_plugin(method: object) -> bool:
-    return method not in METHODS and method not in BASELINES
+    return method not in (*METHODS, *BASELINES, *CLASSICAL)
 
 
 def method_label(method: object) -> str:
     """A plugin goes by the name of its class, or of its entry point."""
     name = str(method)
+    if name in CLASSICAL:
+        return CLASSICAL[name].label
     return METHODS.get(name) or BASELINES.get(name) or name.rpartition(":")[2].rpartition(".")[2]
 
 

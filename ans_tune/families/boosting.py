@@ -42,12 +42,16 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
         is_stuck = rounds - best[1] >= max(_PATIENCE / rate, 2 * _ROUNDS_A_LOOK)
         if is_stuck or rounds >= settings["boosting.rounds"] or affordable < _ROUNDS_A_LOOK:
             break
-        if rounds == 1 + _ROUNDS_A_LOOK and rate < (hurried := min(_USUAL_WAY / affordable, _HIGHEST_HURRIED_RATE)):
+        if rounds == 1 + _ROUNDS_A_LOOK and rate < (
+            hurried := min(_USUAL_WAY / affordable, _HIGHEST_HURRIED_RATE)
+        ):
             rate = hurried
             for booster in boosters:
                 booster.reset_parameter({"learning_rate": rate})
     starts = map(problem.constant, problem.folds)
-    return Fit([of_booster(one, best[1], start) for one, start in zip(boosters, starts, strict=True)], best[2])
+    return Fit(
+        [of_booster(one, best[1], start) for one, start in zip(boosters, starts, strict=True)], best[2]
+    )
 
 
 def _parameters(problem: Problem, settings: dict[str, Any]) -> dict[str, Any]:
@@ -83,7 +87,12 @@ def _binned(problem: Problem, parameters: dict[str, Any]) -> tuple[lightgbm.Data
     def of(rows: Any, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
         weights = rows.weights if problem.dataset.weights else None
         return lightgbm.Dataset(
-            rows.inputs, rows.targets, reference, weights, categorical_feature=[*problem.codes], params=parameters
+            rows.inputs,
+            rows.targets,
+            reference,
+            weights,
+            categorical_feature=[*problem.codes],
+            params=parameters,
         ).construct()
 
     train = of(problem.train)
@@ -93,7 +102,9 @@ def _binned(problem: Problem, parameters: dict[str, Any]) -> tuple[lightgbm.Data
 def _booster(
     problem: Problem, fold: Fold, binned: tuple[lightgbm.Dataset, ...], parameters: dict[str, Any]
 ) -> lightgbm.Booster:
-    seen, held_out = (whole.subset(rows.tolist()).construct() for whole, rows in zip(binned, fold, strict=True))
+    seen, held_out = (
+        whole.subset(rows.tolist()).construct() for whole, rows in zip(binned, fold, strict=True)
+    )
     for part, rows in zip((seen, held_out), fold, strict=True):
         part.set_init_score(np.tile(problem.constant(fold), (len(rows), 1)))
     booster = lightgbm.Booster(parameters, seen)

@@ -31,7 +31,9 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
         return kind(**options, max_depth=_MOST_LEVELS, random_state=random).fit(inputs, targets, share)
 
     leaf_rows, wanted = settings["extra_trees.leaf_rows"], settings["extra_trees.trees"]
-    excess = _bytes(grow(shares[0], leaf_rows), outputs) * len(folds) * min(wanted, _FEWEST_TREES) / _MOST_BYTES
+    excess = (
+        _bytes(grow(shares[0], leaf_rows), outputs) * len(folds) * min(wanted, _FEWEST_TREES) / _MOST_BYTES
+    )
     leaf_rows = max(leaf_rows, math.ceil(excess * leaf_rows))
     forests: list[list[Any]] = [[] for _ in folds]
     held_out = np.zeros((len(problem.validation.targets), outputs))

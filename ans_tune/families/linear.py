@@ -52,7 +52,11 @@ class _Design:
         """For inputs as the data hold them."""
         own = slopes[1 : self.dense.shape[1]] * self.scale[:, None]
         tensors = {"slopes": own, "base": slopes[0].double() - self.mean.double() @ own.double()}
-        tensors |= {"coded": self.coded, "first_rows": self.first_rows, "table": slopes[self.dense.shape[1] :]}
+        tensors |= {
+            "coded": self.coded,
+            "first_rows": self.first_rows,
+            "table": slopes[self.dense.shape[1] :],
+        }
         return {name: tensor.contiguous().numpy() for name, tensor in tensors.items()}
 
 
@@ -66,7 +70,9 @@ class _Solver:
         for index, fold in enumerate(problem.folds):
             shares[fold.seen, index, 0] = weights[fold.seen] / weights[fold.seen].sum()
         self._shares = torch.from_numpy(shares)
-        wanted = np.eye(problem.classes, dtype=np.float32)[targets] if problem.logits > 1 else targets[:, None]
+        wanted = (
+            np.eye(problem.classes, dtype=np.float32)[targets] if problem.logits > 1 else targets[:, None]
+        )
         self._targets = torch.tensor(wanted, dtype=torch.float32)[:, None]
         self.slopes = torch.zeros(design.width, len(problem.folds) * problem.logits)
         self.slopes[0] = torch.from_numpy(np.concatenate([problem.constant(fold) for fold in problem.folds]))
@@ -84,7 +90,9 @@ class _Solver:
         ahead = start = self.slopes
         for step in range(_MOST_STEPS):
             moved = ahead - self._steps * self.gradient(ahead)
-            shrunk = (moved.abs() - l1 * self._penalised_steps).clamp_(min=0) / (1 + l2 * self._penalised_steps)
+            shrunk = (moved.abs() - l1 * self._penalised_steps).clamp_(min=0) / (
+                1 + l2 * self._penalised_steps
+            )
             change, self.slopes = moved.sign() * shrunk - self.slopes, moved.sign() * shrunk
             ahead = self.slopes + step / (step + 3) * change
             if clock.left() < 0 or change.norm() <= _TOLERANCE * (self.slopes - start).norm():
@@ -103,7 +111,9 @@ class _Solver:
 
 def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
     design, l1 = _Design(problem, problem.train.inputs), settings["linear.l1"]
-    held_design = design if problem.validation is problem.train else _Design(problem, problem.validation.inputs)
+    held_design = (
+        design if problem.validation is problem.train else _Design(problem, problem.validation.inputs)
+    )
     solver, least = _Solver(problem, design), settings["linear.penalty"]
     rows, fold_of = np.arange(len(held_design.dense)), np.zeros(len(held_design.dense), int)
     for index, fold in enumerate(problem.folds):

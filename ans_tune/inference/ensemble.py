@@ -1,7 +1,8 @@
-"""One or more trained networks as a single module, from raw inputs to a prediction."""
+"""One or more trained models as a single module, from raw inputs to a prediction."""
 
+import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,45 +10,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ans_tune.catalog.families import is_network
 from ans_tune.catalog.settings import completed
 from ans_tune.inference.description import Description
 from ans_tune.inference.error_model import ErrorModel
-from ans_tune.jobs import Params
+from ans_tune.inference.members import ClassicalMember, NetworkMember, Predictor, Weights
 from ans_tune.methods.base import Blueprint
-from ans_tune.methods.plugins import find_method
 from ans_tune.models.user import Builder
-from ans_tune.scoring import classification
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, join, mix
-from ans_tune.training.feed import prediction_noise
-from ans_tune.training.learner import rows_per_pass
 
-Weights = Mapping[str, Tensor]
-
-
-class _Member(nn.Module):
-    """A network with the masks that it predicts under. They are saved, so no random stream need stay the same."""
-
-    structure: Tensor
-
-    def __init__(self, blueprint: Blueprint, settings: Params, weights: Weights, dtype: torch.dtype) -> None:
-        super().__init__()
-        with torch.random.fork_rng(devices=[]):
-            self.network = network = find_method(str(settings["method"]))(blueprint).to(dtype).eval()
-        # A layer that is used twice is saved under its first name alone.
-        own = {name for name, _ in (*network.named_parameters(), *network.named_buffers())}
-        self.saved = [name for name in network.state_dict() if name in own]
-        if unplaced := weights.keys() - {*self.saved, "structure"}:
-            raise KeyError(min(unplaced))
-        network.load_state_dict({name: weights[name] for name in self.saved}, strict=False)
-        network.requires_grad_(False)
-        if (structure := weights.get("structure")) is None:
-            noise = prediction_noise(int(settings["seed"]), network.prediction_noise_size()).to(dtype)
-            structure = network.trim_structures(network.draw_structure(noise)[None])[0]
-        self.register_buffer("structure", structure)
-
-    def weights(self) -> dict[str, Tensor]:
-        state = self.network.state_dict()
-        return {name: state[name] for name in self.saved} | {"structure": self.structure}
+# Of the inputs or the outputs of one batch.
+_MOST_CELLS = 2**24
 
 
 class Ensemble(nn.Module):
@@ -69,11 +42,14 @@ class Ensemble(nn.Module):
         dtype, shape = getattr(torch, description.precision), tuple(interface.shape)
         self.members = nn.ModuleList()
         for member, own in zip(description.members, weights, strict=True):
+            if not is_network(member.settings):
+                self.members.append(ClassicalMember(member.settings["method"], own, len(interface.classes)))
+                continue
             settings = completed(member.settings)
             blueprint = Blueprint(
                 builder or description.model, shape, len(interface.classes) or 1, 1, settings
             )
-            self.members.append(_Member(blueprint, settings, own, dtype))
+            self.members.append(NetworkMember(blueprint, settings, own, dtype, description.model))
         for name, values in (("mean", np.array(interface.mean)), ("scale", 1 / np.array(interface.std))):
             self.register_buffer(name, torch.tensor(values, dtype=dtype).view(-1, *[1] * (len(shape) - 1)))
         # As scalars, ONNX would round these to 32 bits, and leave out a shift under 1e-8.
@@ -90,10 +66,12 @@ class Ensemble(nn.Module):
         return self.errors(inputs, outputs) if self.errors else outputs
 
     def batches(self, inputs: NDArray[Any]) -> Iterator[Tensor]:
-        draws = max(member.network.prediction_draws for member in self._members())
+        interface = self.description.interface
+        cells = max(math.prod(interface.shape), len(self.members) * len(interface.classes))
+        rows = min(max(member.rows_per_batch for member in self._members()), max(8, _MOST_CELLS // cells))
         # torch warns of a read-only array, which is never written to here.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            batches = torch.from_numpy(inputs).split(rows_per_pass(self.description.model, draws))
+            batches = torch.from_numpy(inputs).split(rows)
         return (batch.to(self.mean.device) for batch in batches)
 
     def unscaled(self, inputs: NDArray[Any]) -> Prediction:
@@ -106,20 +84,11 @@ class Ensemble(nn.Module):
     def weights(self) -> list[dict[str, Tensor]]:
         return [member.weights() for member in self._members()]
 
-    def _members(self) -> list[Any]:
-        return list(self.members)
+    def _members(self) -> list[Predictor]:
+        return list[Any](self.members)
 
     def _unscaled(self, inputs: Tensor) -> Prediction:
         """A regressor's is of the standardised target."""
-        interface = self.description.interface
         standardised = (inputs.to(self.mean.dtype) - self.mean) * self.scale
-        parts: list[Prediction] = []
-        for member in self._members():
-            outputs = member.network.predict(standardised, member.structure)
-            if interface.classes:
-                parts.append(Probabilities(classification.probabilities(outputs)))
-                continue
-            means = outputs[..., 0].double()
-            scales = member.network.log_noise.double().exp().expand(outputs.shape[0], 1)
-            parts.append(Mixture(means, scales, torch.ones_like(scales) / outputs.shape[0]))
-        return mix(parts)
+        parts = [member.predict(inputs, standardised) for member in self._members()]
+        return mix(parts, [member.weight for member in self.description.members])

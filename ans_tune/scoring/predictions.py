@@ -24,8 +24,9 @@ class Probabilities:
     values: Tensor
 
     @classmethod
-    def mix(cls, parts: Sequence[Self]) -> Self:
-        return cls(torch.stack([part.values for part in parts]).mean(0))
+    def mix(cls, parts: Sequence[Self], shares: Sequence[float]) -> Self:
+        first, *others = (part.values * share for part, share in zip(parts, shares, strict=True))
+        return cls(sum(others, first))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
@@ -73,9 +74,10 @@ class Mixture:
     weights: Tensor
 
     @classmethod
-    def mix(cls, parts: Sequence[Self]) -> Self:
-        means, scales, weights = (torch.cat([vars(part)[name] for part in parts]) for name in vars(parts[0]))
-        return cls(means, scales, weights / len(parts))
+    def mix(cls, parts: Sequence[Self], shares: Sequence[float]) -> Self:
+        means, scales = (torch.cat([vars(part)[name] for part in parts]) for name in ("means", "scales"))
+        weights = [part.weights * share for part, share in zip(parts, shares, strict=True)]
+        return cls(means, scales, torch.cat(weights))
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
@@ -124,9 +126,10 @@ class Mixture:
 Prediction = Probabilities | Mixture
 
 
-def mix(parts: Sequence[Prediction]) -> Prediction:
-    """The equal mixture of several models' predictions for the same rows."""
-    return type(parts[0]).mix(parts)  # type: ignore[arg-type]
+def mix(parts: Sequence[Prediction], weights: Sequence[float] = ()) -> Prediction:
+    """The mixture of several models' predictions for the same rows: an equal one, unless `weights` are given."""
+    weights = weights or [1.0] * len(parts)
+    return type(parts[0]).mix(parts, [weight / sum(weights) for weight in weights])  # type: ignore[arg-type]
 
 
 def join(batches: Sequence[Prediction]) -> Prediction:
