@@ -26,12 +26,13 @@ def autogluon(train: pd.DataFrame, classes: bool, folder: Path, **fitting: float
 
 def catboost(train: pd.DataFrame, classes: bool):
     inputs = train.iloc[:, :-1]
-    words = list(inputs.select_dtypes("object"))
+    blanks = dict.fromkeys(inputs.select_dtypes("object"), "")  # CatBoost refuses an empty category.
     kind = CatBoostClassifier if classes else CatBoostRegressor
-    model = kind(cat_features=words, verbose=0, allow_writing_files=False).fit(inputs, train.iloc[:, -1])
+    model = kind(cat_features=list(blanks), verbose=0, allow_writing_files=False)
+    model.fit(inputs.fillna(blanks), train.iloc[:, -1])
     if classes:
-        return lambda rows: pd.DataFrame(model.predict_proba(rows), columns=model.classes_)
-    return model.predict
+        return lambda rows: pd.DataFrame(model.predict_proba(rows.fillna(blanks)), columns=model.classes_)
+    return lambda rows: model.predict(rows.fillna(blanks))
 
 
 def main(peer: str, folder: Path, classes: bool, seconds: float) -> None:
