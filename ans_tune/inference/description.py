@@ -11,7 +11,7 @@ from ans_tune.catalog.tasks import Label
 from ans_tune.jobs import Params
 from ans_tune.model_facts import ColumnProfile, ModelFacts
 from ans_tune.sources.dataset import Dataset
-from ans_tune.tables.columns import width_of
+from ans_tune.tables.features import width_of
 from ans_tune.tables.reading_version import FIRST_READING, READING
 
 FORMAT_VERSION = 3
@@ -34,12 +34,14 @@ class NumberColumn(_Part):
     decimal_mark: Literal[".", ","] | None = None
     thousands_mark: Literal[".", ","] | None = None
     day_first: bool | None = None
+    calendar: list[Literal["weekday", "month", "hour"]] = []
 
 
 class CategoryColumn(_Part):
     name: str
     kind: Literal["category"]
     categories: list[str]
+    coded: bool = False
 
 
 class Interface(_Part):

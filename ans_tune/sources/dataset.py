@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.catalog.tasks import Label, Task
+from ans_tune.tables.features import Layout
 from ans_tune.tables.reading_version import FIRST_READING, READING
 
 UCI_FOLDERS = {
@@ -44,6 +45,7 @@ class DataSummary:
 
     `classes` is 0 for regression. `network` is a fingerprint of the layers that a user's model builds for them.
     `reading` is the version of the rules that read the data; a study stored without one has the first.
+    With `folds`, the validation rows are the training rows, each held out once.
     """
 
     shape: list[int]
@@ -54,6 +56,11 @@ class DataSummary:
     fingerprint: str
     network: str | None = None
     reading: int = field(default=FIRST_READING, compare=False)
+    folds: int | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.train_rows + (0 if self.folds else self.validation_rows) + self.test_rows
 
     @property
     def task(self) -> Task:
@@ -61,8 +68,9 @@ class DataSummary:
 
     def __str__(self) -> str:
         unit = "" if len(self.shape) > 1 else " feature" if self.shape[0] == 1 else " features"
+        held_out = f" in {self.folds} folds" if self.folds else f", {self.validation_rows:,} validation"
         return (
-            f"{self.train_rows:,} training, {self.validation_rows:,} validation and {self.test_rows:,} test "
+            f"{self.train_rows:,} training{held_out} and {self.test_rows:,} test "
             f"rows of {'×'.join(map(str, self.shape))}{unit}, "
             + (f"{self.classes} classes" if self.classes else "regression")
         )
@@ -90,6 +98,10 @@ class Dataset:
 
     `classes` is 0 for regression, whose targets are standardised by `target_mean` and `target_std`.
     For continual learning, each split is `tasks` runs of equal length.
+
+    With `folds`, `validation` is `train`, and they say in which fold, from 0, each of its rows is held out.
+    `weights` are by split, each of mean 1, and empty if all rows count alike. If the rows are `ordered`, each split
+    runs from the earliest to the latest (`grouped` too: group by group), and so do the folds.
     """
 
     train: Split
@@ -102,17 +114,35 @@ class Dataset:
     target_std: float = 1.0
     tasks: int = 1
     origin: Origin = field(default_factory=Origin)
+    folds: NDArray[np.int64] | None = None
+    weights: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    ordered: bool = False
+    grouped: bool = False
+
+    @property
+    def fold_count(self) -> int | None:
+        return None if self.folds is None else int(self.folds.max()) + 1
+
+    @property
+    def codes(self) -> dict[int, int]:
+        """For each feature that holds a category's code, the number of codes."""
+        return self.layout.codes
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.train.inputs.shape[1:]
 
     def for_workers(self) -> "Dataset":
-        return replace(self, test=self.test.take(np.arange(0)), origin=Origin())
+        weights = {part: own[:0] if part == "test" else own for part, own in self.weights.items()}
+        return replace(self, test=self.test.take(np.arange(0)), weights=weights, origin=Origin())
 
     def all_for_training(self, *, test_too: bool = True) -> "Dataset":
-        parts = zip(self.train, self.validation, *[self.test] * test_too, strict=True)
-        return replace(self, train=Split(*map(np.concatenate, parts)))
+        """Without folds: the validation rows are then training rows too."""
+        parts = ["train", *["validation"] * (self.folds is None), *["test"] * test_too]
+        train = Split(*map(np.concatenate, zip(*(getattr(self, part) for part in parts), strict=True)))
+        weights = {"train": np.concatenate([self.weights[part] for part in parts])} if self.weights else {}
+        return replace(self, train=train, folds=None, weights=self.weights | weights)
 
     def summarise(self) -> DataSummary:
         digest = hashlib.sha256(self.origin.checksum)
@@ -121,7 +151,15 @@ class Dataset:
                 digest.update(f"{array.dtype.str}{array.shape}".encode())
                 if array is split.labels or not self.origin.checksum:
                     digest.update(np.ascontiguousarray(array).data)
+        for array in (self.folds, *(self.weights[part] for part in sorted(self.weights))):
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).data)
         rows = (self.train.rows, self.validation.rows, self.test.rows)
         return DataSummary(
-            list(self.shape), self.classes, *rows, digest.hexdigest(), reading=self.origin.reading
+            list(self.shape),
+            self.classes,
+            *rows,
+            digest.hexdigest(),
+            reading=self.origin.reading,
+            folds=self.fold_count,
         )

@@ -2,20 +2,24 @@
 
 import hashlib
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, named
+from ans_tune.sources.assignment import assign_rows
 from ans_tune.sources.dataset import Dataset, Origin, Split
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
 from ans_tune.sources.tasks import into_tasks
+from ans_tune.tables.features import Layout
 from ans_tune.tables.reading_version import FIRST_READING, READING
 
-_QUANTILES = 10
+if TYPE_CHECKING:
+    from ans_tune.tables.roles import Roles
+
 _FEW_ROWS = 5
 _VALUES_A_CHUNK = 2**22
 
@@ -40,33 +44,63 @@ def load_dataset(
 
 
 def split_source(
-    source: Source, *, validation: float = 0.2, test: float = 0.2, limit: int | None = None, seed: int = 0
+    source: Source,
+    *,
+    validation: float = 0.2,
+    test: float = 0.2,
+    limit: int | None = None,
+    folds: int | None = None,
+    coded: bool = False,
+    seed: int = 0,
+    **columns: Any,
 ) -> Dataset:
     """Given splits are used as given. A missing one is taken from the training rows: test first.
 
-    `limit` caps the rows left for training and validation, and a given validation split too.
+    `limit` caps the rows left for training and validation, and a given validation split too. With `folds`, such a
+    split joins the training rows. `coded` gives a category of many values one feature, in place of one for each.
+    `columns` are the names that `read_roles` takes.
     """
-    splits, origin = _divided(source.splits, validation, test, limit, seed), source.origin
+    source = _pooled(source) if folds else source
+    roles = _roles(source, columns)
+    rows = assign_rows(source, roles, validation=validation, test=test, limit=limit, folds=folds, seed=seed)
+    places, origin = rows.splits, source.origin
     if origin.checksum and origin.reading > FIRST_READING:
         # The checksum stands for the files, so it must also say which of them went where.
-        numbered = {part: Split(np.arange(one.rows), one.labels) for part, one in source.splits.items()}
-        places = _divided(numbered, validation, test, limit, seed)
-        where = repr([sorted(numbered), *(places[part].inputs.tolist() for part in sorted(places))])
+        where = repr([sorted(source.splits), *(places[part].inputs.tolist() for part in sorted(places))])
         origin = replace(origin, checksum=hashlib.sha256(origin.checksum + where.encode()).digest())
-    _check_enough(splits, origin)
-    origin = replace(origin, notes=origin.notes + _rare_classes(source))
+    _check_enough(places, origin)
+    origin = replace(origin, notes=origin.notes + _rare_classes(source) + rows.notes)
 
-    if source.table:
+    distinct = {part: split for part, split in places.items() if not (folds and part == "validation")}
+    if roles:
         from ans_tune.tables.columns import fit_and_encode
 
-        columns, features, notes = fit_and_encode(source.table, splits["train"].inputs)
-        splits = {part: Split(features[split.inputs], split.labels) for part, split in splits.items()}
-        origin = replace(origin, columns=columns, notes=origin.notes + notes)
-        statistics = np.zeros(features.shape[1]), np.ones(features.shape[1])
+        encoding, features, notes = fit_and_encode(
+            roles.table, places["train"].inputs, roles.categorical, coded
+        )
+        splits = {part: Split(features[split.inputs], split.labels) for part, split in distinct.items()}
+        origin = replace(origin, columns=encoding, notes=origin.notes + roles.notes + notes)
+        statistics, layout = (np.zeros(features.shape[1]), np.ones(features.shape[1])), Layout.of(encoding)
     else:
-        statistics = _channel_statistics(splits["train"].inputs)
-    parts = splits["train"], splits["validation"], splits["test"]
-    dataset = Dataset(*parts, len(origin.class_names), *statistics, origin=origin)
+        splits = {part: _gathered(source, part, split) for part, split in distinct.items()}
+        inputs = splits["train"].inputs
+        statistics, layout = (
+            _channel_statistics(inputs),
+            Layout(tuple(range(inputs.shape[1] * (inputs.ndim == 2)))),
+        )
+    dataset = Dataset(
+        splits["train"],
+        splits.get("validation", splits["train"]),
+        splits["test"],
+        len(origin.class_names),
+        *statistics,
+        origin=origin,
+        folds=rows.folds,
+        weights=rows.weights,
+        layout=layout,
+        ordered=bool(columns.get("order_by")),
+        grouped=bool(columns.get("group")),
+    )
     if dataset.classes:
         return dataset
     from ans_tune.tables.columns import exact_moments
@@ -75,20 +109,31 @@ def split_source(
     return replace(dataset, target_mean=mean, target_std=std)
 
 
-def _divided(
-    given: dict[str, Split], validation: float, test: float, limit: int | None, seed: int
-) -> dict[str, Split]:
-    splits = dict(given)
-    # RandomState's stream is frozen across NumPy releases, so a stored study keeps its split.
-    random = np.random.RandomState(seed)
-    if "test" not in splits:
-        splits["test"], splits["train"] = _carve(splits["train"], test, random)
-    for part in ("train", "validation"):
-        if limit and part in splits and splits[part].rows > limit:
-            splits[part], _ = _carve(splits[part], limit / splits[part].rows, random, spare_last=False)
-    if "validation" not in splits:
-        splits["validation"], splits["train"] = _carve(splits["train"], validation, random)
-    return splits
+def _pooled(source: Source) -> Source:
+    splits = dict(source.splits)
+    if (validation := splits.pop("validation", None)) is None:
+        return source
+    splits["train"] = Split(*map(np.concatenate, zip(splits["train"], validation, strict=True)))
+    notes = [*source.origin.notes, "With folds, the given validation rows join the training rows."]
+    return replace(source, splits=splits, origin=replace(source.origin, notes=notes))
+
+
+def _roles(source: Source, columns: dict[str, Any]) -> "Roles | None":
+    if source.table:
+        from ans_tune.tables.roles import read_roles
+
+        rows = np.concatenate([split.inputs for split in source.splits.values()])
+        return read_roles(source.table, source.origin.target or "", rows, **columns)
+    if key := next((key for key, name in columns.items() if name), None):
+        raise InputError(
+            f"--{key.replace('_', '-')} (`data.{key}`) names a column, and these data are no table. Leave it out."
+        )
+    return None
+
+
+def _gathered(source: Source, part: str, places: Split) -> Split:
+    given = source.splits.get(part, source.splits["train"])
+    return given if places.rows == given.rows else given.take(places.inputs)
 
 
 def _check_enough(splits: dict[str, Split], origin: Origin) -> None:
@@ -115,25 +160,6 @@ def _rare_classes(source: Source) -> list[str]:
         f"Classes of under {_FEW_ROWS} rows keep at least one for training, and the scores say little of them"
     )
     return [f"{remark}: {named(rare)}."] if rare else []
-
-
-def _carve(
-    split: Split, share: float, random: np.random.RandomState, *, spare_last: bool = True
-) -> tuple[Split, Split]:
-    """A stratified share of the rows, and the rest. With `spare_last`, the rest keeps a row of every class."""
-    strata = split.labels
-    if strata.dtype.kind == "f":
-        strata = np.searchsorted(np.sort(strata), strata) * _QUANTILES // max(1, split.rows)
-    shuffled = random.permutation(split.rows)
-    by_class = shuffled[np.argsort(strata[shuffled], kind="stable")]
-    count = round(share * split.rows)
-    # Evenly spaced picks along the rows, sorted by class, give each class its share to within one row.
-    chosen = np.zeros(split.rows, bool)
-    chosen[by_class[(2 * np.arange(count) + 1) * split.rows // max(1, 2 * count)]] = True
-    if spare_last and split.labels.dtype.kind != "f":
-        classes, first_rows = np.unique(strata, return_index=True)
-        chosen[first_rows[~np.isin(classes, strata[~chosen])]] = False
-    return split.take(np.flatnonzero(chosen)), split.take(np.flatnonzero(~chosen))
 
 
 def _channel_statistics(inputs: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -19,6 +19,8 @@ from ans_tune.limits import LARGEST_SIDE
 from ans_tune.sources.dataset import BUILT_IN
 
 MOST_EPOCHS = 100_000
+MOST_FOLDS = 20
+COLUMN_KEYS = ("order_by", "group", "weights", "drop", "categorical")
 
 ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 if TYPE_CHECKING:
@@ -29,6 +31,10 @@ else:
     _Maximised, _Minimised, _Score = Literal[MAXIMISED], Literal[MINIMISED], Literal[MAXIMISED + MINIMISED]
 Objective = Annotated[_Score, ANY_CASE]
 Share = Annotated[float, Field(ge=0, le=1)]
+# YAML reads the name 2024 as a number.
+ColumnName = Annotated[
+    str, Field(min_length=1), BeforeValidator(lambda one: str(one) if type(one) is int else one)
+]
 
 
 class Section(BaseModel):
@@ -44,6 +50,12 @@ class DataSpec(Section):
     image_size: int | None = Field(None, ge=1, le=LARGEST_SIDE)
     validation: float = Field(0.2, gt=0, lt=1)
     test: float = Field(0.2, ge=0, lt=1)
+    folds: int | None = Field(None, ge=2, le=MOST_FOLDS)
+    order_by: ColumnName | None = None
+    group: ColumnName | None = None
+    weights: ColumnName | None = None
+    drop: list[ColumnName] | None = None
+    categorical: list[ColumnName] | None = None
     limit: int | None = Field(None, ge=10)
     split: int | None = Field(None, ge=0, le=10_000)
     tasks: int | None = Field(None, ge=2, le=100)
@@ -55,6 +67,11 @@ class DataSpec(Section):
         if isinstance(written, str):
             return {"name" if built_in_name(written) else "path": written}
         return written
+
+    @field_validator("drop", "categorical", mode="before")
+    @classmethod
+    def _one_or_several(cls, written: Any) -> Any:
+        return None if written == [] else [written] if type(written) in (str, int) else written
 
     @field_validator("name")
     @classmethod
@@ -68,6 +85,17 @@ class DataSpec(Section):
         if bool(self.name) == bool(self.path):
             raise ValueError("give either `name` (a built-in data set) or `path` (a file or a folder).")
         return self
+
+    @model_validator(mode="after")
+    def _plain_tasks(self) -> Self:
+        if self.tasks and (self.folds or self.order_by or self.group or self.weights):
+            raise ValueError("`tasks` cannot be combined with `folds`, `order_by`, `group` or `weights`.")
+        return self
+
+    @property
+    def splitting(self) -> dict[str, Any]:
+        """The keys that say how rows that have been read are split and encoded."""
+        return self.model_dump(include={"validation", "test", "limit", "folds", *COLUMN_KEYS})
 
 
 def built_in_name(word: str) -> str | None:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import defaultdict
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,19 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError, named
 from ans_tune.limits import check_size
 from ans_tune.tables import cells
+from ans_tune.tables.calendar import calendar_features, calendar_parts
 from ans_tune.tables.categories import category_indices
 from ans_tune.tables.dates import SHORT_YEAR, YEAR_LAST, date_style, days
+from ans_tune.tables.features import FEATURES_A_CYCLE, width_of
 from ans_tune.tables.numbers import are_grades, number_style, numbers, plain_numbers
-from ans_tune.tables.reading_version import FIRST_READING
+from ans_tune.tables.reading_version import FIRST_READING, THIRD_READING
 from ans_tune.tables.table import Table
 
 Column = dict[str, Any]
 
 MOST_CATEGORIES = 64
+# Where categories may be coded, a column of more than the first number is, and keeps at most the second.
+MOST_FLAGS, MOST_CODES = 8, 10_000
 _LEAST_SHARE_OF_NUMBERS = 0.9
 _COUNTED_ROWS = 50
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|idx|index|key)|column 1|unnamed: 0|row|no\.?|#)|.*[a-z](Id|ID)")
@@ -34,13 +39,16 @@ _EMPTY = "Empty in every row"
 
 
 def fit_and_encode(
-    table: Table, rows: NDArray[np.intp]
+    table: Table, rows: NDArray[np.intp], categorical: Collection[str] = (), coded: bool = False
 ) -> tuple[list[Column], NDArray[np.float32], list[str]]:
     """The encoding of each column that is of use, all rows' features, and notes on what was done with which."""
     columns, used, told = [], [], defaultdict(list)
     for name, written in table.cells.items():
-        whole, style = _parsed(written, rows, table)
-        column, remarks = _fit(whole, rows, table, style)
+        if name in categorical:
+            whole, (column, remarks) = written, _fit_named_categories(written.iloc[rows], coded)
+        else:
+            whole, style = _parsed(written, rows, table)
+            column, remarks = _fit(whole, rows, table, style, coded)
         if column and column["kind"] == "number" and _counts_the_rows(whole, rows, table, column):
             column, remarks = (
                 (None, ["Left out, as identifiers or free text"])
@@ -86,10 +94,6 @@ def _encode(
     return features, [f"{remark}: {named(names)}." for remark, names in told.items()]
 
 
-def width_of(column: Column) -> int:
-    return len(column["categories"]) if column["kind"] == "category" else 1 + column["flag_empty"]
-
-
 def is_far_outside(least: float, most: float, low: float, high: float) -> bool:
     """Whether values from `least` to `most` reach far beyond a training range from `low` to `high`."""
     return max(low - least, most - high) > _FAR * ((high - low) or abs(high) or 1)
@@ -107,7 +111,7 @@ def _parsed(own: pd.Series, rows: NDArray[np.intp], table: Table) -> tuple[pd.Se
 
 
 def _fit(
-    whole: pd.Series, rows: NDArray[np.intp], table: Table, marks: Column
+    whole: pd.Series, rows: NDArray[np.intp], table: Table, marks: Column, coded: bool
 ) -> tuple[Column | None, list[str]]:
     """How cells are written is told from the `whole` column. All else comes from the training `rows`."""
     own = pd.Series(whole.array.take(rows), name=whole.name, copy=False)
@@ -119,14 +123,21 @@ def _fit(
             len(known) + len(cells.strays(own, values))
         ):
             column, remarks = _fit_numbers(str(own.name), kind, known, gaps=len(known) < len(values))
+            if (
+                column
+                and kind == "date"
+                and table.reading >= THIRD_READING
+                and (parts := calendar_parts(known))
+            ):
+                column["calendar"] = parts
+                remarks.append(f"Dates also give their {', '.join(parts)}")
             if "day_first" in style:
                 remarks.append(f"Dates have the {'day' if style['day_first'] else 'month'} first")
             return column and column | style, remarks
     filled = int((~cells.blank(own)).sum())
-    counts = cells.words(own).value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    counts = _counts(own)
     if len(counts) < 2:
         return None, ["Left out, as the same in every training row"]
-    common = counts[counts > 1].index[:MOST_CATEGORIES].tolist()
     if table.reading > FIRST_READING and 2 * counts[counts.index.str.fullmatch(SHORT_YEAR)].sum() > filled:
         return None, [
             "Left out, as versions, or dates whose two-digit years leave the order or the century open. Write dates "
@@ -136,8 +147,43 @@ def _fit(
         return None, ["Left out, as dates whose day and month could be either. Write them as 2024-01-31"]
     if 2 * (counts == 1).sum() > filled:
         return None, ["Left out, as identifiers or free text"]
-    remarks = ["Text is read as categories"] + ["Empty cells are a category of their own"] * ("" in common)
-    return {"kind": "category", "categories": common}, remarks
+    column, remarks = _fit_categories(counts, coded)
+    return column, ["Text is read as categories", *remarks]
+
+
+def _counts(own: pd.Series) -> pd.Series:
+    return cells.words(own).value_counts(sort=False).sort_values(ascending=False, kind="stable")
+
+
+def _fit_named_categories(own: pd.Series, coded: bool) -> tuple[Column | None, list[str]]:
+    counts = _counts(own)
+    if len(counts) < 2:
+        return None, ["Left out, as the same in every training row"]
+    if counts.iloc[0] < 2:
+        return None, ["Left out, as no category is in two training rows"]
+    return _fit_categories(counts, coded)
+
+
+def _fit_categories(counts: pd.Series, coded: bool) -> tuple[Column, list[str]]:
+    common = counts[counts > 1].index
+    if coded and len(common) > MOST_FLAGS:
+        return {
+            "kind": "category",
+            "categories": common[common != ""][:MOST_CODES].tolist(),
+            "coded": True,
+        }, []
+    kept = common[:MOST_CATEGORIES].tolist()
+    return {"kind": "category", "categories": kept}, ["Empty cells are a category of their own"] * (
+        "" in kept
+    )
+
+
+def compared_columns(table: Table) -> Iterator[NDArray[np.intp]]:
+    """The cells, as codes, by which rows are told apart. A copy of a row may have an identifier of its own."""
+    for name, own in table.cells.items():
+        codes, different = pd.factorize(own)
+        if len(different) < len(own) or not (_ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name)):
+            yield codes
 
 
 def _counts_the_rows(own: pd.Series, rows: NDArray[np.intp], table: Table, column: Column) -> bool:
@@ -176,7 +222,10 @@ def _encode_numbers(own: pd.Series, table: Table, column: Column, block: NDArray
     with np.errstate(over="ignore"):
         standard = np.where(empty, 0, (values - column["mean"]) / column["std"]).clip(-1e100, 1e100)
     block[:, 0] = standard / np.sqrt(1 + (standard / _BOUND) ** 2)
-    block[:, 1:] = empty[:, None]
+    start = 1 + column["flag_empty"]
+    block[:, 1:start] = empty[:, None]
+    for index, part in enumerate(column.get("calendar") or ()):
+        block[:, start + index * FEATURES_A_CYCLE :][:, :FEATURES_A_CYCLE] = calendar_features(values, part)
     strays = cells.strays(own, values)
     if len(strays) > (~empty).sum():
         raise InputError(
@@ -208,7 +257,12 @@ def _encode_categories(own: pd.Series, table: Table, column: Column, block: NDAr
     """Returns remarks on the cells."""
     indices = category_indices(own, column["categories"], table)
     known = np.flatnonzero(indices >= 0)
-    block[known, indices[known]] = 1
-    if (cells.words(own) == "").all():
+    empty = np.asarray(cells.words(own) == "")
+    if column.get("coded"):
+        block[:, 0] = indices + 1
+        known = np.flatnonzero((indices >= 0) | empty)
+    else:
+        block[known, indices[known]] = 1
+    if empty.all():
         return [_EMPTY]
     return ["Rare or unseen categories count as none of the known ones"] * (len(known) < len(own))

@@ -12,7 +12,8 @@ from ans_tune.records import FunctionSummary, Plan
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import describe_rule
 from ans_tune.sources.dataset import Dataset, DataSummary
-from ans_tune.sources.loading import load_dataset
+from ans_tune.sources.loading import load_dataset, split_source
+from ans_tune.sources.source import Source
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 from ans_tune.tables.reading_version import READING
@@ -90,8 +91,23 @@ def prepare_inputs(spec: StudySpec, stored: Entry | None = None) -> Inputs:
 def load_inputs(spec: StudySpec, stored: Entry | None = None) -> StudyInputs:
     """The data are read by the rules that a `stored` study was made with, and otherwise by today's."""
     reading = stored.data.reading if stored else READING
-    dataset = load_dataset(**spec.data.model_dump(), task=spec.named_task, seed=spec.seed, reading=reading)
+    dataset = load_dataset(
+        **spec.data.model_dump(),
+        task=spec.named_task,
+        seed=spec.seed,
+        reading=reading,
+        coded=_takes_codes(spec),
+    )
     return inputs_of(spec, dataset)
+
+
+def split_for(spec: StudySpec, source: Source) -> Dataset:
+    """What `load_inputs` makes of a source that has been read already."""
+    return split_source(source, **spec.data.splitting, seed=spec.seed, coded=_takes_codes(spec))
+
+
+def _takes_codes(spec: StudySpec) -> bool:
+    return spec.model == "tabular"
 
 
 def reload_inputs(entry: Entry) -> StudyInputs:
