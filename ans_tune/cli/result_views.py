@@ -2,9 +2,12 @@
 
 import sys
 
-from ans_tune.cli.views import print_table, settings_line
+from ans_tune.cli.views import counts_line, print_table, scores_line, settings_line, state_words
+from ans_tune.reports.findings.comparison import Compared, Group, Standing
 from ans_tune.reports.findings.metric_map import MetricMap, best_cells, described, full_caption
-from ans_tune.reports.labels import spell_score
+from ans_tune.reports.labels import metric_title, spell_score, spell_value
+
+_MOST_ON_FRONT = 5
 
 
 def show_heatmap(heatmap: MetricMap, output: str | None) -> None:
@@ -31,3 +34,39 @@ def _show_cells(heatmap: MetricMap) -> None:
     )
     print(f"\n{described(heatmap).title}, mean ± standard deviation{'; * is the best' * bool(best)}:")
     print_table([f"{up.name} \\ {across.name}", *across.slot_labels()], rows)
+
+
+def show_comparison(comparison: Compared) -> None:
+    rows = (
+        [one.name, one.data, one.search, state_words(one), counts_line(one), f"{one.epochs:,}", _best_words(one)]
+        for one in comparison.studies
+    )
+    print_table(["Study", "Data", "Search", "State", "Progress", "Epochs", "Best"], rows)
+    for group in comparison.groups:
+        if any(group.fronts.values()):
+            _show_group(group, [one for one in comparison.studies if one.name in group.names])
+    print(*(f"\nnote: {note}" for note in comparison.notes), sep="", end="\n" if comparison.notes else "")
+
+
+def _best_words(study: Standing) -> str:
+    return f"trial {study.best.number}, {scores_line(study, study.best)}" if study.best else ""
+
+
+def _show_group(group: Group, studies: list[Standing]) -> None:
+    print(f"\nThe fronts on {group.data}, up to {_MOST_ON_FRONT} trials of each:")
+    fronts = (
+        [name, str(one.number), *(spell_score(one.metrics[k], k) for k in group.axes), settings_line(one.params)]
+        for name, front in group.fronts.items()
+        for one in front[:_MOST_ON_FRONT]
+    )
+    print_table(["Study", "Trial", *map(metric_title, group.axes), "Settings"], fronts)
+    longest = max(one.epochs for one in studies)
+    marks = sorted({-(-longest // part) for part in (8, 4, 2, 1)})
+
+    def reached(study: Standing, epochs: int) -> str:
+        scores = [step.score for step in study.progress if step.epochs <= epochs]
+        return spell_value(scores[-1], 4) if scores else "-"
+
+    print(f"\nThe best {group.goal} ({group.better} is better) within so many epochs:")
+    progress = ([one.name, *(reached(one, mark) for mark in marks)] for one in studies)
+    print_table(["Study", *(f"{mark:,}" for mark in marks)], progress)

@@ -1,0 +1,202 @@
+"""Several studies side by side, and which of them can be set against each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Literal, NamedTuple
+
+from ans_tune.jobs import Metrics
+from ans_tune.records import Status, Study, Trial
+from ans_tune.reports.labels import listed
+from ans_tune.search.ranking import best_trial, describe_rule, pareto_front
+from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.spec.study import StudySpec
+
+
+@dataclass(frozen=True)
+class Step:
+    """After so many `epochs`, `trial` was the best so far. Trials count whole, in the order of their numbers."""
+
+    epochs: int
+    trial: int
+    score: float
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Standing(Status):
+    """A study's status, what it trains on, and its `progress` by the goal of its group."""
+
+    data: str
+    search: str
+    progress: list[Step]
+
+
+@dataclass(frozen=True)
+class Group:
+    """Studies whose scores mean the same.
+
+    `axes` say for up to two metrics which way is `better`, and `fronts` hold each study's front on those.
+    `leaders` reached the best score on the `goal`; there are none unless two studies have one.
+    """
+
+    names: list[str]
+    data: str
+    goal: str
+    better: Literal["higher", "lower"]
+    leaders: list[str]
+    axes: dict[str, str]
+    fronts: dict[str, list[Trial]]
+
+
+@dataclass(frozen=True)
+class Compared:
+    """`notes` say what cannot be compared, or only with care."""
+
+    studies: list[Standing]
+    groups: list[Group]
+    notes: list[str]
+
+
+class _Goal(NamedTuple):
+    """`metric` is None for error + ECE."""
+
+    metric: str | None
+    better: Literal["higher", "lower"]
+
+    @classmethod
+    def of(cls, spec: StudySpec) -> "_Goal":
+        select = spec.selection
+        highest = select.maximize or ("log_likelihood" if spec.named_task == "regression" else None)
+        return cls(highest, "higher") if highest and not select.minimize else cls(select.minimize, "lower")
+
+    def score(self, metrics: Metrics) -> float:
+        return float(metrics[self.metric] if self.metric else 1 - metrics["accuracy"] + metrics["ece"])
+
+
+def compare(found: Sequence[tuple[Status, Study | None]]) -> Compared:
+    """A study that still waits in a server's queue has only a status."""
+    studies = {status.name: study for status, study in found if study}
+    peers: list[list[Study]] = []
+    for study in studies.values():
+        if own := next((group for group in peers if _are_comparable(group[0], study)), None):
+            own.append(study)
+        else:
+            peers.append([study])
+    progress = {one.spec.name: _progress(one, _judge(group, one)) for group in peers for one in group}
+    standings = [
+        Standing(
+            **vars(status),
+            data=_data_words(study) if study else "",
+            search=study.spec.search if study else "",
+            progress=progress.get(status.name, []),
+        )
+        for status, study in found
+    ]
+    notes = [*_why_apart(peers), *(note for group in peers for note in _caveats(group))]
+    if empty := [one.name for one in standings if not one.counts["COMPLETE"]]:
+        notes.append(f"No trial is complete yet in {_quoted(empty)}, so there is no score to compare.")
+    if capped := [one.name for one in standings if one.counts["COMPLETE"] and not one.progress]:
+        notes.append(f"No trial of {_quoted(capped)} is within the caps for the best trial.")
+    return Compared(standings, [_group(group, progress) for group in peers], notes)
+
+
+def _is_function(study: Study) -> bool:
+    return isinstance(study.spec, FunctionSpec)
+
+
+def _are_comparable(first: Study, other: Study) -> bool:
+    """The built-in loop records every score of its task. Of a function, only its goal is known."""
+    if first.data.task != other.data.task:
+        return False
+    if _is_function(first):
+        return _Goal.of(first.spec) == _Goal.of(other.spec)
+    one, two = first.spec.data, other.spec.data
+    same_source = all(getattr(one, key) == getattr(two, key) for key in ("name", "path", "target", "tasks"))
+    return same_source or first.data.fingerprint == other.data.fingerprint
+
+
+def _judge(group: list[Study], study: Study) -> StudySpec:
+    """The study whose rule ranks this one's trials. A function may lack the metrics of another's rule."""
+    return (study if _is_function(study) else group[0]).spec
+
+
+def _progress(study: Study, judge: StudySpec) -> list[Step]:
+    select, goal = judge.selection, _Goal.of(judge)
+    steps: list[Step] = []
+    epochs, best = 0, None
+    for trial in sorted(study.trials, key=lambda trial: trial.number):
+        epochs += trial.epochs
+        if best_trial([best, trial] if best else [trial], select) is trial:
+            best = trial
+            steps.append(Step(epochs, trial.number, goal.score(trial.metrics)))
+    return steps
+
+
+def _group(studies: list[Study], progress: dict[str, list[Step]]) -> Group:
+    spec, names = studies[0].spec, [study.spec.name for study in studies]
+    goal = _Goal.of(spec)
+    scores = {name: progress[name][-1].score for name in names if progress[name]}
+    best = (max if goal.better == "higher" else min)(scores.values(), default=None)
+    shared = [
+        name
+        for name in dict.fromkeys([*spec.objectives, *spec.scores])
+        if all(name in one.spec.scores and one.spec.metric(name) == spec.metric(name) for one in studies)
+    ][:2]
+    signs = spec.signs_of(shared)
+    return Group(
+        names=names,
+        data=listed(list(dict.fromkeys(map(_data_words, studies)))),
+        goal=spec.metric(goal.metric).words if goal.metric else "error + ECE",
+        better=goal.better,
+        leaders=[name for name, score in scores.items() if score == best and len(scores) > 1],
+        axes={name: "higher" if sign < 0 else "lower" for name, sign in signs.items()},
+        fronts={one.spec.name: pareto_front(one.trials, signs) if signs else [] for one in studies},
+    )
+
+
+def _why_apart(peers: list[list[Study]]) -> list[str]:
+    notes = []
+    for index, group in enumerate(peers[1:], 1):
+        # The nearest of the earlier groups gives the most telling reason.
+        task = group[0].data.task
+        earlier = next((one for one in peers[:index] if one[0].data.task == task), peers[0])
+        tasks = {earlier[0].data.task, task}
+        if len(tasks) == 1:
+            cause = "they train on different data" if task else "their functions have different goals"
+        elif None in tasks:
+            cause = "only a function itself knows the data that its scores are from"
+        else:
+            cause = "one is classification and the other regression"
+        ours, theirs = ([study.spec.name for study in one] for one in (group, earlier))
+        notes.append(f"The scores of {_quoted(ours)} cannot be compared with those of {_quoted(theirs)}: {cause}.")
+    return notes
+
+
+def _caveats(group: list[Study]) -> list[str]:
+    first, notes = group[0], []
+    name, rule = first.spec.name, describe_rule(first.spec)
+    if others := [one.spec.name for one in group if one.data.fingerprint != first.data.fingerprint]:
+        notes.append(
+            f"The code of {_quoted(others)} is not that of '{name}'. The scores are taken to mean the same."
+            if _is_function(first)
+            else f"The rows of {_quoted(others)} are not those of '{name}': the seed, the split or the file differs. "
+            "Part of any gap is due to that."
+        )
+    if others := [one.spec.name for one in group if describe_rule(one.spec) != rule]:
+        judged = "Each is judged by its own." if _is_function(first) else f"Progress goes by {rule} in all."
+        notes.append(f"The rule for the best trial in {_quoted(others)} is not that of '{name}'. {judged}")
+    if others := [one.spec.name for one in group if one.spec.signs != first.spec.signs]:
+        notes.append(f"The objectives of {_quoted(others)} are not those of '{name}', so the searches differ in aim.")
+    return notes
+
+
+def _data_words(study: Study) -> str:
+    """Without folders, which a server does not show."""
+    if _is_function(study):
+        return study.spec.model
+    data = study.spec.data
+    return (data.name or PurePath(data.path or "").name) + (f" ({data.target})" if data.target else "")
+
+
+def _quoted(names: list[str]) -> str:
+    return listed([f"'{name}'" for name in names])

@@ -1,0 +1,109 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+import ans_tune
+from ans_tune.cli.commands import app
+from ans_tune.records import FunctionSummary, Study, Trial
+from ans_tune.reports.findings.comparison import Step, compare
+from ans_tune.reports.pages.comparison import Comparison
+from ans_tune.search.ranking import summarise
+from ans_tune.sources.dataset import DataSummary
+from ans_tune.spec.function_study import FunctionSpec
+
+HOSTILE = "<img src=x onerror=alert(1)> & </script>"
+
+
+def compared(*studies):
+    return Comparison(**vars(compare([(summarise(study), study) for study in studies])))
+
+
+@pytest.fixture
+def searched(make_study, make_trial):
+    """Each of `scores` is a complete trial's of two epochs, or None for one that was pruned after one."""
+
+    def study(name, *scores, data=None, **keys):
+        trials = [
+            make_trial(number, {"lr": 0.1}, [own] * 2) if own else make_trial(number, {}, [(1, 0)], "PRUNED")
+            for number, own in enumerate(scores)
+        ]
+        made = make_study(trials, name=name, epochs=2, **keys | ({"data": data[0]} if data else {}))
+        return Study(made.spec, made.budget, data[1] if data else made.data, made.trials)
+
+    return study
+
+
+def function(name, direction, *losses, code="a"):
+    keys = {"name": name, "function": "own:train", "objectives": {"<b>loss": direction}, "space": {"x": [1, 2]}}
+    trials = [Trial(i, "COMPLETE", {"x": 1}, 1, {"<b>loss": loss}) for i, loss in enumerate(losses)]
+    return Study(FunctionSpec.model_validate(keys), 2, FunctionSummary.of(code), trials)
+
+
+def test_progress_counts_pruned_epochs_and_steps_only_at_a_better_complete_trial(searched):
+    result = compared(searched("a", None, (0.8, 0.1), (0.7, 0.05), (0.9, 0.1)), searched("b", (0.9, 0.05)))
+    assert result.studies[0].progress == [Step(3, 1, pytest.approx(0.3)), Step(7, 3, pytest.approx(0.2))]
+    (group,) = result.groups
+    assert (group.leaders, group.goal, result.notes) == (["b"], "error + ECE", [])
+    assert [trial.number for trial in group.fronts["a"]] == [3, 2]
+
+
+def test_studies_with_other_objectives_are_judged_by_the_first_ones_rule(searched):
+    result = compared(
+        searched("a", (0.9, 0.2), objectives=["accuracy"]), searched("b", (0.95, 0.3), (0.8, 0.01))
+    )
+    assert (result.groups[0].leaders, result.studies[1].best.number) == (["b"], 1)
+    assert result.studies[1].progress == [Step(2, 0, 0.95)]
+    assert "Progress goes by the highest accuracy" in result.notes[0]
+    assert "objectives of 'b'" in result.notes[1]
+
+
+def test_scores_that_do_not_mean_the_same_are_kept_apart_with_the_reason(searched):
+    result = compared(
+        searched("a", (0.9, 0.1)),
+        searched("split", (0.9, 0.1), data=("digits", DataSummary([64], 10, 9, 9, 9, "1"))),
+        searched("other", (0.9, 0.1), data=("/srv/t.csv", DataSummary([4], 3, 9, 9, 9, "2"))),
+        searched("prices", data=("/srv/p.csv", DataSummary([4], 0, 9, 9, 9, "3")), task="regression"),
+        function("down", "minimize", 2.0, 1.0),
+        function("edited", "minimize", 0.5, code="b"),
+        function("up", "maximize", 2.0),
+    )
+    groups = [(group.names, group.leaders) for group in result.groups]
+    assert groups == [
+        (["a", "split"], ["a", "split"]),
+        (["other"], []),
+        (["prices"], []),
+        (["down", "edited"], ["edited"]),
+        (["up"], []),
+    ]
+    reasons = ["different data", "regression", "a function itself", "different goals", "rows of 'split'"]
+    for words, note in zip([*reasons, "code of 'edited'", "complete yet in 'prices'"], result.notes, strict=True):
+        assert words in note
+    assert "/srv" not in json.dumps(result.to_dict())
+    assert list(result.figures()) == ["fronts-1", "progress-1", "fronts-2", "progress-2", "progress-4", "progress-5"]
+
+
+def test_the_command_prints_a_table_or_json_and_writes_the_page(workers, tmp_path):
+    for name in ("a", HOSTILE):
+        ans_tune.run({"name": name, "data": "digits", "search": "random", "trials": 4, "epochs": 2})
+
+    def command(*words):
+        return CliRunner().invoke(app, ["compare", "a", HOSTILE, *words], catch_exceptions=False).stdout
+
+    assert HOSTILE in command("-o", "page.html")
+    assert "<img src=x" not in (tmp_path / "page.html").read_text(encoding="utf-8")
+    printed, status = json.loads(command("--json")), json.loads(CliRunner().invoke(app, ["status", "a", "--json"]).stdout)
+    assert printed["studies"][0].items() >= status.items()
+    assert printed["studies"][0]["progress"][-1]["trial"] == status["best"]["number"]
+    for names, words in ((["a", "a"], "different studies"), (["a", "b"], "no study named 'b'")):
+        with pytest.raises(ans_tune.InputError, match=words):
+            ans_tune.compare(names)
+
+
+def test_the_page_draws_in_a_browser_and_names_stay_text(searched, open_page, tmp_path):
+    studies = searched(HOSTILE, (0.9, 0.1)), searched("b", (0.8, 0.05)), searched("empty")
+    page = open_page(compared(*studies, function("f", "minimize", 1.0)).save(tmp_path / "c.html"), width=360)
+    assert page.locator(".plot .main-svg").first.is_visible()
+    assert page.locator(".legendtext").first.text_content() == HOSTILE
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
