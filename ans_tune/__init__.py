@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ans_tune.api import (
         auto,
         check,
+        compare,
         confirm,
         dashboard,
         doctor,
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from ans_tune.methods.base import Method
     from ans_tune.methods.layers import AnsGate, DepthProcess
     from ans_tune.records import Confirmation, Plan, Progress, Status, Trial
+    from ans_tune.reports.pages.comparison import Comparison
     from ans_tune.reports.pages.heatmap import Heatmap
     from ans_tune.scoring.own_scores import scores
     from ans_tune.service.server import serve
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AnsGate",
     "AnsTuneError",
+    "Comparison",
     "Confirmation",
     "DepthProcess",
     "Heatmap",
@@ -59,6 +62,7 @@ __all__ = [
     "Trial",
     "auto",
     "check",
+    "compare",
     "confirm",
     "dashboard",
     "doctor",
@@ -85,6 +89,7 @@ __all__ = [
 _HOMES = {
     "Method": "methods.base",
     "Setting": "catalog.setting",
+    "Comparison": "reports.pages.comparison",
     "Heatmap": "reports.pages.heatmap",
     "RunningTrial": "functions.trial",
     "scores": "scoring.own_scores",

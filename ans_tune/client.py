@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from io import BytesIO
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, TypeVar
@@ -23,6 +23,7 @@ from socksio import SOCKSError
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, TRIAL_FILE, replacing
 from ans_tune.records import Acceptance, Progress, Status, Trial
+from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.spec.earlier_defaults import as_stated
 from ans_tune.spec.sections import DataSpec
 from ans_tune.spec.study import StudySpec
@@ -84,6 +85,10 @@ class Client:
     def resume(self, name: str, trials: int | None, overrides: Mapping[str, Any]) -> Status:
         wishes = to_json({"trials": trials, "overrides": dict(overrides)}, inf_nan_mode="strings")
         return self._parse(Status, self._ask("POST", _path(name, "resume"), json=json.loads(wishes)))
+
+    def compare(self, names: Sequence[str]) -> Comparison:
+        asked = [name.encode(errors="replace").decode() for name in names]
+        return self._parse(Comparison, self._ask("GET", "/compare", params={"name": asked}))
 
     def report(self, name: str) -> str:
         return self._ask("GET", _path(name, "report")).text

@@ -8,12 +8,13 @@ address of an `ans-tune serve`, and defaults to ANS_TUNE_SERVER unless `storage`
 from ans_tune.api.dashboards import dashboard
 from ans_tune.api.machine import doctor
 from ans_tune.api.models import auto, confirm, export
-from ans_tune.api.results import figures, frame, heatmap, report, status, trials
+from ans_tune.api.results import compare, figures, frame, heatmap, report, status, trials
 from ans_tune.api.studies import check, fork, presets, resume, run, schema, stop, submit
 
 __all__ = [
     "auto",
     "check",
+    "compare",
     "confirm",
     "dashboard",
     "doctor",

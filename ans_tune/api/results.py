@@ -1,7 +1,7 @@
 """Looking at a study, finished or not."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, overload
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
     from plotly.graph_objects import Figure
 
+    from ans_tune.reports.pages.comparison import Comparison
     from ans_tune.reports.pages.heatmap import Heatmap
 
 
@@ -105,6 +106,28 @@ def heatmap(
             database, get_entry(database, name), [epoch] if epoch and 0 < epoch < 2**31 else []
         )
     result = build_heatmap(study, x, y, metric=metric, epoch=epoch, where=where)
+    if output is not None:
+        result.save(output)
+    return result
+
+
+def compare(
+    names: Sequence[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    storage: str | None = None,
+    server: str | None = None,
+) -> "Comparison":
+    """Several studies' fronts, best trials and progress against epochs. `output` is a .html file for the page."""
+    if isinstance(names, str):
+        raise InputError('Give the studies\' names as a list, as in compare(["a", "b"]).')
+    if client := remote(server, storage):
+        result = client.compare(names)
+    else:
+        from ans_tune.workflows.compare import compare_studies
+
+        with Database(storage) as database:
+            result = compare_studies(database, names)
     if output is not None:
         result.save(output)
     return result

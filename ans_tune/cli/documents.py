@@ -2,9 +2,12 @@
 
 import json
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ans_tune.records import Confirmation, Status, Trial
+
+if TYPE_CHECKING:
+    from ans_tune.reports.pages.comparison import Comparison
 
 
 def print_status_json(result: Status | list[Status]) -> None:
@@ -13,6 +16,10 @@ def print_status_json(result: Status | list[Status]) -> None:
 
 def print_confirmation_json(result: Confirmation) -> None:
     _print_json(asdict(result))
+
+
+def print_comparison_json(result: "Comparison") -> None:
+    _print_json(result.to_dict())
 
 
 def print_trials_json(trials: list[Trial]) -> None:

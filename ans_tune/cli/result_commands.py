@@ -1,6 +1,7 @@
 """The commands that look at a study. Each is a call into the function of the same name."""
 
 import enum
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -70,6 +71,27 @@ def trials(
         "json": documents.print_trials_json,
     }
     show[style](ans_tune.trials(name, storage=storage, server=server))
+
+
+def compare(
+    names: Annotated[
+        list[str],
+        typer.Argument(metavar="NAME NAME...", help="Two studies or more.", autocompletion=study_names),
+    ],
+    as_json: AsJson = False,
+    output: Annotated[
+        str | None, option("--output", "-o", metavar="FILE", help="Also write a .html page.")
+    ] = None,
+    storage: Storage = None,
+    server: Server = None,
+) -> None:
+    """Compare studies' fronts, best trials and progress."""
+    from ans_tune.cli import documents, result_views
+
+    result = ans_tune.compare(names, output, storage=storage, server=server)
+    (documents.print_comparison_json if as_json else result_views.show_comparison)(result)
+    if output:
+        print(f"The page is {output}", file=sys.stderr)
 
 
 def report(

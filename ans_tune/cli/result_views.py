@@ -38,7 +38,15 @@ def _show_cells(heatmap: MetricMap) -> None:
 
 def show_comparison(comparison: Compared) -> None:
     rows = (
-        [one.name, one.data, one.search, state_words(one), counts_line(one), f"{one.epochs:,}", _best_words(one)]
+        [
+            one.name,
+            one.data,
+            one.search,
+            state_words(one),
+            counts_line(one),
+            f"{one.epochs:,}",
+            _best_words(one),
+        ]
         for one in comparison.studies
     )
     print_table(["Study", "Data", "Search", "State", "Progress", "Epochs", "Best"], rows)
@@ -55,7 +63,12 @@ def _best_words(study: Standing) -> str:
 def _show_group(group: Group, studies: list[Standing]) -> None:
     print(f"\nThe fronts on {group.data}, up to {_MOST_ON_FRONT} trials of each:")
     fronts = (
-        [name, str(one.number), *(spell_score(one.metrics[k], k) for k in group.axes), settings_line(one.params)]
+        [
+            name,
+            str(one.number),
+            *(spell_score(one.metrics[k], k) for k in group.axes),
+            settings_line(one.params),
+        ]
         for name, front in group.fronts.items()
         for one in front[:_MOST_ON_FRONT]
     )

@@ -3,7 +3,7 @@
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, FastAPI, Form, Query, Request, Response, UploadFile
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPBearer
@@ -12,9 +12,11 @@ from pydantic import BaseModel
 from ans_tune.client import PREFIX
 from ans_tune.errors import AnsTuneError, InputError, NameTakenError, UnknownStudyError
 from ans_tune.records import Acceptance, Status, Trial
+from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.service.status_cache import StatusCache
 from ans_tune.service.submissions import SubmissionService
 from ans_tune.service.uploads import Upload
+from ans_tune.workflows.compare import compare_studies
 from ans_tune.workflows.status import read_trials, stop_study
 
 _CODES = {UnknownStudyError: 404, NameTakenError: 409, InputError: 400}
@@ -101,6 +103,11 @@ def _studies(service: SubmissionService) -> APIRouter:
     def trials(name: str) -> list[Trial]:
         """Every trial, with its curve."""
         return read_trials(service.database, name)
+
+    @router.get("/compare")
+    def compare(name: Annotated[list[str], Query()]) -> Comparison:
+        """The fronts, best trials and progress of several studies. Repeat `name` for each."""
+        return compare_studies(service.database, name)
 
     @router.post("/studies/{name}/stop")
     def stop(name: str) -> Status:

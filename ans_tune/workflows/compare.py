@@ -4,8 +4,6 @@ from collections.abc import Sequence
 
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import find_entry, read_study
-from ans_tune.records import Status, Study
 from ans_tune.reports.findings.comparison import compare
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.workflows.status import read_status_and_study

@@ -8,7 +8,7 @@ from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import EXPIRY_SECONDS, ask_to_stop
 from ans_tune.ledger.reading import find_entry, get_entry, read_study, study_names
-from ans_tune.records import STATES, Status, Trial
+from ans_tune.records import STATES, Status, Study, Trial
 from ans_tune.search.ranking import summarise
 
 
@@ -19,6 +19,13 @@ def read_statuses(database: Database) -> list[Status]:
 
 def read_status(database: Database, name: str) -> Status:
     return _status(database, name, queue.read_tickets(database, name))
+
+
+def read_status_and_study(database: Database, name: str) -> tuple[Status, Study | None]:
+    """Of one moment, and without curves. A study that has yet to leave the queue has only a status."""
+    entry = find_entry(database, name)
+    study = read_study(database, entry, ()) if entry else None
+    return _status(database, name, queue.read_tickets(database, name), study), study
 
 
 def read_trials(database: Database, name: str) -> list[Trial]:
@@ -40,7 +47,9 @@ def stop_study(database: Database, name: str) -> Status:
     return read_status(database, name)
 
 
-def _status(database: Database, name: str, tickets: dict[str, queue.Ticket]) -> Status:
+def _status(
+    database: Database, name: str, tickets: dict[str, queue.Ticket], study: Study | None = None
+) -> Status:
     ticket, entry = tickets.get(name), find_entry(database, name)
     if ticket and not entry:
         status = Status(
@@ -57,7 +66,7 @@ def _status(database: Database, name: str, tickets: dict[str, queue.Ticket]) -> 
             ticket.task or None,
         )
     else:
-        status = summarise(read_study(database, entry or get_entry(database, name), ()))
+        status = summarise(study or read_study(database, entry or get_entry(database, name), ()))
     if not ticket or ticket.state == "stopped" or (ticket.state == "finished" and ticket.call != "auto"):
         return status
     if status.driver:

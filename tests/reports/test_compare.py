@@ -35,7 +35,12 @@ def searched(make_study, make_trial):
 
 
 def function(name, direction, *losses, code="a"):
-    keys = {"name": name, "function": "own:train", "objectives": {"<b>loss": direction}, "space": {"x": [1, 2]}}
+    keys = {
+        "name": name,
+        "function": "own:train",
+        "objectives": {"<b>loss": direction},
+        "space": {"x": [1, 2]},
+    }
     trials = [Trial(i, "COMPLETE", {"x": 1}, 1, {"<b>loss": loss}) for i, loss in enumerate(losses)]
     return Study(FunctionSpec.model_validate(keys), 2, FunctionSummary.of(code), trials)
 
@@ -77,10 +82,19 @@ def test_scores_that_do_not_mean_the_same_are_kept_apart_with_the_reason(searche
         (["up"], []),
     ]
     reasons = ["different data", "regression", "a function itself", "different goals", "rows of 'split'"]
-    for words, note in zip([*reasons, "code of 'edited'", "complete yet in 'prices'"], result.notes, strict=True):
+    for words, note in zip(
+        [*reasons, "code of 'edited'", "complete yet in 'prices'"], result.notes, strict=True
+    ):
         assert words in note
     assert "/srv" not in json.dumps(result.to_dict())
-    assert list(result.figures()) == ["fronts-1", "progress-1", "fronts-2", "progress-2", "progress-4", "progress-5"]
+    assert list(result.figures()) == [
+        "fronts-1",
+        "progress-1",
+        "fronts-2",
+        "progress-2",
+        "progress-4",
+        "progress-5",
+    ]
 
 
 def test_the_command_prints_a_table_or_json_and_writes_the_page(workers, tmp_path):
@@ -92,7 +106,10 @@ def test_the_command_prints_a_table_or_json_and_writes_the_page(workers, tmp_pat
 
     assert HOSTILE in command("-o", "page.html")
     assert "<img src=x" not in (tmp_path / "page.html").read_text(encoding="utf-8")
-    printed, status = json.loads(command("--json")), json.loads(CliRunner().invoke(app, ["status", "a", "--json"]).stdout)
+    printed, status = (
+        json.loads(command("--json")),
+        json.loads(CliRunner().invoke(app, ["status", "a", "--json"]).stdout),
+    )
     assert printed["studies"][0].items() >= status.items()
     assert printed["studies"][0]["progress"][-1]["trial"] == status["best"]["number"]
     for names, words in ((["a", "a"], "different studies"), (["a", "b"], "no study named 'b'")):

@@ -52,14 +52,21 @@ def _progress(index: int, study: Standing) -> dict[str, Any]:
     return _trace(index, study, hovers, "hv", sizes) | {"x": epochs, "y": [step.score for step in steps]}
 
 
-def _trace(index: int, study: Standing, hovers: list[list[str]], shape: str, sizes: list[int]) -> dict[str, Any]:
+def _trace(
+    index: int, study: Standing, hovers: list[list[str]], shape: str, sizes: list[int]
+) -> dict[str, Any]:
     colour, name, half = THEME["series"][index % len(THEME["series"])], study.name, _LONGEST_LABEL // 2
     return {
         "type": "scatter",
         "name": as_text(name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"),
         "mode": "lines+markers",
         "line": {"color": colour, "width": 2, "shape": shape},
-        "marker": {"color": colour, "size": sizes, "symbol": _SYMBOLS[index % len(_SYMBOLS)], "opacity": 0.85},
+        "marker": {
+            "color": colour,
+            "size": sizes,
+            "symbol": _SYMBOLS[index % len(_SYMBOLS)],
+            "opacity": 0.85,
+        },
         "text": ["<br>".join(map(as_text, lines)) for lines in hovers],
         "hovertemplate": "%{text}<extra></extra>",
     }

@@ -168,7 +168,9 @@ def _why_apart(peers: list[list[Study]]) -> list[str]:
         else:
             cause = "one is classification and the other regression"
         ours, theirs = ([study.spec.name for study in one] for one in (group, earlier))
-        notes.append(f"The scores of {_quoted(ours)} cannot be compared with those of {_quoted(theirs)}: {cause}.")
+        notes.append(
+            f"The scores of {_quoted(ours)} cannot be compared with those of {_quoted(theirs)}: {cause}."
+        )
     return notes
 
 
@@ -186,7 +188,9 @@ def _caveats(group: list[Study]) -> list[str]:
         judged = "Each is judged by its own." if _is_function(first) else f"Progress goes by {rule} in all."
         notes.append(f"The rule for the best trial in {_quoted(others)} is not that of '{name}'. {judged}")
     if others := [one.spec.name for one in group if one.spec.signs != first.spec.signs]:
-        notes.append(f"The objectives of {_quoted(others)} are not those of '{name}', so the searches differ in aim.")
+        notes.append(
+            f"The objectives of {_quoted(others)} are not those of '{name}', so the searches differ in aim."
+        )
     return notes
 
 

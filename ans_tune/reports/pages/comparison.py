@@ -61,7 +61,11 @@ class Comparison(Summarised, Compared):
     def _summary(self) -> Summary:
         rows = [
             {"study": one.name, "data": one.data, "trials": one.finished_trials, "epochs": one.epochs}
-            | ({"best": one.best.number} | {k: one.best.metrics[k] for k in one.objectives} if one.best else {})
+            | (
+                {"best": one.best.number} | {k: one.best.metrics[k] for k in one.objectives}
+                if one.best
+                else {}
+            )
             for one in self.studies
         ]
         return Summary(" ".join([f"{len(self.studies)} studies.", *self.notes]), rows)
