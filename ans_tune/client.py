@@ -24,6 +24,7 @@ from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, TRIAL_FILE, replacing
 from ans_tune.records import Acceptance, Progress, Status, Trial
 from ans_tune.reports.pages.comparison import Comparison
+from ans_tune.spec.auto_request import wishes_of
 from ans_tune.spec.earlier_defaults import as_stated
 from ans_tune.spec.sections import DataSpec
 from ans_tune.spec.study import StudySpec
@@ -98,11 +99,11 @@ class Client:
         study = {"study": ("study.yaml", json.dumps(document, ensure_ascii=False).encode(errors="replace"))}
         return self._send("/studies", {"trials": trials}, study, spec.data if upload else None)
 
-    def submit_auto(self, asked: StudySpec, *, onnx: bool) -> Acceptance:
+    def submit_auto(self, asked: StudySpec, families: Sequence[str], *, onnx: bool) -> Acceptance:
         data = asked.data
         fields = {"source": data.name or data.path, "target": data.target, "time": asked.time_limit}
         own = {"name": asked.name, "task": asked.task, "seed": asked.seed, "onnx": onnx}
-        return self._send("/auto", fields | own, {}, data)
+        return self._send("/auto", fields | own | wishes_of(asked, families), {}, data)
 
     def model(self, name: str, folder: Path, **choices: int | None) -> "Model | Any":
         given = {key: value for key, value in choices.items() if value is not None}

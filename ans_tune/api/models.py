@@ -1,7 +1,7 @@
 """From a study, or from data alone, to a model."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -68,6 +68,13 @@ def auto(
     *,
     target: str | None = None,
     task: str | None = None,
+    metric: str | None = None,
+    order_by: str | None = None,
+    group: str | None = None,
+    weights: str | None = None,
+    drop: str | Sequence[str] | None = None,
+    categorical: str | Sequence[str] | None = None,
+    families: str | Sequence[str] | None = None,
     time: str | float = "5m",
     name: str | None = None,
     output: str | os.PathLike[str] | None = None,
@@ -83,15 +90,28 @@ def auto(
     """Search, ensemble, calibrate and export within about `time`. A study of that name is continued.
 
     `data` is whatever a study's `data` may be. `name` defaults to the data's, and `output` to NAME-model.
+    `metric` is the score to be best at. `order_by`, `group`, `weights`, `drop` and `categorical` name columns, as the
+    keys of a study's `data` do. `families` are some of networks, trees and linear.
     """
     started = monotonic()
     from ans_tune.spec import reader
+    from ans_tune.spec.auto_request import read_families
     from ans_tune.workflows.auto import run_auto
     from ans_tune.workflows.hosting import Options
     from ans_tune.workflows.signals import Signals
 
     options = Options(None, workers, address, artifacts, on_progress)
-    asked = reader.read_request(data, name=name, target=target, task=task, seed=seed, time_limit=time)
+    columns = {
+        "order_by": order_by,
+        "group": group,
+        "weights": weights,
+        "drop": drop,
+        "categorical": categorical,
+    }
+    asked = reader.read_request(
+        data, name=name, target=target, task=task, metric=metric, seed=seed, time_limit=time, **columns
+    )
+    chosen = read_families(families)
     folder = Path(output or f"{file_name(asked.name)}-model").expanduser()
     if client := remote(server, storage, workers=workers, address=address, artifacts=artifacts):
         for key in ("image_size", "split", "limit", "tasks"):
@@ -100,8 +120,10 @@ def auto(
                     f"`auto` on a server takes no `data.{key}`. Leave it out, or write a study and `submit` it."
                 )
         check_destination(folder, onnx=False)
-        status = client.acknowledge(client.submit_auto(asked, onnx=onnx), on_progress)
+        status = client.acknowledge(client.submit_auto(asked, chosen, onnx=onnx), on_progress)
         client.follow(status, on_progress, to_the_end=True)
         return client.model(asked.name, folder, onnx=onnx)
     with Signals() as signals, Database(storage) as database:
-        return run_auto(database, asked, asked.time_limit or 0, started, folder, onnx, options, signals)
+        return run_auto(
+            database, asked, asked.time_limit or 0, started, folder, onnx, options, signals, chosen
+        )

@@ -103,6 +103,24 @@ def auto(
         str | None, option("--output", "-o", metavar="DIR", help="Default: NAME-model.")
     ] = None,
     task: TaskName = None,
+    metric: Annotated[
+        str | None,
+        option(metavar="SCORE", help="Such as auc, average_precision, f1, balanced_accuracy, mae or r2."),
+    ] = None,
+    order_by: Annotated[
+        str | None, option(metavar="COLUMN", help="A time. The latest rows are held out.")
+    ] = None,
+    group: Annotated[
+        str | None, option(metavar="COLUMN", help="Such as a customer, whose rows are held out together.")
+    ] = None,
+    weights: Annotated[str | None, option(metavar="COLUMN", help="How much each row counts.")] = None,
+    drop: Annotated[list[str] | None, option(metavar="COLUMN,…", help="Columns not to learn from.")] = None,
+    categorical: Annotated[
+        list[str] | None, option(metavar="COLUMN,…", help="Columns of numbers that are only names.")
+    ] = None,
+    families: Annotated[
+        list[str] | None, option(metavar="FAMILY,…", help="Of networks, trees and linear. Default: all.")
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Of the split and the search.")] = 0,
     onnx: Onnx = False,
     workers: Workers = None,
@@ -120,6 +138,13 @@ def auto(
             data,
             target=target,
             task=task,
+            metric=metric,
+            order_by=order_by,
+            group=group,
+            weights=weights,
+            drop=drop,
+            categorical=categorical,
+            families=families,
             time=time,
             name=name,
             output=output,

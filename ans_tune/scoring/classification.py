@@ -21,17 +21,28 @@ def row_scores(probabilities: Tensor, labels: Tensor) -> Tensor:
     return torch.stack([confidence, (predicted == labels).double(), true, brier])
 
 
-def summarise_rows(scores: Tensor) -> dict[str, Tensor]:
-    """Reduce the result of `row_scores`. A NaN prediction makes every score but accuracy NaN."""
+def summarise_rows(scores: Tensor, weights: Tensor | None = None) -> dict[str, Tensor]:
+    """Reduce the result of `row_scores`, by the rows' `weights`. A NaN makes every score but accuracy NaN."""
     # On the CPU, sums have a fixed order.
     confidence, correct, true, brier = scores.cpu()
     return {
-        "accuracy": correct.mean(-1),
-        "ece": ece(confidence, correct),
-        "nll": -true.clamp(min=_PROBABILITY_FLOOR).log().mean(-1),
-        "brier": brier.mean(-1),
-        "confidence": confidence.mean(-1),
+        "accuracy": row_mean(correct, weights),
+        "ece": ece(confidence, correct, weights),
+        "nll": -row_mean(true.clamp(min=_PROBABILITY_FLOOR).log(), weights),
+        "brier": row_mean(brier, weights),
+        "confidence": row_mean(confidence, weights),
     }
+
+
+def row_mean(values: Tensor, weights: Tensor | None) -> Tensor:
+    return _weighted(values, weights).mean(-1)
+
+
+def _weighted(values: Tensor, weights: Tensor | None) -> Tensor:
+    if weights is None:
+        return values
+    weights = weights.to(values)
+    return values * (weights / weights.mean())
 
 
 def bin_of(confidence: Tensor) -> Tensor:
@@ -39,9 +50,9 @@ def bin_of(confidence: Tensor) -> Tensor:
     return torch.bucketize(confidence, torch.arange(1, BINS, dtype=torch.float64) / BINS)
 
 
-def ece(confidence: Tensor, correct: Tensor) -> Tensor:
+def ece(confidence: Tensor, correct: Tensor, weights: Tensor | None = None) -> Tensor:
     gaps = confidence.new_zeros(*confidence.shape[:-1], BINS)
-    gaps.scatter_add_(-1, bin_of(confidence), correct - confidence)
+    gaps.scatter_add_(-1, bin_of(confidence), _weighted(correct - confidence, weights))
     return gaps.abs().sum(-1) / confidence.shape[-1]
 
 

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from ans_tune.scoring.classification import row_mean
+
 LEVELS = torch.arange(1, 10, dtype=torch.float64) / 10
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
@@ -23,23 +25,23 @@ def row_scores(means: Tensor, scales: Tensor, targets: Tensor, weights: Tensor |
     return torch.stack([(targets - (weights * means).sum(-2)) ** 2, log_likelihood, quantile])
 
 
-def summarise_rows(scores: Tensor) -> dict[str, Tensor]:
-    """Reduce the result of `row_scores`."""
+def summarise_rows(scores: Tensor, weights: Tensor | None = None) -> dict[str, Tensor]:
+    """Reduce the result of `row_scores`, by the rows' `weights`."""
     squares, log_likelihood, quantile = scores.cpu()
     return {
-        "rmse": squares.mean(-1).sqrt(),
-        "calibration_error": calibration_error(quantile),
-        "log_likelihood": log_likelihood.mean(-1),
+        "rmse": row_mean(squares, weights).sqrt(),
+        "calibration_error": calibration_error(quantile, weights),
+        "log_likelihood": row_mean(log_likelihood, weights),
     }
 
 
-def coverage(quantiles: Tensor) -> Tensor:
+def coverage(quantiles: Tensor, weights: Tensor | None = None) -> Tensor:
     """The share of … × rows inside the central interval of each of the nine levels."""
-    return ((2 * quantiles - 1).abs()[..., None, :] <= LEVELS[:, None]).double().mean(-1)
+    return row_mean(((2 * quantiles - 1).abs()[..., None, :] <= LEVELS[:, None]).double(), weights)
 
 
-def calibration_error(quantiles: Tensor) -> Tensor:
-    return (coverage(quantiles) - LEVELS).abs().mean(-1)
+def calibration_error(quantiles: Tensor, weights: Tensor | None = None) -> Tensor:
+    return (coverage(quantiles, weights) - LEVELS).abs().mean(-1)
 
 
 def training_fit(outputs: Tensor, log_noise: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -21,6 +21,7 @@ from ans_tune.workflows.status import read_trials, stop_study
 
 _CODES = {UnknownStudyError: 404, NameTakenError: 409, InputError: 400}
 Text = Annotated[str | None, Form()]
+Texts = Annotated[list[str] | None, Form()]
 Origin = Annotated[str, Form(description="The folder that the data came from, for messages.")]
 
 
@@ -78,13 +79,28 @@ def _studies(service: SubmissionService) -> APIRouter:
         target: Text = None,
         task: Text = None,
         name: Text = None,
+        metric: Text = None,
+        order_by: Text = None,
+        group: Text = None,
+        weights: Text = None,
+        drop: Texts = None,
+        categorical: Texts = None,
+        families: Texts = None,
         time: Annotated[str, Form()] = "5m",
         seed: Annotated[int, Form()] = 0,
         onnx: Annotated[bool, Form()] = False,
         origin: Origin = "",
     ) -> Acceptance:
         """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
-        asked = {"target": target, "task": task, "name": name, "time_limit": time, "seed": seed}
+        asked: dict[str, Any] = {
+            "target": target,
+            "task": task,
+            "name": name,
+            "time_limit": time,
+            "seed": seed,
+        }
+        asked |= {"metric": metric, "order_by": order_by, "group": group, "weights": weights}
+        asked |= {"drop": drop, "categorical": categorical, "families": families}
         return statuses.changed(
             service.submit_auto(source, onnx, _upload(data) if data else None, origin, **asked)
         )

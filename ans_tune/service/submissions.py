@@ -22,6 +22,7 @@ from ans_tune.service.policy import Policy
 from ans_tune.service.server_folder import ServerFolder
 from ans_tune.service.uploads import Upload, unpack
 from ans_tune.spec import reader
+from ans_tune.spec.auto_request import read_families, wishes_of
 from ans_tune.spec.earlier_defaults import with_defaults_of
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.spec.yaml_text import MOST_BYTES
@@ -61,6 +62,8 @@ class SubmissionService:
     def submit_auto(
         self, source: str | None, onnx: bool, data: Upload | None, origin: str, **asked: Any
     ) -> Acceptance:
+        families = read_families(asked.pop("families", None))
+
         def read(scratch: Path, path: Path | None) -> StudySpec:
             if not (path or source):
                 raise InputError(
@@ -77,6 +80,7 @@ class SubmissionService:
                 "seed": spec.seed,
                 "onnx": onnx,
             }
+            own |= wishes_of(spec, families)
             return own | {"data": spec.data.name or spec.data.path, "target": spec.data.target}
 
         return self._accept("auto", read, arguments, data, origin)

@@ -102,6 +102,7 @@ class Dataset:
     With `folds`, `validation` is `train`, and they say in which fold, from 0, each of its rows is held out.
     `weights` are by split, each of mean 1, and empty if all rows count alike. If the rows are `ordered`, each split
     runs from the earliest to the latest (`grouped` too: group by group), and so do the folds.
+    `asked` are the scores that the study wants beside the usual ones. Of two classes, one is the `positive`.
     """
 
     train: Split
@@ -119,6 +120,8 @@ class Dataset:
     layout: Layout = field(default_factory=Layout)
     ordered: bool = False
     grouped: bool = False
+    asked: tuple[str, ...] = ()
+    positive: int = 1
 
     @property
     def fold_count(self) -> int | None:

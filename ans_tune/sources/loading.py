@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ans_tune.tables.roles import Roles
 
 _FEW_ROWS = 5
+_YES = ("yes", "y", "true", "t", "positive", "pos", "1")
 _VALUES_A_CHUNK = 2**22
 
 
@@ -102,11 +103,23 @@ def split_source(
         grouped=bool(columns.get("group")),
     )
     if dataset.classes:
-        return dataset
+        return replace(dataset, positive=_positive_class(source))
     from ans_tune.tables.columns import exact_moments
 
     mean, std = exact_moments(dataset.train.labels, origin.target or "y")
     return replace(dataset, target_mean=mean, target_std=std)
+
+
+def _positive_class(source: Source) -> int:
+    """Of two: the higher number, true or yes. Of other names, the rarer, which is mostly what is looked for."""
+    names = source.origin.class_names
+    if len(names) != 2 or not isinstance(names[0], str):
+        return 1
+    says_yes = [str(name).casefold() in _YES for name in names]
+    if sum(says_yes) == 1:
+        return says_yes.index(True)
+    first, second = np.bincount(source.splits["train"].labels, minlength=2)
+    return int(second <= first)
 
 
 def _pooled(source: Source) -> Source:

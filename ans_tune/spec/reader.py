@@ -14,9 +14,10 @@ from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError, suggest
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec import given_functions
+from ans_tune.spec.auto_request import goal_keys, listed
 from ans_tune.spec.function_study import BUILT_IN_KEYS, spec_class
 from ans_tune.spec.presets import preset_names, preset_text
-from ans_tune.spec.sections import DataSpec, Pruning, Selection, built_in_name
+from ans_tune.spec.sections import COLUMN_KEYS, DataSpec, Pruning, Selection, built_in_name
 from ans_tune.spec.study import DEFAULT_SPACE, SettingError, StudySpec
 from ans_tune.spec.study_settings import may_name_a_setting, methods_in
 from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
@@ -87,14 +88,24 @@ def with_declarations(spec: StudySpec, plugins: dict[str, Declaration]) -> Study
         raise InputError(": ".join(filter(None, [spec.name, ".".join(map(str, keys)), message]))) from None
 
 
-def read_request(data: Any, *, name: str | None, target: str | None, **keys: Any) -> StudySpec:
-    """What `auto` was asked for, as a study that is named after its data. Errors name the flags."""
+def read_request(data: Any, *, name: str | None, metric: str | None = None, **keys: Any) -> StudySpec:
+    """What `auto` was asked for, as a study that is named after its data. Errors name the flags.
+
+    `keys` are the study's, or those of its `data` that name columns.
+    """
+    columns = {key: keys.pop(key, None) for key in ("target", *COLUMN_KEYS)}
+    columns |= {key: listed(columns[key]) for key in ("drop", "categorical")}
+    goal = goal_keys(metric, keys.get("task"))
     try:
-        spec = read_study({"data": data} | keys, {"target": target} if target else {})
+        spec = read_study(
+            {"data": data} | keys | goal, {f"data.{key}": one for key, one in columns.items() if one}
+        )
         name = name or spec.data.name or bare_name(Path(spec.data.path or "")).strip(" -")[:200] or "auto"
         spec = read_study(spec.document() | {"name": name})
     except InputError as error:
         message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
+        for key in columns:
+            message = message.replace(f"--set data.{key}", f"--{key.replace('_', '-')}")
         raise InputError(message.replace("the study: ", "--")) from None
     if not _LEAST_SECONDS <= (spec.time_limit or 0) <= 1e8:
         raise InputError(

@@ -53,12 +53,17 @@ def read_roles(
             + suggest(name, table.cells.columns[:200])
         )
 
+    def columns(written: Sequence[str] | None, key: str) -> set[str]:
+        """Commas part names, unless a column has them in its own."""
+        names = ([one] if table.find(one) else filter(str.strip, one.split(",")) for one in written or ())
+        return {column(name, key) for several in names for name in several}
+
     order_by, group, weights = (
         name and column(name, key)
         for key, name in {"order_by": order_by, "group": group, "weights": weights}.items()
     )
-    unused = {column(name, "drop") for name in drop or ()} | {name for name in (group, weights) if name}
-    as_names = frozenset(column(name, "categorical") for name in categorical or ())
+    unused = columns(drop, "drop") | {name for name in (group, weights) if name}
+    as_names = frozenset(columns(categorical, "categorical"))
     if both := sorted(as_names & unused):
         raise InputError(
             f"'{both[0]}' is named as categorical, but is no feature: it is dropped, or holds groups or weights. "

@@ -15,15 +15,13 @@ from ans_tune.reports.output import write_text
 from ans_tune.search.auto_plan import REFIT_ROWS, Situation, held_out_shares, plan_study
 from ans_tune.search.linearity import is_nearly_linear
 from ans_tune.search.ranking import describe_failures, ranked
-from ans_tune.sources.dataset import Dataset
-from ans_tune.sources.loading import split_source
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
 from ans_tune.spec import reader
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.writer import study_text
 from ans_tune.workflows.hosting import Options, on_cluster
-from ans_tune.workflows.planning import StudyInputs, inputs_of
+from ans_tune.workflows.planning import StudyInputs, inputs_of, split_for
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.run import launch
 from ans_tune.workflows.signals import Signals
@@ -47,6 +45,7 @@ def run_auto(
     onnx: bool,
     options: Options,
     signals: Signals,
+    families: tuple[str, ...],
 ) -> "Model":
     """`asked` holds the name, the data, the task and the seed. The time counts from `started`."""
     check_destination(folder, onnx=onnx)
@@ -96,17 +95,12 @@ def _read(asked: StudySpec, entry: Entry | None) -> tuple[StudyInputs, Source]:
         source = read_source(**where, task=asked.task)
         data = asked.data.model_copy(update=held_out_shares(source.rows) | {"target": source.origin.target})
         spec = asked.model_copy(update={"data": data})
-    dataset = _split(source, spec)
+    dataset = split_for(spec, source)
     if entry and (asked.seed != spec.seed or dataset.summarise().fingerprint != entry.data.fingerprint):
         raise InputError(
             f"There is already a study named '{asked.name}', of other data, another target or seed. Give --name."
         )
     return inputs_of(spec, dataset), source
-
-
-def _split(source: Source, spec: StudySpec) -> Dataset:
-    shares = spec.data.model_dump(include={"validation", "test", "limit"})
-    return split_source(source, **shares, seed=spec.seed)
 
 
 def _planned(inputs: StudyInputs, source: Source, situation: Situation, seconds: float) -> StudyInputs:
@@ -118,7 +112,7 @@ def _planned(inputs: StudyInputs, source: Source, situation: Situation, seconds:
     spec = reader.read_study(document | {"time_limit": seconds, "checkpoint_every": min(10, seconds / 30)})
     if spec.data.limit == asked.data.limit:
         return inputs_of(spec, inputs.dataset)
-    dataset = _split(source, spec)
+    dataset = split_for(spec, source)
     note = f"In the time given, the networks train on {dataset.train.rows:,} of the {inputs.data.train_rows:,} rows."
     return inputs_of(
         spec, replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, note]))

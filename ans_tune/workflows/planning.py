@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ans_tune.catalog.backbones import BACKBONES, backbone_of
+from ans_tune.catalog.metrics import SCORES
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError
 from ans_tune.jobs import Code, Params
@@ -49,6 +50,7 @@ class StudyInputs:
         own = self.network
         return [
             *self.dataset.origin.notes,
+            *_positive_note(self.dataset),
             *(own.notices if own else []),
             *plugin_notices(self.spec, self.data),
             *idle_settings(
@@ -123,6 +125,7 @@ def reload_inputs(entry: Entry) -> StudyInputs:
 def inputs_of(spec: StudySpec, dataset: Dataset) -> StudyInputs:
     data = dataset.summarise()
     spec = declare_plugins(spec).for_task(data.task)
+    dataset = replace(dataset, asked=spec.scores[len(SCORES[data.task]) :])
     _check_fit(spec, dataset.shape)
     if spec.model in BACKBONES:
         return StudyInputs(spec, dataset, data)
@@ -131,6 +134,12 @@ def inputs_of(spec: StudySpec, dataset: Dataset) -> StudyInputs:
 
     network = checked_further(examine(spec, dataset.shape), spec, data)
     return StudyInputs(spec, dataset, replace(data, network=network.fingerprint), network)
+
+
+def _positive_note(dataset: Dataset) -> list[str]:
+    if dataset.classes != 2 or not {"f1", "average_precision"} & set(dataset.asked):
+        return []
+    return [f"The positive class is '{dataset.origin.class_names[dataset.positive]}'."]
 
 
 def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
