@@ -1,14 +1,19 @@
 import json
+from types import SimpleNamespace
 
 import pytest
+from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 import ans_tune
 from ans_tune.cli.commands import app
+from ans_tune.client import LIMIT_HEADER, Client
+from ans_tune.ledger.database import Database
 from ans_tune.records import FunctionSummary, Study, Trial
 from ans_tune.reports.findings.comparison import Step, compare
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.search.ranking import summarise
+from ans_tune.service.routes import build_app
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.function_study import FunctionSpec
 
@@ -115,6 +120,26 @@ def test_the_command_prints_a_table_or_json_and_writes_the_page(workers, tmp_pat
     for names, words in ((["a", "a"], "different studies"), (["a", "b"], "no study named 'b'")):
         with pytest.raises(ans_tune.InputError, match=words):
             ans_tune.compare(names)
+
+
+def test_a_server_gives_the_same_comparison(workers, sqlite, monkeypatch):
+    names = ["a", "<b> ü?#&name=c"]
+    for name in names:
+        ans_tune.run({"name": name, "data": "digits", "search": "random", "trials": 4, "epochs": 2})
+    monkeypatch.setenv("ANS_TUNE_TOKEN", "t" * 16)
+    with Database(sqlite) as database:
+        routes = build_app(SimpleNamespace(database=database))
+        stamp = {"response": [lambda answer: answer.headers.update({LIMIT_HEADER: "1"})]}
+
+        def connect(_):
+            http = TestClient(routes)
+            http.event_hooks = stamp
+            return http
+
+        monkeypatch.setattr(Client, "_connect", connect)
+        assert ans_tune.compare(names, server="http://127.0.0.1") == ans_tune.compare(names)
+        with pytest.raises(ans_tune.InputError, match="no study named 'b'"):
+            ans_tune.compare(["a", "b"], server="http://127.0.0.1")
 
 
 def test_the_page_draws_in_a_browser_and_names_stay_text(searched, open_page, tmp_path):
