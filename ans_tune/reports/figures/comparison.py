@@ -65,7 +65,7 @@ def _trace(
             "color": colour,
             "size": sizes,
             "symbol": _SYMBOLS[index % len(_SYMBOLS)],
-            "opacity": 0.85,
+            "line": {"width": 0},
         },
         "text": ["<br>".join(map(as_text, lines)) for lines in hovers],
         "hovertemplate": "%{text}<extra></extra>",
