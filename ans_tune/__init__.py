@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from ans_tune.catalog.setting import Setting
     from ans_tune.errors import AnsTuneError, InputError, Interrupted
     from ans_tune.functions.trial import RunningTrial
-    from ans_tune.inference.model import Model, load, predict
+    from ans_tune.inference.evaluation import Evaluation
+    from ans_tune.inference.model import Model, evaluate, load, predict
     from ans_tune.methods.base import Method
     from ans_tune.methods.layers import AnsGate, DepthProcess
     from ans_tune.records import Confirmation, Plan, Progress, Status, Trial
@@ -49,6 +50,7 @@ __all__ = [
     "Comparison",
     "Confirmation",
     "DepthProcess",
+    "Evaluation",
     "Heatmap",
     "InputError",
     "Interrupted",
@@ -66,6 +68,7 @@ __all__ = [
     "confirm",
     "dashboard",
     "doctor",
+    "evaluate",
     "export",
     "figures",
     "fork",
@@ -87,6 +90,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Evaluation": "inference.evaluation",
     "Method": "methods.base",
     "Setting": "catalog.setting",
     "Comparison": "reports.pages.comparison",
@@ -97,7 +101,7 @@ _HOMES = {
     **dict.fromkeys(("AnsGate", "DepthProcess"), "methods.layers"),
     **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),
     **dict.fromkeys(("Confirmation", "Plan", "Progress", "Status", "Trial"), "records"),
-    **dict.fromkeys(("Model", "load", "predict"), "inference.model"),
+    **dict.fromkeys(("Model", "evaluate", "load", "predict"), "inference.model"),
 }
 
 logging.getLogger(__name__).addHandler(logging.NullHandler())

@@ -1,8 +1,11 @@
 """What is known of a finished model, as plain numbers. Its card, its report and `evaluate` all read these."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
+
+USUAL_LEVEL = 0.9
+"""Of the intervals and sets whose coverage is broken down by band and by class."""
 
 
 class _Facts(BaseModel):
@@ -27,6 +30,14 @@ class ColumnProfile(_Facts):
     shares: list[float]
 
 
+class Drift(_Facts):
+    """`distance` is the share of a column's cells that would have to change for it to be as in training."""
+
+    column: str
+    distance: float
+    change: str
+
+
 class Coverage(_Facts):
     """The share of rows `covered` at a level, and the mean `size`: an interval's width, or a set's classes."""
 
@@ -36,8 +47,10 @@ class Coverage(_Facts):
 
 
 class ConfidenceBin(_Facts):
-    confidence: float
-    accuracy: float
+    """Of two classes, by the positive one's probability. Of more, by that of the most probable."""
+
+    stated: float
+    observed: float
     rows: int
 
 
@@ -109,10 +122,17 @@ class ModelFacts(_Facts):
     weights: str | None = None
     assessment: Assessment
     held_out_rows: int
-    held_out_score: float
+    held_out_score: float | None
     fold_scores: list[float] = []
     trials: list[int]
     candidates: list[Candidate] = []
     without_networks: float | None = None
     reliance: dict[str, float] = {}
     notes: list[str] = []
+
+
+class StoredModel(NamedTuple):
+    """`folder` is the name of the one that `auto` wrote it to, or None if a server keeps it."""
+
+    facts: ModelFacts
+    folder: str | None

@@ -108,6 +108,21 @@ class Study:
     prior: list[PriorStudy] = field(default_factory=list, kw_only=True)
 
 
+@dataclass(frozen=True)
+class ShippedModel:
+    """What `auto` last made of a study: its `trials`, and its `score` and a constant guess's by `metric`.
+
+    `folder` is the name of the one that it was written to, or None if a server keeps it. `summary` is for people.
+    """
+
+    folder: str | None
+    trials: list[int]
+    metric: str
+    score: float | None
+    baseline: float | None
+    summary: str
+
+
 @dataclass(frozen=True, repr=False)
 class Status(Summarised):
     """A study's progress, its front and its best trial.
@@ -115,6 +130,7 @@ class Status(Summarised):
     `counts` holds the number of trials in each state, and `epochs` the epochs they have trained.
     `rule` says how `best` is chosen; `best` is None when no COMPLETE trial meets it. Only on a server can
     a study be waiting, at a `place` in the queue that counts from 1, or have failed, with an `error`.
+    `model` is what `auto` shipped, if it made the study.
     """
 
     name: str
@@ -130,6 +146,7 @@ class Status(Summarised):
     task: Task | None = "classification"
     place: int | None = None
     error: str | None = None
+    model: ShippedModel | None = None
 
     @property
     def finished_trials(self) -> int:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ans_tune.cli.machine_commands import doctor
-from ans_tune.cli.model_commands import auto, confirm, export, predict
+from ans_tune.cli.model_commands import auto, confirm, evaluate, export, predict
 from ans_tune.cli.result_commands import compare, dashboard, figures, heatmap, report, status, trials
 from ans_tune.cli.service_commands import serve, submit
 from ans_tune.cli.study_commands import check, fork, presets, resume, run, schema, stop
@@ -42,7 +42,7 @@ def _root(
 _COMMANDS: list[Callable[..., None]] = [
     *(run, resume, stop, fork, check, presets, schema),
     *(status, trials, compare, report, heatmap, figures, dashboard),
-    *(confirm, export, predict, auto),
+    *(confirm, export, predict, evaluate, auto),
     *(serve, submit, doctor),
 ]
 for _command in _COMMANDS:

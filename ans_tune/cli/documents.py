@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ans_tune.records import Confirmation, Status, Trial
 
 if TYPE_CHECKING:
+    from ans_tune.inference.evaluation import Evaluation
     from ans_tune.reports.pages.comparison import Comparison
 
 
@@ -19,6 +20,10 @@ def print_confirmation_json(result: Confirmation) -> None:
 
 
 def print_comparison_json(result: "Comparison") -> None:
+    _print_json(result.to_dict())
+
+
+def print_evaluation_json(result: "Evaluation") -> None:
     _print_json(result.to_dict())
 
 
@@ -56,7 +61,11 @@ def _status(status: Status) -> dict[str, Any]:
         "error",
     )
     trials = {"best": status.best and _trial(status.best), "front": [_trial(trial) for trial in status.front]}
-    return {key: getattr(status, key) for key in keys} | trials
+    return (
+        {key: getattr(status, key) for key in keys}
+        | trials
+        | {"model": status.model and asdict(status.model)}
+    )
 
 
 def _print_json(document: Any) -> None:

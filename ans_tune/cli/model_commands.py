@@ -21,6 +21,11 @@ from ans_tune.cli.options import (
 )
 
 _RUN_AGAIN = "The same command goes on from here."
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="An exported model.")]
+OwnCode = Annotated[
+    str | None,
+    option(metavar="MODULE:NAME", help="Your own network and methods, if any, with commas between."),
+]
 
 
 def confirm(
@@ -68,17 +73,29 @@ def export(
 
 
 def predict(
-    folder: Annotated[str, typer.Argument(metavar="DIR", help="An exported model.")],
+    folder: Folder,
     data: Annotated[
         str, typer.Argument(metavar="DATA", help="A table, an image or a folder of them, or an npz file.")
     ],
     output: Annotated[
         str | None, option("--output", "-o", metavar="FILE.csv", help="Default: standard output.")
     ] = None,
-    model: Annotated[
-        str | None,
-        option(metavar="MODULE:NAME", help="Your own network and methods, if any, with commas between."),
+    keep: Annotated[
+        list[str] | None,
+        option(metavar="COLUMN", help="Copy this column of DATA, such as an ID. May be repeated."),
     ] = None,
+    interval: Annotated[
+        float | None,
+        option(metavar="LEVEL", help="Such as 0.9. Adds lower and upper, or the set of plausible classes."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        option(
+            metavar="P",
+            help="Of two classes, predict the positive one from this probability. Default: the model's.",
+        ),
+    ] = None,
+    model: OwnCode = None,
 ) -> None:
     """Predict with an exported model."""
     from ans_tune.inference.model import as_csv
@@ -86,8 +103,41 @@ def predict(
     def tell(note: str) -> None:
         print(f"note: {note}", file=sys.stderr)
 
-    frame = ans_tune.predict(folder, data, output, model=model, on_note=tell)
+    frame = ans_tune.predict(
+        folder,
+        data,
+        output,
+        interval=interval,
+        threshold=threshold,
+        keep=keep or (),
+        model=model,
+        on_note=tell,
+    )
     print(f"{output}\n" if output else as_csv(frame), end="")
+
+
+def evaluate(
+    folder: Folder,
+    data: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA", help="A table with the target, a folder of images by class, or an npz file."
+        ),
+    ],
+    target: Annotated[
+        str | None, option(metavar="COLUMN", help="Default: the one that the model learnt.")
+    ] = None,
+    importance: Annotated[
+        bool, option("--importance", help="Measure each column's worth, by shuffling it.")
+    ] = False,
+    as_json: AsJson = False,
+    model: OwnCode = None,
+) -> None:
+    """Score an exported model on new labelled rows."""
+    from ans_tune.cli import documents, model_views
+
+    result = ans_tune.evaluate(folder, data, target=target, importance=importance, model=model)
+    (documents.print_evaluation_json if as_json else model_views.show_evaluation)(result)
 
 
 def auto(

@@ -1,17 +1,18 @@
 """Output for people, about a confirmation and an exported model."""
 
 import json
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ans_tune.catalog.metrics import SCORES
 from ans_tune.cli.views import print_table, settings_line
-from ans_tune.inference.destination import TRIAL_FILE
+from ans_tune.inference.destination import CARD, TRIAL_FILE
 from ans_tune.records import Confirmation, Contender, Interval
+from ans_tune.reports.findings import shipped
 from ans_tune.reports.labels import counted, metric_title, metric_words, spell_score
 
 if TYPE_CHECKING:
+    from ans_tune.inference.evaluation import Evaluation
     from ans_tune.inference.model import Model
 
 _MOST_SCORES = 8
@@ -79,21 +80,43 @@ def show_state(folder: Path) -> None:
 
 
 def show_model(model: "Model") -> None:
-    from ans_tune.inference.card import caveats, score_rows
     from ans_tune.inference.description import Description
 
     description = Description.model_validate(model.description)
-    trials = list(dict.fromkeys(str(member.trial) for member in description.members))
-    networks = counted(len(description.members), "network")
-    print(f"{model.folder}: {networks}, from trial{'s' * (len(trials) > 1)} {', '.join(trials)}\n")
-    header, *rows = score_rows(description)
-    print_table(header, rows)
-    own = ["--model", ",".join(description.own_code)] if description.own_code else []
-    print("", *caveats(description), sep="\n")
+    if facts := description.facts:
+        print(
+            f"{model.folder}: {shipped.makeup(facts)}\n\n{shipped.headline(facts.assessment, facts.metric)}."
+        )
+        print(*shipped.verdict(facts), sep="\n")
+        told = shipped.passages(facts)
+        _show_passages(
+            [one._replace(parts=one.parts[-1:]) for one in told if one.key in ("scores", "coverage")]
+        )
+        if facts.threshold is not None:
+            print(f"\nIt predicts '{facts.positive}' from a probability of {facts.threshold:g}.")
+    print(f"\nIts card is {model.folder / CARD}. Next:")
     print(
-        "\nNext:\n ",
-        shlex.join(["ans-tune", "predict", str(model.folder), "DATA", *own, "-o", "predictions.csv"]),
+        *(f"  {command}" for command in shipped.commands(str(model.folder), description.own_code)), sep="\n"
     )
+
+
+def show_evaluation(result: "Evaluation") -> None:
+    assessment, metric = result.assessment, result.metric
+    stated = "" if result.stated is None else f" Its card stated {spell_score(result.stated, metric)}."
+    print(f"On {counted(assessment.rows, 'row')}: {shipped.headline(assessment, metric)}.{stated}")
+    print(*(f"note: {note}\n" for note in result.notes), sep="", end="")
+    _show_passages(shipped.assessed(assessment, metric, result.positive, result.threshold))
+    if result.importance is not None:
+        print("\nWhat each column is worth")
+        rows = ([name, spell_score(rise, metric)] for name, rise in result.importance.items())
+        print_table(["Column", f"{metric_title(metric)} worsens, when it is shuffled, by"], rows)
+
+
+def _show_passages(passages: list[shipped.Passage]) -> None:
+    for passage in passages:
+        print(f"\n{passage.title}")
+        for part in passage.parts:
+            print(part) if isinstance(part, str) else print_table(part.header, part.rows)
 
 
 def _name(contender: Contender, result: Confirmation) -> str:

@@ -86,6 +86,8 @@ def headline(status: Status) -> str:
 
 def show_status(status: Status) -> None:
     print(headline(status), *filter(None, [status.error]), sep="\n")
+    if model := status.model:
+        print(f"\nThe shipped model{f', {model.folder},' if model.folder else ''} is {model.summary}")
     if not status.front:
         print("No trial is complete yet.")
         return

@@ -4,101 +4,86 @@ import json
 import re
 
 from ans_tune.catalog.methods import BASELINES, method_label
-from ans_tune.catalog.metrics import SCORES
 from ans_tune.errors import named
-from ans_tune.inference.description import Description
-from ans_tune.reports.labels import counted, metric_title, spell_params, spell_score
+from ans_tune.inference.description import Description, MemberDescription
+from ans_tune.reports.findings import shipped
+from ans_tune.reports.labels import spell_params
 
 _SETTINGS_SHOWN = ("width", "layers", "lr", "weight_decay", "bins", "seed")
 
 
 def write_card(description: Description) -> str:
-    interface = description.interface
-    what = f"one of {len(interface.classes):,} classes" if interface.classes else "a number"
-    target = f" ({_text(interface.target)})" if interface.target else ""
+    interface, facts = description.interface, description.facts
+    assert facts, "only a finished model is written"
     inputs = f"inputs of {'×'.join(map(str, interface.shape))}"
     if interface.columns:
-        inputs = f"the columns {_text(named([column.name for column in interface.columns], 30))}"
-    own = f", model={json.dumps(','.join(description.own_code))}" if description.own_code else ""
+        inputs = f"the columns {named([column.name for column in interface.columns], 30)}"
+    own, folder = ",".join(description.own_code), "FOLDER"
+    loading = f", model={json.dumps(own)}" if own else ""
+    commands = "\n".join(shipped.commands(folder, description.own_code))
+    scaling = "temperature" if interface.classes else "factor on the members' standard deviation"
+    rows = ", ".join(f"{count:,} {split}" for split, count in description.rows.items() if count)
     sections = [
         f"# {_text(description.study)}",
-        f"Predicts {what}{target} from {inputs}.",
-        f'```python\nimport ans_tune\n\nans_tune.load("FOLDER"{own}).predict(data)\n```',
-        "## Scores",
-        _table(score_rows(description)),
-        " ".join(caveats(description)),
-        "## Networks",
-        f"The mean of {counted(len(description.members), 'network')}, of the model `{description.model}`.",
-        _members_table(description),
-        "## Data",
-        "\n".join(f"- {_text(note)}" for note in [_rows_line(description), *description.notes]),
-        "The scores hold for rows like these. Calibration does not carry over to other populations.",
+        _text(f"{shipped.purpose(facts)} It takes {inputs}."),
+        f"**{shipped.headline(facts.assessment, facts.metric)}.**",
+        *map(_part, shipped.verdict(facts)),
+        "## How to predict",
+        f"{folder} is the folder of this card.",
+        f"```sh\n{commands}\n```",
+        f'```python\nimport ans_tune\n\nans_tune.load("{folder}"{loading}).predict(data, interval=0.9)\n```',
+        "## Notes on the data",
+        "\n".join(f"- {_text(note)}" for note in [f"Rows: {rows}.", *facts.notes]),
+        *(part for one in shipped.passages(facts) for part in (f"## {one.title}", *map(_part, one.parts))),
+        "## Members",
+        f"The {scaling} is {description.scaling:.3f}.",
+        _part(_members(description)),
     ]
     return "\n\n".join(sections) + "\n"
 
 
-def score_rows(description: Description) -> list[list[str]]:
-    """A header, and a row for each split before and after scaling."""
-    names = SCORES["classification" if description.interface.classes else "regression"]
-    rows = [["Rows", *map(metric_title, names), f"{metric_title(names[1])} if perfect"]]
-    for split, scores in description.scores.items():
-        for words, suffix in (("before scaling", ""), ("after scaling", "_scaled")):
-            values = [spell_score(scores.get(name + suffix, scores[name]), name) for name in names]
-            floor = f"{scores[f'{names[1]}_perfect']:.4f}" if suffix else ""
-            rows.append([f"{description.rows[split]:,} {split}, {words}", *values, floor])
-    return rows
-
-
-def caveats(description: Description) -> list[str]:
-    kind = "The temperature" if description.interface.classes else "The factor on the standard deviation"
-    lines = [
-        f"{kind} is {description.scaling:.3f}. It was fitted, and the networks were chosen, on the validation rows, "
-        "whose scores are therefore flattering."
-    ]
-    if any(member.refitted for member in description.members):
-        lines.append(
-            "Every score, and the scaling, was measured before networks were refitted on all rows. "
-            "No rows are left to score the final model on."
-        )
-    return lines
-
-
-def _rows_line(description: Description) -> str:
-    return "Rows: " + ", ".join(f"{count:,} {split}" for split, count in description.rows.items()) + "."
-
-
-def _members_table(description: Description) -> str:
-    rows = [["Trial", "Method", "Epochs", "Trained on", "Settings"]]
+def _members(description: Description) -> shipped.Grid:
+    by_trial: dict[int, list[MemberDescription]] = {}
     for member in description.members:
+        by_trial.setdefault(member.trial, []).append(member)
+    rows, total = [], sum(member.weight for member in description.members)
+    for trial, own in by_trial.items():
+        settings = own[0].settings
         shown = {
             name: value
-            for name, value in member.settings.items()
+            for name, value in settings.items()
             if name in _SETTINGS_SHOWN or "." in name or (name in BASELINES and value)
         }
-        method, trained_on = (
-            method_label(member.settings["method"]),
-            "all" if member.refitted else "training",
-        )
+        weight = f"{sum(member.weight for member in own) / total:.0%}"
         rows.append(
             [
-                str(member.trial),
-                method,
-                str(member.epochs),
-                f"{trained_on} rows",
-                _text(", ".join(spell_params(shown))),
+                str(trial),
+                method_label(str(settings["method"])),
+                ", ".join(spell_params(shown)),
+                str(len(own)),
+                weight,
             ]
         )
-    return _table(rows)
+    return shipped.Grid(["Trial", "Method", "Settings", "Models", "Weight"], rows, 3)
 
 
-def _table(rows: list[list[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [rows[0], ["---"] * len(rows[0]), *rows[1:]])
+def _part(part: str | shipped.Grid) -> str:
+    if isinstance(part, str):
+        pieces = enumerate(shipped.split_at_code(part))
+        return "".join(f"`{piece}`" if index % 2 else _escaped(piece) for index, piece in pieces)
+    rule = ["---" if index < part.words else "--:" for index in range(len(part.header))]
+    rows = [map(_text, part.header), rule, *(map(_text, row) for row in part.rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
 def _text(words: str) -> str:
+    return _escaped(words).strip()
+
+
+def _escaped(words: str) -> str:
     """Users' words, which Markdown must not read as markup."""
     return (
-        re.sub(r"([\\`*\[\]|#!~]|\b_|_\b)", r"\\\1", " ".join(words.split()))
+        re.sub(r"([\\`*\[\]|#!~]|\b_|_\b)", r"\\\1", re.sub(r"\s+", " ", words))
         .replace("&", "&amp;")
         .replace("<", "&lt;")
     )

@@ -117,9 +117,9 @@ class MemberDescription(_Part):
 class Description(_Part):
     """`scaling` is the temperature, or the factor on the standard deviation. `scores` are by split.
 
-    Of two classes, the positive one is predicted from a probability of `threshold` up. Of more, each probability is
-    multiplied by its entry of `class_factors` first. `constant` is the best guess that ignores the inputs: the classes'
-    shares, or the target's mean, standard deviation and median. `profiles` tell drifted columns.
+    Of two classes, the one numbered `positive` is predicted from a probability of `threshold` up. Of more, each
+    probability is multiplied by its entry of `class_factors` first. `constant` is the best guess without inputs: the
+    classes' shares, or the target's mean, standard deviation and median. `profiles` tell drifted columns.
     """
 
     format: Literal["ans-tune model"] = "ans-tune model"
@@ -130,6 +130,7 @@ class Description(_Part):
     interface: Interface
     members: list[MemberDescription] = Field(min_length=1)
     scaling: PositiveFloat = 1.0
+    positive: int = Field(1, ge=0, le=1)
     threshold: float | None = Field(None, ge=0, le=1)
     class_factors: list[PositiveFloat] = []
     constant: list[float] = []

@@ -1,19 +1,50 @@
-"""What a model has learnt from its errors on held-out rows."""
+"""What a model has learnt from its errors on held-out rows: how far off each row may be, and its conformal scores."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
 
+import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
+
+from ans_tune.models.trees import Trees
+from ans_tune.scoring.conformal import Calibration
 
 PREFIX = "errors."
 """Of its tensors in an export's weights."""
 
 
 class ErrorModel(nn.Module):
-    """The last step of a model. It is built from `tensors` alone, and these are what is saved."""
+    """The last step of a model. It is built from `tensors` alone, and these are what is saved.
 
-    def __init__(self, tensors: Mapping[str, Tensor]) -> None:
+    They are the fields of a `Calibration` and, for regression, `trees.*`, which give the logarithm of a row's variance
+    from the inputs numbered in `features` and the prediction, less `centre`. `own_spread` is the power, 0 or 1, of the
+    mixture's own standard deviation by which the result is multiplied. No prediction lies below `floor`.
+    """
+
+    features: Tensor
+    centre: Tensor
+    own_spread: Tensor
+    floor: Tensor
+
+    def __init__(self, tensors: Mapping[str, Tensor | NDArray[Any]]) -> None:
         super().__init__()
-        self.tensors = dict(tensors)
+        self.tensors = {name: torch.as_tensor(tensor).contiguous() for name, tensor in tensors.items()}
+        self.calibration = Calibration(*(self.tensors[one.name].numpy() for one in fields(Calibration)))
+        trees = {name[6:]: tensor for name, tensor in self.tensors.items() if name.startswith("trees.")}
+        self.trees = Trees(trees) if trees else None
+        for name in ("features", "centre", "own_spread", "floor") if trees else ():
+            self.register_buffer(name, self.tensors[name])
+        self.least = float(self.floor) if trees else -math.inf
 
     def forward(self, inputs: Tensor, outputs: Tensor) -> Tensor:
-        return outputs
+        """From a regressor's mean and standard deviation to those that it answers with."""
+        if self.trees is None:
+            return outputs
+        mean = outputs[:, :1].maximum(self.floor)
+        seen = (mean - self.centre).float()
+        if len(self.features):
+            seen = torch.cat([inputs.index_select(1, self.features).float(), seen], 1)
+        return torch.cat([mean, (self.trees(seen) / 2 + self.own_spread * outputs[:, 1:].log()).exp()], 1)

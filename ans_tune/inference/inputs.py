@@ -1,7 +1,7 @@
 """Turns the data that a user wants predictions for into what the model was trained on."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,22 +26,26 @@ _BRIGHTEST_BYTE = 255
 
 
 class Inputs(NamedTuple):
-    """`files` name the images that the rows came from."""
+    """The rows came from images, which `files` name, or from a `table`, or from an array."""
 
     values: NDArray[Any]
     files: list[str] | None = None
+    table: Table | None = None
 
 
-def read_inputs(data: Any, interface: Interface, tell: Callable[[str], None]) -> Inputs:
+def read_inputs(
+    data: Any, interface: Interface, tell: Callable[[str], None], also: Sequence[str] = ()
+) -> Inputs:
+    """A table's columns named in `also` are read too, if it has them."""
     path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
     if path and not os.access(path, os.R_OK):
         raise InputError(f"There is no readable file or folder {path}.")
     if interface.columns:
-        table = _table(data, path, interface)
+        table = _table(data, path, interface, also)
         features, notes = encode(table, interface.encoding)
         for note in (*table.notes, *notes):
             tell(note)
-        return Inputs(features)
+        return Inputs(features, table=table)
     if not path:
         return _checked(as_array(data), "the data", interface, tell)
     if path.suffix.lower() == ".npz":
@@ -55,12 +59,12 @@ def read_inputs(data: Any, interface: Interface, tell: Callable[[str], None]) ->
         raise InputError(
             f"The model takes arrays of {_spell(interface.shape)}, and cannot read {path}. Give {kinds}."
         )
-    pixels, files = _images(path, interface)
+    pixels, files, _ = _images(path, interface)
     return Inputs(_on_the_training_scale(pixels, path, interface, tell), files)
 
 
-def _table(data: Any, path: Path | None, interface: Interface) -> Table:
-    names = [column.name for column in interface.columns]
+def _table(data: Any, path: Path | None, interface: Interface, also: Sequence[str]) -> Table:
+    names = [*(column.name for column in interface.columns), *also]
     if path and is_table(path):
         return read_table(path, names, only=True, reading=interface.reading)
     if isinstance(data, pd.DataFrame):

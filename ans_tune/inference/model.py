@@ -1,25 +1,28 @@
 """An exported model in use. It needs no database and no Ray."""
 
+import json
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import NDArray
 from torch import nn
 
 from ans_tune.catalog.tasks import Label, Task
 from ans_tune.errors import InputError
+from ans_tune.inference.answers import Question
 from ans_tune.inference.ensemble import Ensemble
+from ans_tune.inference.evaluation import Evaluation, evaluate_ensemble
 from ans_tune.inference.folder import read_description, read_folder
 from ans_tune.inference.inputs import read_inputs
 from ans_tune.inference.own_code import NamedCode
 from ans_tune.reports.output import checked_suffix, csv_text, write_text
 from ans_tune.summary import Summarised, Summary
+from ans_tune.tables.table import Table
 
 
 class Model(Summarised):
@@ -66,23 +69,43 @@ class Model(Summarised):
         """The input of `module`, and of the ONNX file."""
         return read_inputs(data, self._interface, _warn).values.astype(np.float32)
 
-    def predict(self, data: Any, *, on_note: Callable[[str], None] | None = None) -> pd.DataFrame:
+    def predict(
+        self,
+        data: Any,
+        *,
+        interval: float | None = None,
+        threshold: float | None = None,
+        keep: str | Sequence[str] = (),
+        on_note: Callable[[str], None] | None = None,
+    ) -> pd.DataFrame:
         """One row for each input: `prediction`, then `p_<class>` for each class or `std`, and for images `file`.
 
-        `data` is a path, a DataFrame, a dict or a list of dicts, an array or a tensor. Notes on its cells are
-        warnings, unless `on_note` is given.
+        `data` is a path, a DataFrame, a dict or a list of dicts, an array or a tensor. An `interval` such as 0.9 adds
+        `lower` and `upper`, or `set`, a list of the plausible classes. `threshold` replaces the probability from which
+        the positive one of two classes is predicted. The table's columns named in `keep` come first. Notes on its
+        cells are warnings, unless `on_note` is given.
         """
-        values, files = read_inputs(data, self._interface, on_note or _warn)
-        with torch.no_grad():
-            outputs = torch.cat(
-                [self._ensemble(batch).cpu() for batch in self._ensemble.batches(values)]
-            ).numpy()
-        frame = pd.DataFrame(outputs, columns=[f"p_{name}" for name in self.classes] or ["prediction", "std"])
-        if self.classes:
-            frame.insert(0, "prediction", pd.Index(self.classes)[outputs.argmax(1)])
-        if files:
-            frame["file"] = files
+        question, names = (
+            Question(self._ensemble, interval, threshold),
+            [keep] if isinstance(keep, str) else [*keep],
+        )
+        if names and not self._interface.columns:
+            raise InputError("--keep copies a table's columns, and this model takes none. Leave it out.")
+        inputs = read_inputs(data, self._interface, on_note or _warn, names)
+        frame = question.answer(inputs.values)
+        if inputs.files:
+            frame["file"] = inputs.files
+        if inputs.table and names:
+            frame = pd.concat([_kept(data, inputs.table, names, list(frame)), frame], axis=1)
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
+
+    def evaluate(self, data: Any, *, target: str | None = None, importance: bool = False) -> Evaluation:
+        """Score the model on labelled rows, beside a constant guess. `importance` also shuffles each column in turn.
+
+        `data` is a table with the model's target or the column `target`, an npz file with x and y, a folder with a
+        folder of images for each class, or a pair of inputs and labels.
+        """
+        return evaluate_ensemble(self._ensemble, data, target, importance)
 
 
 def load(folder: str | os.PathLike[str], *, model: NamedCode = None) -> Model:
@@ -96,6 +119,9 @@ def predict(
     data: Any,
     output: str | os.PathLike[str] | None = None,
     *,
+    interval: float | None = None,
+    threshold: float | None = None,
+    keep: str | Sequence[str] = (),
     model: NamedCode = None,
     on_note: Callable[[str], None] | None = None,
 ) -> pd.DataFrame:
@@ -106,14 +132,44 @@ def predict(
             raise InputError(
                 f"The predictions would overwrite the data, {os.fspath(data)}. Give -o another name."
             )
-    frame = load(folder, model=model).predict(data, on_note=on_note)
+    frame = load(folder, model=model).predict(
+        data, interval=interval, threshold=threshold, keep=keep, on_note=on_note
+    )
     if output is not None:
         write_text(output, as_csv(frame))
     return frame
 
 
+def evaluate(
+    folder: str | os.PathLike[str],
+    data: Any,
+    *,
+    target: str | None = None,
+    importance: bool = False,
+    model: NamedCode = None,
+) -> Evaluation:
+    """`load(folder).evaluate(data)`."""
+    return load(folder, model=model).evaluate(data, target=target, importance=importance)
+
+
 def as_csv(frame: pd.DataFrame) -> str:
-    return csv_text(list(frame.columns), frame.itertuples(index=False))
+    """A set is written as a JSON list, since a class's name may hold any separator."""
+    fields = frame.astype(object).where(frame.notna(), None)
+    if "set" in fields and isinstance(fields["set"].iloc[0], list):
+        fields["set"] = fields["set"].map(json.JSONEncoder(ensure_ascii=False).encode)
+    return csv_text(list(frame.columns), fields.itertuples(index=False))
+
+
+def _kept(data: Any, table: Table, names: list[str], taken: list[str]) -> pd.DataFrame:
+    """A DataFrame's columns keep their types, and a text file's cells their spelling."""
+    found = list(dict.fromkeys(map(table.require, names)))
+    if clashes := [name for name in found if name in taken]:
+        raise InputError(
+            f"--keep cannot copy '{clashes[0]}': the predictions have a column of that name. Rename it."
+        )
+    if isinstance(data, pd.DataFrame) and set(found) <= set(data):
+        return data[found].reset_index(drop=True)
+    return table.cells[found]
 
 
 def _resolved(path: str | os.PathLike[str]) -> Path:

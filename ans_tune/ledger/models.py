@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, exists, insert, select
 
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry
-from ans_tune.ledger.tables import models
-from ans_tune.model_facts import ModelFacts
+from ans_tune.ledger.tables import models, queue
+from ans_tune.model_facts import ModelFacts, StoredModel
 
 
 def store_model(database: Database, entry: Entry, facts: ModelFacts | None, folder: Path) -> None:
@@ -22,8 +22,10 @@ def store_model(database: Database, entry: Entry, facts: ModelFacts | None, fold
     database.write(replace)
 
 
-def read_model(database: Database, entry: Entry) -> tuple[ModelFacts, str] | None:
-    """The facts, and the name of the folder that the model was written to."""
-    query = select(models.c.facts, models.c.folder).where(models.c.study == entry.id)
+def read_model(database: Database, entry: Entry) -> StoredModel | None:
+    served = exists().where(queue.c.name == entry.spec.name, queue.c.call == "auto").label("served")
+    query = select(models.c.facts, models.c.folder, served).where(models.c.study == entry.id)
     row = database.read(lambda connection: connection.execute(query).first())
-    return (ModelFacts.model_validate(row.facts), row.folder) if row else None
+    return (
+        StoredModel(ModelFacts.model_validate(row.facts), None if row.served else row.folder) if row else None
+    )

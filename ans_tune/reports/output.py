@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ans_tune.jobs import Metrics, Params
 from ans_tune.records import Trial
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_SIGNED_NUMBER = re.compile(r"[-+][\d.,]*([eE][-+]?\d+)?%?")
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
@@ -64,4 +66,8 @@ def _kept_as_text(field: object) -> object:
         return field
     # Before Python 3.13 a lone carriage return is not quoted, and would start a new row.
     text = field.replace("\r\n", "\n").replace("\r", "\n")
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    return (
+        f"'{text}"
+        if text.lstrip().startswith(_FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(text)
+        else text
+    )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.inference.destination import STUDY_FILE, check_destination
 from ans_tune.ledger.database import Database
+from ans_tune.ledger.models import store_model
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
 from ans_tune.records import Study
 from ans_tune.reports.output import write_text
@@ -132,6 +133,7 @@ def _finish(
     from ans_tune.inference.model import Model
     from ans_tune.workflows.finalists import ModelEvaluator, stored_finalists
     from ans_tune.workflows.refitting import refit
+    from ans_tune.workflows.shipping import finish_model
 
     entry = get_entry(database, inputs.spec.name)
     reporter.study = read_study(database, entry, ())
@@ -149,7 +151,6 @@ def _finish(
     chosen, validated = evaluator.choose(
         finalists, now + max(end - now, 3) / (2 + entry.data.test_rows / entry.data.validation_rows)
     )
-    facts = evaluator.calibrate(chosen, validated, test=True)
     if may_refit:
         seconds = {trial.number: trial.metrics["seconds"] * entry.spec.epochs for trial in candidates}
         chosen = refit(inputs, chosen, seconds, end)
@@ -165,6 +166,8 @@ def _finish(
             "No trial is complete, which `confirm` and `export` need. Run `auto` again with a longer --time, or "
             f"`ans-tune resume {shlex.quote(entry.spec.name)}`."
         )
-    module = evaluator.assemble(chosen, notes, **facts)
+    module = evaluator.assemble(chosen, notes)
+    finish_model(module, inputs, validated, test=not any(one.member.refitted for one in chosen))
     write_folder(module, folder, onnx=onnx)
+    store_model(database, entry, module.description.facts, folder)
     return Model(module, folder)

@@ -14,6 +14,7 @@ from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.workflows.export_state import export_state
 from ans_tune.workflows.finalists import ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.workflows.planning import reload_inputs
+from ans_tune.workflows.shipping import finish_model
 
 
 def export_study(
@@ -49,9 +50,13 @@ def export_study(
         f"The ensemble was chosen without trial {number}, whose checkpoint is missing or damaged."
         for number in faults
     ]
-    evaluator = ModelEvaluator(reload_inputs(entry))
+    inputs = reload_inputs(entry)
+    evaluator = ModelEvaluator(inputs)
     chosen, validated = evaluator.choose(finalists)
-    module = evaluator.assemble(chosen, notes, **evaluator.calibrate(chosen, validated, test=False))
+    module = evaluator.assemble(chosen, notes)
+    # A constant guess is well calibrated too, so such a score makes no headline.
+    metric = next((name for name in entry.spec.objectives if name not in ("ece", "calibration_error")), None)
+    finish_model(module, inputs, validated, test=False, metric=metric)
     write_folder(module, folder, onnx=onnx)
     return Model(module, folder)
 

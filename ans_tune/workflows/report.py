@@ -6,6 +6,7 @@ from pathlib import Path
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.fills import read_with_fills
+from ans_tune.ledger.models import read_model
 from ans_tune.ledger.reading import Entry, get_entry, read_confirmations
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.search import function_confirmation
@@ -23,6 +24,8 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
     if isinstance(entry.spec, FunctionSpec):
         return StudyFigures(study, function_confirmation.recall(study, read_confirmations(database, entry)))
     figures = StudyFigures(study, recall(study, read_confirmations(database, entry)))
+    if stored := read_model(database, entry):
+        return replace(figures, model=stored)
     if not (best := figures.findings.best):
         return figures
     if not set(needed := code_of(entry.spec, best.params)) <= set((model or "").split(",")):

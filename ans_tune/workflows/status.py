@@ -7,8 +7,10 @@ from ans_tune.errors import AnsTuneError
 from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import EXPIRY_SECONDS, ask_to_stop
+from ans_tune.ledger.models import read_model
 from ans_tune.ledger.reading import find_entry, get_entry, read_study, study_names
 from ans_tune.records import STATES, Status, Study, Trial
+from ans_tune.reports.findings.shipped import in_brief
 from ans_tune.search.ranking import summarise
 
 
@@ -66,7 +68,10 @@ def _status(
             ticket.task or None,
         )
     else:
-        status = summarise(study or read_study(database, entry or get_entry(database, name), ()))
+        entry = entry or get_entry(database, name)
+        status = replace(
+            summarise(study or read_study(database, entry, ())), model=in_brief(read_model(database, entry))
+        )
     if not ticket or ticket.state == "stopped" or (ticket.state == "finished" and ticket.call != "auto"):
         return status
     if status.driver:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from plotly.graph_objects import Figure
 
+from ans_tune.model_facts import StoredModel
 from ans_tune.records import Confirmation, Inspection, Study
 from ans_tune.reports.figures.curves import draw_curves, trials_to_draw
 from ans_tune.reports.figures.front import Front, draw_front
@@ -13,6 +14,7 @@ from ans_tune.reports.figures.heatmap import draw_heatmap
 from ans_tune.reports.figures.importance import draw_importance
 from ans_tune.reports.figures.methods import draw_layers, draw_tasks
 from ans_tune.reports.figures.models import draw_confirmation, draw_fit, draw_reliability
+from ans_tune.reports.figures.shipped import draw_shipped
 from ans_tune.reports.findings.importance import Importance, measure_importance
 from ans_tune.reports.findings.map_choice import MapPair, choose_maps
 from ans_tune.reports.findings.scores import reported_metrics
@@ -30,6 +32,7 @@ class StudyFigures:
     confirmation: Confirmation | None = None
     inspection: Inspection | None = None
     obstacle: str | None = None
+    model: StoredModel | None = None
 
     @cached_property
     def findings(self) -> Findings:
@@ -40,6 +43,10 @@ class StudyFigures:
         """False too where the best trial came after the last `confirm`."""
         best, confirmation = self.findings.best, self.confirmation
         return bool(best and confirmation and confirmation.finalists[0].trial == best.number)
+
+    @cached_property
+    def shipped(self) -> dict[str, Figure]:
+        return draw_shipped(self.model.facts) if self.model else {}
 
     @cached_property
     def front(self) -> Front | None:
@@ -109,6 +116,7 @@ class StudyFigures:
             (["tasks", "forgetting"], self.tasks()),
         ]
         named = {name: figure for names, own in groups for name, figure in zip(names, own, strict=False)}
-        figures = named | self.heatmaps_and_curves()
+        figures = {f"model-{key}": figure for key, figure in self.shipped.items()}
+        figures |= named | self.heatmaps_and_curves()
         # A user's metric may be named val/loss.
         return {re.sub(r"[^\w.-]", "_", name): figure for name, figure in figures.items()}

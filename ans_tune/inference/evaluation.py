@@ -1,0 +1,134 @@
+"""Scores an exported model on new rows whose true values are known."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ans_tune.catalog.metrics import metric_named
+from ans_tune.errors import InputError, named
+from ans_tune.inference import columns
+from ans_tune.inference.answers import assessor_of, outputs_of
+from ans_tune.inference.description import Description
+from ans_tune.inference.ensemble import Ensemble
+from ans_tune.inference.labelled import LabelledInputs, read_labelled
+from ans_tune.model_facts import Assessment, Drift
+from ans_tune.reports.findings.shipped import headline
+from ans_tune.reports.labels import counted, metric_words
+from ans_tune.scoring.assessment import Labelled
+from ans_tune.scoring.conformal import Floats
+from ans_tune.summary import Summarised, Summary
+
+_MOST_DRIFTS_TOLD = 8
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Summarised):
+    """What `evaluate` found. `stated` is the score by `metric` that the model's card gave, if it has one.
+
+    Of two classes, the `positive` one was predicted from `threshold` up, or else where it was the more probable.
+    `importance` is how much worse that metric gets when each column is shuffled, and None unless it was asked for.
+    Rows that are `unlabelled`, or of `unseen_classes`, are counted here and in no score.
+    """
+
+    metric: str
+    stated: float | None
+    positive: str | None
+    threshold: float | None
+    assessment: Assessment
+    importance: dict[str, float] | None
+    drift: list[Drift]
+    unlabelled: int
+    unseen_classes: dict[str, int]
+    notes: list[str]
+
+    @property
+    def scores(self) -> dict[str, float]:
+        return self.assessment.scores
+
+    @property
+    def baseline(self) -> dict[str, float]:
+        """The scores of a constant guess."""
+        return self.assessment.baseline
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        own = {name: value for name, value in vars(self).items() if name != "assessment"}
+        return self.assessment.model_dump() | own | {"drift": [one.model_dump() for one in self.drift]}
+
+    def _summary(self) -> Summary:
+        rows = [
+            {"score": name, "model": score, "constant": self.baseline.get(name)}
+            for name, score in self.scores.items()
+        ]
+        return Summary(
+            f"on {counted(self.assessment.rows, 'row')}: {headline(self.assessment, self.metric)}", rows
+        )
+
+
+def evaluate_ensemble(ensemble: Ensemble, data: Any, target: str | None, importance: bool) -> Evaluation:
+    description, interface, errors = ensemble.description, ensemble.description.interface, ensemble.errors
+    if importance and not columns.features_by_column(interface):
+        raise InputError("--importance shuffles columns, and this model takes images. Leave it out.")
+    notes: list[str] = []
+    read = read_labelled(data, description, target, notes.append)
+    rows = Labelled(outputs_of(ensemble, read.values), read.labels, read.weights)
+    plain, facts = "nll" if interface.classes else "rmse", description.facts
+    constant = _constant(description, read, notes.append)
+    assessor = assessor_of(description, facts.metric if facts else plain, constant)
+    if math.isnan(assessor.score(rows)):
+        notes.append(f"These rows do not define the model's metric, {metric_words(assessor.metric)}.")
+        assessor = assessor_of(description, plain, constant)
+    assessment = assessor.assess(
+        rows, assessor.covering(errors.calibration, rows, errors.least) if errors else None
+    )
+    metric, drift = assessor.metric, columns.drifted(read.values, interface, description.profiles)
+
+    if unseen := sum(read.unseen.values()):
+        accuracy = sum(one.correct for one in assessment.classes) / (assessment.rows + unseen)
+        notes.append(
+            f"The model does not know the class of {counted(unseen, 'row')}: {named(read.unseen)}. The scores "
+            f"leave them out. Counted as the errors that they are, they bring the accuracy to {accuracy:.4f}."
+        )
+    if drift:
+        changes = "; ".join(f"{one.column!r:.80}: {one.change}" for one in drift[:_MOST_DRIFTS_TOLD])
+        more = f"; and {len(drift) - _MOST_DRIFTS_TOLD:,} more" * (len(drift) > _MOST_DRIFTS_TOLD)
+        notes.append(f"These columns have drifted from the training rows. {changes}{more}.")
+    if not errors:
+        notes.append(
+            "This export predates intervals and sets. Export its study again to measure their coverage."
+        )
+
+    def loss(outputs: Floats, places: NDArray[np.intp]) -> float:
+        score = assessor.score(rows.take(places)._replace(outputs=outputs))
+        return -score if metric_named(metric).better == "higher" else score
+
+    rises = None
+    if importance:
+        rises = columns.importance(lambda values: outputs_of(ensemble, values), loss, read.values, interface)
+        rises = {name: rise for name, rise in rises.items() if math.isfinite(rise)}
+    stated = facts.assessment.scores.get(metric) if facts else None
+    return Evaluation(
+        metric,
+        stated,
+        assessor.positive,
+        description.threshold,
+        assessment,
+        rises,
+        drift,
+        read.unlabelled,
+        read.unseen,
+        notes,
+    )
+
+
+def _constant(description: Description, read: LabelledInputs, tell: Callable[[str], None]) -> list[float]:
+    """An earlier export knows only a target's mean and spread."""
+    interface = description.interface
+    if description.constant or not interface.classes:
+        return description.constant or [interface.target_mean, interface.target_std, interface.target_mean]
+    tell("This export does not hold its classes' shares, so the constant guess takes them from these rows.")
+    return list((np.bincount(read.labels, read.weights, len(interface.classes)) / len(read.labels)).tolist())

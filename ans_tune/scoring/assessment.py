@@ -1,0 +1,219 @@
+"""All that is told of a model on some labelled rows: scores beside a constant guess, coverage, and where it errs."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ans_tune.catalog.metrics import ALL_SCORES
+from ans_tune.model_facts import (
+    USUAL_LEVEL,
+    Assessment,
+    Band,
+    ClassResult,
+    ConfidenceBin,
+    Coverage,
+    OperatingPoint,
+)
+from ans_tune.scoring import classification, measures, regression
+from ans_tune.scoring.conformal import Calibration, Floats
+from ans_tune.scoring.decision_rule import Rule
+
+LEVELS = (0.5, 0.8, USUAL_LEVEL, 0.95)
+_OF_UNLIKE_ROWS = ("auc", "average_precision", "r2")
+_MOST_CLASSES_CONFUSED, _BANDS, _LEAST_ROWS_A_BAND = 10, 5, 10
+_THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+# A margin comes from leaving out each of ten parts in turn. This is Student's t for them.
+_PARTS, _T, _LEAST_ROWS_FOR_A_MARGIN = 10, 2.262, 50
+
+
+class Labelled(NamedTuple):
+    """`outputs` are rows × classes probabilities, or each row's mean and standard deviation."""
+
+    outputs: Floats
+    labels: NDArray[Any]
+    weights: Floats
+
+    def take(self, rows: NDArray[Any]) -> "Labelled":
+        return Labelled(*(part[rows] for part in self))
+
+
+Covering = Callable[[float], Floats | None]
+"""For a level, 2 × rows: whether each row is covered, and the size of its interval or set. None if it is too high."""
+
+
+@dataclass(frozen=True)
+class Assessor:
+    """`constant` is the best guess without inputs: the `classes`' shares, or a mean, standard deviation and median."""
+
+    metric: str
+    classes: list[str]
+    rule: Rule
+    constant: list[float]
+
+    @property
+    def positive(self) -> str | None:
+        return self.classes[self.rule.positive] if len(self.classes) == 2 else None
+
+    def scores(self, rows: Labelled) -> dict[str, float]:
+        """Those that these rows define: one class alone has no AUC."""
+        scores = {
+            name: self.score(rows, name)
+            for name in ALL_SCORES["classification" if self.classes else "regression"]
+        }
+        return {name: score for name, score in scores.items() if math.isfinite(score)}
+
+    def score(self, rows: Labelled, metric: str | None = None) -> float:
+        """By the model's metric, unless another is named. NaN if the rows do not define it."""
+        metric = metric or self.metric
+        if not rows.weights.any() or (metric in _OF_UNLIKE_ROWS and not np.ptp(rows.labels)):
+            return math.nan
+        if metric == "ece":
+            outputs, labels, weights = map(torch.from_numpy, rows)
+            return float(
+                classification.summarise_rows(classification.row_scores(outputs, labels), weights)[metric]
+            )
+        if metric in ("calibration_error", "log_likelihood"):
+            outputs, labels, weights = map(torch.from_numpy, rows)
+            by_row = regression.row_scores(outputs.T[:1], outputs.T[1:], labels)
+            return float(regression.summarise_rows(by_row, weights)[metric])
+        if self.classes:
+            return measures.score(metric, *rows, self.rule.decide(rows.outputs), self.rule.positive)
+        return measures.score(metric, rows.outputs[:, 0], rows.labels, rows.weights)
+
+    def covering(self, calibration: Calibration, rows: Labelled, floor: float) -> Covering:
+        def at(level: float) -> Floats | None:
+            if not calibration.supports(level):
+                return None
+            if self.classes:
+                sets = calibration.sets(rows.outputs, self.rule.decide(rows.outputs), level)
+                return np.array([sets[np.arange(len(sets)), rows.labels], sets.sum(1)], np.float64)
+            lower, upper = calibration.intervals(rows.outputs, level, floor)
+            return np.array([(lower <= rows.labels) & (rows.labels <= upper), upper - lower])
+
+        return at
+
+    def assess(self, rows: Labelled, covering: Covering | None, *, ordered: bool = False) -> Assessment:
+        covered = {level: own for level in LEVELS if covering and (own := covering(level)) is not None}
+        coverage = [
+            Coverage(level=level, covered=own[0].mean(), size=own[1].mean()) for level, own in covered.items()
+        ]
+        usual = covered.get(USUAL_LEVEL)
+        return Assessment(
+            rows=len(rows.labels),
+            scores=self.scores(rows),
+            baseline=self._baseline(rows),
+            margin=self._margin(rows, ordered),
+            coverage=coverage,
+            **(self._by_class(rows, usual) if self.classes else {"bands": _bands(rows, usual)}),
+        )
+
+    def _baseline(self, rows: Labelled) -> dict[str, float]:
+        """The best constant depends on the score: for MAE it is the median, and for F1 to flag every row."""
+
+        def guessing(guess: list[float]) -> Labelled:
+            return rows._replace(outputs=np.tile(np.array(guess, np.float64), (len(rows.labels), 1)))
+
+        plain = replace(self, rule=Rule(self.rule.positive))
+        if not self.classes:
+            mean, std, median = self.constant
+            return plain.scores(guessing([mean, std])) | {"mae": plain.score(guessing([median, std]), "mae")}
+        scores = plain.scores(guessing(self.constant))
+        if len(self.classes) == 2 and "f1" in scores:
+            scores["f1"] = replace(self, rule=Rule(self.rule.positive, 0.0)).score(
+                guessing(self.constant), "f1"
+            )
+        return scores
+
+    def _margin(self, rows: Labelled, ordered: bool) -> float | None:
+        """Rows that are near in time err alike, so they are left out together."""
+        if (count := len(rows.labels)) < _LEAST_ROWS_FOR_A_MARGIN:
+            return None
+        parts = (
+            (np.arange(count) if ordered else np.random.default_rng(0).permutation(count)) * _PARTS // count
+        )
+        scores = [self.score(rows.take(parts != part)) for part in range(_PARTS)]
+        return margin if math.isfinite(margin := _T * math.sqrt((_PARTS - 1) * np.var(scores))) else None
+
+    def _by_class(self, rows: Labelled, covered: Floats | None) -> dict[str, Any]:
+        count, labels, predicted = len(self.classes), rows.labels, self.rule.decide(rows.outputs)
+        true, said, correct = (
+            np.bincount(one, minlength=count) for one in (labels, predicted, labels[labels == predicted])
+        )
+        held = None if covered is None else np.bincount(labels, covered[0], count)
+        results = [
+            ClassResult(
+                name=name,
+                rows=true[index],
+                predicted=said[index],
+                correct=correct[index],
+                covered=held[index] / true[index] if held is not None and true[index] else None,
+            )
+            for index, name in enumerate(self.classes)
+        ]
+        facts: dict[str, Any] = {"classes": results}
+        if count <= _MOST_CLASSES_CONFUSED:
+            facts["confusion"] = (
+                np.bincount(labels * count + predicted, minlength=count**2).reshape(count, -1).tolist()
+            )
+        if count > 2:
+            return facts | {
+                "reliability": _reliability(
+                    rows.outputs.max(1), rows.outputs.argmax(1) == labels, rows.weights
+                )
+            }
+        stated, came_true = rows.outputs[:, self.rule.positive], labels == self.rule.positive
+        thresholds = sorted({*_THRESHOLDS, self.rule.threshold or 0.5})
+        return facts | {
+            "reliability": _reliability(stated, came_true, rows.weights),
+            "operating_points": _operating_points(stated, came_true, rows.weights, thresholds),
+        }
+
+
+def _reliability(stated: Floats, came_true: NDArray[np.bool_], weights: Floats) -> list[ConfidenceBin]:
+    tenths = np.minimum(stated * 10, 9).astype(int)
+    return [
+        ConfidenceBin(
+            stated=np.average(stated[rows], weights=weights[rows]),
+            observed=np.average(came_true[rows], weights=weights[rows]),
+            rows=rows.sum(),
+        )
+        for tenth in range(10)
+        if weights[rows := tenths == tenth].any()
+    ]
+
+
+def _operating_points(
+    stated: Floats, came_true: NDArray[np.bool_], weights: Floats, thresholds: list[float]
+) -> list[OperatingPoint]:
+    points, wanted = [], weights[came_true].sum()
+    for threshold in thresholds if wanted else ():
+        if flagged := weights[stated >= threshold].sum():
+            found = weights[(stated >= threshold) & came_true].sum()
+            shares = {
+                "flagged": flagged / weights.sum(),
+                "precision": found / flagged,
+                "recall": found / wanted,
+            }
+            points.append(OperatingPoint(threshold=threshold, **shares))
+    return points
+
+
+def _bands(rows: Labelled, covered: Floats | None) -> list[Band]:
+    mean, labels = rows.outputs[:, 0], rows.labels
+    count = min(max(len(mean) // _LEAST_ROWS_A_BAND, 1), _BANDS)
+    return [
+        Band(
+            rows=len(own),
+            predicted=mean[own].mean(),
+            observed=labels[own].mean(),
+            errors=np.percentile(labels[own] - mean[own], [5, 50, 95]).tolist(),
+            covered=None if covered is None else covered[0, own].mean(),
+            width=None if covered is None else covered[1, own].mean(),
+        )
+        for own in np.array_split(np.argsort(mean, kind="stable"), count)
+    ]

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+import torch
+
+from ans_tune import InputError
+from ans_tune.inference.error_model import ErrorModel
+from ans_tune.scoring.conformal import Calibration
+from ans_tune.scoring.decision_rule import choose_rule
+from ans_tune.sources.dataset import Split
+from ans_tune.workflows.error_fitting import fit_spread
+
+
+def calibrated(errors, periods=None):
+    outputs = np.column_stack([np.zeros(len(errors)), np.ones(len(errors))])
+    periods = np.zeros(len(errors), int) if periods is None else periods
+    return Calibration.of(outputs, errors, periods, of_classes=False)
+
+
+def ends(calibration, level):
+    return np.ravel(calibration.intervals(np.array([[0.0, 1.0]]), level, -np.inf))
+
+
+def counts(rows, seed):
+    """Skewed and never negative, with noise that the first feature multiplies by ten and the others leave alone."""
+    random = np.random.default_rng(seed)
+    inputs = random.random((rows, 40), np.float32)
+    mean, shape = 1 + 20 * inputs[:, 1].astype(float), np.where(inputs[:, 0] > 0.5, 1, 100)
+    return Split(inputs, random.gamma(shape, mean / shape)), np.column_stack([mean, np.ones(rows)])
+
+
+def test_intervals_hold_for_quiet_and_noisy_rows_and_lean_as_the_errors_do():
+    (rows, outputs), (new, answered) = counts(3000, 0), counts(5000, 1)
+    periods = np.zeros(3000, int)
+    spread = fit_spread(rows, outputs, np.arange(3000) % 5, periods, np.arange(40), floor=0, own_spread=False)
+    errors = ErrorModel(
+        spread.tensors | vars(Calibration.of(spread.outputs, rows.labels, periods, of_classes=False))
+    )
+    answered = errors(torch.from_numpy(new.inputs), torch.from_numpy(answered)).numpy()
+    mean, noisy = answered[:, 0], new.inputs[:, 0] > 0.5
+    assert answered[noisy, 1].mean() > 6 * answered[~noisy, 1].mean()
+    for level in (0.5, 0.9, 0.99):
+        lower, upper = errors.calibration.intervals(answered, level, errors.least)
+        covered = (lower <= new.labels) & (new.labels <= upper)
+        assert covered.mean() == pytest.approx(level, abs=0.03)
+        assert min(covered[noisy].mean(), covered[~noisy].mean()) > level - 0.07
+        assert lower.min() >= 0
+    assert (upper - mean)[noisy].mean() > 2 * (mean - lower)[noisy].mean()
+
+
+def test_errors_that_are_pure_noise_are_not_learnt_by_heart():
+    random = np.random.default_rng(0)
+    rows, outputs = (
+        Split(random.random((300, 30), np.float32), random.normal(size=300)),
+        np.tile([0.0, 1.0], (300, 1)),
+    )
+    spread = fit_spread(
+        rows, outputs, np.arange(300) % 5, np.zeros(300, int), np.arange(30), floor=-np.inf, own_spread=False
+    )
+    assert np.corrcoef(spread.outputs[:, 1], np.abs(rows.labels))[0, 1] < 0.15
+
+
+@pytest.mark.parametrize("rows", [1, 3, 60])
+def test_an_exact_model_of_a_few_rows_has_a_finite_spread(rows):
+    split, outputs = Split(np.ones((rows, 1), np.float32), np.full(rows, 5.0)), np.tile([5.0, 1.0], (rows, 1))
+    spread = fit_spread(
+        split, outputs, np.arange(rows) % 5, np.zeros(rows, int), np.arange(1), floor=0, own_spread=True
+    )
+    assert (spread.outputs[:, 1] > 0).all()
+    assert spread.outputs[:, 1].max() < 1e-3
+
+
+def test_the_ends_are_the_ranks_that_guarantee_the_level():
+    assert ends(calibrated(np.arange(39.0) - 10), 0.9).tolist() == [-9, 27]
+
+
+def test_few_rows_give_an_even_interval_and_too_few_a_message():
+    calibration = calibrated(np.arange(10.0) - 3)
+    assert ends(calibration, 0.9).tolist() == [-6, 6]
+    with pytest.raises(InputError, match=r"takes 19 held-out rows, .* on 10\. Ask for 0\.90909 or less"):
+        ends(calibration, 0.95)
+    assert ends(calibration, 0.90909).tolist() == [-6, 6]
+
+
+def test_in_time_order_an_interval_would_have_held_in_the_worst_period_whichever_way_it_drifted():
+    periods = np.arange(1500) // 300
+    errors = np.random.default_rng(0).normal(size=1500) + 4 * (periods == 4)
+    lower, upper = ends(calibrated(errors, periods), 0.9)
+    assert np.mean(errors[periods == 4] < upper) >= 0.9
+    assert np.mean(-errors[periods == 4] > lower) >= 0.9
+    assert ends(calibrated(errors), 0.9)[0] > -2
+
+
+def classified(rows, shares, seed=0):
+    random = np.random.default_rng(seed)
+    probabilities = random.dirichlet(shares, rows)
+    return probabilities, (random.random((rows, 1)) > probabilities.cumsum(1)).sum(1)
+
+
+def test_sets_hold_their_level_and_are_never_empty():
+    (held_out, labels), (new, truth) = classified(2000, [0.3] * 6), classified(5000, [0.3] * 6, 1)
+    calibration = Calibration.of(held_out, labels, np.zeros(2000, int), of_classes=True)
+    sets = calibration.sets(new, new.argmax(1), 0.9)
+    assert sets[np.arange(5000), truth].mean() == pytest.approx(0.9, abs=0.02)
+    assert len(set(sets.sum(1))) > 2
+    assert (calibration.sets(new, new.argmax(1), 0.05).sum(1) == 1).all()
+
+
+def test_the_rule_follows_the_metric():
+    probabilities, labels = classified(5000, [3, 0.3])
+    rule = {
+        name: choose_rule(probabilities, labels, np.ones(5000), name)
+        for name in ("f1", "balanced_accuracy", "auc")
+    }
+    assert rule["balanced_accuracy"].threshold == pytest.approx(labels.mean(), abs=0.04)
+    assert rule["balanced_accuracy"].threshold < rule["f1"].threshold < 0.35
+    assert rule["auc"].threshold is None
+
+    probabilities, labels = classified(3000, [3, 1, 0.2])
+    predicted = choose_rule(probabilities, labels, np.ones(3000), "balanced_accuracy").decide(probabilities)
+    assert (predicted[labels == 2] == 2).mean() > 3 * (probabilities.argmax(1)[labels == 2] == 2).mean()
