@@ -1,7 +1,10 @@
 """The built-in networks, and how each is best run. `ans_tune.models` builds them."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ans_tune.jobs import Value
 
 
 @dataclass(frozen=True)
@@ -9,6 +12,7 @@ class Backbone:
     """The defaults are those of a user's own network."""
 
     needs_images: bool = False
+    needs_features: bool = False
     stacks: bool = False
     """Whether trials of one shape gain by sharing batched operations."""
     side_by_side: int = 4
@@ -20,10 +24,27 @@ class Backbone:
     """Members × draws × rows in one validation batch."""
     report_rows: int = 1000
     """Validation rows that a report scores again, so that it stays quick on a CPU."""
+    defaults: Mapping[str, Value] = field(default_factory=dict)
+    """Of the settings that it wants otherwise than the other networks do."""
 
 
 BACKBONES = {
     "mlp": Backbone(stacks=True, side_by_side=16, cpu_passes=4096, gpu_passes=131_072, report_rows=20_000),
+    "tabular": Backbone(
+        needs_features=True,
+        stacks=True,
+        side_by_side=16,
+        cpu_passes=4096,
+        gpu_passes=131_072,
+        report_rows=20_000,
+        defaults={
+            "schedule": "warmup_cosine",
+            "beta2": 0.95,
+            "weight_decay": 0.02,
+            "width": 128,
+            "keep_epoch": "best",
+        },
+    ),
     "cnn": Backbone(needs_images=True, side_by_side=16, steps_to_repay_compiling=540_000, report_rows=12_000),
     "resnet50": Backbone(needs_images=True, steps_to_repay_compiling=65_000),
     "vgg16": Backbone(needs_images=True, steps_to_repay_compiling=150_000),

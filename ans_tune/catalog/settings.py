@@ -21,8 +21,14 @@ SETTINGS = {
     "optimizer": Setting("adamw", "SGD has Nesterov momentum.", words=("adamw", "sgd")),
     "schedule": Setting(
         "cosine",
-        "`step` is ×0.1 at half and at three quarters of the training.",
-        words=("cosine", "step", "constant"),
+        "`step` is ×0.1 at half and at three quarters of the training. `warmup_cosine` rises for the first tenth.",
+        words=("cosine", "warmup_cosine", "step", "constant"),
+    ),
+    "keep_epoch": Setting(
+        "last",
+        "`best` keeps the weights and the scores of the epoch with the least validation NLL or RMSE so far.",
+        words=("last", "best"),
+        per_member=True,
     ),
     "augment": Setting(
         False, "`true` is both random crops and horizontal flips.", words=(*SWITCH, "crop", "flip")
@@ -52,6 +58,19 @@ SETTINGS = {
         0, "For the `mlp`: adds so many ramps for each input feature.", high=256, backbones=("mlp",)
     ),
     "bin_weight": Setting(0.3, "The height of those ramps.", per_member=True),
+    "periods": Setting(
+        8,
+        "For `tabular`: the learned waves that embed each number. 0 embeds none.",
+        high=256,
+        backbones=("tabular",),
+    ),
+    "sigma": Setting(
+        0.3,
+        "For `tabular`: the spread of the waves' first frequencies. More fits finer detail.",
+        label="frequency σ",
+        per_member=True,
+        backbones=("tabular",),
+    ),
     "stem": Setting(
         "3x3",
         "For `resnet50`. `7x7` is the ImageNet stem, with its stride and pooling.",
@@ -68,6 +87,7 @@ SETTINGS = {
     ),
     "weight_decay": Setting(1e-4, "Decoupled under `adamw`.", per_member=True),
     "momentum": Setting(0.9, "Drawn only for `sgd`.", high=0.9999, per_member=True, optimizer="sgd"),
+    "beta2": Setting(0.999, "Drawn only for `adamw`.", high=0.999999, label="β₂", optimizer="adamw"),
     "anchor": Setting(0.0, "In continual learning, how firmly weights are held.", per_member=True),
     "label_smoothing": Setting(
         0.0, "The share of each label that is spread over all classes.", high=0.99, per_member=True

@@ -16,8 +16,10 @@ from ans_tune.inference.description import Description
 from ans_tune.inference.error_model import ErrorModel
 from ans_tune.inference.members import ClassicalMember, NetworkMember, Predictor, Weights
 from ans_tune.methods.base import Blueprint
+from ans_tune.models.table_layout import TableLayout
 from ans_tune.models.user import Builder
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, join, mix
+from ans_tune.tables.features import Layout
 
 # Of the inputs or the outputs of one batch.
 _MOST_CELLS = 2**24
@@ -40,6 +42,7 @@ class Ensemble(nn.Module):
         super().__init__()
         self.description, interface = description, description.interface
         dtype, shape = getattr(torch, description.precision), tuple(interface.shape)
+        layout = TableLayout.of(shape[0], Layout.of(interface.encoding))
         self.members = nn.ModuleList()
         for member, own in zip(description.members, weights, strict=True):
             if not is_network(member.settings):
@@ -47,7 +50,7 @@ class Ensemble(nn.Module):
                 continue
             settings = completed(member.settings)
             blueprint = Blueprint(
-                builder or description.model, shape, len(interface.classes) or 1, 1, settings
+                builder or description.model, shape, len(interface.classes) or 1, 1, settings, layout
             )
             self.members.append(NetworkMember(blueprint, settings, own, dtype, description.model))
         for name, values in (("mean", np.array(interface.mean)), ("scale", 1 / np.array(interface.std))):

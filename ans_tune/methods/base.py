@@ -16,6 +16,7 @@ from ans_tune.catalog.setting import Setting
 from ans_tune.jobs import Metrics
 from ans_tune.methods.baselines import Baselines
 from ans_tune.models.backbones import build_backbone
+from ans_tune.models.table_layout import TableLayout
 from ans_tune.models.user import Builder
 
 _NOISE_LEARNING_RATE = 0.03
@@ -30,6 +31,8 @@ class Blueprint:
     outputs: int
     training_rows: int
     settings: Mapping[str, Any]
+    layout: TableLayout | None = None
+    """For the table network. Without one, every feature is a number."""
 
 
 class Method(nn.Module):
@@ -62,7 +65,7 @@ class Method(nn.Module):
 
     def build_layers(self, blueprint: Blueprint) -> None:
         """Make the study's backbone and its head."""
-        backbone = build_backbone(blueprint.model, blueprint.shape, blueprint.settings)
+        backbone = build_backbone(blueprint.model, blueprint.shape, blueprint.settings, blueprint.layout)
         self.stages = nn.ModuleList(backbone.stages)
         self.widths = backbone.widths
         self.head: nn.Module = nn.Linear(self.widths[-1], blueprint.outputs)

@@ -61,7 +61,9 @@ def _layers(blueprint: Blueprint, width: int, count: int) -> tuple[list[nn.Modul
     if blueprint.model == "mlp":
         stem, features = mlp_stem(blueprint.shape, blueprint.settings)
     else:
-        stages, (*_, features) = build_backbone(blueprint.model, blueprint.shape, blueprint.settings)
+        stages, (*_, features) = build_backbone(
+            blueprint.model, blueprint.shape, blueprint.settings, blueprint.layout
+        )
         stem = nn.Sequential(*stages)
     first = _block(nn.Linear(features, width), width).insert(0, stem)
     return [first, *(_block(nn.Linear(width, width), width) for _ in range(count - 1))], nn.Identity()

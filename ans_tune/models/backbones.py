@@ -8,6 +8,8 @@ from torch import nn
 
 from ans_tune.catalog.settings import builder_keywords
 from ans_tune.models.ramps import Ramps
+from ans_tune.models.table_layout import TableLayout
+from ans_tune.models.tabular import tabular_stages
 from ans_tune.models.user import Builder, user_stages
 from ans_tune.models.weight_count import SMALLEST_MAP, VGG_BLOCKS, VGG_DENSE
 
@@ -22,11 +24,19 @@ class Backbone(NamedTuple):
     widths: list[int]
 
 
-def build_backbone(model: str | Builder, shape: tuple[int, ...], settings: Mapping[str, Any]) -> Backbone:
+def build_backbone(
+    model: str | Builder,
+    shape: tuple[int, ...],
+    settings: Mapping[str, Any],
+    layout: TableLayout | None = None,
+) -> Backbone:
     # The depth process draws no `layers`, and a user's model under it is built with one.
     width, layers = settings["width"], settings.get("layers", 1)
     if model == "mlp":
         return mlp(*mlp_stem(shape, settings), width, layers)
+    if model == "tabular":
+        layout = layout or TableLayout.of(math.prod(shape))
+        return Backbone(tabular_stages(layout, settings, layers), [width] * layers)
     if model == "cnn":
         convolutional, dense = cnn(shape, width, layers)
     elif model == "resnet50":

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from ans_tune.models.table_layout import PERIODIC_SIZE, TableLayout
+
 SMALLEST_MAP = 4
 VGG_BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
 VGG_DENSE = 4096
@@ -61,6 +63,18 @@ def _mlp(shape: tuple[int, ...], settings: Mapping[str, Any]) -> Outline:
     )
 
 
+def _tabular(shape: tuple[int, ...], settings: Mapping[str, Any]) -> Outline:
+    """As if every feature were a number."""
+    layout = TableLayout.of(math.prod(shape))
+    width, layers, periods = settings["width"], settings["layers"], settings["periods"]
+    inputs, waves = (
+        layout.features + layout.learned_features(periods),
+        len(layout.embedded(periods)) * periods,
+    )
+    first = waves * (2 + PERIODIC_SIZE) + inputs + _dense(inputs, width)
+    return Outline(first + (layers - 1) * _dense(width, width), [width] * layers)
+
+
 def _cnn(shape: tuple[int, ...], settings: Mapping[str, Any]) -> Outline:
     (channels, rows, columns), width, layers = shape, settings["width"], settings["layers"]
     for _ in range(layers):
@@ -85,4 +99,4 @@ def _vgg16(shape: tuple[int, ...], settings: Mapping[str, Any]) -> Outline:
     return Outline(weights, [VGG_DENSE] * 2, tuple(width for width, _ in VGG_BLOCKS))
 
 
-_OUTLINES = {"mlp": _mlp, "cnn": _cnn, "resnet50": _resnet50, "vgg16": _vgg16}
+_OUTLINES = {"mlp": _mlp, "tabular": _tabular, "cnn": _cnn, "resnet50": _resnet50, "vgg16": _vgg16}

@@ -56,9 +56,15 @@ def ece(confidence: Tensor, correct: Tensor, weights: Tensor | None = None) -> T
     return gaps.abs().sum(-1) / confidence.shape[-1]
 
 
-def training_fit(outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+def training_fit(outputs: Tensor, labels: Tensor, weights: Tensor | None = None) -> tuple[Tensor, Tensor]:
     """Cross-entropy and accuracy of draws × rows × classes logits, each a mean over draws and rows."""
     logits = outputs.mT.to(torch.promote_types(outputs.dtype, torch.float32))
     log_probabilities = logits.log_softmax(-2)
     true = log_probabilities.gather(-2, labels.expand(len(outputs), 1, -1))
-    return -true.mean(), (log_probabilities.detach().max(-2).indices == labels).to(logits.dtype).mean()
+    correct = (log_probabilities.detach().max(-2).indices == labels).to(logits.dtype)
+    return -training_mean(true, weights), training_mean(correct, weights)
+
+
+def training_mean(values: Tensor, weights: Tensor | None) -> Tensor:
+    """The weights have a mean of 1 over the training set. Dividing by a minibatch's own would bias the loss."""
+    return (values if weights is None else values * weights).mean()

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ans_tune.scoring.classification import row_mean
+from ans_tune.scoring.classification import row_mean, training_mean
 
 LEVELS = torch.arange(1, 10, dtype=torch.float64) / 10
 _HALF_LOG_TAU = math.log(math.tau) / 2
@@ -19,7 +19,7 @@ def row_scores(means: Tensor, scales: Tensor, targets: Tensor, weights: Tensor |
     means, scales = means.double(), scales.double()
     if weights is None:
         weights = means.new_full((means.shape[-2], 1), 1 / means.shape[-2])
-    residuals = (targets - means) / scales
+    residuals = (targets[..., None, :] - means) / scales
     log_likelihood = (weights.log() - residuals**2 / 2 - scales.log() - _HALF_LOG_TAU).logsumexp(-2)
     quantile = (weights * torch.special.ndtr(residuals)).sum(-2)
     return torch.stack([(targets - (weights * means).sum(-2)) ** 2, log_likelihood, quantile])
@@ -44,8 +44,10 @@ def calibration_error(quantiles: Tensor, weights: Tensor | None = None) -> Tenso
     return (coverage(quantiles, weights) - LEVELS).abs().mean(-1)
 
 
-def training_fit(outputs: Tensor, log_noise: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+def training_fit(
+    outputs: Tensor, log_noise: Tensor, targets: Tensor, weights: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """Negative log-likelihood and squared error of draws × rows × 1 outputs, each a mean over draws and rows."""
-    error = ((outputs[..., 0].to(targets.dtype) - targets) ** 2).mean()
+    error = training_mean((outputs[..., 0].to(targets.dtype) - targets) ** 2, weights)
     log_noise = log_noise.sum()
     return error * torch.exp(-2 * log_noise) / 2 + log_noise + _HALF_LOG_TAU, error.detach()

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.backbones import BACKBONES, backbone_of
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.metrics import MAXIMISED, SCORES, Metric, metric_named
 from ans_tune.catalog.plugins import Declaration, installed
@@ -281,6 +281,7 @@ class StudySpec(Section):
         table = StudySettings(self.space, self.plugins)
         known = SETTINGS | table.declared
         fixed = {name: one.unstated if self.defaults else one.default for name, one in known.items()}
+        fixed |= backbone_of(self.model).defaults
         fixed["seed"] = self.seed
         if self.space.get("optimizer") == "sgd":
             fixed["lr"] = SGD_LEARNING_RATE

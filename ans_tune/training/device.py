@@ -1,7 +1,8 @@
 """Where and in what precision a worker computes, and the data as it holds them."""
 
+import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ans_tune.models.table_layout import TableLayout
 from ans_tune.sources.dataset import Dataset
+from ans_tune.training.folds import Folds
 
 _DATA_SHARE_OF_MEMORY = 0.4
 _FREE_SHARE_OF_AN_IDLE_GPU = 0.8
@@ -52,14 +55,17 @@ class Arithmetic:
 class DeviceData:
     """The training and validation rows, on the device if they fit and otherwise streamed from the host.
 
-    `rows` are those of an epoch: all the training rows, or one task's.
+    `rows` are those of an epoch: all the training rows, one task's, or those that one fold trains on.
     """
 
     def __init__(self, dataset: Dataset, device: torch.device, resident: bool | None = None) -> None:
         self.device = device
         self.shape, self.classes, self.tasks = dataset.shape, dataset.classes, dataset.tasks
-        self.rows = dataset.train.rows // self.tasks
-        size = dataset.train.inputs.nbytes + dataset.validation.inputs.nbytes
+        self.dataset = dataset
+        self.folds = None if dataset.folds is None else Folds(dataset.folds, device)
+        self.fold_count = dataset.fold_count or 1
+        self.rows = self.folds.rows if self.folds else dataset.train.rows // self.tasks
+        size = dataset.train.inputs.nbytes + (0 if self.folds else dataset.validation.inputs.nbytes)
         self.resident = _fits(size, device) if resident is None else resident
         home = device if self.resident else torch.device("cpu")
         self.inputs, self.labels = (_share(array).to(home) for array in dataset.train)
@@ -67,14 +73,30 @@ class DeviceData:
         self.target_mean, self.target_std = dataset.target_mean, dataset.target_std
         if not self.classes:
             self.labels = (self.labels - self.target_mean) / self.target_std
-        self.validation_inputs, self.validation_labels = (
-            _share(array).to(home) for array in dataset.validation
-        )
+        self.validation_inputs = self.inputs if self.folds else _share(dataset.validation.inputs).to(home)
+        self.validation_labels = _share(dataset.validation.labels).to(home)
+        self.weights = _share(dataset.weights["train"]).to(home) if dataset.weights else None
+        self.validation_weights = _share(dataset.weights["validation"]) if dataset.weights else None
         per_channel = (-1, *[1] * (len(self.shape) - 1))
         statistics = torch.stack([_share(dataset.mean), 1 / _share(dataset.std)]).view(2, *per_channel)
         self._statistics = {
             dtype: statistics.to(device, dtype).unbind() for dtype in (torch.float32, torch.float64)
         }
+
+    @functools.cached_property
+    def table_layout(self) -> TableLayout:
+        dataset = self.dataset
+        return TableLayout.of(dataset.shape[0], dataset.layout).measured(
+            dataset.train.inputs, dataset.mean, dataset.std
+        )
+
+    def held_out_batches(self, rows: int, folds: Sequence[int]) -> Iterator[tuple[Tensor, Tensor]]:
+        """Inputs and labels, with a leading entry for each of `folds`, or without folds a single one."""
+        inputs, labels = self.validation_inputs, self.validation_labels
+        if not self.folds:
+            return zip(inputs[None].split(rows, 1), labels[None].split(rows, 1), strict=True)
+        held_out = self.folds.held_out[list(folds)].to(inputs.device)
+        return ((inputs[batch], labels[batch]) for batch in held_out.split(rows, 1))
 
     def standardise(self, inputs: Tensor, dtype: torch.dtype) -> Tensor:
         mean, scale = self._statistics[dtype]

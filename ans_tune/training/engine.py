@@ -10,6 +10,7 @@ import torch
 
 from ans_tune.jobs import EpochResult, Job, Metrics, Report
 from ans_tune.models.user_code import use_code
+from ans_tune.training.cohort import Cohort, cohorts_of
 from ans_tune.training.device import DeviceData, flushing_denormals
 from ans_tune.training.failures import describe_failure, is_usable
 from ans_tune.training.learner import Learner
@@ -38,67 +39,83 @@ def run_job(job: Job, data: DeviceData, on_step: Callable[[], None] = lambda: No
 class _Run:
     def __init__(self, job: Job, data: DeviceData, on_step: Callable[[], None]) -> None:
         self._job, self._on_step = job, on_step
+        self._end = time.monotonic() + job.seconds
+        self._seconds_to_validate = 0.0
         self._on_gpu = data.device.type == "cuda"
         self._notices: list[str] = []
         if job.code:
             use_code(job.code)
-        self._learners = build_learners(job, data, self._notices)
+        self._cohorts = cohorts_of(build_learners(job, data, self._notices), job, data)
         self._diverged: set[int] = set()
 
     def reports(self) -> Iterator[Report]:
         report = Report(notices=self._notices)
         next_save = time.monotonic() + self._job.checkpoint_seconds
         # Finished learners are kept: beyond 32 they share streams, and so their graphs' cuBLAS workspaces.
-        live = self._learners
+        live = self._cohorts
         while live:
             for together in self._groups(live):
                 self._train_epoch(together, report)
             started = time.monotonic()
-            for learner in live:
-                if started >= next_save or learner.epoch >= self._job.until:
-                    self._save(learner, report)
+            for cohort in live:
+                if started >= next_save or cohort.epoch >= self._job.until:
+                    self._save(cohort, report)
             if started >= next_save:
                 now = time.monotonic()
                 wait = self._job.checkpoint_seconds
                 next_save = now + (wait and max(wait, (now - started) / _MOST_TIME_SPENT_SAVING))
-            live = [learner for learner in live if learner.epoch < self._job.until and self._alive(learner)]
+            live = [cohort for cohort in live if cohort.epoch < self._job.until and self._alive(cohort)]
             report.finished = not live
             yield report
             report = Report()
 
-    def _groups(self, learners: list[Learner]) -> list[list[Learner]]:
+    def _groups(self, cohorts: list[Cohort]) -> list[list[Cohort]]:
+        overlapping = [cohort for cohort in cohorts if self._overlaps(cohort)]
+        alone = [[cohort] for cohort in cohorts if cohort not in overlapping]
+        return [overlapping, *alone] if overlapping else alone
+
+    def _overlaps(self, cohort: Cohort) -> bool:
         """A GPU overlaps the learners. A core is quicker with one at a time, which stays in its cache.
 
         Graphs that draw from torch's generator would race for it, so they take turns on a GPU too.
         """
-        overlapping = [learner for learner in learners if self._on_gpu and not learner.draws_random_numbers]
-        alone = [[learner] for learner in learners if learner not in overlapping]
-        return [overlapping, *alone] if overlapping else alone
+        return self._on_gpu and not cohort.draws_random_numbers
 
-    def _train_epoch(self, learners: list[Learner], report: Report) -> None:
-        started = time.perf_counter()
-        if self._on_gpu:
-            self._take_turns(learners)
-        else:
-            with flushing_denormals():
-                for _ in learners[0].train_epoch():
-                    self._on_step()
-        scores = [learner.evaluate() for learner in learners]
-        seconds = (time.perf_counter() - started) / sum(len(learner.members) for learner in learners)
-        for learner, own_scores in zip(learners, scores, strict=True):
-            for index in self._alive(learner):
-                number, metrics = learner.members[index].number, own_scores[index] | {"seconds": seconds}
-                if broken := _not_finite(metrics):
+    def _train_epoch(self, cohorts: list[Cohort], report: Report) -> None:
+        started = time.monotonic()
+        learners = [learner for cohort in cohorts for learner in cohort.learners]
+        turns = [learners] if self._overlaps(cohorts[0]) else [[learner] for learner in learners]
+        # Each epoch that is left has an even share of the job's time, so that the schedule always ends.
+        allowed = (self._end - started) / (self._job.until - cohorts[0].epoch) - self._seconds_to_validate
+        for number, together in enumerate(turns, 1):
+            self._train(together, deadline=started + allowed * number / len(turns))
+        trained = time.monotonic()
+        scores = [cohort.evaluate() for cohort in cohorts]
+        self._seconds_to_validate = time.monotonic() - trained
+        seconds = (time.monotonic() - started) / sum(len(cohort.members) for cohort in cohorts)
+        for cohort, own_scores in zip(cohorts, scores, strict=True):
+            for index in self._alive(cohort):
+                number = cohort.members[index].number
+                if broken := _not_finite(own_scores[index]):
                     self._diverged.add(number)
-                    report.diverged[number] = f"diverged in epoch {learner.epoch}: {broken} is not finite"
+                    report.diverged[number] = f"diverged in epoch {cohort.epoch}: {broken} is not finite"
                 else:
-                    report.results.append(EpochResult(number, learner.epoch, metrics))
+                    metrics = cohort.listed(index, own_scores[index]) | {"seconds": seconds}
+                    report.results.append(EpochResult(number, cohort.epoch, metrics))
 
-    def _take_turns(self, learners: list[Learner]) -> None:
+    def _train(self, learners: list[Learner], deadline: float) -> None:
+        if self._on_gpu:
+            self._take_turns(learners, deadline)
+            return
+        with flushing_denormals():
+            for _ in learners[0].train_epoch(deadline):
+                self._on_step()
+
+    def _take_turns(self, learners: list[Learner], deadline: float) -> None:
         """Queue one step at a time on each learner's stream, so that all the streams have work."""
         torch.cuda.synchronize()
         home = torch.cuda.current_stream()
-        turns = [(learner.stream or home, learner.train_epoch()) for learner in learners]
+        turns = [(learner.stream or home, learner.train_epoch(deadline)) for learner in learners]
         try:
             while turns:
                 for turn in list(turns):
@@ -110,14 +127,14 @@ class _Run:
             torch.cuda.set_stream(home)
             torch.cuda.synchronize()
 
-    def _save(self, learner: Learner, report: Report) -> None:
-        indices = self._alive(learner)
-        numbers = [learner.members[index].number for index in indices]
-        report.checkpoints.update(zip(numbers, learner.checkpoints(indices), strict=True))
+    def _save(self, cohort: Cohort, report: Report) -> None:
+        indices = self._alive(cohort)
+        numbers = [cohort.members[index].number for index in indices]
+        report.checkpoints.update(zip(numbers, cohort.checkpoints(indices), strict=True))
 
-    def _alive(self, learner: Learner) -> list[int]:
+    def _alive(self, cohort: Cohort) -> list[int]:
         """A diverged member stays in its stack, where it harms no other, but is no longer reported."""
-        return [index for index, member in enumerate(learner.members) if member.number not in self._diverged]
+        return [index for index, member in enumerate(cohort.members) if member.number not in self._diverged]
 
 
 def _not_finite(metrics: Metrics) -> str | None:

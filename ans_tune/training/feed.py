@@ -1,7 +1,7 @@
 """Minibatches and noise, as a function of a trial's seed and the epoch alone."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
@@ -29,6 +29,7 @@ def prediction_noise(seed: int, size: int) -> Tensor:
 class Feed:
     """Serves one minibatch a step for each seed, from buffers that are refilled a block of steps at a time.
 
+    With folds, each seed has one of `folds`, and is served only that fold's training rows.
     `next_batch` reads only fixed buffers, at a position kept on the device, so a CUDA graph can replay it.
     The rows left over after an epoch's last full batch sit that epoch out: batch norm suffers on a small one.
     """
@@ -42,7 +43,9 @@ class Feed:
         noise_size: int,
         augmentation: Value,
         passes: int = 1,
+        folds: Sequence[int] = (),
     ) -> None:
+        self._folds = folds or [0] * len(seeds)
         self._data, self._dtype, self._seeds = data, arithmetic.dtype, seeds
         self._batch_size, self._noise_size = batch_size, noise_size
         self._crop, self._flip = augmentation in (True, "crop"), augmentation in (True, "flip")
@@ -56,12 +59,14 @@ class Feed:
         self._noise = arithmetic.zeros(len(seeds), self._block, noise_size)
         rows = len(seeds) * self._block * batch_size
         self._rows = torch.arange(rows, device=data.device).view(len(seeds), self._block, batch_size)
-        self._inputs, self._labels = data.inputs, data.labels
+        self._sources = [data.inputs, data.labels, *([] if data.weights is None else [data.weights])]
+        self._buffers = self._sources
         if data.resident:
             self._rows.zero_()
         else:
-            self._inputs = data.inputs.new_zeros((rows, *data.shape), device=data.device)
-            self._labels = data.labels.new_zeros(rows, device=data.device)
+            self._buffers = [
+                one.new_zeros((rows, *one.shape[1:]), device=data.device) for one in self._sources
+            ]
 
     def blocks(self, epoch: int, task: int = 0) -> Iterator[int]:
         """Fill the buffers for each block of the epoch in turn, and yield its number of steps."""
@@ -69,8 +74,8 @@ class Feed:
         streams = [random_stream(seed, epoch, data.device) for seed in self._seeds]
         used = self.steps // self._passes * self._batch_size
         orders = [
-            torch.randperm(data.rows, generator=stream, device=data.device)[:used]
-            for stream in streams
+            self._shuffled(fold, stream)[:used]
+            for stream, fold in zip(streams, self._folds, strict=True)
             for _ in range(self._passes)
         ]
         batches = torch.cat(orders).view(len(streams), self.steps, -1) + task * data.rows
@@ -85,22 +90,29 @@ class Feed:
             self.position.zero_()
             yield steps
 
-    def next_batch(self) -> tuple[Tensor, Tensor, Tensor]:
-        """Inputs, labels and the method's noise, each with one leading entry per seed."""
+    def next_batch(self) -> tuple[Tensor, ...]:
+        """Inputs, labels, the method's noise and any row weights, each with one leading entry per seed."""
         rows = self._rows.index_select(1, self.position).view(-1)
         noise = self._noise.index_select(1, self.position)[:, 0]
         self.position += 1
-        inputs = self._inputs.index_select(0, rows)
+        inputs, labels, *weights = (buffer.index_select(0, rows) for buffer in self._buffers)
         if self._crop or self._flip:
             for_images = noise[:, self._noise_size :].reshape(-1, NOISE_PER_IMAGE)
             inputs = augment(inputs, for_images, crop=self._crop, flip=self._flip)
             noise = noise[:, : self._noise_size]
         by_seed = (len(self._seeds), self._batch_size)
         inputs = self._data.standardise(inputs, self._dtype).unflatten(0, by_seed)
-        labels = self._labels.index_select(0, rows).view(by_seed)
-        return inputs, labels if self._data.classes else labels.to(self._dtype), noise
+        labels = (labels if self._data.classes else labels.to(self._dtype)).view(by_seed)
+        return inputs, labels, noise, *(own.to(self._dtype).view(by_seed) for own in weights)
+
+    def _shuffled(self, fold: int, stream: torch.Generator) -> Tensor:
+        data = self._data
+        if not data.folds:
+            return torch.randperm(data.rows, generator=stream, device=data.device)
+        rows = data.folds.training[fold]
+        return rows[torch.randperm(len(rows), generator=stream, device=data.device)]
 
     def _stream(self, rows: Tensor) -> None:
-        for source, buffer in ((self._data.inputs, self._inputs), (self._data.labels, self._labels)):
+        for source, buffer in zip(self._sources, self._buffers, strict=True):
             block = source[rows].pin_memory() if buffer.is_cuda else source[rows]
             buffer.unflatten(0, self._rows.shape)[:, : rows.shape[1]].copy_(block, non_blocking=True)

@@ -1,8 +1,10 @@
 """The training step and the validation pass of one stack."""
 
 import itertools
+import math
 import random
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,16 +13,17 @@ from torch import Tensor
 
 from ans_tune.catalog.backbones import BACKBONES, backbone_of
 from ans_tune.catalog.methods import BASELINES
-from ans_tune.jobs import Checkpoint, Job, Member, Metrics
+from ans_tune.jobs import Job, Member, Metrics
 from ans_tune.methods.base import Blueprint, Method
 from ans_tune.methods.baselines import Baselines
 from ans_tune.methods.plugins import find_method
 from ans_tune.scoring import classification, regression
-from ans_tune.training import snapshot
+from ans_tune.training import snapshot, validation
 from ans_tune.training.continual import TaskMemory
 from ans_tune.training.device import Arithmetic, DeviceData
 from ans_tune.training.failures import is_out_of_memory
 from ans_tune.training.feed import Feed, prediction_noise, random_stream
+from ans_tune.training.folds import fold_seed
 from ans_tune.training.losses import step_noise_size, training_losses
 from ans_tune.training.optimisers import schedule_factors
 from ans_tune.training.stack import Stack
@@ -31,23 +34,34 @@ def rows_per_pass(model: object, passes_per_row: int, *, on_gpu: bool = False) -
     return max(8, (backbone.gpu_passes if on_gpu else backbone.cpu_passes) // passes_per_row)
 
 
-def build_network(member: Member, model: str, data: DeviceData, arithmetic: Arithmetic) -> Method:
+def build_network(
+    member: Member, model: str, data: DeviceData, arithmetic: Arithmetic, fold: int = 0
+) -> Method:
     settings = member.settings
-    blueprint = Blueprint(model, data.shape, data.classes or 1, data.rows, settings)
+    layout = data.table_layout if model == "tabular" else None
+    blueprint = Blueprint(model, data.shape, data.classes or 1, data.rows, settings, layout)
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings["seed"])
+        torch.default_generator.manual_seed(_seed_of(member, fold, data))
         network = find_method(settings["method"])(blueprint)
     if any(map(settings.get, BASELINES)):
-        network.baselines = Baselines(settings)
+        network.baselines = Baselines(settings, layout)
     # A user's network may `view` its maps, which fails where they lie channels last.
-    layout = torch.channels_last if model in BACKBONES else torch.contiguous_format
-    return network.to(arithmetic.device, arithmetic.dtype, memory_format=layout)  # type: ignore[call-overload]
+    order = torch.channels_last if model in BACKBONES else torch.contiguous_format
+    return network.to(arithmetic.device, arithmetic.dtype, memory_format=order)  # type: ignore[call-overload]
+
+
+def _seed_of(member: Member, fold: int, data: DeviceData) -> int:
+    return fold_seed(member.settings["seed"], fold) if data.folds else member.settings["seed"]
 
 
 class Learner:
-    """Trains members of one shape from one epoch. Nothing is read from the device until `evaluate`."""
+    """Trains members of one shape from one epoch. Nothing is read from the device until `examine`.
 
-    def __init__(self, members: list[Member], job: Job, data: DeviceData) -> None:
+    Its stack has a network for each member and each of `folds`, which by default are all.
+    """
+
+    def __init__(self, members: list[Member], job: Job, data: DeviceData, folds: Sequence[int] = ()) -> None:
+        self.folds = list(folds or range(data.fold_count))
         self.members, self.epoch = members, members[0].epochs_done
         self.arithmetic = Arithmetic.choose(data.device, job.precision, regresses=not data.classes)
         if self.arithmetic.on_gpu:
@@ -61,11 +75,14 @@ class Learner:
         self._validates_in_large_batches = self.arithmetic.on_gpu
         self._job, self._data = job, data
         settings = members[0].settings
-        networks = [build_network(member, job.model, data, self.arithmetic) for member in members]
+        pairs = list(itertools.product(members, self.folds))
+        networks = [build_network(member, job.model, data, self.arithmetic, fold) for member, fold in pairs]
 
-        seeds = [member.settings["seed"] for member in members]
-        self._seeds = list(dict.fromkeys(seeds))
-        self._seed_of_member = torch.tensor([self._seeds.index(seed) for seed in seeds], device=data.device)
+        wanted = [(_seed_of(member, fold, data), fold) for member, fold in pairs]
+        streams = list(dict.fromkeys(wanted))
+        self._seeds = [seed for seed, _ in streams]
+        self._are_streams_shared = 1 < len(streams) < len(wanted)
+        self._stream_of_network = torch.tensor([streams.index(one) for one in wanted], device=data.device)
         self._batch_size = batch_size = min(settings["batch_size"], data.rows)
         noise_size = step_noise_size(networks[0], batch_size)
         self._feed = Feed(
@@ -76,15 +93,21 @@ class Learner:
             noise_size,
             settings["augment"],
             settings["passes"],
+            [fold for _, fold in streams],
         )
+        self._steps_taken = self._feed.steps
 
-        each_settings = [member.settings for member in members]
+        each_settings = [member.settings for member, _ in pairs]
         self.stack = Stack(networks, each_settings, self._feed.steps)
         self._task_epochs = job.epochs // data.tasks
         self._memory = TaskMemory(self.stack, each_settings, data.tasks) if data.tasks > 1 else None
-        self.totals = self.arithmetic.zeros(len(members), 3)
+        self.totals = self.arithmetic.zeros(len(pairs), 3)
         if checkpoints := [member.checkpoint for member in members if member.checkpoint]:
-            snapshot.restore_members(self.stack, checkpoints)
+            snapshot.restore_members(self.stack, checkpoints, self.folds)
+
+    def places(self, index: int) -> range:
+        """Where a member's folds are in the stack."""
+        return range(index * len(self.folds), (index + 1) * len(self.folds))
 
     @property
     def steps_to_come(self) -> int:
@@ -97,17 +120,24 @@ class Learner:
         self.stack.descend()
 
     def find_gradients(self) -> None:
-        batch = [self._for_members(part) for part in self._feed.next_batch()]
+        batch = [self._for_networks(part) for part in self._feed.next_batch()]
         with self.arithmetic.autocast():
             losses = self.stack.each(self.losses, *batch)
         self.stack.differentiate(losses[:, 0])
         self.totals += losses.detach()
 
-    def train_epoch(self) -> Iterator[None]:
-        """Take the next epoch's steps, yielding after each so that learners can take turns."""
+    def train_epoch(self, deadline: float = math.inf) -> Iterator[None]:
+        """Take the next epoch's steps, yielding after each so that learners can take turns.
+
+        At `deadline` the epoch ends early, and the schedule moves on as if it had not.
+        """
+        self._steps_taken = 0
         for _ in self._prepare_steps(self.epoch + 1):
             (self.replay or self.step)()
+            self._steps_taken += 1
             yield
+            if time.monotonic() > deadline:
+                break
         self.epoch += 1
         if self.breaks_rules:
             self.stack.follow_buffers()
@@ -144,16 +174,20 @@ class Learner:
                     tensor.copy_(saved)
 
     def evaluate(self, rows_per_batch: int | None = None) -> list[Metrics]:
-        """Each member's scores, from every validation row, unaugmented and without autocast."""
+        """Each member's scores, if this learner has all the folds."""
+        return validation.scores([self.examine(rows_per_batch)], self._data)
+
+    def examine(self, rows_per_batch: int | None = None) -> validation.Examined:
+        """Run each network on all its held-out rows, unaugmented and without autocast."""
         passes = self.stack.size * self.stack.network.prediction_draws
         if self._validates_in_large_batches and not rows_per_batch:
             try:
-                return self._evaluate(rows_per_pass(self._job.model, passes, on_gpu=True))
+                return self._examine(rows_per_pass(self._job.model, passes, on_gpu=True))
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
                 self._validates_in_large_batches = False
-        return self._evaluate(rows_per_batch or rows_per_pass(self._job.model, passes))
+        return self._examine(rows_per_batch or rows_per_pass(self._job.model, passes))
 
     def _prepare_steps(self, draw: int) -> Iterator[None]:
         """Yields whenever a step of the next epoch can be taken, on the rows and noise of epoch `draw`."""
@@ -178,61 +212,68 @@ class Learner:
             yield from itertools.repeat(None, block_steps)
 
     @torch.no_grad()
-    def _evaluate(self, rows: int) -> list[Metrics]:
+    def _examine(self, rows: int) -> validation.Examined:
         data, stack, network = self._data, self.stack, self.stack.network
         network.eval()
         structures = network.trim_structures(
             stack.each(type(network).draw_structure, self._prediction_noise())
         )
-        scores, gauges, count = [], [], data.classes or 1
-        for inputs, labels in zip(
-            data.validation_inputs.split(rows), data.validation_labels.split(rows), strict=True
-        ):
+        scores, predictions, gauges, count = [], [], [], data.classes or 1
+        for inputs, labels in data.held_out_batches(rows, self.folds * len(self.members)):
             standardised = data.standardise(inputs.to(data.device), self.arithmetic.dtype)
-            outputs = stack.each(type(network).examine, standardised[None], structures)
-            scores.append(self._row_scores(outputs[..., :count], labels.to(data.device)))
+            outputs = stack.each(type(network).examine, standardised, structures)
+            own_scores, prediction = self._row_scores(outputs[..., :count], labels.to(data.device))
+            scores.append(own_scores)
+            predictions += [prediction] if data.folds or data.dataset.asked else []
             gauges.append(outputs[:, 0, :, count:])
         row_scores = torch.cat(scores, -1)
-        columns = self._summarise(row_scores)
-        by_member = zip(*(column.tolist() for column in columns.values()), strict=True)
-        results = [dict(zip(columns, values, strict=True)) for values in by_member]
-        extras = [network.describe(stack.weights, torch.cat(gauges, 1).double().mean(1))]
+        records = [
+            self._training_records(),
+            network.describe(stack.weights, torch.cat(gauges, 1).double().mean(1)),
+        ]
         if self._memory:
-            extras.append(self._memory.scores((self.epoch - 1) // self._task_epochs, correct=row_scores[1]))
-        for extra in extras:
-            results = [own | more for own, more in zip(results, extra, strict=True)]
-        return results
-
-    def checkpoints(self, indices: list[int]) -> list[Checkpoint]:
-        return snapshot.save_members(
-            self.stack, indices, self.epoch, with_optimiser=self.epoch < self._job.epochs
+            records.append(self._memory.scores((self.epoch - 1) // self._task_epochs, correct=row_scores[1]))
+        joined = [
+            {name: one for part in parts for name, one in part.items()}
+            for parts in zip(*records, strict=True)
+        ]
+        by_fold = (len(self.members), len(self.folds))
+        return validation.Examined(
+            row_scores.unflatten(1, by_fold),
+            torch.cat(predictions, -1).unflatten(1, by_fold) if predictions else None,
+            [[joined[place] for place in self.places(index)] for index in range(len(self.members))],
         )
 
-    def _row_scores(self, outputs: Tensor, labels: Tensor) -> Tensor:
+    def _row_scores(self, outputs: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The scores' terms and the prediction, each as … × networks × rows."""
         if self._data.classes:
-            return classification.row_scores(classification.probabilities(outputs), labels)
+            probabilities = classification.probabilities(outputs)
+            return classification.row_scores(probabilities, labels), probabilities.movedim(-1, 0)
         means = outputs[..., 0].double() * self._data.target_std + self._data.target_mean
-        return regression.row_scores(means, self._noise_scales()[:, None, None], labels)
+        scales, mean = self._noise_scales()[:, None, None], means.mean(1)
+        std = (scales**2 + (means - mean[:, None]) ** 2).mean(1).sqrt()
+        return regression.row_scores(means, scales, labels), torch.stack([mean, std])
 
-    def _summarise(self, scores: Tensor) -> dict[str, Tensor]:
-        _, loss, score = self.totals.T.double() / self._feed.steps
-        if self._data.classes:
-            return classification.summarise_rows(scores) | {"train_loss": loss, "train_accuracy": score}
-        own = {
-            "train_loss": loss,
-            "train_rmse": score.sqrt() * self._data.target_std,
-            "noise": self._noise_scales(),
-        }
-        return regression.summarise_rows(scores) | own
+    def _training_records(self) -> list[Metrics]:
+        _, loss, score = self.totals.T.double() / self._steps_taken
+        columns = {"train_loss": loss, "train_accuracy": score}
+        if not self._data.classes:
+            rmse = score.sqrt() * self._data.target_std
+            columns = {"train_loss": loss, "train_rmse": rmse, "noise": self._noise_scales()}
+        by_network = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, values, strict=True)) for values in by_network]
 
     def _noise_scales(self) -> Tensor:
         return self.stack.weights["log_noise"][:, 0].double().exp() * self._data.target_std
 
-    def _for_members(self, by_seed: Tensor) -> Tensor:
-        """Members that all have one seed share its batch; otherwise each gets a copy of its own."""
-        return by_seed if len(by_seed) == 1 else by_seed.index_select(0, self._seed_of_member)
+    def _for_networks(self, by_stream: Tensor) -> Tensor:
+        """Networks that all have one stream share its batch; otherwise each gets a copy of its own."""
+        return by_stream.index_select(0, self._stream_of_network) if self._are_streams_shared else by_stream
 
     def _prediction_noise(self) -> Tensor:
+        """By the trial's seed alone, as in an exported model."""
         size = self.stack.network.prediction_noise_size()
-        noise = torch.stack([prediction_noise(seed, size) for seed in self._seeds])
-        return self._for_members(noise.to(self._data.device, self.arithmetic.dtype))
+        seeds = [member.settings["seed"] for member in self.members for _ in self.folds]
+        noise = {seed: prediction_noise(seed, size) for seed in set(seeds)}
+        stacked = torch.stack([noise[seed] for seed in (seeds if len(noise) > 1 else noise)])
+        return stacked.to(self._data.device, self.arithmetic.dtype)

@@ -11,13 +11,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-_BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+_BETA_1, BETA_2, _EPSILON = 0.9, 0.999, 1e-8
+_WARM_UP = 0.1
 
 
 class Rates(NamedTuple):
     lr: float
     weight_decay: float
     momentum: float
+    beta2: float = BETA_2
+    """The same for all members."""
 
 
 def schedule_factors(schedule: str, epoch: int, epochs: int, steps: int) -> Tensor:
@@ -25,6 +28,10 @@ def schedule_factors(schedule: str, epoch: int, epochs: int, steps: int) -> Tens
     done = (torch.arange(steps, dtype=torch.float64) + (epoch - 1) * steps) / (epochs * steps)
     if schedule == "cosine":
         return (1 + torch.cos(math.pi * done)) / 2
+    if schedule == "warmup_cosine":
+        rising = (done + 1 / (epochs * steps)) / _WARM_UP
+        falling = (1 + torch.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
+        return torch.where(done < _WARM_UP, rising.clamp(max=1), falling)
     if schedule == "step":
         return 0.1 ** ((done >= 0.5).double() + (done >= 0.75).double())
     return torch.ones_like(done)
@@ -39,11 +46,12 @@ class Optimiser:
         self.slots = {name: torch.zeros_like(values) for name in self.SLOTS}
         self.position = torch.zeros(1, dtype=torch.long, device=values.device)
         self._rates = torch.tensor(rates, dtype=torch.float64).T
+        self._beta2 = rates[0].beta2
         self._table = values.new_zeros(steps, 3, len(rates), 1)
 
     def start_epoch(self, factors: Tensor, steps_done: int) -> None:
         counts = steps_done + torch.arange(1, len(factors) + 1, dtype=torch.float64)
-        lr, weight_decay, momentum = self._rates
+        lr, weight_decay, momentum, _ = self._rates
         columns = self._coefficients(factors[:, None] * lr, weight_decay, momentum, counts[:, None])
         self._table.copy_(torch.stack(torch.broadcast_tensors(*columns), 1)[..., None])
         self.position.zero_()
@@ -64,13 +72,13 @@ class AdamW(Optimiser):
     SLOTS = ("mean", "square")
 
     def _coefficients(self, lr: Tensor, decay: Tensor, momentum: Tensor, count: Tensor) -> tuple[Tensor, ...]:
-        correction = (1 - _BETA_2**count).sqrt()
+        correction = (1 - self._beta2**count).sqrt()
         return 1 - lr * decay, -lr * correction / (1 - _BETA_1**count), _EPSILON * correction
 
     def _update(self, shrink: Tensor, step: Tensor, epsilon: Tensor, /) -> None:
         gradients, mean, square = self.gradients, self.slots["mean"], self.slots["square"]
         mean.lerp_(gradients, 1 - _BETA_1)
-        square.lerp_(gradients.mul_(gradients), 1 - _BETA_2)
+        square.lerp_(gradients.mul_(gradients), 1 - self._beta2)
         direction = torch.div(mean, torch.sqrt(square, out=gradients).add_(epsilon), out=gradients)
         self.values.mul_(shrink).addcmul_(direction, step)
 
@@ -107,7 +115,7 @@ class FusedAdamW(AdamW):
                 lr=rates.lr * self._factors[position],
                 weight_decay=rates.weight_decay,
                 beta1=_BETA_1,
-                beta2=_BETA_2,
+                beta2=self._beta2,
                 eps=_EPSILON,
                 amsgrad=False,
                 maximize=False,

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.backbones import BACKBONES, backbone_of
 from ans_tune.catalog.methods import is_plugin
 from ans_tune.catalog.settings import shape_of
 from ans_tune.errors import first_line
@@ -39,12 +39,15 @@ _PROVEN: WeakKeyDictionary[DeviceData, dict[Hashable, bool]] = WeakKeyDictionary
 
 
 def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learner]:
-    """Learners that cover the job's members. `notices` is told of each fast path that could not be used."""
+    """Learners that cover the job's members, and their folds in order.
+
+    `notices` is told of each fast path that could not be used.
+    """
     proven = _PROVEN.setdefault(data, {})
 
     def works(what: str, learner: Learner, *, build: _Change, check: _Change | None = None) -> bool:
         settings = learner.members[0].settings
-        key = (what, job.model, job.precision, job.compile, shape_of(settings), len(learner.members) > 1)
+        key = (what, job.model, job.precision, job.compile, shape_of(settings), learner.stack.size > 1)
         if proven.get(key) is False:
             return False
         try:
@@ -67,19 +70,19 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
 
     if data.device.type == "cuda":
         gc.collect()  # An earlier job's graph must not be destroyed in the middle of a capture.
-    learners = []
+    learners: list[Learner] = []
     for members in _stackable(job):
         if notice := plain_path_notice(members, data.shape, data.classes):
             notices += [notice] * (notice not in notices)
-            learners += [_plain_learner(member, job, data) for member in members]
+            learners += map(_plain, _unstacked(members, job, data))
             continue
-        learner = Learner(members, job, data)
-        if len(members) == 1 or works("stacked", learner, build=_rehearse):
+        stacks = job.stack and len(members) * data.fold_count > 1
+        if stacks and works("stacked", learner := Learner(members, job, data), build=_rehearse):
             learners.append(learner)
         else:
-            learners += [Learner([member], job, data) for member in members]
+            learners += _unstacked(members, job, data)
     for learner in (one for one in learners if not one.breaks_rules):
-        compiles = job.compile and len(learner.members) == 1
+        compiles = job.compile and learner.stack.size == 1
         if compiles and not works("compiled", learner, build=_compile, check=_prove_compiled):
             learner.losses = training_losses
         if learner.stream is not None:
@@ -100,8 +103,11 @@ def forget_refusals(data: DeviceData) -> None:
     _PROVEN[data] = {key: True for key, held in _PROVEN.get(data, {}).items() if held}
 
 
-def _plain_learner(member: Member, job: Job, data: DeviceData) -> Learner:
-    learner = Learner([member], job, data)
+def _unstacked(members: list[Member], job: Job, data: DeviceData) -> list[Learner]:
+    return [Learner([member], job, data, [fold]) for member in members for fold in range(data.fold_count)]
+
+
+def _plain(learner: Learner) -> Learner:
     learner.breaks_rules = learner.draws_random_numbers = True
     return learner
 
@@ -109,7 +115,7 @@ def _plain_learner(member: Member, job: Job, data: DeviceData) -> Learner:
 def _repays_a_tape(job: Job, learner: Learner) -> bool:
     return (
         job.replay
-        and job.model == "mlp"
+        and backbone_of(job.model).stacks
         and not job.compile
         and learner.steps_to_come >= _STEPS_TO_REPAY_A_TAPE
     )

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ans_tune.methods.base import Method
 from ans_tune.models.batch_norm import BatchNorm
-from ans_tune.training.optimisers import Optimiser, Rates, build_optimiser
+from ans_tune.training.optimisers import BETA_2, Optimiser, Rates, build_optimiser
 
 _ALIGNMENT = 16
 
@@ -43,9 +43,12 @@ class Stack:
             return
         self._leaves = [view.detach().requires_grad_() for view in self.weights.values()]
         leaves = dict(zip(self.weights, self._leaves, strict=True))
+        shared = dict(_shared_buffers(self.network))
         for name, _ in self.network.named_buffers():
-            self.weights[name] = torch.stack([network.get_buffer(name) for network in networks])
+            if name not in shared:
+                self.weights[name] = torch.stack([network.get_buffer(name) for network in networks])
         self._state = self.weights | leaves
+        self.weights |= {name: torch.stack([buffer] * self.size) for name, buffer in shared.items()}
         self._places = [
             (vars(self.network.get_submodule(module)), attribute)
             for module, _, attribute in (name.rpartition(".") for name in self._state)
@@ -99,14 +102,20 @@ class Stack:
             optimiser.step()
 
     def _groups(self, settings: Sequence[Mapping[str, Any]]) -> Iterator[tuple[list[str], list[Rates]]]:
-        shared = [Rates(own["lr"], own["weight_decay"], own.get("momentum", 0.0)) for own in settings]
+        shared = [
+            Rates(own["lr"], own["weight_decay"], own.get("momentum", 0.0), own.get("beta2", BETA_2))
+            for own in settings
+        ]
         special = [self.network.own_learning_rates(own) for own in settings]
         trained = [name for name, parameter in self.network.named_parameters() if parameter.requires_grad]
         yield [name for name in trained if name not in special[0]], shared
         for name in special[0]:
             yield (
                 [name],
-                [Rates(own[name], 0.0, rates.momentum) for own, rates in zip(special, shared, strict=True)],
+                [
+                    rates._replace(lr=own[name], weight_decay=0.0)
+                    for own, rates in zip(special, shared, strict=True)
+                ],
             )
 
     def _add_group(
@@ -126,6 +135,13 @@ class Stack:
                 f"{slot}.{name}": _view(matrix, start, like) for slot, matrix in optimiser.slots.items()
             }
             start += _room(like)
+
+
+def _shared_buffers(network: nn.Module) -> Iterator[tuple[str, Tensor]]:
+    """Those that follow from the data alone. As indices, they are far quicker if `vmap` does not see them."""
+    for path, module in network.named_modules():
+        for name in getattr(module, "same_in_a_stack", ()):
+            yield f"{path}.{name}", module.get_buffer(name)
 
 
 def _room(parameter: Tensor) -> int:

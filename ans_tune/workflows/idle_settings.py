@@ -7,7 +7,12 @@ from ans_tune.spec.study import StudySpec
 
 _OF_ONE_SIZE = ("resnet50", "vgg16")
 # Each acts only through another, and so not where that is 0.
-_ACTS_THROUGH = {"bin_weight": "bins", "ans.beta": "ans.alpha", "dropout.prediction_draws": "dropout.rate"}
+_ACTS_THROUGH = {
+    "bin_weight": "bins",
+    "sigma": "periods",
+    "ans.beta": "ans.alpha",
+    "dropout.prediction_draws": "dropout.rate",
+}
 
 
 def idle_settings(spec: StudySpec, rows: int, own_network_ignores: Callable[[str], bool]) -> Iterator[str]:

@@ -160,6 +160,12 @@ def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
             f"The {spec.model} needs images of at least {_SMALLEST_IMAGE}×{_SMALLEST_IMAGE}, and these are "
             f"{size}. Use `model: mlp`."
         )
+    if backbone_of(spec.model).needs_features and len(shape) > 1:
+        raise InputError(
+            f"The model {spec.model} is for rows of features, and these are images. Use `model: cnn`."
+        )
+    if spec.data.tasks and spec.search_space.fixed.get("keep_epoch", spec.space.get("keep_epoch")) != "last":
+        raise InputError("Continual learning ends with its last task. Give `keep_epoch: last` in `space`.")
     if spec.space.get("augment") and len(shape) == 1:
         raise InputError(f"`augment` is for images, and these are {size}. Leave it out.")
     for name, setting in SETTINGS.items():

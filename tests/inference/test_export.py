@@ -28,7 +28,8 @@ LARGE = {"vgg16": ("regression", "ans"), "resnet50": ("classification", "depth")
 )
 def test_an_export_reproduces_its_trials_validation_scores(engine, model, task):
     x, y = bright_patches(30 if model in LARGE else 120)
-    np.savez("a.npz", x=x, y=y if task == "classification" else 40 * y + x[:, 0, 0] / 7)
+    y = y if task == "classification" else 40 * y + x[:, 0, 0] / 7
+    np.savez("a.npz", x=x.reshape(len(x), -1) if BACKBONES[model].needs_features else x, y=y)
     methods = list(LARGE[model][1:] if model in LARGE else METHODS)
     space = ALL_METHODS | {"lr": 1e-4, "method": methods}
     if "depth" not in methods:

@@ -9,7 +9,9 @@ RATES = [Rates(0.1, 0.05, 0.9), Rates(0.003, 0.0, 0.5), Rates(0.02, 0.3, 0.0), R
 def reference(kind, weights, rates):
     if kind is not Sgd:
         return torch.optim.AdamW([weights], rates.lr, weight_decay=rates.weight_decay)
-    return torch.optim.SGD([weights], **rates._asdict(), nesterov=rates.momentum > 0)
+    return torch.optim.SGD(
+        [weights], rates.lr, rates.momentum, weight_decay=rates.weight_decay, nesterov=rates.momentum > 0
+    )
 
 
 @pytest.mark.parametrize("members", [1, 4])

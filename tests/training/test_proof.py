@@ -122,12 +122,12 @@ def test_a_gpu_validates_in_large_batches_until_one_does_not_fit(data, monkeypat
     learner = Learner(members, job(members), data)
     learner._validates_in_large_batches = True
 
-    def evaluate(rows):
+    def examine(rows):
         sizes.append(rows)
         if rows > 4096:
             raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(learner, "_evaluate", evaluate)
-    learner.evaluate()
-    learner.evaluate()
+    monkeypatch.setattr(learner, "_examine", examine)
+    learner.examine()
+    learner.examine()
     assert sizes == [131_072, 4096, 4096]

@@ -1,0 +1,53 @@
+"""What the table network needs to know of its features. It needs no torch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ans_tune.tables.features import Layout
+
+PERIODIC_SIZE = 3
+CODE_SIZE = 8
+MOST_EMBEDDED = 128
+"""Past so many numbers none is embedded: the waves would cost more than all the layers, and mostly fit noise."""
+_MOST_MEASURED_VALUES = 2**22
+# Of a standardised number. Under it, most rows have one value, and the others would all be clipped alike.
+_LEAST_SPREAD = 0.05
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """`numbers` are the places of the numeric features, and `codes` the count of codes at each coded place.
+
+    The numbers' `centres` and `spreads` only start a network: a trained one has them among its weights.
+    """
+
+    features: int
+    numbers: tuple[int, ...]
+    codes: Mapping[int, int] = field(default_factory=dict)
+    centres: tuple[float, ...] = ()
+    spreads: tuple[float, ...] = ()
+
+    @classmethod
+    def of(cls, features: int, layout: Layout | None = None) -> Self:
+        """Data that are no table hold only numbers."""
+        if not layout or not layout.columns:
+            return cls(features, tuple(range(features)))
+        return cls(features, layout.numbers, layout.codes)
+
+    def embedded(self, periods: int) -> tuple[int, ...]:
+        return self.numbers if periods and len(self.numbers) <= MOST_EMBEDDED else ()
+
+    def learned_features(self, periods: int) -> int:
+        return PERIODIC_SIZE * len(self.embedded(periods)) + CODE_SIZE * len(self.codes)
+
+    def measured(self, inputs: NDArray[Any], mean: NDArray[np.float64], std: NDArray[np.float64]) -> Self:
+        """With the median and the interquartile range of each number, as it is after standardising."""
+        places = list(self.numbers)
+        sample = inputs[:: 1 + inputs.size // _MOST_MEASURED_VALUES, places]
+        low, median, high = (np.quantile(sample, [0.25, 0.5, 0.75], axis=0) - mean[places]) / std[places]
+        spreads = np.where(high - low > _LEAST_SPREAD, high - low, 1.0)
+        return replace(self, centres=tuple(median.tolist()), spreads=tuple(spreads.tolist()))
