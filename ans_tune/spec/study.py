@@ -17,7 +17,7 @@ from pydantic import (
 
 from ans_tune.catalog.backbones import BACKBONES, backbone_of
 from ans_tune.catalog.methods import METHODS
-from ans_tune.catalog.metrics import MAXIMISED, SCORES, Metric, metric_named
+from ans_tune.catalog.metrics import ALL_SCORES, MAXIMISED, SCORES, Metric, metric_named
 from ans_tune.catalog.plugins import Declaration, installed
 from ans_tune.catalog.settings import SETTINGS, SGD_LEARNING_RATE
 from ans_tune.catalog.tasks import Task
@@ -200,7 +200,7 @@ class StudySpec(Section):
     @model_validator(mode="after")
     def _one_task(self) -> Self:
         if len(self._tasks_named()) > 1:
-            scores = "; ".join(f"{task} has {', '.join(names)}" for task, names in SCORES.items())
+            scores = "; ".join(f"{task} has {', '.join(names)}" for task, names in ALL_SCORES.items())
             raise ValueError(f"`task`, `objectives` and `select` must agree on the task: {scores}.")
         return self
 
@@ -214,10 +214,13 @@ class StudySpec(Section):
             raise ValueError("`equal_budget` needs `pruning: false`, and a search other than `grid`.")
         return self
 
-    def _tasks_named(self) -> set[Task]:
+    def _scores_named(self) -> set[str | None]:
         given = self.objectives if "objectives" in self.model_fields_set else []
-        scores = {*given, self.select.maximize, self.select.minimize, *self.select.caps}
-        return {task for task, names in SCORES.items() if scores & set(names) or task == self.task}
+        return {*given, self.select.maximize, self.select.minimize, *self.select.caps}
+
+    def _tasks_named(self) -> set[Task]:
+        scores = self._scores_named()
+        return {task for task, names in ALL_SCORES.items() if scores & set(names) or task == self.task}
 
     @property
     def named_task(self) -> Task | None:
@@ -235,7 +238,9 @@ class StudySpec(Section):
 
     @property
     def scores(self) -> tuple[str, ...]:
-        return SCORES[self.named_task or "classification"]
+        """The task's usual ones, and then any other that the study names."""
+        task, named = self.named_task or "classification", self._scores_named()
+        return SCORES[task] + tuple(name for name in ALL_SCORES[task] if name in named - {*SCORES[task]})
 
     @property
     def headline(self) -> tuple[str, ...]:
