@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         submit,
         trials,
     )
+    from ans_tune.api.estimators import AutoClassifier, AutoRegressor
     from ans_tune.catalog.setting import Setting
     from ans_tune.errors import AnsTuneError, InputError, Interrupted
     from ans_tune.functions.trial import RunningTrial
@@ -47,6 +48,8 @@ if TYPE_CHECKING:
 __all__ = [
     "AnsGate",
     "AnsTuneError",
+    "AutoClassifier",
+    "AutoRegressor",
     "Comparison",
     "Confirmation",
     "DepthProcess",
@@ -98,6 +101,7 @@ _HOMES = {
     "RunningTrial": "functions.trial",
     "scores": "scoring.own_scores",
     "serve": "service.server",
+    **dict.fromkeys(("AutoClassifier", "AutoRegressor"), "api.estimators"),
     **dict.fromkeys(("AnsGate", "DepthProcess"), "methods.layers"),
     **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),
     **dict.fromkeys(("Confirmation", "Plan", "Progress", "Status", "Trial"), "records"),

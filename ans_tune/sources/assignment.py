@@ -125,7 +125,7 @@ def _overlap(splits: dict[str, Split], times: NDArray[np.float64], has_folds: bo
 
 def _late_classes(splits: dict[str, Split], source: Source) -> list[str]:
     names = source.origin.class_names
-    late = np.setdiff1d(source.splits["train"].labels, splits["train"].labels) if names else []
+    late = np.setdiff1d(source.splits["train"].labels, splits["train"].labels) if names else np.arange(0)
     return (
         [f"Only held-out rows have these classes: {named(str(names[one]) for one in late)}."]
         if len(late)

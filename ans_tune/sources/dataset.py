@@ -154,9 +154,9 @@ class Dataset:
                 digest.update(f"{array.dtype.str}{array.shape}".encode())
                 if array is split.labels or not self.origin.checksum:
                     digest.update(np.ascontiguousarray(array).data)
-        for array in (self.folds, *(self.weights[part] for part in sorted(self.weights))):
-            if array is not None:
-                digest.update(np.ascontiguousarray(array).data)
+        for by_row in (self.folds, *(self.weights[part] for part in sorted(self.weights))):
+            if by_row is not None:
+                digest.update(np.ascontiguousarray(by_row).data)
         rows = (self.train.rows, self.validation.rows, self.test.rows)
         return DataSummary(
             list(self.shape),

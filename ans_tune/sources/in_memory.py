@@ -45,7 +45,7 @@ def save_in_cache(data: Any) -> dict[str, Any]:
         elif len(parts) > 1:
             raise ValueError("a DataFrame is split by the study; for given splits, use a folder of tables")
         else:
-            _storable(parts["train"].rename(columns=str)).to_parquet(content, index=False)
+            storable(parts["train"].rename(columns=str)).to_parquet(content, index=False)
     except (TypeError, ValueError, NotImplementedError) as error:
         raise InputError(
             f"Cannot use these data ({error}). Give (inputs, targets), a Dataset of such pairs, or a DataFrame."
@@ -66,7 +66,7 @@ def as_array(values: Any) -> NDArray[Any]:
     return array
 
 
-def _storable(frame: Any) -> Any:
+def storable(frame: Any) -> Any:
     """Parquet has no sparse columns, and no categories that are intervals, as `pd.cut` makes them."""
     for place, kind in enumerate(frame.dtypes):
         if str(kind).startswith("Sparse"):

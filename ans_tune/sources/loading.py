@@ -102,6 +102,12 @@ def split_source(
         ordered=bool(columns.get("order_by")),
         grouped=bool(columns.get("group")),
     )
+    if roles:
+        from ans_tune.sources.doubts import doubts_about
+
+        dataset = replace(
+            dataset, origin=replace(origin, notes=origin.notes + doubts_about(dataset, roles.table))
+        )
     if dataset.classes:
         return replace(dataset, positive=_positive_class(source))
     from ans_tune.tables.columns import exact_moments

@@ -105,7 +105,7 @@ def read_request(data: Any, *, name: str | None, metric: str | None = None, **ke
     except InputError as error:
         message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
         for key in columns:
-            message = message.replace(f"--set data.{key}", f"--{key.replace('_', '-')}")
+            message = message.replace(f"--set: data.{key}", f"--{key.replace('_', '-')}")
         raise InputError(message.replace("the study: ", "--")) from None
     if not _LEAST_SECONDS <= (spec.time_limit or 0) <= 1e8:
         raise InputError(

@@ -1,0 +1,167 @@
+"""`auto` as scikit-learn's estimators."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from ans_tune.api.models import auto
+from ans_tune.catalog.tasks import Task
+from ans_tune.errors import InputError
+from ans_tune.inference.model import Model, load
+from ans_tune.sources.in_memory import storable
+
+_TARGET, _WEIGHTS = "(y)", "(sample_weight)"
+
+
+class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
+    _task: ClassVar[Task]
+
+    def __init__(
+        self,
+        *,
+        time: str | float = "1m",
+        metric: str | None = None,
+        order_by: str | None = None,
+        group: str | None = None,
+        drop: str | Sequence[str] | None = None,
+        categorical: str | Sequence[str] | None = None,
+        families: str | Sequence[str] | None = None,
+        seed: int = 0,
+        workers: int | None = None,
+        address: str | None = None,
+    ) -> None:
+        self.time, self.metric, self.families, self.seed = time, metric, families, seed
+        self.order_by, self.group, self.drop, self.categorical = order_by, group, drop, categorical
+        self.workers, self.address = workers, address
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Run `auto` on a DataFrame, or on an array, whose columns are then named x0, x1 and so on."""
+        frame = _frame(X)
+        check_consistent_length(frame, y, sample_weight)
+        targets = column_or_1d(y, warn=True)
+        if pd.isna(targets).any():
+            raise InputError("`y` has empty values. Leave those rows out.")
+        labels, learned = self._labels(targets)
+        added = {_TARGET: labels} | ({} if sample_weight is None else {_WEIGHTS: column_or_1d(sample_weight)})
+        with tempfile.TemporaryDirectory(prefix="ans-tune-") as scratch:
+            data = Path(scratch, "data.parquet")
+            table = storable(frame.assign(**added))
+            # Parquet refuses a column of both numbers and text.
+            table = table.astype(
+                {name: "str" for name, kind in table.dtypes.items() if kind == np.dtype(object)}
+            )
+            table.to_parquet(data, index=False)
+            model = auto(
+                data,
+                target=_TARGET,
+                task=self._task,
+                weights=None if sample_weight is None else _WEIGHTS,
+                name=type(self).__name__,
+                output=Path(scratch, "model"),
+                artifacts=Path(scratch, "artifacts"),
+                storage=f"sqlite:///{scratch}/store.db",
+                **self.get_params(),
+            )
+            self._files = {file.name: file.read_bytes() for file in model.folder.iterdir()}
+        for name in ("_opened", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = np.asarray(X.columns, object)
+        self._columns, self.n_features_in_ = list(frame.columns), frame.shape[1]
+        self.__dict__.update(learned)
+        return self
+
+    @property
+    def model_(self) -> Model:
+        """The fitted `Model`. Its `folder` is a temporary export, which lasts as long as the estimator."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if "_opened" not in vars(self):
+            folder = tempfile.TemporaryDirectory(prefix="ans-tune-")
+            for name, content in self._files.items():
+                Path(folder.name, name).write_bytes(content)
+            self._opened = load(folder.name), folder
+        return self._opened[0]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_files" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = (
+            tags.non_deterministic
+        ) = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the export's files, which later releases read, and no network."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_opened"}
+
+    def _labels(self, targets: NDArray[Any]) -> tuple[NDArray[Any], dict[str, Any]]:
+        """What `auto` is to learn, and the attributes that come with it."""
+        return targets, {}
+
+    def _predicted(self, X: Any) -> pd.DataFrame:
+        model, frame = self.model_, _frame(X)
+        if not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
+            if frame.shape[1] != self.n_features_in_:
+                raise InputError(
+                    f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_}."
+                )
+            frame = frame.set_axis(self._columns, axis=1)
+        return model.predict(frame)
+
+
+class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
+    """A scikit-learn classifier that runs `auto` in a temporary store, and hands it the keywords `time` ("1m"),
+    `metric`, `order_by`, `group`, `drop`, `categorical`, `families`, `seed`, `workers` and `address`.
+
+    Of two classes, `classes_[1]` is the positive one. `fit(X, y, sample_weight=None)` takes a DataFrame or an array,
+    whose columns are named x0, x1 and so on. `model_` is then the `Model`, whose classes are places in `classes_`.
+    """
+
+    _task = "classification"
+    classes_: NDArray[Any]
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's class. For `metric="f1"` or `"balanced_accuracy"`, it need not be the most probable."""
+        places = self._predicted(X)["prediction"].to_numpy(np.intp)
+        return self.classes_[places]
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Rows × `classes_`."""
+        return self._predicted(X)[[f"p_{place}" for place in self.model_.classes]].to_numpy(
+            np.float64, copy=True
+        )
+
+    def _labels(self, targets: NDArray[Any]) -> tuple[NDArray[Any], dict[str, Any]]:
+        check_classification_targets(targets)
+        classes, places = np.unique(targets, return_inverse=True)
+        return places, {"classes_": classes}
+
+
+class AutoRegressor(RegressorMixin, _AutoEstimator):  # type: ignore[misc]
+    """A scikit-learn regressor, with the arguments, the `fit` and the `model_` of `AutoClassifier`."""
+
+    _task = "regression"
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Each row's mean. `model_.predict` also gives intervals."""
+        return self._predicted(X)["prediction"].to_numpy(np.float64, copy=True)
+
+
+def _frame(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        return X.rename(columns=str)
+    values = X.toarray() if hasattr(X, "toarray") else np.asarray(X)
+    if values.ndim != 2:
+        raise InputError(f"X must be rows × columns, and its shape is {values.shape}. Reshape it.")
+    return pd.DataFrame(values).add_prefix("x").infer_objects()

@@ -1,0 +1,73 @@
+import io
+import pickle
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import ans_tune
+from ans_tune import AutoClassifier, AutoRegressor
+
+INPUTS = np.random.RandomState(0).normal(size=(200, 3))
+
+
+@pytest.fixture
+def quick(engine, monkeypatch):
+    """A study of one small network in place of `auto`'s search, which has tests of its own."""
+
+    def auto(data, *, target, task, weights, drop, name, output, storage, artifacts, **_):
+        study = {"name": name, "task": task, "trials": 1, "epochs": 8, "pruning": False}
+        study["data"] = {"path": str(data), "target": target, "weights": weights, "drop": drop, "test": 0}
+        study["space"] = {"width": 16, "layers": 1, "lr": 0.03, "batch_size": 16}
+        ans_tune.run(study, storage=storage, artifacts=artifacts)
+        return ans_tune.export(name, output, storage=storage)
+
+    monkeypatch.setattr("ans_tune.api.estimators.auto", auto)
+
+
+def test_an_estimator_is_cloned_with_its_arguments_and_must_be_fitted():
+    copy = clone(AutoClassifier(time="2m", drop=["a"]))
+    assert (copy.time, copy.drop, is_classifier(copy), is_regressor(AutoRegressor())) == (
+        "2m",
+        ["a"],
+        True,
+        True,
+    )
+    with pytest.raises(NotFittedError):
+        copy.predict(INPUTS)
+
+
+@pytest.mark.slow
+def test_a_classifier_keeps_its_labels_survives_a_pickle_and_leaves_no_files(quick):
+    frame = pd.DataFrame({"a": INPUTS[:, 0], "mixed": [1, "b", None, "b"] * 50, "id": INPUTS[:, 1]})
+    labels = np.where(INPUTS[:, 0] > 0, "007", "7")
+    fitted = AutoClassifier(drop="id").fit(frame, labels)
+    assert fitted.score(frame, labels) > 0.9
+    expected = fitted.predict_proba(frame)
+    assert fitted.classes_[expected.argmax(1)].tolist() == fitted.predict(frame).tolist()
+    joblib.dump(fitted, saved := io.BytesIO())
+    for copy in (pickle.loads(pickle.dumps(fitted)), joblib.load(io.BytesIO(saved.getvalue()))):
+        np.testing.assert_array_equal(copy.predict_proba(frame[["mixed", "a"]]), expected)
+    assert permutation_importance(fitted, frame, labels, n_repeats=1).importances_mean.argmax() == 0
+    assert list(Path().iterdir()) == []
+
+
+def test_a_regressor_is_cross_validated_in_a_pipeline(quick):
+    pipeline = make_pipeline(StandardScaler(), AutoRegressor())
+    assert cross_val_score(pipeline, INPUTS, INPUTS @ [3, 1, 0], cv=2).min() > 0.8
+
+
+def test_rows_without_weight_teach_nothing(quick):
+    counts = np.arange(200) % 2
+    fitted = AutoRegressor().fit(INPUTS, INPUTS[:, 0] + 50 * (1 - counts), sample_weight=counts)
+    assert fitted.score(INPUTS, INPUTS[:, 0]) > 0.8
+    with pytest.raises(ans_tune.InputError, match="X has 2 features"):
+        fitted.predict(INPUTS[:, :2])
