@@ -21,7 +21,6 @@ def write_card(description: Description) -> str:
     own, folder = ",".join(description.own_code), "FOLDER"
     loading = f", model={json.dumps(own)}" if own else ""
     commands = "\n".join(shipped.commands(folder, description.own_code))
-    scaling = "temperature" if interface.classes else "factor on the members' standard deviation"
     rows = ", ".join(f"{count:,} {split}" for split, count in description.rows.items() if count)
     sections = [
         f"# {_text(description.study)}",
@@ -36,7 +35,7 @@ def write_card(description: Description) -> str:
         "\n".join(f"- {_text(note)}" for note in [f"Rows: {rows}.", *facts.notes]),
         *(part for one in shipped.passages(facts) for part in (f"## {one.title}", *map(_part, one.parts))),
         "## Members",
-        f"The {scaling} is {description.scaling:.3f}.",
+        *[f"Their mean is scaled by a temperature of {description.scaling:.3f}."] * bool(interface.classes),
         _part(_members(description)),
     ]
     return "\n\n".join(sections) + "\n"

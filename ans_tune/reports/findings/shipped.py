@@ -241,7 +241,7 @@ def _reliability(assessment: Assessment, positive: str | None) -> list[str | Gri
         return []
     header = reliability_axes(positive)
     rows = [[f"{one.stated:.1%}", f"{one.observed:.1%}", f"{one.rows:,}"] for one in assessment.reliability]
-    return ["They can where what it stated and what came true are close.", Grid([*header, "Rows"], rows, 0)]
+    return ["Rows are grouped by what it stated. Where that is close to what came true, they can.", Grid([*header, "Rows"], rows, 0)]
 
 
 def reliability_axes(positive: str | None) -> tuple[str, str]:
@@ -256,8 +256,8 @@ def _coverage(assessment: Assessment) -> list[str | Grid]:
     size = "Mean classes in a set" if assessment.classes else "Mean width"
     rows = [[f"{one.level:.0%}", f"{one.covered:.1%}", spell_value(one.size)] for one in assessment.coverage]
     intro = (
-        "`--interval` adds the `set` of classes that cannot be ruled out. It is never empty, so it covers more than a "
-        "level below the accuracy asks."
+        "`--interval` adds the `set` of classes that cannot be ruled out. It always holds the prediction and the "
+        "most probable class, so at a low level it covers more than was asked."
         if assessment.classes
         else "`--interval` adds `lower` and `upper`, which lie further apart on rows like those where it erred most."
     )
