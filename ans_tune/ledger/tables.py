@@ -81,6 +81,8 @@ studies = Table(
     Column("lease_holder", JSON(none_as_null=True)),
     Column("lease_renewed", Double),
     Column("stop_requested", Boolean),
+    Column("notices", JSON(none_as_null=True)),
+    Column("expected_end", Double),
 )
 
 METRIC_COLUMNS = (

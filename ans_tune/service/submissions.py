@@ -92,7 +92,7 @@ class SubmissionService:
                 f"--set {unknown[0]} cannot be changed on a server. These can: {', '.join(_CHANGEABLE)}."
             )
         with self._queueing:
-            status, ticket = read_status(self.database, name), self._own_ticket(name)
+            status, ticket = read_status(self.database, name), self.own_ticket(name)
             self._policy.require_allowed_now(self.database, ticket)
             changes = trials is not None or overrides
             if status.state in queue.ACTIVE and changes:
@@ -102,7 +102,7 @@ class SubmissionService:
             if status.state in queue.ACTIVE:
                 return status
             if changes or (ticket.state == "finished" and ticket.call != "auto"):
-                entry = self._begun(name)
+                entry = self.begun(name)
                 spec = reader.read_study(entry.spec.document(), overrides)
                 kept = None if "trials" in overrides else entry.budget
                 total = total_of(spec, entry, trials or kept, sum(status.counts.values()))
@@ -113,18 +113,18 @@ class SubmissionService:
         return read_status(self.database, name)
 
     def report(self, name: str) -> str:
-        self._own_ticket(name)
-        self._begun(name)
+        self.own_ticket(name)
+        self.begun(name)
         with self._server_folder.scratch() as scratch:
-            self._run(
+            self.call(
                 "report", name=name, output=str(scratch / "report.html"), storage=self.database.full_url
             )
             return self._server_folder.without_paths((scratch / "report.html").read_text(encoding="utf-8"))
 
     def model(self, name: str, trial: int | None, ensemble: bool, onnx: bool) -> bytes:
         """A zip file of what `export` writes or, for an `auto` job that has finished, of what that wrote."""
-        ticket = self._own_ticket(name)
-        self._policy.require_allowed(self._begun(name).spec)
+        ticket = self.own_ticket(name)
+        self._policy.require_allowed(self.begun(name).spec)
         if (ticket.call, ticket.state, trial, ensemble) == ("auto", "finished", None, False):
             if not self._server_folder.model_of(ticket.id).is_dir():
                 raise InputError(f"The model of '{name}' has been removed. `resume` makes it again.")
@@ -135,7 +135,7 @@ class SubmissionService:
             return self._zipped(self._server_folder.model_of(ticket.id))
         with self._server_folder.scratch() as scratch:
             choices = {"trial": trial, "ensemble": ensemble, "onnx": onnx}
-            self._run("export", name=name, output=str(scratch), storage=self.database.full_url, **choices)
+            self.call("export", name=name, output=str(scratch), storage=self.database.full_url, **choices)
             return self._zipped(scratch)
 
     def _accept(
@@ -147,7 +147,7 @@ class SubmissionService:
         origin: str,
     ) -> Acceptance:
         """An upload stays in a scratch folder until the study has passed `check`."""
-        with self._server_folder.scratch() as scratch, _in_the_senders_terms(scratch, origin):
+        with self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, origin):
             staged = scratch / "upload"
             unpacked = unpack(data, staged) if data else None
             spec = self._policy.admit(read(scratch, unpacked and staged / unpacked.data), staged)
@@ -158,7 +158,7 @@ class SubmissionService:
             arguments = arguments_of(final)
             digest = _digest(call, arguments)
             self._earlier(spec.name, digest)
-            plan = self._run(
+            plan = self.call(
                 "check",
                 study=spec.document(),
                 trials=arguments.get("trials"),
@@ -199,7 +199,7 @@ class SubmissionService:
                 extended = earlier.call == "resume" and work["call"] == "run"
                 queue.requeue(self.database, name, **({} if extended else work))
 
-    def _own_ticket(self, name: str) -> queue.Ticket:
+    def own_ticket(self, name: str) -> queue.Ticket:
         """Only these have passed the policy. Another study in the store may name any path or code."""
         ticket = queue.read_tickets(self.database, name).get(name)
         if not ticket or ticket.server != self._server_folder.id:
@@ -209,7 +209,7 @@ class SubmissionService:
             )
         return ticket
 
-    def _begun(self, name: str) -> Entry:
+    def begun(self, name: str) -> Entry:
         if not (entry := find_entry(self.database, name)):
             raise InputError(f"The study '{name}' has not begun yet. `ans-tune status` shows how it stands.")
         return entry
@@ -226,7 +226,7 @@ class SubmissionService:
                     archive.write(file, file.name)
         return content.getvalue()
 
-    def _run(self, call: str, **arguments: Any) -> Any:
+    def call(self, call: str, **arguments: Any) -> Any:
         if not self._seats.acquire(blocking=False):
             raise AnsTuneError(
                 "The server is busy with other submissions, reports and exports. Try again shortly."
@@ -247,7 +247,7 @@ def _digest(call: str, arguments: dict[str, Any]) -> str:
 
 
 @contextlib.contextmanager
-def _in_the_senders_terms(scratch: Path, origin: str) -> Iterator[None]:
+def in_the_senders_terms(scratch: Path, origin: str) -> Iterator[None]:
     """Messages name the files as the sender knows them, and so read as those of `check` do."""
     try:
         yield

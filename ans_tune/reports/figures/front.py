@@ -92,6 +92,7 @@ def _points(trials: list[Trial], x: str, y: str) -> dict[str, Any]:
         "type": "scatter",
         "x": [trial.metrics[x] for trial in trials],
         "y": [trial.metrics[y] for trial in trials],
+        "customdata": [trial.number for trial in trials],
     }
 
 

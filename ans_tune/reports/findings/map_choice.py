@@ -82,8 +82,8 @@ def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
         entry
         for trial in study.trials
         if {x, y} <= trial.params.keys() and (epoch or trial.state == "COMPLETE")
-        for entry in (trial.curve[epoch - 1 : epoch] if epoch else [trial.metrics])
-        if fit.metric in entry
+        for entry in (trial.curve[:epoch] if epoch else [trial.metrics])
+        if fit.metric in entry and (not epoch or entry["epoch"] == epoch)
     ]
     pair = MapPair(fit, None, epoch, mixed, [])
     return _with_other_metrics(

@@ -241,7 +241,10 @@ def _reliability(assessment: Assessment, positive: str | None) -> list[str | Gri
         return []
     header = reliability_axes(positive)
     rows = [[f"{one.stated:.1%}", f"{one.observed:.1%}", f"{one.rows:,}"] for one in assessment.reliability]
-    return ["Rows are grouped by what it stated. Where that is close to what came true, they can.", Grid([*header, "Rows"], rows, 0)]
+    return [
+        "Rows are grouped by what it stated. Where that is close to what came true, they can.",
+        Grid([*header, "Rows"], rows, 0),
+    ]
 
 
 def reliability_axes(positive: str | None) -> tuple[str, str]:

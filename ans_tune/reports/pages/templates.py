@@ -1,8 +1,10 @@
 """Filling the templates in dashboards/. A page holds its styles, its scripts and Plotly itself."""
 
+from types import CodeType
 from typing import Any
 
 import jinja2
+from jinja2.bccache import Bucket
 from plotly.offline import get_plotlyjs
 
 from ans_tune.reports import labels
@@ -11,9 +13,26 @@ from ans_tune.reports.findings import shipped
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
 
 
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Each page has an environment of its own, for its study's labels, and compiling is most of its cost."""
+
+    def __init__(self) -> None:
+        self._code: dict[str, CodeType | None] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.code = self._code.get(bucket.key)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key] = bucket.code
+
+
+_COMPILED = _CompiledTemplates()
+
+
 def render_page(template: str, table: SettingTable = BUILT_IN_SETTINGS, **values: Any) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(asset),
+        bytecode_cache=_COMPILED,
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

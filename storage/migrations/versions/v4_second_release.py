@@ -11,6 +11,7 @@ def upgrade() -> None:
     _add_filled_maps()
     _add_shipped_models()
     _add_priors()
+    _add_activity()
 
 
 def _add_filled_maps() -> None:
@@ -49,3 +50,8 @@ def _add_priors() -> None:
         sa.Column("settings", sa.JSON, nullable=False),
         sa.Column("standings", sa.JSON, nullable=False),
     )
+
+
+def _add_activity() -> None:
+    op.add_column("ans_studies", sa.Column("notices", sa.JSON(none_as_null=True)))
+    op.add_column("ans_studies", sa.Column("expected_end", sa.Double))
