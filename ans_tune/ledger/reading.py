@@ -17,7 +17,7 @@ from ans_tune.ledger.relocation import locate
 from ans_tune.ledger.schema import is_ready
 from ans_tune.records import FunctionSummary, Study, Trial
 from ans_tune.sources.dataset import DataSummary
-from ans_tune.spec.earlier_defaults import completed
+from ans_tune.spec.earlier_defaults import completed, promotes
 from ans_tune.spec.function_study import spec_class
 from ans_tune.spec.space import Range
 from ans_tune.spec.study import StudySpec
@@ -85,7 +85,7 @@ def select_entry(connection: Connection, name: str) -> Entry | None:
 
 
 def read_study(database: Database, entry: Entry, epochs: Collection[int] | None = None) -> Study:
-    """The study with its trials. `epochs` cuts finished trials' curves to those entries; if empty, all curves."""
+    """The study with its trials. `epochs` cuts ended trials' curves to those entries; if empty, all curves."""
     trials = database.read(lambda connection: _read_trials(connection, entry, epochs))
     for trial in trials:
         if entry.abandoned and trial.state == "RUNNING":  # Its driver did not live to say otherwise.
@@ -153,10 +153,9 @@ def _read_curves(
             _set_last(trials[row.trial], _curve_entry(row))
         if not epochs:
             return
-        unfinished = select(rows.number).where(
-            rows.study_id == entry.optuna_id, rows.state.in_(["WAITING", "RUNNING"])
-        )
-        query = query.where(or_(table.epoch.in_(epochs), table.trial.in_(unfinished)))
+        states = ["WAITING", "RUNNING", *["PRUNED"] * promotes(entry.spec)]
+        may_go_on = select(rows.number).where(rows.study_id == entry.optuna_id, rows.state.in_(states))
+        query = query.where(or_(table.epoch.in_(epochs), table.trial.in_(may_go_on)))
     for row in connection.execute(query.order_by(table.trial, table.epoch)):
         trials[row.trial].curve.append(_curve_entry(row))
     for trial in trials.values():

@@ -17,6 +17,7 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import HEARTBEAT_SECONDS, Lease
 from ans_tune.ledger.reading import Entry
 from ans_tune.records import Changes
+from ans_tune.spec.earlier_defaults import promotes
 
 _BATCH_SECONDS = 0.5
 _MOST_LAG_SECONDS = 10
@@ -154,11 +155,12 @@ class Recorder:
             number: [] for number in changes.discarded if number in self._receipts
         }
         for number, checkpoint in changes.checkpoints.items():
-            # An unfinished trial also keeps the checkpoint before, in case the newest is found damaged.
+            # A trial that is under way also keeps the checkpoint before, in case the newest is found damaged.
             earlier = [one for one in self._receipts.get(number, []) if one.epoch < checkpoint.epoch]
             trial = changes.trials.get(number)
             ended = checkpoint.epoch == self._entry.spec.epochs or (trial and trial.finished)
-            spares = [] if ended else earlier[:1]
+            rests = promotes(self._entry.spec) and checkpoint.epoch in self._entry.spec.rungs
+            spares = [] if ended or rests else earlier[:1]
             receipts[number] = [self._artifacts.write(number, checkpoint), *spares]
         self._store_logs(changes.output)
 

@@ -7,19 +7,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, Member, Params, Report
-from ans_tune.records import Study, Trial, cause_of
-from ans_tune.search.function_packing import FunctionPacker
-from ans_tune.search.packing import Leg, Packer
-from ans_tune.search.pruning import forecast
+from ans_tune.records import Study, Trial
+from ans_tune.search.failure_watch import FailureWatch
+from ans_tune.search.function_packing import packer_for
+from ans_tune.search.packing import Leg
+from ans_tune.search.promotion import Promotion
+from ans_tune.search.pruning import rule_of
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
+from ans_tune.search.scheduler import Halving, Scheduler
 from ans_tune.search.trial_table import TrialTable
-from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.spec.earlier_defaults import promotes
 
 MOST_ATTEMPTS = 4
 _STALL_SECONDS = 1800
-_HOPELESS_AFTER = 12
-_LAST_CHANCES = 6
-_ALIKE_TO_STOP = 5
 _LARGEST_WAVE = 1024
 
 
@@ -39,8 +39,8 @@ class _Assignment:
 class Coordinator:
     """A trial waits, runs a leg, and rests at a rung, until it is pruned or complete.
 
-    Resting trials are judged only when a worker has nothing else to do. They thus have as many peers as can
-    be had without a barrier, and the survivors can be packed together.
+    The scheduler is asked only when a worker has nothing else to do. Resting trials thus have as many peers as
+    can be had without a barrier, and those that go on can be packed together.
     """
 
     def __init__(
@@ -54,51 +54,36 @@ class Coordinator:
     ) -> None:
         """`obstacle` says why a trial of some settings must not begin, if it must not."""
         self._obstacle = obstacle
-        self._spec, self._budget, self._on_gpu = study.spec, study.budget, on_gpu
+        self._spec, self._budget = study.spec, study.budget
         self._load_checkpoint, self._code = load_checkpoint, code
         self.table = TrialTable(study.spec, study.trials)
         self._sampler = Sampler(study.spec, study.trials)
-        is_function = isinstance(study.spec, FunctionSpec)
-        self._packer = (
-            FunctionPacker(study.spec)
-            if is_function
-            else Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)
+        self._packer = packer = packer_for(study, on_gpu=on_gpu)
+        self._scheduler: Scheduler = (
+            Promotion(
+                self.table, in_step=packer.in_step, pack=packer.at_once, checkpoints=study.spec.keep_weights
+            )
+            if promotes(study.spec)
+            else Halving(self.table, in_step=packer.in_step)
         )
-        # A grid's first trials are neighbours, and may share the one value that fails.
-        self._stops_early = is_function and study.spec.search != "grid"
-        self._first_begun: dict[int, Trial] = {}
+        self._failures = FailureWatch(self.table, suspects_a_bug=packer.suspects_a_bug)
         self._waiting: list[Leg] = []
-        self._resting: list[Trial] = []
         self._running: dict[int, _Assignment] = {}
         self._tickets = itertools.count()
         self._losses: Counter[int] = Counter()
-        self._last_chances: list[Trial] | None = None
-        self._leaders_first = False
-        self._failed_before = self.table.counts["FAIL"]
+        self._leaders_first = self._winds_down = False
         for trial in study.trials:
             if not trial.finished:
                 self._take_up(trial)
 
     @property
     def done(self) -> bool:
-        busy = self._waiting or self._resting or self._running
+        busy = self._waiting or self._running or not self._scheduler.is_empty
         return not busy and len(self.table.trials) >= self._budget
 
     @property
     def hopeless(self) -> bool:
-        """Many trials have failed, and so has a last sample of the others. None has trained and lived.
-
-        For a user's function, which may simply have a bug, it is enough that this run's first few fail alike.
-        """
-        first = self._first_begun.values()
-        failed_alike = all(t.state == "FAIL" for t in first) and len(set(map(cause_of, first))) == 1
-        if self._stops_early and len(first) == _ALIKE_TO_STOP and failed_alike:
-            return True
-        return (
-            self._last_chances is not None
-            and all(trial.state == "FAIL" for trial in self._last_chances)
-            and self._only_failures()
-        )
+        return self._failures.hopeless
 
     @property
     def _hurries(self) -> bool:
@@ -108,25 +93,34 @@ class Coordinator:
         """Until a trial is complete, packs break up, and each worker takes one leader to its last epoch."""
         self._leaders_first = True
 
+    def wind_down(self) -> None:
+        """The study may end at any moment. Leaders go on at once, and ahead of the trials that have not begun."""
+        self._winds_down = True
+
     def next_job(self, workers: int) -> tuple[int, Job] | None:
         """A ticket and a job, if one of `workers` is free and there is work."""
-        if len(self._running) >= workers or (self._stops_early and self.hopeless):
+        if len(self._running) >= workers or self._failures.sees_a_bug:
             return None
-        if self._last_chances is None and self._only_failures():
-            self._give_last_chances()
-        if not self._waiting or self._hurries:
-            self._judge()
+        trials = self.table.trials
+        running = [leg for assignment in self._running.values() for leg in assignment.legs.values()]
+        chances = self._failures.last_chances(self._waiting, running)
+        if not self._waiting or self._hurries or self._winds_down:
+            self._promote(running)
         if not self._waiting:
             self._sample(workers)
         if not self._waiting:
+            if not running and not self._scheduler.has_news and len(trials) >= self._budget:
+                self._promote(running)  # The last wave may have failed before it began.
+                if not self._waiting:
+                    self._scheduler.close()
             return None
-        running = (leg for assignment in self._running.values() for leg in assignment.legs.values())
-        ahead = sum(leg.epoch_seconds * (leg.until - self.table.trials[leg.number].epochs) for leg in running)
+        ahead = sum(leg.epoch_seconds * (leg.until - trials[leg.number].epochs) for leg in running)
         share = (ahead + sum(leg.seconds for leg in self._waiting)) / workers
-        chances = {trial.number for trial in self._last_chances or []}
         urgent = [leg for leg in self._waiting if leg.number in chances]
         if self._hurries and not urgent:
             urgent = [replace(min(self._waiting, key=self._lag), until=self._spec.epochs)]
+        if self._winds_down and not urgent:
+            urgent = [leg for leg in self._waiting if trials[leg.number].epochs]
         pack = self._packer.choose(urgent or self._waiting, share, workers)
         legs = {leg.number: leg for leg in pack.legs}
         self._waiting = [leg for leg in self._waiting if leg.number not in legs]
@@ -151,10 +145,9 @@ class Coordinator:
 
     def _sample(self, workers: int) -> None:
         trials = self.table.trials
-        if not self._waiting and not self._resting and len(trials) < self._budget:
-            for params in self._sampler.wave(
-                min(self._wave_size(workers), self._budget - len(trials)), trials
-            ):
+        if not self._waiting and not self._scheduler.has_news and len(trials) < self._budget:
+            size = min(self._wave_size(workers), self._budget - len(trials))
+            for params in self._sampler.wave(size, self._scheduler.for_sampler()):
                 self.enrol(params)
 
     def enrol(self, params: Params) -> None:
@@ -165,8 +158,7 @@ class Coordinator:
         assignment.started = True
         for number in assignment.legs:
             self.table.move(self.table.trials[number], "RUNNING")
-            if len(self._first_begun) < _ALIKE_TO_STOP:
-                self._first_begun[number] = self.table.trials[number]
+            self._failures.begun(self.table.trials[number])
 
     def report(self, ticket: int, report: Report) -> bool:
         """Take in a job's report. Returns whether the job should go on."""
@@ -240,28 +232,16 @@ class Coordinator:
 
     def _lag(self, leg: Leg) -> tuple[float, ...]:
         """Least for the trial that is furthest on and then scores best or, if none has begun, is quickest."""
-        metrics = self.table.trials[leg.number].metrics
-        return -leg.start, forecast(metrics) if metrics else leg.epoch_seconds
-
-    def _only_failures(self) -> bool:
-        counts = self.table.counts
-        if counts["COMPLETE"] or counts["PRUNED"] or counts["FAIL"] - self._failed_before < _HOPELESS_AFTER:
-            return False
-        return not any(trial.epochs for trial in self.table.trials if not trial.finished)
-
-    def _give_last_chances(self) -> None:
-        """Trials are not run in a random order, so those that failed may be just the largest, or one corner."""
-        by_cost = sorted(self._waiting, key=lambda leg: leg.seconds)
-        spread = [*by_cost[:: max(1, len(by_cost) // _LAST_CHANCES)], *by_cost[-1:]]
-        running = [leg for assignment in self._running.values() for leg in assignment.legs.values()]
-        self._last_chances = [self.table.trials[leg.number] for leg in (*spread, *running)]
+        metrics, rule = self.table.trials[leg.number].metrics, rule_of(self._spec)
+        is_scored = metrics and all(name in metrics for name in rule.needs)
+        return -leg.start, rule.scores(metrics)[0] if is_scored else leg.epoch_seconds
 
     def _take_up(self, trial: Trial) -> None:
         space = self._spec.search_space
         if space.draw(lambda name, _: trial.params.get(name, "")) != trial.params:
             self.table.move(trial, "FAIL", "added to the study by another program")
         elif self.table.can_judge(trial, trial.epochs):
-            self._resting.append(trial)
+            self._scheduler.rest(trial)
         else:
             self._queue(trial)
 
@@ -276,7 +256,7 @@ class Coordinator:
             Leg(
                 trial.number,
                 settings,
-                trial.epochs,
+                0 if self.table.lacks_checkpoint(trial.number) else trial.epochs,
                 until,
                 seconds,
                 min(most or self._packer.most, self._packer.most_for(settings)),
@@ -297,7 +277,7 @@ class Coordinator:
         if checkpoint.epoch == self._spec.epochs:
             self.table.move(trial, "COMPLETE")
         elif self.table.can_judge(trial, checkpoint.epoch):
-            self._resting.append(trial)
+            self._scheduler.rest(trial)
         else:
             return  # A function that has yet to report its objectives goes on past the rung.
         del assignment.legs[trial.number]
@@ -319,16 +299,12 @@ class Coordinator:
         self.table.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
         return True
 
-    def _judge(self) -> None:
-        """In step, a rung waits until those below it are through, as it would have had the study not been stopped."""
-        resting, self._resting = self._resting, []
-        for trial in sorted(resting, key=lambda t: (t.epochs, t.number)) if self._packer.in_step else resting:
-            if self._packer.in_step and self._waiting and self._waiting[-1].start < trial.epochs:
-                self._resting.append(trial)
-            elif self.table.rungs[trial.epochs].keeps(trial.number):
-                self._queue(trial)
-            else:
-                self.table.move(trial, "PRUNED")
+    def _promote(self, running: list[Leg]) -> None:
+        full_below = min((leg.until for leg in running), default=math.inf)
+        if len(self.table.trials) < self._budget:
+            full_below = 0
+        for trial in self._scheduler.promote(math.inf if self._hurries or self._winds_down else full_below):
+            self._queue(trial)
 
     def _wave_size(self, workers: int) -> int:
         """Enough to fill the workers' packs, but few enough that a sampler still learns between waves."""
@@ -337,6 +313,6 @@ class Coordinator:
         if not self._sampler.learns:
             # A grid stacks best when seen whole, but every trial that rests at a rung holds a checkpoint.
             return max(full, _LARGEST_WAVE) if self._spec.search == "grid" and not self.table.rungs else full
-        per_worker = min(packer.most, packer.side_by_side if self._on_gpu else 2)
+        per_worker = packer.in_a_wave
         wanted = max(workers * per_worker, drawn // 5, STARTUP_TRIALS - drawn, 6 if self.table.rungs else 1)
         return min(wanted, full, max(workers, STARTUP_TRIALS, self._budget // 4))

@@ -10,7 +10,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ans_tune.jobs import Report
-from ans_tune.search.packing import Leg, Pack
+from ans_tune.records import Study
+from ans_tune.search.packing import Leg, Pack, Packer
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 _MOST = 64
@@ -20,10 +22,13 @@ _JOB_SECONDS = 2.0
 
 class FunctionPacker:
     in_step = True
-    side_by_side = 1
+    at_once = 1
 
-    def __init__(self, spec: StudySpec) -> None:
+    def __init__(self, spec: StudySpec, *, on_gpu: bool) -> None:
         self.most: int = _MOST if spec.pack == "auto" else spec.pack
+        self.in_a_wave = min(self.most, 1 if on_gpu else 2)
+        # A grid's first trials are neighbours, and may share the one value that fails.
+        self.suspects_a_bug = spec.search != "grid"
         self._epoch_seconds: deque[float] = deque(maxlen=50)
         self._longest = 1
 
@@ -51,3 +56,9 @@ class FunctionPacker:
         size = min(int(_JOB_SECONDS / max(seconds, 1e-6)), math.ceil(len(legs) / workers))
         size = min([size, *(leg.most for leg in legs[: size + 1])])
         return Pack(legs[: max(size, 1)], False, False)
+
+
+def packer_for(study: Study, *, on_gpu: bool) -> Packer | FunctionPacker:
+    if isinstance(study.spec, FunctionSpec):
+        return FunctionPacker(study.spec, on_gpu=on_gpu)
+    return Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)

@@ -52,7 +52,9 @@ class Pack(NamedTuple):
 
 
 class Packer:
-    in_step = False
+    """`at_once` trials keep a worker busy. `in_a_wave` is a worker's share of what a learning sampler draws."""
+
+    in_step = suspects_a_bug = False
 
     def __init__(self, spec: StudySpec, data: DataSummary, budget: int, *, on_gpu: bool) -> None:
         self._spec, self._data, self._on_gpu = spec, data, on_gpu
@@ -62,6 +64,8 @@ class Packer:
         self.side_by_side = self._backbone.side_by_side
         automatic = _MOST_STACKED if self._backbone.stacks else self.side_by_side
         self.most: int = automatic if spec.pack == "auto" else spec.pack
+        self.at_once = min(self.most, self.side_by_side if on_gpu else 1)
+        self.in_a_wave = min(self.most, self.side_by_side if on_gpu else 2)
         shapes = min(budget, spec.search_space.size(only=shapes_network))
         self._epochs_per_shape = expected_epochs(spec, budget) / shapes
         self._limits: list[tuple[float, int]] = []

@@ -15,19 +15,22 @@ MOST_PEERS = 300
 
 
 class Rung:
-    """`metrics` are by trial number, in the order of arrival."""
+    """`metrics` are by trial number, and `by_method` lists the numbers. Both are in the order of arrival."""
 
     def __init__(self, factor: int, rule: Rule) -> None:
         self.factor, self._rule = factor, rule
         self.metrics: dict[int, Metrics] = {}
+        self.by_method: dict[str, list[int]] = {}
         self._rows: dict[int, tuple[float, ...]] = {}
         self._keys: dict[int, Any] = {}
 
     def can_judge(self, metrics: Metrics) -> bool:
         return all(name in metrics for name in self._rule.needs)
 
-    def record(self, number: int, metrics: Metrics) -> None:
+    def record(self, number: int, metrics: Metrics, method: str = "") -> None:
         if self.can_judge(metrics):
+            if number not in self.metrics:
+                self.by_method.setdefault(method, []).append(number)
             self.metrics[number], self._rows[number] = metrics, self._rule.scores(metrics)
             self._keys = {}
 
@@ -45,6 +48,11 @@ class Rung:
             keys = dict(zip([number, *keys], self._order([number, *keys]).tolist(), strict=True))
         ahead = sum(key < keys[number] for key in keys.values())
         return len(keys) < LEAST_PEERS or ahead < math.ceil(len(keys) / self.factor)
+
+    def ranked(self, numbers: list[int]) -> list[int]:
+        """These trials, best first, as they rank among themselves."""
+        keys = self._order(numbers).tolist() if numbers else []
+        return [number for _, number in sorted(zip(keys, numbers, strict=True))]
 
     def _order(self, numbers: list[int]) -> NDArray[Any]:
         return self._rule.order(np.array([self._rows[number] for number in numbers]))

@@ -8,15 +8,16 @@ from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.records import Changes, State, Trial
 from ans_tune.search.ranking import pareto_front, ranked
 from ans_tune.search.rungs import rungs_of
+from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.spec.study import StudySpec
 
 _logger = logging.getLogger(__name__)
 
 
 class TrialTable:
-    """`trials` need their curves' entries at the rungs and, if unfinished, their whole curves.
+    """`trials` need their curves' entries at the rungs and, if they may yet go on, their whole curves.
 
-    Only unfinished trials keep a curve here, so memory does not grow with the epochs trained.
+    Only those keep a curve here, so memory does not grow with the epochs of complete trials.
     """
 
     def __init__(self, spec: StudySpec, trials: list[Trial]) -> None:
@@ -27,9 +28,10 @@ class TrialTable:
         for trial in trials:
             for metrics in trial.curve:
                 if metrics["epoch"] in self.rungs:
-                    self.rungs[metrics["epoch"]].record(trial.number, metrics)
-            if trial.finished:
+                    self.rungs[metrics["epoch"]].record(trial.number, metrics, spec.method_of(trial.params))
+            if self._has_ended(trial):
                 trial.curve = []
+        self._dropped = {trial.number for trial in trials if trial.state == "PRUNED"}
         self._with_weights = [trial for trial in trials if trial.state == "COMPLETE"]
 
     def add(self, params: Params) -> Trial:
@@ -49,18 +51,18 @@ class TrialTable:
         self.counts[state] += 1
         trial.state, trial.reason = state, reason
         self._changes.trials[trial.number] = trial
-        if trial.finished:
+        if self._has_ended(trial):
             trial.curve = []
         if state == "COMPLETE":
             self._with_weights.append(trial)
         elif trial.finished:
-            self._changes.discarded.add(trial.number)
+            self.drop_checkpoint(trial.number)
 
     def record(self, result: EpochResult) -> None:
         """An epoch that is trained again, after a fall back to a checkpoint, replaces its first record."""
         trial, epoch = self.trials[result.number], result.epoch
         if epoch > trial.epochs and epoch in self.rungs:
-            self.rungs[epoch].record(trial.number, result.metrics)
+            self.rungs[epoch].record(trial.number, result.metrics, self._spec.method_of(trial.params))
         trial.curve[epoch - 1 : epoch] = [result.metrics]
         trial.epochs, trial.metrics = len(trial.curve), trial.curve[-1]
         self._changes.results.append(result)
@@ -79,6 +81,17 @@ class TrialTable:
 
     def keep(self, number: int, checkpoint: Checkpoint) -> None:
         self._changes.checkpoints[number] = checkpoint
+        self._changes.discarded.discard(number)
+        self._dropped.discard(number)
+
+    def drop_checkpoint(self, number: int) -> None:
+        self._changes.checkpoints.pop(number, None)
+        self._changes.discarded.add(number)
+        self._dropped.add(number)
+
+    def lacks_checkpoint(self, number: int) -> bool:
+        """Whether it is known to have been dropped."""
+        return number in self._dropped
 
     def unstored_checkpoint(self, number: int) -> Checkpoint | None:
         return self._changes.checkpoints.get(number)
@@ -89,6 +102,9 @@ class TrialTable:
         changes, self._changes = self._changes, Changes()
         changes.trials = {number: replace(trial, curve=[]) for number, trial in changes.trials.items()}
         return changes
+
+    def _has_ended(self, trial: Trial) -> bool:
+        return trial.finished and not (trial.state == "PRUNED" and promotes(self._spec))
 
     def _discard_surplus_weights(self) -> None:
         spec, holders = self._spec, self._with_weights

@@ -1,6 +1,7 @@
 """Copies a study into a changed one, with the trials that still fit it."""
 
 import contextlib
+import math
 import uuid
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -17,9 +18,11 @@ from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_r
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
 from ans_tune.records import Study, Trial
+from ans_tune.search.promotion import Promotion
 from ans_tune.search.sampling import Sampler
 from ans_tune.search.trial_table import TrialTable
 from ans_tune.spec import reader
+from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.spec.space import Choice
 from ans_tune.spec.study import StudySpec
 from ans_tune.tables.reading_version import READING
@@ -115,6 +118,10 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
         ):
             fitting.append(replace(trial, params=params, state=trial.state if trial.finished else "WAITING"))
     rungs = TrialTable(new.spec, [replace(trial) for trial in fitting]).rungs
+    if promotes(new.spec):
+        return _reopened(
+            [trial for trial in fitting if trial.state != "PRUNED" or trial.epochs in rungs], new.spec
+        )
 
     def stands(trial: Trial) -> bool:
         """A pruned trial may have lost only to trials that are now gone."""
@@ -125,6 +132,14 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
     return {
         trial.number: replace(trial, number=number) for number, trial in enumerate(filter(stands, fitting))
     }
+
+
+def _reopened(trials: list[Trial], spec: StudySpec) -> dict[int, Trial]:
+    """Numbered anew. A pruned trial that has a place, now that others are gone, is WAITING."""
+    kept = {trial.number: replace(trial, number=number) for number, trial in enumerate(trials)}
+    table = TrialTable(spec, [replace(trial) for trial in kept.values()])
+    due = {trial.number for trial in Promotion(table, in_step=False, pack=1, checkpoints=0).promote(math.inf)}
+    return {old: replace(t, state="WAITING") if t.number in due else t for old, t in kept.items()}
 
 
 def _has_scores(trial: Trial, spec: StudySpec) -> bool:

@@ -11,6 +11,7 @@ from ans_tune.jobs import Checkpoint, Job, Report
 from ans_tune.records import Changes, cause_of
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.search.ranking import describe_failures
+from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
@@ -21,6 +22,8 @@ _MOST_CAUSES_TOLD = 5
 # With a deadline and no complete trial: the share of the time after which the leaders go first, and the least
 # time past the deadline that they are given. Otherwise they get as long again as the search had.
 _SHARE_BEFORE_HURRYING, _LEAST_OVERTIME = 0.6, 60
+# Under promotion: the share of the time after which leaders go on as they would at the budget's end.
+_SHARE_BEFORE_WINDING_DOWN = 0.75
 
 _logger = logging.getLogger(__name__)
 
@@ -59,9 +62,11 @@ class Session:
         reporter.deadline = self._deadline
         self._awaits_weights = bool(deadline) and not coordinator.table.counts["COMPLETE"]
         self._hurry_at, self._give_up_at = math.inf, self._deadline
-        if deadline:
-            self._hurry_at = self._ticked + _SHARE_BEFORE_HURRYING * (deadline - self._ticked)
-            self._give_up_at = max(deadline, self._ticked) + max(deadline - self._ticked, _LEAST_OVERTIME)
+        seconds, winds_down = self._deadline - self._ticked, promotes(reporter.study.spec)
+        self._wind_down_at = self._ticked + _SHARE_BEFORE_WINDING_DOWN * seconds if winds_down else math.inf
+        if deadline or winds_down:
+            self._hurry_at = self._ticked + _SHARE_BEFORE_HURRYING * seconds
+            self._give_up_at = max(self._deadline, self._ticked) + max(seconds, _LEAST_OVERTIME)
 
     @property
     def done(self) -> bool:
@@ -123,6 +128,8 @@ class Session:
         before, self._ticked = self._ticked, time.monotonic()
         if self._ticked >= self._hurry_at:
             self._coordinator.finish_leaders_first()
+        if self._ticked >= self._wind_down_at:
+            self._coordinator.wind_down()
         if self._ticked >= self._deadline and not self.done:
             self._reporter.tell(
                 "The time is up, but no trial is complete. The leading ones are being finished."

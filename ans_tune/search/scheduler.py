@@ -1,0 +1,67 @@
+"""Which of the trials that rest at a rung go on."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ans_tune.records import Trial
+from ans_tune.search.trial_table import TrialTable
+
+
+class Scheduler(Protocol):
+    """It holds the resting trials. All that it knows follows from the table, so a kill loses nothing."""
+
+    @property
+    def has_news(self) -> bool:
+        """Whether trials have come to rest since `promote` last looked."""
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether no unfinished trial rests."""
+
+    def rest(self, trial: Trial) -> None: ...
+
+    def promote(self, full_below: float) -> list[Trial]:
+        """The trials that go on now. No more trials are expected at the rungs before epoch `full_below`."""
+
+    def close(self) -> None:
+        """The budget is spent, and no trial goes on."""
+
+    def for_sampler(self) -> Sequence[Trial]:
+        """The study's trials, in which those that lost at a rung are PRUNED."""
+
+
+class Halving:
+    """A trial's verdict at a rung is for good. `in_step`, a rung waits until those below it are through."""
+
+    def __init__(self, table: TrialTable, *, in_step: bool) -> None:
+        self._table, self._in_step = table, in_step
+        self._resting: list[Trial] = []
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._resting)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._resting
+
+    def rest(self, trial: Trial) -> None:
+        self._resting.append(trial)
+
+    def promote(self, full_below: float) -> list[Trial]:
+        resting, self._resting = self._resting, []
+        promoted: list[Trial] = []
+        for trial in sorted(resting, key=lambda t: (t.epochs, t.number)) if self._in_step else resting:
+            if self._in_step and promoted and promoted[-1].epochs < trial.epochs:
+                self._resting.append(trial)
+            elif self._table.rungs[trial.epochs].keeps(trial.number):
+                promoted.append(trial)
+            else:
+                self._table.move(trial, "PRUNED")
+        return promoted
+
+    def close(self) -> None:
+        """Every trial has had its verdict."""
+
+    def for_sampler(self) -> Sequence[Trial]:
+        return self._table.trials
