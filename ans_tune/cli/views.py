@@ -112,11 +112,18 @@ def show_studies(statuses: list[Status]) -> None:
             s.name,
             state_words(s),
             counts_line(s),
-            f"trial {s.best.number}, {scores_line(s, s.best)}" if s.best else "",
+            _best_words(s),
         ]
         for s in statuses
     )
     print_table(["Study", "State", "Progress", "Best"], rows)
+
+
+def _best_words(status: Status) -> str:
+    if (model := status.model) and model.score is not None:
+        score = f"{metric_words(model.metric)} {spell_score(model.score, model.metric)}"
+        return f"{model.folder or 'the shipped model'}, {score}"
+    return f"trial {status.best.number}, {scores_line(status, status.best)}" if status.best else ""
 
 
 def show_trials(trials: list[Trial]) -> None:

@@ -19,6 +19,7 @@ from ans_tune.sources.reading import is_table
 from ans_tune.sources.source import by_split
 from ans_tune.tables import cells
 from ans_tune.tables.categories import category_indices
+from ans_tune.tables.columns import exact_moments
 from ans_tune.tables.numbers import number_style, numbers
 from ans_tune.tables.reading_version import READING
 from ans_tune.tables.roles import read_roles
@@ -149,4 +150,6 @@ def _quantities(own: pd.Series, table: Table, _: Interface) -> tuple[NDArray[Any
             f"The target '{own.name}' of {table.label} holds {strays[0]!r:.60}, which is no number. Mend or "
             "empty such cells."
         )
-    return values, ~np.isnan(values)
+    if (known := ~np.isnan(values)).any():
+        exact_moments(values[known], str(own.name))  # It refuses what is too large to square.
+    return values, known

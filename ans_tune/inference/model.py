@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -85,10 +86,8 @@ class Model(Summarised):
         the positive one of two classes is predicted. The table's columns named in `keep` come first. Notes on its
         cells are warnings, unless `on_note` is given.
         """
-        question, names = (
-            Question(self._ensemble, interval, threshold),
-            [keep] if isinstance(keep, str) else [*keep],
-        )
+        question = Question(self._ensemble, interval, threshold)
+        names = [str(name) for name in ([keep] if isinstance(keep, str) else keep)]
         if names and not self._interface.columns:
             raise InputError("--keep copies a table's columns, and this model takes none. Leave it out.")
         inputs = read_inputs(data, self._interface, on_note or _warn, names)
@@ -162,13 +161,15 @@ def as_csv(frame: pd.DataFrame) -> str:
 
 def _kept(data: Any, table: Table, names: list[str], taken: list[str]) -> pd.DataFrame:
     """A DataFrame's columns keep their types, and a text file's cells their spelling."""
+    if isinstance(data, pd.DataFrame):  # The table has only the columns that were asked for.
+        table = replace(
+            table, cells=data.rename(columns=lambda name: str(name).strip()).reset_index(drop=True)
+        )
     found = list(dict.fromkeys(map(table.require, names)))
     if clashes := [name for name in found if name in taken]:
         raise InputError(
             f"--keep cannot copy '{clashes[0]}': the predictions have a column of that name. Rename it."
         )
-    if isinstance(data, pd.DataFrame) and set(found) <= set(data):
-        return data[found].reset_index(drop=True)
     return table.cells[found]
 
 

@@ -51,6 +51,8 @@ def test_a_regressors_intervals_hold_on_new_rows_and_evaluate_says_so(exported):
     assert (result.drift, result.notes) == ([], [])
     with pytest.raises(InputError, match="holds 'many', which is no number"):
         model.evaluate(new.assign(count=["many", *new["count"][1:]]))
+    with pytest.raises(InputError, match="too large"):
+        model.evaluate(new.assign(count=1e200))
     with pytest.raises(InputError, match="--threshold is for a model of two classes"):
         model.predict(new, threshold=0.3)
 
@@ -89,6 +91,8 @@ def test_kept_cells_stay_as_written_and_sets_are_json(exported):
 
     indexed = new.set_axis([9, 9, 3, 2, 1, 0])
     pd.testing.assert_series_equal(model.predict(indexed, keep="income")["income"], indexed["income"])
+    with pytest.raises(InputError, match="Did you mean 'ref'"):
+        model.predict(new, keep="reff")
     for name, cause in (("reff", "no column 'reff'"), ("prediction", "have a column of that name")):
         with pytest.raises(InputError, match=cause):
             model.predict("new.csv", keep=name)
