@@ -20,7 +20,9 @@ class DropoutNetwork(Method):
 
     def forward(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, None]:
         rows = len(inputs)
-        masks = ((noise >= self.rate) / (1 - self.rate)).split([rows * width for width in self.widths])
+        # (noise ≥ rate) / (1 − rate), without the truth values, which a CPU converts slowly.
+        height = 1 / (1 - self.rate)
+        masks = (((noise - self.rate).floor_() + 1) * height).split([rows * width for width in self.widths])
         features = inputs
         for stage, mask in zip(self.stages, masks, strict=True):
             features = stage(features) * mask.view(rows, -1)

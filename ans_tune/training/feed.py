@@ -13,6 +13,8 @@ from ans_tune.training.device import Arithmetic, DeviceData
 
 _NUMBERS_PER_BLOCK = 2**22
 _MOST_STEPS_PER_BLOCK = 64
+# A prime, so that a number which is used again falls on another unit.
+_FRESH_NUMBERS_A_STEP = 2053
 
 
 def random_stream(seed: int, epoch: int, device: torch.device) -> torch.Generator:
@@ -44,7 +46,9 @@ class Feed:
         augmentation: Value,
         passes: int = 1,
         folds: Sequence[int] = (),
+        reuses_noise: bool = False,
     ) -> None:
+        """If it `reuses_noise`, a step's noise is mostly the previous step's, shifted onto other rows and units."""
         self._folds = folds or [0] * len(seeds)
         self._data, self._dtype, self._seeds = data, arithmetic.dtype, seeds
         self._batch_size, self._noise_size = batch_size, noise_size
@@ -52,11 +56,13 @@ class Feed:
         self._passes, self.steps = passes, passes * (data.rows // batch_size)
         noise_size += NOISE_PER_IMAGE * batch_size if augmentation else 0
         # A GPU's random numbers depend on how they are cut up, so pack-mates must have no say in this length.
-        per_step = noise_size + batch_size * math.prod(data.shape)
+        self._fresh = min(noise_size, _FRESH_NUMBERS_A_STEP) if reuses_noise else noise_size
+        per_step = self._fresh + batch_size * math.prod(data.shape)
         self._block = max(1, min(_NUMBERS_PER_BLOCK // per_step, _MOST_STEPS_PER_BLOCK, self.steps))
 
         self.position = torch.zeros(1, dtype=torch.long, device=data.device)
-        self._noise = arithmetic.zeros(len(seeds), self._block, noise_size)
+        self._pool = arithmetic.zeros(len(seeds), (self._block - 1) * self._fresh + noise_size)
+        self._noise = self._pool.as_strided((len(seeds), self._block, noise_size), (self._pool.stride(0), self._fresh, 1))
         rows = len(seeds) * self._block * batch_size
         self._rows = torch.arange(rows, device=data.device).view(len(seeds), self._block, batch_size)
         self._sources = [data.inputs, data.labels, *([] if data.weights is None else [data.weights])]
@@ -81,8 +87,8 @@ class Feed:
         batches = torch.cat(orders).view(len(streams), self.steps, -1) + task * data.rows
         for rows in batches.to(data.inputs.device).split(self._block, dim=1):
             steps = rows.shape[1]
-            for noise, stream in zip(self._noise, streams, strict=True):
-                noise[:steps].uniform_(generator=stream)
+            for pool, stream in zip(self._pool, streams, strict=True):
+                pool[: len(pool) - (self._block - steps) * self._fresh].uniform_(generator=stream)
             if data.resident:
                 self._rows[:, :steps] = rows
             else:

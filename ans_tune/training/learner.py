@@ -94,6 +94,8 @@ class Learner:
             settings["augment"],
             settings["passes"],
             [fold for _, fold in streams],
+            # Drawing dropout's masks would be a fifth of the step. The older networks keep their streams.
+            reuses_noise=job.model == "tabular" and settings["method"] == "dropout",
         )
         self._steps_taken = self._feed.steps
 
