@@ -49,6 +49,7 @@ METRICS = {
     "train_loss": Metric("Training loss", "lower"),
     "train_accuracy": Metric("Training accuracy", "higher"),
     "seconds": Metric("Seconds per epoch", "lower"),
+    "kept_epoch": Metric("Kept epoch", decimals=0),
     "forgetting": Metric("Forgetting", "lower"),
     "gates_open": Metric("Share of open gates"),
     "depth": Metric("Inferred depth", decimals=2),

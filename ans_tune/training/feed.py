@@ -62,7 +62,9 @@ class Feed:
 
         self.position = torch.zeros(1, dtype=torch.long, device=data.device)
         self._pool = arithmetic.zeros(len(seeds), (self._block - 1) * self._fresh + noise_size)
-        self._noise = self._pool.as_strided((len(seeds), self._block, noise_size), (self._pool.stride(0), self._fresh, 1))
+        self._noise = self._pool.as_strided(
+            (len(seeds), self._block, noise_size), (self._pool.stride(0), self._fresh, 1)
+        )
         rows = len(seeds) * self._block * batch_size
         self._rows = torch.arange(rows, device=data.device).view(len(seeds), self._block, batch_size)
         self._sources = [data.inputs, data.labels, *([] if data.weights is None else [data.weights])]

@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from ans_tune.catalog.backbones import backbone_of
 from ans_tune.catalog.methods import METHODS
 from ans_tune.errors import InputError
 from ans_tune.jobs import EpochResult, Params
@@ -84,6 +85,8 @@ def _inherited_defaults(parent: StudySpec, fork: StudySpec) -> Params:
     follow_other_keys = (
         ["seed"] if parent.space.get("optimizer") == fork.space.get("optimizer") else ["seed", "lr"]
     )
+    if parent.model != fork.model:
+        follow_other_keys += [*backbone_of(parent.model).defaults, *backbone_of(fork.model).defaults]
     return {name: value for name, value in parent.search_space.fixed.items() if name not in follow_other_keys}
 
 

@@ -9,10 +9,14 @@ import torch
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Job, Member, Report
 from ans_tune.sources.dataset import Dataset, Split
+from ans_tune.tables.features import Layout
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 
 CPU = torch.device("cpu")
+ROWS = 62
+FOLD_OF_ROW = np.arange(ROWS) % 3
+LAYOUT = Layout((0, 2), (1,), {3: 5}, {"a": range(2), "b": range(2, 3), "c": range(3, 4)})
 _SMALL = {
     "width": 6,
     "layers": 2,
@@ -34,6 +38,17 @@ def patterns(rows=70, device=CPU, resident=None):
 
     dataset = Dataset(split(rows), split(37), split(0), 3, np.array([128.0]), np.array([52.0]))
     return DeviceData(dataset, device, resident)
+
+
+def table(classes=2, **changes):
+    """Two numbers, a flag and a code, in three folds of unequal size."""
+    random = np.random.default_rng(0)
+    columns = random.normal(size=ROWS), random.integers(2, size=ROWS), random.normal(size=ROWS)
+    inputs = np.stack([*columns, random.integers(5, size=ROWS)], 1).astype(np.float32)
+    target = inputs[:, 0] + inputs[:, 3] % 2 + random.normal(size=ROWS)
+    rows = Split(inputs, (target > 0.5).astype(np.int64) if classes else target)
+    dataset = Dataset(rows, rows, rows, classes, np.zeros(4), np.ones(4), folds=FOLD_OF_ROW, layout=LAYOUT)
+    return replace(dataset, **changes)
 
 
 def member(method, number=0, **changes):

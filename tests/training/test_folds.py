@@ -4,13 +4,17 @@ import numpy as np
 import pytest
 import safetensors.numpy
 import torch
+from methods import unruly
 from training.packs import (
     CPU,
+    FOLD_OF_ROW,
+    ROWS,
     assert_same_training,
     curve,
     job,
     member,
     resumed,
+    table,
     tensors,
     train,
     varied_members,
@@ -19,27 +23,12 @@ from training.packs import (
 from ans_tune.catalog.methods import METHODS
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint
-from ans_tune.sources.dataset import Dataset, Split
-from ans_tune.tables.features import Layout
+from ans_tune.methods.plugins import standing_for
+from ans_tune.models.weight_count import count_weights
 from ans_tune.training import paths
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 from ans_tune.training.snapshot import fold_weights
-
-ROWS = 62
-FOLD_OF_ROW = np.arange(ROWS) % 3
-LAYOUT = Layout((0, 2), (1,), {3: 5}, {"a": range(2), "b": range(2, 3), "c": range(3, 4)})
-
-
-def table(classes=2, **changes):
-    """Two numbers, a flag and a code, in three folds of unequal size."""
-    random = np.random.default_rng(0)
-    columns = random.normal(size=ROWS), random.integers(2, size=ROWS), random.normal(size=ROWS)
-    inputs = np.stack([*columns, random.integers(5, size=ROWS)], 1).astype(np.float32)
-    target = inputs[:, 0] + inputs[:, 3] % 2 + random.normal(size=ROWS)
-    rows = Split(inputs, (target > 0.5).astype(np.int64) if classes else target)
-    dataset = Dataset(rows, rows, rows, classes, np.zeros(4), np.ones(4), folds=FOLD_OF_ROW, layout=LAYOUT)
-    return replace(dataset, **changes)
 
 
 def on_cpu(dataset, resident=None):
@@ -149,3 +138,20 @@ def test_a_job_without_time_still_ends_its_schedule_on_one_step_an_epoch():
     list(run_job(job(members, until=3, seconds=0.0), data, lambda: steps.append(1)))
     assert list(curve(hurried, 0)) == [1, 2, 3]
     assert len(steps) == 3 * data.fold_count
+
+
+@pytest.mark.parametrize("method", [unruly.Jitter, unruly.DrawsFromTorch])
+def test_the_folds_of_a_plugin_resume_exactly(method):
+    members, data = [member("own:Own")], on_cpu(table())
+    options = {"model": "tabular", "stack": True}
+    with standing_for({"own:Own": method}):
+        paused = train(members, data, until=1, **options)
+        paused.absorb(train(resumed(members, paused), data, **options))
+        assert_same_training(paused, train(members, data, **options))
+    assert len(fold_weights(paused.checkpoints[0])) == data.fold_count
+
+
+def test_the_cost_of_a_wide_table_is_that_of_an_mlp():
+    settings = member("none", width=128).settings
+    table_network, mlp = (count_weights(model, (2000,), 2, settings) for model in ("tabular", "mlp"))
+    assert table_network < 1.01 * mlp

@@ -1,12 +1,14 @@
 """The baselines and plugins in CUDA graphs, on a real GPU or the simulated one."""
 
+import numpy as np
 import pytest
 import torch
 from methods import unruly
-from training.packs import assert_same_training, job, member, patterns, train
+from training.packs import assert_same_training, job, member, patterns, table, train
 
 from ans_tune.methods.plugins import standing_for
 from ans_tune.training import paths
+from ans_tune.training.device import DeviceData
 
 pytestmark = pytest.mark.usefixtures("gpu")
 OWN = "own:Own"
@@ -32,6 +34,17 @@ def test_baselines_train_in_a_graph_like_the_plain_path(data, method, model, cou
         for n in range(1, count + 1)
     ]
     assert_graphs_train_like_the_plain_path(members, data, model=model, stack=True)
+
+
+@pytest.mark.parametrize(("method", "stack"), [("dropout", True), ("none", False)])
+def test_weighted_folds_of_the_table_network_train_in_graphs_like_the_plain_path(method, stack):
+    weights = np.linspace(0, 2, table().train.rows)
+    data = DeviceData(table(weights={"train": weights, "validation": weights}), torch.device("cuda"))
+    members, options = [member(method, keep_epoch="best")], {"model": "tabular", "precision": "float64"}
+    learners = paths.build_learners(job(members, stack=stack, **options), data, [])
+    assert [bool(one.replay) for one in learners] == [True] * (1 if stack else data.fold_count)
+    fast = train(members, data, stack=stack, **options)
+    assert_same_training(fast, train(members, data, replay=False, **options), 1e-6)
 
 
 def test_baselines_train_in_mixed_precision(data):
