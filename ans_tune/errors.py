@@ -20,6 +20,14 @@ class NameTakenError(InputError):
     pass
 
 
+class TooFewForFoldsError(InputError):
+    """The data have only `found` rows, groups or times to share out."""
+
+    def __init__(self, message: str, found: int = 0) -> None:
+        super().__init__(message)
+        self.found = found
+
+
 class WorkerSetupError(AnsTuneError):
     pass
 

@@ -63,3 +63,8 @@ def family_of(method: object) -> str:
 
 def is_network(settings: Mapping[str, object]) -> bool:
     return settings.get("method") not in CLASSICAL
+
+
+def kind_of(settings: Mapping[str, object]) -> str:
+    """The method, but that all networks are of one kind."""
+    return "networks" if is_network(settings) else str(settings["method"])

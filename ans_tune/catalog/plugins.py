@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
+from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.methods import BASELINES, METHODS, prefix_of
 from ans_tune.catalog.setting import Setting
 
 GROUP = "ans_tune.methods"
 # With these in front, a setting would be read as another's, or by --set as a key of the study.
-_TAKEN = (*METHODS, *BASELINES, "model", "data", "space", "pruning", "select")
+_TAKEN = (*METHODS, *BASELINES, *CLASSICAL, "model", "data", "space", "pruning", "select")
 _STORED = ("default", "meaning", "above_low", "label")
 
 Declaration = dict[str, dict[str, Any]]

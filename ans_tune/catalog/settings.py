@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.methods import BASELINES, METHOD_SETTINGS, METHODS, prefix_of, qualified
 from ans_tune.catalog.setting import SWITCH, Setting
 from ans_tune.jobs import Params, Value
@@ -16,7 +17,7 @@ SETTINGS = {
     "method": Setting(
         "none",
         "Or a [plugin](plugins.md). If left out: the methods whose settings `space` names.",
-        words=(*METHODS, *BASELINES),
+        words=(*METHODS, *BASELINES, *CLASSICAL),
     ),
     "optimizer": Setting("adamw", "SGD has Nesterov momentum.", words=("adamw", "sgd")),
     "schedule": Setting(
@@ -101,6 +102,7 @@ SETTINGS = {
     ),
     "focal": Setting(0.0, "γ of the focal loss.", high=100, label="focal γ", per_member=True),
     **{name: one for method, own in METHOD_SETTINGS.items() for name, one in qualified(method, own).items()},
+    **{f"{method}.{name}": one for method, own in CLASSICAL.items() for name, one in own.settings.items()},
     "seed": Setting(
         0,
         "The study's, unless given. Several values are repeats, and need `search: grid`.",
@@ -114,6 +116,8 @@ def applies(name: str, method: Value, optimizer: Value) -> bool:
     """Whether a trial of this method and optimiser uses the setting. Only then is it drawn."""
     if "." in name:
         return name.startswith((f"{prefix_of(method)}.", OF_THE_MODEL))
+    if method in CLASSICAL:
+        return name in ("method", "seed")
     setting = SETTINGS[name]
     return setting.not_for_method != method and setting.optimizer in (None, optimizer)
 

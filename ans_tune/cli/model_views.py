@@ -27,10 +27,11 @@ def show_confirmation(result: Confirmation) -> None:
     titles[f"{calibration}_scaled"] = "after scaling"
     everyone = result.contenders
     others = everyone[:-1]
-    print(f"{result.verdict}\n")
-    print(
-        f"On {result.test_rows:,} test rows, the mean of {len(result.seeds)} fresh seeds ± its 95% interval:"
+    rows_scored = (
+        f"{result.test_rows:,} test rows" if result.test_rows else "the held-out rows that chose the trials"
     )
+    print(f"{result.verdict}\n")
+    print(f"On {rows_scored}, the mean of {len(result.seeds)} fresh seeds ± its 95% interval:")
     perfect = f"{calibration}_perfect"
     rows = (
         [_name(one, result), *_cells(one.scores, [*titles]), *_cells(one.scores, [perfect], False)]

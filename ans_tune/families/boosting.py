@@ -106,7 +106,7 @@ def _booster(
         whole.subset(rows.tolist()).construct() for whole, rows in zip(binned, fold, strict=True)
     )
     for part, rows in zip((seen, held_out), fold, strict=True):
-        part.set_init_score(np.tile(problem.constant(fold), (len(rows), 1)))
+        part.set_init_score(np.repeat(problem.constant(fold), len(rows)))
     booster = lightgbm.Booster(parameters, seen)
     return booster.add_valid(held_out, "held out")
 

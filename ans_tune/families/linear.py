@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from ans_tune.families.problem import Clock, Fit, Problem
@@ -17,12 +18,12 @@ from ans_tune.families.tree_tensors import Tensors
 
 # The factor from one penalty to the next. L1's best penalty is the sharper.
 _FALL_WITH_L2, _FALL_WITH_L1 = 0.3, 0.7
-_PENALTIES_OF_PATIENCE, _LEAST_GAIN = 3, 1e-4
-_MOST_STEPS, _TOLERANCE = 60, 2e-3
+_PENALTIES_OF_PATIENCE, _LEAST_GAIN = 2, 2e-4
+_MOST_STEPS, _TOLERANCE = 50, 5e-3
 
 
 class _Design:
-    """The rows as a matrix: a column of ones, the centred features, and a flag for each code, which is never built."""
+    """The rows as a matrix: a column of ones, the centred features, and a sparse flag for each code."""
 
     def __init__(self, problem: Problem, inputs: NDArray[np.float32]) -> None:
         self.coded = torch.tensor([*problem.codes], dtype=torch.long)
@@ -35,18 +36,20 @@ class _Design:
             cells = torch.from_numpy(inputs)
         self.dense = torch.ones(len(cells), 1 + cells.shape[1])
         self.dense[:, 1:].copy_(cells).sub_(self.mean).mul_(self.scale)
-        self._flags = (cells[:, self.coded].long() + self.first_rows + self.dense.shape[1]).T.contiguous()
-        self.width = self.dense.shape[1] + sum(problem.codes.values())
+        flags = (cells[:, self.coded].long() + self.first_rows).numpy()
+        self._flags = csr_array(
+            (np.ones(flags.size, np.float32), flags.ravel(), np.arange(len(flags) + 1) * flags.shape[1]),
+            (len(flags), sum(problem.codes.values())),
+        )
+        self.width = self.dense.shape[1] + self._flags.shape[1]
 
     def times(self, slopes: Tensor) -> Tensor:
-        return sum((slopes[flags] for flags in self._flags), self.dense @ slopes[: self.dense.shape[1]])
+        own, of_codes = slopes.tensor_split([self.dense.shape[1]])
+        return (self.dense @ own).add_(torch.from_numpy(self._flags @ of_codes.numpy()))
 
-    def transposed_times(self, residuals: Tensor, power: int = 1) -> Tensor:
-        result = torch.zeros(self.width, residuals.shape[1])
-        result[: self.dense.shape[1]] = (residuals.T @ (self.dense if power == 1 else self.dense**power)).T
-        for flags in self._flags:
-            result.index_add_(0, flags, residuals)
-        return result
+    def transposed_times(self, residuals: Tensor, *, squared: bool = False) -> Tensor:
+        own = (residuals.T @ (self.dense.square() if squared else self.dense)).T
+        return torch.cat([own, torch.from_numpy(self._flags.T @ residuals.numpy())])
 
     def tensors(self, slopes: Tensor) -> Tensors:
         """For inputs as the data hold them."""
@@ -101,7 +104,7 @@ class _Solver:
     def _step_sizes(self) -> Tensor:
         """Inverse to each feature's size, and together inverse to the squared error's greatest curvature."""
         shares = self._shares.amax(1)
-        inverse = self._design.transposed_times(shares, power=2).clamp(min=1e-6).rsqrt()
+        inverse = self._design.transposed_times(shares, squared=True).clamp(min=1e-6).rsqrt()
         direction = torch.rand(self._design.width, 1, generator=torch.Generator().manual_seed(0))
         for _ in range(12):
             direction = inverse * direction / direction.norm()

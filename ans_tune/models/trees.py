@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 TREE_TENSORS = ("roots", "feature", "threshold", "left", "entry", "values", "base", "sets")
-# A sweep numbers a tree's nodes in one byte, and repays its many calls only on many rows.
-MOST_NODES_SWEPT, _LEAST_ROWS_SWEPT = 255, 1000
+# A sweep numbers a tree's nodes in one byte.
+MOST_NODES_SWEPT = 255
+# From so many rows, a CPU is quicker with numpy and a tree at a time.
+_MANY_ROWS = 1000
+_LEVELS_A_CHECK = 4
 # Trees × rows in one step of a walk, which then stays in a core's cache.
 _WALKERS = 2**16
 
@@ -45,10 +48,13 @@ class Trees(nn.Module):
         self._depth = _depth(self.roots.numpy(), self.left.numpy())
 
     def forward(self, inputs: Tensor) -> Tensor:
+        is_many = not torch.compiler.is_compiling() and inputs.is_cpu and len(inputs) >= _MANY_ROWS
+        if is_many and not self._is_swept and len(self.sets) == 1 and self.values.shape[1] == len(self.base):
+            return self.base + torch.from_numpy(self._descend(inputs.detach().float().contiguous().numpy()))
         columns = inputs.float().T.contiguous()
-        if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        if torch.compiler.is_compiling():
             return self.base + self._walk(columns, self.roots)
-        if self._is_swept and len(inputs) >= _LEAST_ROWS_SWEPT and inputs.device.type == "cpu":
+        if is_many and self._is_swept:
             return self.base + torch.from_numpy(self._sweep(columns.detach().numpy()))
         in_turn = len(self.base) // self.values.shape[1]
         together = in_turn * max(1, _WALKERS // (in_turn * max(1, len(inputs))))
@@ -76,6 +82,25 @@ class Trees(nn.Module):
         codes = cells.clamp(0, 8 * width - 1).long()
         held = self.sets.view(-1).index_select(0, sets * width + codes // 8).long()
         return self.bits.index_select(0, held * 8 + codes % 8)
+
+    def _descend(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:
+        """A walk of one deep tree at a time, in which the rows that have reached a leaf drop out."""
+        feature, left = (tensor.numpy().astype(np.intp) for tensor in (self.feature, self.left))
+        threshold, entry, values = self.threshold.numpy(), self.entry.numpy(), self.values.numpy()
+        (rows, width), cells = inputs.shape, inputs.ravel()
+        sums, reached = np.zeros((rows, len(self.base)), np.float32), np.empty(rows, np.intp)
+        for root in self._starts[:-1]:
+            nodes, on_the_way = np.full(rows, root), np.arange(rows)
+            while len(nodes):
+                starts = on_the_way * width
+                for _ in range(_LEVELS_A_CHECK * (2 if len(nodes) == rows else 1)):
+                    asked = cells.take(feature.take(nodes, mode="clip") + starts, mode="clip")
+                    nodes = left.take(nodes, mode="clip") + (asked > threshold.take(nodes, mode="clip"))
+                reached[on_the_way] = nodes
+                going = np.flatnonzero(left.take(nodes) != nodes)
+                nodes, on_the_way = nodes.take(going), on_the_way.take(going)
+            sums += values.take(entry.take(reached), axis=0)
+        return sums.astype(np.float64)
 
     def _sweep(self, columns: NDArray[np.float32]) -> NDArray[np.float64]:
         """Asks each split of all rows at once, from the leaves up. For small trees that is many times quicker."""

@@ -1,4 +1,4 @@
-"""The study that `auto` runs: a space that suits the data and the time. It rests on estimates, and reads no clock."""
+"""The study that `auto` runs on images and arrays. It rests on estimates, and reads no clock."""
 
 import math
 from dataclasses import dataclass
@@ -6,12 +6,12 @@ from typing import Any
 
 from ans_tune.catalog.methods import METHODS
 from ans_tune.search.packing import Packer
+from ans_tune.search.table_plan import log_range
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 
-REFIT_ROWS = 20_000
+_FEW_ROWS, _MANY_ROWS = 5000, 20_000
 _MOST_VALIDATION_ROWS = 20_000
-_MOST_RAMPS = 256
 _SMALLEST_IMAGE_FOR_CNN = 16
 # How many cores a GPU stands for: a cautious guess, since too low a one only means more and shorter trials.
 _CORES_TO_A_GPU = {"mlp": 4, "cnn": 40}
@@ -28,7 +28,6 @@ class Situation:
     seconds: float
     workers: int
     on_gpu: bool
-    nearly_linear: bool = False
 
     @property
     def model(self) -> str:
@@ -41,10 +40,10 @@ class Situation:
 
 
 def held_out_shares(rows: int) -> dict[str, float]:
-    """Few rows are all refitted on in the end, so the choice of settings gets more of them than the test does."""
-    if rows <= REFIT_ROWS // 4:
+    """Of few rows, the choice of settings gets more than the test does."""
+    if rows <= _FEW_ROWS:
         return {"validation": 0.25, "test": 0.1}
-    share = round(min(0.1 if rows > REFIT_ROWS else 0.15, _MOST_VALIDATION_ROWS / rows), 5)
+    share = round(min(0.1 if rows > _MANY_ROWS else 0.15, _MOST_VALIDATION_ROWS / rows), 5)
     return {"validation": share, "test": share}
 
 
@@ -74,29 +73,27 @@ def plan_study(situation: Situation) -> dict[str, Any]:
 
 def _for_mlp(situation: Situation, rows: int) -> tuple[dict[str, Any], int, float]:
     """The space, the epochs, and the seconds of a typical trial. Each method has one shape."""
-    features = math.prod(situation.shape)
-    bins = min(32, _MOST_RAMPS // features) if len(situation.shape) == 1 else 0
     fixed: dict[str, Any] = {
         "batch_size": 2 ** min(max(round(math.log2(rows / 6)), 4), 8),
         "width": 64,
-        "layers": 1 if situation.nearly_linear else 2 if situation.classes else 3,
-    } | ({"bins": bins} if bins >= 4 else {})
+        "layers": 2 if situation.classes else 3,
+    }
     allowance = situation.workers * situation.worker_seconds / 40
     for width in (128, 256):
         if rows >= 8 * width and 40 * _epoch_seconds(situation, rows, fixed | {"width": width}) <= allowance:
             fixed["width"] = width
     seconds = _epoch_seconds(situation, rows, fixed)
-    epochs = min(max(round(allowance / seconds), 6), 20 if situation.nearly_linear else 300)
+    epochs = min(max(round(allowance / seconds), 6), 300)
     space = fixed | {
         "method": list(METHODS),
-        "lr": _log_range(3e-4, 3e-2),
-        "weight_decay": _log_range(1e-3, 3 if rows < 5000 else 0.3),
-        "dropout.rate": _log_range(0.02, 0.5),
-        "ans.alpha": _log_range(0.01, 2),
-        "depth.alpha": _log_range(4, 40),
+        "lr": log_range(3e-4, 3e-2),
+        "weight_decay": log_range(1e-3, 3 if rows < 5000 else 0.3),
+        "dropout.rate": log_range(0.02, 0.5),
+        "ans.alpha": log_range(0.01, 2),
+        "depth.alpha": log_range(4, 40),
         "depth.truncation": 3,
     }
-    return space | ({"bin_weight": _log_range(0.01, 1)} if "bins" in fixed else {}), epochs, epochs * seconds
+    return space, epochs, epochs * seconds
 
 
 def _for_cnn(situation: Situation, rows: int) -> tuple[dict[str, Any], int, float]:
@@ -115,12 +112,12 @@ def _for_cnn(situation: Situation, rows: int) -> tuple[dict[str, Any], int, floa
             if epochs * seconds * 10 < situation.workers * situation.worker_seconds
             else [name for name in METHODS if name != "depth"]
         ),
-        "lr": _log_range(2e-3, 8e-3),
-        "weight_decay": _log_range(1e-3, 0.1),
-        "dropout.rate": _log_range(0.02, 0.3),
-        "ans.alpha": _log_range(0.01, 1),
+        "lr": log_range(2e-3, 8e-3),
+        "weight_decay": log_range(1e-3, 0.1),
+        "dropout.rate": log_range(0.02, 0.3),
+        "ans.alpha": log_range(0.01, 1),
     }
-    space |= {"depth.alpha": _log_range(4, 40), "depth.truncation": 4} if "depth" in space["method"] else {}
+    space |= {"depth.alpha": log_range(4, 40), "depth.truncation": 4} if "depth" in space["method"] else {}
     # Crops pay only in long runs. Flips would turn a digit or a letter into another.
     return space | ({"augment": [False, "crop"]} if epochs >= 20 else {}), epochs, epochs * seconds
 
@@ -131,7 +128,3 @@ def _epoch_seconds(situation: Situation, rows: int, fixed: dict[str, Any]) -> fl
     )
     data = DataSummary(list(situation.shape), situation.classes, rows, 0, 0, "")
     return Packer(spec, data, 1, on_gpu=False).epoch_seconds(spec.search_space.settings(fixed))
-
-
-def _log_range(low: float, high: float) -> dict[str, Any]:
-    return {"low": low, "high": high, "log": True}

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ans_tune.catalog.families import is_network
 from ans_tune.catalog.metrics import MAXIMISED, METRICS
-from ans_tune.catalog.settings import SETTINGS, is_unregularised, unregularised
+from ans_tune.catalog.settings import SETTINGS, applies, is_unregularised, unregularised
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.search.pruning import forecast
@@ -143,7 +144,16 @@ def _baselines(study: Study, winner: Entrant) -> list[Entrant]:
     plain = [t for t in study.trials if t.metrics and is_unregularised(space.settings(t.params))]
     pruned = sorted((t for t in plain if t.state == "PRUNED"), key=lambda t: (-t.epochs, forecast(t.metrics)))
     tried = [entrant_of(study, trial) for trial in (*ranked(plain, study.spec.selection), *pruned)]
-    return [*tried, Entrant(None, {"layers": _usual_layers(space)} | unregularised(winner.settings))]
+    network = winner.settings if is_network(winner.settings) else _usual_network(space)
+    return [*tried, Entrant(None, {"layers": _usual_layers(space)} | unregularised(network))]
+
+
+def _usual_network(space: Space) -> Params:
+    """For a winner that is none: what the study fixes, and otherwise the defaults."""
+    usual = {name: one.default for name, one in SETTINGS.items()} | space.fixed
+    usual |= {name: one.spell() for name, one in space.dimensions.items() if one.size == 1}
+    kept = {name: one for name, one in usual.items() if applies(name, "none", usual["optimizer"])}
+    return unseeded(kept)
 
 
 def _usual_layers(space: Space) -> Value:
@@ -176,7 +186,9 @@ def _verdict(study: Study, difference: dict[str, Interval]) -> str:
     for name, spelled in words.items():
         mean, low, high = difference[name].mean, difference[name].low, difference[name].high
         # Seeds that all differ by the same single row have no spread, and still prove nothing.
-        one_row = name == "accuracy" and abs(mean) * study.data.test_rows < 1.001
+        one_row = (
+            name == "accuracy" and abs(mean) * (study.data.test_rows or study.data.validation_rows) < 1.001
+        )
         better = (mean > 0) == (name in MAXIMISED)
         sides[
             "no measurable difference" if low <= 0 <= high or one_row else "better" if better else "worse"

@@ -1,14 +1,18 @@
 """The front and the best trial. Every command that names either goes through here."""
 
+import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
+from ans_tune.catalog.families import CLASSICAL, kind_of
 from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
 from ans_tune.records import STATES, Status, Study, StudyState, Trial, cause_of
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
+
+_MOST_MIXED = 32
 
 
 def losses(metrics: Metrics, signs: Mapping[str, int]) -> tuple[float, ...]:
@@ -49,6 +53,25 @@ def contenders(study: Study) -> list[Trial]:
     """The trials that could be the best, in order."""
     select = study.spec.selection
     return [trial for trial in ranked(study.trials, select) if _within_caps(trial.metrics, select)]
+
+
+def mixes_by_weight(spec: StudySpec) -> bool:
+    """Whether the study's ensemble is a weighted mixture of unlike trials, and not the mean of its best few."""
+    methods = spec.search_space.dimensions.get("method")
+    has_classical = methods is not None and any(method in methods for method in CLASSICAL)
+    return bool(spec.data.folds) or spec.model == "tabular" or has_classical
+
+
+def shortlist(trials: Iterable[Trial], spec: StudySpec) -> list[Trial]:
+    """The trials that an ensemble is chosen from. For a weighted one, each kind gives its next best in turn."""
+    in_order = ranked(trials, spec.selection)
+    if not mixes_by_weight(spec):
+        return in_order[: spec.keep_weights]
+    by_kind = defaultdict(list)
+    for trial in in_order:
+        by_kind[kind_of(trial.params)].append(trial)
+    in_turn = filter(None, itertools.chain(*itertools.zip_longest(*by_kind.values())))
+    return list(in_turn)[: min(spec.keep_weights, _MOST_MIXED)]
 
 
 def require_best(study: Study) -> Trial:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ans_tune.errors import InputError
+from ans_tune.errors import InputError, TooFewForFoldsError
 from ans_tune.sources.dataset import Split
 
 _QUANTILES = 10
@@ -140,9 +140,10 @@ def group_ranks(groups: NDArray[np.intp], times: NDArray[np.float64]) -> NDArray
 
 def _require(found: int, folds: int, noun: str) -> None:
     if found < folds:
-        raise InputError(
+        raise TooFewForFoldsError(
             f"{folds} folds need at least {folds} {noun}, and the data leave {found} beside the test rows. Use more "
-            "data, or lower `data.folds`."
+            "data, or lower `data.folds`.",
+            found,
         )
 
 

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.setting import Setting
 from ans_tune.catalog.settings import SETTINGS
@@ -28,7 +29,7 @@ def study_schema() -> dict[str, Any]:
         plugin,
         {"type": "array", "items": plugin, "minItems": 1},
     ]
-    keys["space"]["patternProperties"] = {rf"^(?!({'|'.join(METHODS)})\.)\w+\.\w+$": {}}
+    keys["space"]["patternProperties"] = {rf"^(?!({'|'.join([*METHODS, *CLASSICAL])})\.)\w+\.\w+$": {}}
     for name in _TIMES:
         keys[name] = {"type": ["number", "string", "null"], "examples": ["90s", "15m", "2h"]}
     own = _function_keys()

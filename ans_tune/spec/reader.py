@@ -101,7 +101,8 @@ def read_request(data: Any, *, name: str | None, metric: str | None = None, **ke
             {"data": data} | keys | goal, {f"data.{key}": one for key, one in columns.items() if one}
         )
         name = name or spec.data.name or bare_name(Path(spec.data.path or "")).strip(" -")[:200] or "auto"
-        spec = read_study(spec.document() | {"name": name})
+        # The first reading knows which keys of `data` were stated.
+        spec = read_study(spec.document() | {"name": name}).model_copy(update={"data": spec.data})
     except InputError as error:
         message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
         for key in columns:

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from ans_tune.catalog.backbones import BACKBONES, backbone_of
+from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.metrics import ALL_SCORES, MAXIMISED, SCORES, Metric, metric_named
 from ans_tune.catalog.plugins import Declaration, installed
@@ -169,7 +170,9 @@ class StudySpec(Section):
     @classmethod
     def _valid_space(cls, written: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         named = [
-            one for one in (*METHODS, *installed()) if any(name.startswith(f"{one}.") for name in written)
+            one
+            for one in (*METHODS, *CLASSICAL, *installed())
+            if any(name.startswith(f"{one}.") for name in written)
         ]
         if named and "method" not in written:
             written = written | {"method": named}

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.methods import BASELINES, METHODS, prefix_of, qualified
 from ans_tune.catalog.plugins import Declaration, check_reference, from_stored, installed
 from ans_tune.catalog.setting import Setting
@@ -51,7 +52,7 @@ class StudySettings(BuiltInSettings):
             return self._settings[name]
         if own := [known for known in self.declared if known.partition(".")[0] == name.partition(".")[0]]:
             raise ValueError(f"there is no such setting. {suggest(name, own)}")
-        if self.plugins and "." in name and name.partition(".")[0] not in METHODS:
+        if self.plugins and "." in name and name.partition(".")[0] not in (*METHODS, *CLASSICAL):
             starts = " or ".join(f"`{prefix_of(method)}.`" for method in self.plugins)
             raise ValueError(f"there is no such setting. Those that a plugin declares begin with {starts}.")
         return super().setting(name)

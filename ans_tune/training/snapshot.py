@@ -77,11 +77,6 @@ def fold_weights(checkpoint: Checkpoint) -> list[Tensors]:
     return read(checkpoint).weights
 
 
-def network_weights(checkpoint: Checkpoint) -> Tensors:
-    (weights,) = fold_weights(checkpoint)
-    return weights
-
-
 def restore_members(stack: Stack, checkpoints: list[Checkpoint], folds: Sequence[int]) -> None:
     """The stack holds these folds of the first trial, then of the next."""
     saved = [(state, fold) for state in map(read, checkpoints) for fold in folds]

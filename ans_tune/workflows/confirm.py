@@ -9,6 +9,7 @@ from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_s
 from ans_tune.records import Confirmation, Trial
 from ans_tune.search import confirmation, function_confirmation
 from ans_tune.search.confirmation import fresh_seeds, key_of
+from ans_tune.search.ranking import mixes_by_weight
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.workflows.hosting import Options
 from ans_tune.workflows.planning import Inputs, StudyInputs
@@ -28,7 +29,7 @@ def confirm_study(
     entry = get_entry(database, name)
     is_function = isinstance(entry.spec, FunctionSpec)
     rules = function_confirmation if is_function else confirmation
-    if not is_function and not entry.data.test_rows:
+    if not is_function and not entry.data.test_rows and not mixes_by_weight(entry.spec):
         raise InputError(f"The study '{name}' kept no test rows. Fork it with --set data.test=0.2.")
     study = read_study(database, entry, ())
     (finalists, baseline), seeds = rules.choose_entrants(study, top), fresh_seeds(study, seed_count)
@@ -65,8 +66,9 @@ def _test_scores(inputs: StudyInputs) -> Callable[[Trial, Checkpoint | None], Me
 
     def scores(trial: Trial, checkpoint: Checkpoint | None) -> Metrics:
         assert checkpoint
-        return evaluator.calibrate([Finalist.of(trial.number, trial.params, checkpoint)], test=True)[
+        by_split = evaluator.calibrate([Finalist.of(trial.number, trial.params, checkpoint)], test=True)[
             "scores"
-        ]["test"]
+        ]
+        return by_split.get("test") or by_split["validation"]
 
     return scores

@@ -9,7 +9,7 @@ from ans_tune.inference.model import Model
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.records import Study, Trial
-from ans_tune.search.ranking import contenders, require_best
+from ans_tune.search.ranking import contenders, require_best, shortlist
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.workflows.export_state import export_state
 from ans_tune.workflows.finalists import ModelEvaluator, lost_weights, stored_finalists
@@ -32,7 +32,7 @@ def export_study(
     first = require_best(study) if trial is None else _complete_trial(study, trial)
     if is_function:
         return export_state(database, entry, first, folder)
-    trials = contenders(study)[: study.spec.keep_weights] if ensemble else [first]
+    trials = shortlist(contenders(study), study.spec) if ensemble else [first]
     finalists = list(stored_finalists(database, entry, trials))
     found = {finalist.member.trial for finalist in finalists}
     faults = lost_weights(database, entry, [one for one in trials if one.number not in found])

@@ -3,37 +3,34 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
-from ans_tune.inference.description import Description, Interface, MemberDescription
-from ans_tune.inference.ensemble import Ensemble, Weights
-from ans_tune.jobs import Checkpoint, Params
+from ans_tune.inference.description import Description, Interface
+from ans_tune.inference.ensemble import Ensemble
 from ans_tune.ledger.artifacts import Artifacts, read_receipts
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry
 from ans_tune.records import Trial
-from ans_tune.scoring.predictions import Prediction, assess, ensemble_size, fit_scaling, mix
+from ans_tune.scoring.predictions import (
+    Mixture,
+    Prediction,
+    Probabilities,
+    assess,
+    ensemble_size,
+    fit_scaling,
+    mix,
+)
+from ans_tune.search.ranking import mixes_by_weight
 from ans_tune.sources.dataset import Split
 from ans_tune.training.device import driver_device
 from ans_tune.training.failures import is_out_of_memory
-from ans_tune.training.snapshot import network_weights
+from ans_tune.workflows.finalist import Finalist
+from ans_tune.workflows.mixing import Scored, weighted_mixture
 from ans_tune.workflows.planning import StudyInputs
 
 MOST_MEMBERS = 10
-
-
-class Finalist(NamedTuple):
-    member: MemberDescription
-    weights: Weights
-
-    @classmethod
-    def of(
-        cls, trial: int, settings: Params, checkpoint: Checkpoint, *, refitted: bool = False
-    ) -> "Finalist":
-        member = MemberDescription(trial=trial, settings=settings, epochs=checkpoint.epoch, refitted=refitted)
-        return cls(member, network_weights(checkpoint))
 
 
 def stored_finalists(database: Database, entry: Entry, trials: Iterable[Trial]) -> Iterator[Finalist]:
@@ -68,7 +65,9 @@ class ModelEvaluator:
                 "model": spec.model,
                 "precision": "float64" if spec.precision == "float64" else "float32",
                 "interface": self._interface,
-                "members": [finalist.member for finalist in finalists],
+                "members": [
+                    member for one in finalists for member in one.members(has_folds=bool(data.folds))
+                ],
                 "rows": {
                     "training": data.train_rows,
                     "validation": data.validation_rows,
@@ -78,16 +77,30 @@ class ModelEvaluator:
             }
             | facts
         )
-        return Ensemble(description, [finalist.weights for finalist in finalists])
+        return Ensemble(description, [weights for one in finalists for weights in one.models.values()])
+
+    def scored(self, finalists: Iterable[Finalist]) -> list[Scored]:
+        return [Scored(one, self.held_out(one)) for one in finalists]
+
+    def held_out(self, finalist: Finalist, rows: slice = slice(None)) -> Prediction:
+        """For these validation rows, each by the model that has not seen it."""
+        if finalist.out_of_fold is None:
+            return self.predict([finalist], Split(*(part[rows] for part in self._dataset.validation)))
+        stored = finalist.out_of_fold[rows].double()
+        if self._dataset.classes:
+            return Probabilities(stored / stored.sum(1, keepdim=True))
+        scale = stored[:, 1].square().mean().sqrt().view(1, 1)
+        return Mixture(stored[None, :, 0], scale, torch.ones_like(scale))
 
     def choose(
         self, candidates: Iterable[Finalist], deadline: float = math.inf
     ) -> tuple[list[Finalist], Prediction]:
         """The best few on the validation rows, and their mixture's prediction. At `deadline` no more are looked at."""
-        validation, scored = self._dataset.validation, []
-        labels = torch.from_numpy(validation.labels)
+        if mixes_by_weight(spec := self._inputs.spec):
+            return weighted_mixture(self.scored(candidates), self._dataset, spec.selection.minimize)
+        labels, scored = torch.from_numpy(self._dataset.validation.labels), []
         for finalist in candidates:
-            prediction = self.predict([finalist], validation)
+            prediction = self.held_out(finalist)
             scored.append((float(prediction.errors(labels).mean()), finalist, prediction))
             scored = sorted(scored, key=lambda entry: entry[0])[:MOST_MEMBERS]
             if time.monotonic() > deadline:
@@ -101,7 +114,9 @@ class ModelEvaluator:
     ) -> dict[str, Any]:
         """The `scaling` and the `scores` of their mixture, whose prediction on the validation rows may be given."""
         dataset = self._dataset
-        validated = validated or self.predict(finalists, dataset.validation)
+        validated = validated or mix(
+            [self.held_out(one) for one in finalists], [one.member.weight for one in finalists]
+        )
         labels = torch.from_numpy(dataset.validation.labels)
         scaling = fit_scaling(validated, labels)
         scores = {"validation": assess(validated, labels, scaling)}

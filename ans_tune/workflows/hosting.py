@@ -17,6 +17,7 @@ from ans_tune.workflows.signals import Signals
 
 if TYPE_CHECKING:
     from ans_tune.cluster.capacity import Capacity
+    from ans_tune.workflows.agenda_session import Course
     from ans_tune.workflows.session import Keeper
 
 
@@ -30,6 +31,8 @@ class Options:
     artifacts: str | os.PathLike[str] | None
     on_progress: Callable[[Progress], None] | None
     deadline: float | None = None
+    course: "Course | None" = None
+    """What chooses the trials and their time, in place of the study's own search."""
 
     def __post_init__(self) -> None:
         check_counts(self.trials, self.workers)
@@ -57,10 +60,12 @@ class Cluster:
         *,
         given: Sequence[Params] = (),
         deadline: float | None = None,
+        course: "Course | None" = None,
     ) -> None:
         """Train the reporter's study, starting with the `given` settings."""
         from ans_tune.cluster.tuner import run_jobs
         from ans_tune.search.coordinator import Coordinator
+        from ans_tune.workflows.agenda_session import AgendaSession
         from ans_tune.workflows.session import Session
 
         on_gpu = bool(self.capacity.gpus)
@@ -74,7 +79,8 @@ class Cluster:
         )
         for params in given:
             coordinator.enrol(params)
-        session = Session(coordinator, keeper, self.capacity, reporter, self.signals, deadline)
+        parts = coordinator, keeper, self.capacity, reporter, self.signals
+        session = AgendaSession(course, *parts) if course else Session(*parts, deadline)
         with self.signals.deferred():
             run_jobs(session, inputs.for_trainer, self.capacity, tidy_up=not self.is_ours)
         reporter.announce()

@@ -28,11 +28,11 @@ def inspect_trial(database: Database, entry: Entry, trial: Trial) -> Inspection:
         raise InputError(f"The weights of trial {trial.number} cannot be used: {fault}")
     inputs = reload_inputs(entry)
     evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
-    rows = _sample(dataset.validation, backbone_of(entry.spec.model).report_rows)
-    prediction, labels = evaluator.predict([finalist], rows), torch.from_numpy(rows.labels)
+    rows = slice(None, None, math.ceil(dataset.validation.rows / backbone_of(entry.spec.model).report_rows))
+    prediction, labels = evaluator.held_out(finalist, rows), torch.tensor(dataset.validation.labels[rows])
     scaling = fit_scaling(prediction, labels)
     before, after = (one.reliability(labels) for one in (prediction, prediction.scaled(scaling)))
-    inspection = Inspection(trial.number, rows.rows, scaling, before, after)
+    inspection = Inspection(trial.number, len(labels), scaling, before, after)
     if dataset.classes or dataset.shape != (1,):
         return inspection
     return replace(inspection, fit=fitted_curve(evaluator, finalist, dataset, scaling))

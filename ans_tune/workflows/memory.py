@@ -7,6 +7,7 @@ from typing import NamedTuple
 import psutil
 
 from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.families import is_network
 from ans_tune.errors import InputError
 from ans_tune.jobs import Params
 from ans_tune.models.weight_count import Outline, count_weights
@@ -51,6 +52,8 @@ def need_of(
     spec: StudySpec, data: DataSummary, settings: Params, own: Mapping[tuple[int, int], Outline]
 ) -> Need:
     """`own` outlines a user's network by width and layers. At any other size its need is unknown, and given as 0."""
+    if not is_network(settings):
+        return Need(0, 0, settings)
     outline = own.get((int(settings["width"]), int(settings.get("layers", 1))))
     if not outline and spec.model not in BACKBONES:
         return Need(0, 0, settings)

@@ -62,7 +62,9 @@ def examine(spec: StudySpec, shape: tuple[int, ...]) -> OwnNetwork:
 def _sizes(spec: StudySpec) -> list[Size]:
     """The corners of the space, and the first few values of each setting at the least of the other."""
     space = spec.search_space
-    corners = {(int(one["width"]), int(one.get("layers", 1))) for one in extreme_settings(space)}
+    corners = {
+        (int(one["width"]), int(one.get("layers", 1))) for one in extreme_settings(space) if "width" in one
+    }
     width, layers = min(corners)
     some = {
         name: list(map(int, (dimension.values or ())[:_MOST_VALUES]))

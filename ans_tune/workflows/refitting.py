@@ -1,4 +1,4 @@
-"""Trains `auto`'s chosen settings again on all rows. The data are small, so this process does it itself."""
+"""Trains `auto`'s chosen settings again on all rows, for its studies of small tables from before folds."""
 
 import itertools
 import math

@@ -116,7 +116,7 @@ def _drive(
                 planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
             )
             recorder.revise(replace(entry, spec=spec, budget=reporter.study.budget, artifacts=place))
-            cluster.run(inputs, recorder, reporter, deadline=options.deadline)
+            cluster.run(inputs, recorder, reporter, deadline=options.deadline, course=options.course)
     except (InputError, LeaseLostError):
         raise
     except AnsTuneError as error:

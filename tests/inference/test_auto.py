@@ -1,27 +1,23 @@
 import contextlib
-import io
 import itertools
 import sqlite3
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
-import pandas as pd
 import pytest
 from rig.samples import customers, write_images
+from rig.stand_ins import shorten_auto
 
 import ans_tune
 from ans_tune.catalog.settings import shapes_network
 from ans_tune.search.auto_plan import Situation, plan_study
-from ans_tune.search.linearity import is_nearly_linear
 from ans_tune.search.pruning import forecast
 from ans_tune.search.trial_table import TrialTable
-from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.spec.reader import read_study
 
 
-@pytest.mark.parametrize("shape", [(4,), (3000,), (1, 8, 8), (1, 28, 28), (3, 64, 64)])
+@pytest.mark.parametrize("shape", [(1, 8, 8), (1, 28, 28), (3, 64, 64)])
 def test_any_situation_gets_a_valid_study_of_few_shapes(shape):
     for rows, classes, seconds, on_gpu in itertools.product(
         (30, 5000, 10**6), (0, 10), (10, 7200), (False, True)
@@ -31,60 +27,76 @@ def test_any_situation_gets_a_valid_study_of_few_shapes(shape):
         assert spec.search_space.size(only=shapes_network) <= 8
 
 
-@pytest.mark.parametrize(
-    ("target", "classes", "short"),
-    [
-        (lambda x, noise: x[:, 0] - x[:, 1] + noise, 0, True),
-        (lambda x, noise: x[:, 0] * x[:, 1] + noise / 10, 0, False),
-        (lambda x, noise: (x.sum(1) + noise / 10 > 0).astype(int), 2, True),
-        (lambda x, noise: (x[:, 0] * x[:, 1] > 0).astype(int), 2, False),
-        (lambda x, noise: (noise == noise.max()).astype(int), 2, False),
-    ],
-    ids=["line", "product", "plane", "quadrants", "a class of one row"],
-)
-def test_only_a_nearly_linear_table_gets_short_trials(target, classes, short):
-    generator = np.random.default_rng(0)
-    inputs = generator.normal(size=(300, 4))
-    rows = Split(inputs, target(inputs, generator.normal(size=300)))
-    linear = is_nearly_linear(Dataset(rows, rows, rows, classes, np.zeros(4), np.ones(4)))
-    plan = plan_study(Situation(300, (4,), classes, frozenset(), 60, 2, False, linear))
-    assert (plan["epochs"] <= 20) == short
-    assert (plan["space"]["layers"] == 1) == short
-
-
-def test_a_csv_becomes_a_model_and_the_study_resumes_like_any(command):
+def test_a_csv_becomes_a_model_through_the_command(command):
     table = customers(600)
     table[:500].to_csv(command.folder / "shop.csv", index=False, sep=";")
-    table[500:].drop(columns="plan").to_csv(command.folder / "new.csv", index=False)
-    done = command("auto", "shop.csv", "--target", "plan", "--time", "30s")
+    done = command("auto", "shop.csv", "--target", "plan", "--time", "30s", "--families", "linear,trees")
     assert "The task is classification of 'plan'" in done.err
     assert "ans-tune predict shop-model" in done.out
-
-    predicted = pd.read_csv(io.StringIO(command("predict", "shop-model", "new.csv").out))
-    assert (predicted["prediction"] == table["plan"][500:].to_numpy()).mean() > 0.7
-    assert "Study" in command("check", "shop-model/study.yaml").out
-    before = command.epochs("shop")
-    total = len(command.trials("shop")) + 1
-    command("resume", "shop", "--trials", total, "--set", "time_limit=15")
-    assert command.epochs("shop") > before
+    model = ans_tune.load(command.folder / "shop-model")
+    assert (model.predict(table[500:])["prediction"] == table["plan"][500:]).mean() > 0.7
 
 
-def test_a_stopped_search_goes_on_and_the_card_says_what_came_before_the_refit(engine, monkeypatch):
-    small = {"trials": 6, "epochs": 5, "pruning": False}
-    monkeypatch.setattr("ans_tune.workflows.auto.plan_study", lambda situation: plan_study(situation) | small)
+def test_a_table_gets_folds_of_all_rows_and_a_mixture_that_beats_each_trial(brief):
     customers().to_csv("t.csv", index=False)
-    engine.stop_after(7)
+    model = ans_tune.auto("t.csv", target="plan", time="10m")
+    described, trials = model.description, ans_tune.trials("t")
+    assert described["rows"] == {"training": 300, "validation": 300, "test": 0}
+    assert {one["family"] for one in described["facts"]["candidates"]} == {"networks", "trees", "linear"}
+    assert sum(member["weight"] for member in described["members"]) == pytest.approx(1)
+    assert len({member["fold"] for member in described["members"]}) == 8
+    assert described["facts"]["held_out_score"] <= min(trial.metrics["nll"] for trial in trials)
+    assert ans_tune.check("t-model/study.yaml").data.folds == 8
+    assert ans_tune.resume("t", trials=5).finished_trials == 5
+
+
+def test_a_stopped_search_goes_on_with_the_same_command(brief):
+    customers().to_csv("t.csv", index=False)
+    brief.stop_after(2)
     with pytest.raises(KeyboardInterrupt):
-        ans_tune.auto("t.csv", target="income", time="10m")
+        ans_tune.auto("t.csv", target="age", metric="mae", time="10m")
     begun = [trial.params for trial in ans_tune.trials("t")]
 
-    model = ans_tune.auto("t.csv", target="income", time="10m")
-    assert [trial.params for trial in ans_tune.trials("t")] == begun
-    assert model.task == "regression"
+    model = ans_tune.auto("t.csv", target="age", time="10m")
+    assert [trial.params for trial in ans_tune.trials("t")][:2] == begun
+    assert [trial.state for trial in ans_tune.trials("t") if "mae" in trial.metrics] == ["COMPLETE"] * 4
+    assert model.description["facts"]["metric"] == "mae"
+    for options, cause in [({"target": "income"}, "other data"), ({"metric": "r2"}, "another metric")]:
+        with pytest.raises(ans_tune.InputError, match=cause):
+            ans_tune.auto("t.csv", time="10m", **options)
+
+
+def test_families_narrow_the_trials_and_a_stated_split_stands(brief):
+    customers().to_csv("t.csv", index=False)
+    model = ans_tune.auto({"path": "t.csv", "validation": 0.2, "test": 0.1}, families="linear", time="10m")
+    assert {trial.params["method"] for trial in ans_tune.trials("t")} == {"linear"}
+    assert model.description["rows"] == {"training": 216, "validation": 54, "test": 30}
+    assert "test" in model.description["scores"]
+
+
+def test_three_groups_get_three_folds(brief):
+    customers().to_csv("t.csv", index=False)
+    model = ans_tune.auto("t.csv", group="region", families="linear", time="10m")
+    assert {member["fold"] for member in model.description["members"]} == {0, 1, 2}
+
+
+def test_a_study_from_before_folds_goes_on_and_is_refitted(engine):
+    customers().to_csv("t.csv", index=False)
+    space = {"width": 8, "layers": 1, "bins": 4, "lr": {"low": 0.001, "high": 0.1}}
+    engine.stop_after(2)
+    with pytest.raises(KeyboardInterrupt):
+        ans_tune.run({"name": "t", "data": "t.csv", "trials": 2, "epochs": 3, "space": space})
+    model = ans_tune.auto("t.csv", time="10m")
     assert all(member["refitted"] for member in model.description["members"])
     assert "measured before networks were refitted" in Path("t-model/README.md").read_text()
-    with pytest.raises(ans_tune.InputError, match="other data, another target"):
-        ans_tune.auto("t.csv", target="age", time="10m")
+
+
+def test_with_its_time_already_spent_it_still_makes_a_model(brief, monkeypatch):
+    monkeypatch.setattr("ans_tune.api.models.monotonic", lambda: time.monotonic() - 100)
+    customers().to_csv("t.csv", index=False)
+    model = ans_tune.auto("t.csv", time="30s")
+    assert [job.seconds for job in brief.jobs] == [2]
+    assert len(model.predict("t.csv")) == 300
 
 
 @pytest.mark.parametrize(
@@ -106,8 +118,7 @@ def test_a_wrong_request_is_refused_before_the_search(engine, options, cause):
 
 @pytest.fixture
 def brief(engine, monkeypatch):
-    small = {"trials": 2, "epochs": 2, "pruning": False}
-    monkeypatch.setattr("ans_tune.workflows.auto.plan_study", lambda situation: plan_study(situation) | small)
+    shorten_auto(monkeypatch)
     return engine
 
 
@@ -126,7 +137,7 @@ def test_a_study_stored_with_a_size_that_it_did_not_use_exports_and_resumes(brie
     with contextlib.closing(sqlite3.connect("ans-tune.db")) as store, store:
         store.execute("UPDATE ans_studies SET spec = json_set(spec, '$.data.image_size', 6)")
     assert ans_tune.export("photos", "again").description["interface"]["shape"][1:] == [12, 12]
-    assert ans_tune.resume("photos", trials=3).finished_trials == 3
+    assert ans_tune.resume("photos", trials=5).finished_trials == 5
 
 
 @pytest.fixture
@@ -136,10 +147,7 @@ def busy(engine, monkeypatch):
     def auto(seconds_an_epoch):
         plan = {"trials": 40, "epochs": 9, "pruning": {"first_epoch": 4}}
         plan["space"] = {"width": 8, "layers": 1, "lr": {"low": 0.001, "high": 0.1}}
-        monkeypatch.setattr(
-            "ans_tune.workflows.auto.plan_study", lambda situation: plan_study(situation) | plan
-        )
-        monkeypatch.setattr("ans_tune.workflows.auto.REFIT_ROWS", 0)
+        shorten_auto(monkeypatch, **plan)
         now, notices, record = [time.monotonic()], [], TrialTable.record
 
         def slowly(table, result):
@@ -149,11 +157,12 @@ def busy(engine, monkeypatch):
         monkeypatch.setattr(TrialTable, "record", slowly)
         monkeypatch.setattr("ans_tune.workflows.session.time", SimpleNamespace(monotonic=lambda: now[0]))
         monkeypatch.setattr(
-            "ans_tune.workflows.auto.reader",
+            "ans_tune.workflows.auto_study.reader",
             SimpleNamespace(read_study=lambda document: read_study(document | {"checkpoint_every": 0})),
         )
-        customers().to_csv("t.csv", index=False)
-        ans_tune.auto("t.csv", time=100, on_progress=lambda progress: notices.extend(progress.notices))
+        ans_tune.auto(
+            write_images(Path("t")), time=100, on_progress=lambda progress: notices.extend(progress.notices)
+        )
         return " ".join(notices)
 
     return auto

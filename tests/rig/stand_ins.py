@@ -7,6 +7,7 @@ import time
 from collections import deque
 from unittest.mock import patch
 
+from ans_tune.catalog.families import is_network
 from ans_tune.jobs import Checkpoint, EpochResult, Program, Report
 from ans_tune.search.coordinator import Coordinator
 
@@ -117,12 +118,17 @@ class Workers:
 def _engine(dataset):
     import torch
 
+    from ans_tune.families import problem, trainer
     from ans_tune.training.device import DeviceData
     from ans_tune.training.engine import run_job
 
     torch.set_num_threads(1)
     data = DeviceData(dataset, torch.device("cpu"))
-    return lambda job: run_job(job, data)
+    return lambda job: (
+        run_job(job, data)
+        if is_network(job.members[0].settings)
+        else trainer.run_job(job, problem.Problem(dataset))
+    )
 
 
 def _function(program):
@@ -140,3 +146,15 @@ def _function(program):
         yield from reports
 
     return work
+
+
+def shorten_auto(monkeypatch, trials=4, **keys):
+    """`auto` plans so many trials of two epochs. On a table, the first four are one of each kind."""
+    from ans_tune.workflows import auto_study
+
+    small = {"trials": trials, "epochs": 2, "pruning": False} | keys
+    for name in ("plan_table", "plan_study"):
+        plan = getattr(auto_study, name)
+        monkeypatch.setattr(auto_study, name, lambda *given, plan=plan: plan(*given) | small)
+    monkeypatch.setattr(auto_study.Allowance, "for_networks", 0.5)
+    monkeypatch.setattr("ans_tune.search.table_plan._MOST_TREES", 60)

@@ -5,12 +5,12 @@ import json
 import pytest
 import torch
 from rig.samples import customers
+from rig.stand_ins import shorten_auto
 from typer.testing import CliRunner
 
 import ans_tune
 from ans_tune.cli.commands import app
 from ans_tune.inference.ensemble import Ensemble
-from ans_tune.search.auto_plan import plan_study
 from ans_tune.training import paths, self_test
 
 
@@ -46,24 +46,17 @@ def test_doctor_fails_a_graph_that_does_nothing(doctor, monkeypatch):
 
 
 @pytest.mark.parametrize("target", ["plan", "income"])
-def test_auto_refits_and_scores_on_the_gpu_and_its_model_predicts(gpu, workers, monkeypatch, target):
-    def small(situation):
-        plan = plan_study(situation)
-        space = {"method": ["ans", "dropout"], "width": 8, "layers": 1, "lr": 0.05}
-        return plan | {"search": "grid", "trials": 2, "epochs": 2, "pruning": False, "space": space}
-
+def test_auto_scores_every_family_on_the_gpu_and_its_model_predicts(gpu, workers, monkeypatch, target):
     def watched(ensemble, inputs):
         devices.add(ensemble.mean.device.type)
         return unscaled(ensemble, inputs)
 
     devices, unscaled, workers.work = set(), Ensemble.unscaled, None
-    monkeypatch.setattr("ans_tune.workflows.auto.plan_study", small)
-    monkeypatch.setattr("ans_tune.workflows.refitting.MOST_MEMBERS", 1)
+    shorten_auto(monkeypatch)
     monkeypatch.setattr(Ensemble, "unscaled", watched)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**33, 2**33))
     table = customers(120)
     table.to_csv("t.csv", index=False)
-    model = ans_tune.auto("t.csv", target=target, time="10m")
+    model = ans_tune.auto({"path": "t.csv", "test": 0.1, "folds": 2}, target=target, time="10m")
     assert devices == {"cuda"}
-    assert all(member["refitted"] for member in model.description["members"])
     assert len(model.predict(table.drop(columns=target))) == len(table)

@@ -1,0 +1,52 @@
+"""What a mixture may cost to predict with and to store, and which fold models fit in that."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ans_tune.inference.members import Weights
+from ans_tune.jobs import Params
+from ans_tune.models.trees import MOST_NODES_SWEPT
+
+# Microseconds a row on two cores. With start-up and reading, 100,000 rows then take under ten seconds.
+_MOST_MICROSECONDS = 50.0
+_MOST_BYTES, _MOST_MEMBERS = 64 * 2**20, 60
+# Microseconds for one row's split that is swept, tree that is swept, tree that is walked, and multiplication.
+_A_SPLIT, _A_SWEPT_TREE, _A_WALKED_TREE, _A_PRODUCT = 2.5e-4, 2e-3, 0.12, 4e-5
+_A_MEMBER = 0.1
+
+
+def cost_of(settings: Params, weights: Weights) -> float:
+    """One model's share of all that is allowed, by the limit of which it takes most."""
+    size = sum(tensor.nbytes for tensor in weights.values())
+    return max(
+        (_A_MEMBER + _microseconds(settings, weights)) / _MOST_MICROSECONDS,
+        size / _MOST_BYTES,
+        1 / _MOST_MEMBERS,
+    )
+
+
+def _microseconds(settings: Params, weights: Weights) -> float:
+    if "roots" not in weights:
+        draws = max(1, int(settings.get(f"{settings['method']}.prediction_draws", 1)))
+        return _A_PRODUCT * draws * sum(tensor.numel() for tensor in weights.values())
+    nodes = np.diff(weights["roots"].numpy(), append=len(weights["left"]))
+    a_tree = _A_SWEPT_TREE * weights["values"].shape[1] ** 0.5
+    if nodes.max() > MOST_NODES_SWEPT:
+        return len(nodes) * (_A_WALKED_TREE + a_tree)
+    return len(nodes) * a_tree + float(nodes.sum()) / 2 * _A_SPLIT
+
+
+def fold_counts(weights: Sequence[float], costs: Sequence[float], folds: int) -> list[int] | None:
+    """How many fold models of each trial to ship, or None if the fewest are too many and one trial must go.
+
+    The heaviest trial keeps two, which between them have seen every row. Each further model goes where it takes
+    the most variance out of the mixture for its cost.
+    """
+    counts = np.ones(len(weights), int)
+    counts[np.argmax(weights)] = min(2, folds)
+    if counts @ costs > 1 and len(counts) > 1:
+        return None
+    while (is_open := (counts < folds) & (counts @ costs + np.array(costs) <= 1 + 1e-9)).any():
+        counts[np.argmax(is_open * np.square(weights) / (counts * (counts + 1)) / costs)] += 1
+    return counts.tolist()

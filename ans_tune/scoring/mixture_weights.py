@@ -1,0 +1,49 @@
+"""The weights of a mixture, by greedy picks with replacement on held-out rows (Caruana et al. 2004)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_PICKS = 25
+# On few rows the picks follow noise. They are then made on several resamples of the rows, and averaged.
+_RESAMPLED_ROWS, _MOST_RESAMPLES = 40_000, 12
+_MOST_ROWS = 60_000
+_LEAST_WEIGHT = 0.025
+
+Loss = Callable[[NDArray[Any]], NDArray[Any]]
+
+
+def log_loss(right: NDArray[Any]) -> NDArray[Any]:
+    return -np.log(np.maximum(right, 1e-12))
+
+
+def mixture_weights(
+    values: NDArray[Any], loss: Loss, row_weights: NDArray[Any] | None = None
+) -> NDArray[Any]:
+    """`values` are candidates × rows, and mix as the predictions do: errors, or the true classes' probabilities."""
+    step = -(-values.shape[1] // _MOST_ROWS)
+    values = np.ascontiguousarray(values[:, ::step], np.float32)
+    rows = values.shape[1]
+    counted = np.ones(rows) if row_weights is None else row_weights[::step]
+    resamples = min(_RESAMPLED_ROWS // rows, _MOST_RESAMPLES)
+    draws = (
+        np.random.default_rng(0).exponential(size=(resamples, rows)) if resamples > 1 else np.ones((1, rows))
+    )
+    weights = np.mean([_greedy(values, loss, (draw * counted).astype(np.float32)) for draw in draws], 0)
+    weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
+    return weights / weights.sum()
+
+
+def _greedy(values: NDArray[Any], loss: Loss, counted: NDArray[Any]) -> NDArray[Any]:
+    """The best of the mixtures on the way."""
+    picks, total = np.zeros(len(values)), np.zeros_like(values[0])
+    best, least = picks, np.inf
+    for count in range(1, _PICKS + 1):
+        losses = np.einsum("cr,r->c", loss((values + total) / np.float32(count)), counted)
+        picks[pick := losses.argmin()] += 1
+        total += values[pick]
+        if losses[pick] < least:
+            best, least = picks / count, losses[pick]
+    return best

@@ -1,0 +1,71 @@
+"""A session whose trials come from `auto`'s agenda, one at a time, each with the time that it may take."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ans_tune.jobs import Job, Report
+from ans_tune.search.agenda import Agenda
+from ans_tune.workflows.session import Session
+
+# How long past the deadline a trial's last report is waited for, and what a trial gets while there is no model yet.
+_GRACE_SECONDS, _LEAST_SECONDS = 1.5, 2.0
+
+
+@dataclass(frozen=True)
+class Course:
+    """`deadline` may move. `on_training` is called at each report, and `before_drawing` before a sampler is used."""
+
+    agenda: Agenda
+    deadline: Callable[[], float]
+    on_training: Callable[[], None]
+    before_drawing: Callable[[], None]
+
+
+class AgendaSession(Session):
+    def __init__(self, course: Course, *arguments: Any) -> None:
+        super().__init__(*arguments, deadline=course.deadline())
+        self._course, self._table = course, self._coordinator.table
+        self._is_through = False
+
+    @property
+    def done(self) -> bool:
+        if self._is_through and not self._coordinator.running:
+            return True
+        is_late = time.monotonic() >= self._course.deadline() + _GRACE_SECONDS
+        return is_late and (bool(self._table.counts["COMPLETE"]) or super().done)
+
+    def next_job(self) -> tuple[int, Job] | None:
+        coordinator, agenda = self._coordinator, self._course.agenda
+        if self._is_through or self._recorder.lagging or coordinator.running >= self._capacity.wanted:
+            return None
+        if self._left() <= 0 or not (coordinator.waiting or self._enrol()):
+            self._is_through = bool(self._table.counts["COMPLETE"]) or not coordinator.running
+            return None
+        if not coordinator.waiting or not (assignment := super().next_job()):
+            return None
+        ticket, job = assignment
+        return ticket, replace(job, seconds=min(self._left(), agenda.longest(job.members[0].settings)))
+
+    def started(self, ticket: int) -> None:
+        """Draws nothing ahead, since the agenda chooses by the latest results."""
+        self._coordinator.started(ticket)
+
+    def report(self, ticket: int, report: Report) -> bool:
+        self._course.on_training()
+        return super().report(ticket, report)
+
+    def _enrol(self) -> bool:
+        trials, course = self._table.trials, self._course
+        if len(trials) >= self._reporter.study.budget:
+            return False
+        needs_a_model = not self._table.counts["COMPLETE"] and not self._coordinator.running
+        left = float("inf") if needs_a_model else self._left()
+        if params := course.agenda.next_trial(trials, left, course.before_drawing):
+            self._coordinator.enrol(params)
+        return bool(params)
+
+    def _left(self) -> float:
+        left = self._course.deadline() - time.monotonic()
+        return left if self._table.counts["COMPLETE"] else max(left, _LEAST_SECONDS)

@@ -1,0 +1,122 @@
+"""From what `auto` was asked for to its study: the data read and split, and the plan filled in."""
+
+from dataclasses import replace
+from typing import Any
+
+from ans_tune.errors import InputError, TooFewForFoldsError
+from ans_tune.ledger.reading import Entry
+from ans_tune.search.auto_plan import Situation, held_out_shares, plan_study
+from ans_tune.search.network_portfolio import TableSize
+from ans_tune.search.table_plan import Allowance, held_out, plan_table
+from ans_tune.sources.dataset import Dataset
+from ans_tune.sources.reading import read_source
+from ans_tune.sources.source import Source
+from ans_tune.spec import reader
+from ans_tune.spec.sections import COLUMN_KEYS
+from ans_tune.spec.study import StudySpec
+from ans_tune.workflows.planning import StudyInputs, inputs_of, split_for
+
+_HOW_TO_READ = ("target", "image_size", "split")
+
+
+def is_table(spec: StudySpec) -> bool:
+    """Of `auto`'s studies. Those of tables that it stored before it had folds go on as they were planned."""
+    return spec.model == "tabular"
+
+
+def size_of(dataset: Dataset) -> TableSize:
+    return TableSize(
+        dataset.train.rows,
+        dataset.shape[0],
+        len(dataset.layout.numbers),
+        dataset.classes,
+        dataset.fold_count or 1,
+    )
+
+
+def read_data(asked: StudySpec, entry: Entry | None, seconds: float) -> tuple[StudyInputs, Source]:
+    """The data, split as the stored study does or as a new one will, whose workers have about `seconds`."""
+    if asked.data.tasks:
+        raise InputError("`auto` makes one model of all rows. For `data.tasks`, write a study and use `run`.")
+    if entry:
+        return _read_again(asked, entry)
+    source = read_source(
+        **asked.data.model_dump(include={"name", "path", *_HOW_TO_READ}), task=asked.named_task
+    )
+    spec = _with_data(asked, target=source.origin.target)
+    inputs = source.splits["train"].inputs
+    if not source.table and inputs.ndim > 2:
+        spec = _with_data(spec, **held_out_shares(source.rows))
+        return inputs_of(spec, split_for(spec, source)), source
+    features = source.table.cells.shape[1] if source.table else inputs.shape[1]
+    spec = _with_data(spec, **_held_out(asked, source, features, seconds)).model_copy(
+        update={"model": "tabular"}
+    )
+    try:
+        dataset = split_for(spec, source)
+    except TooFewForFoldsError as error:
+        if asked.data.folds or error.found < 2:
+            raise
+        spec = _with_data(spec, folds=error.found)
+        dataset = split_for(spec, source)
+    if spec.data.limit != asked.data.limit:
+        dataset = _noting_the_limit(dataset, source.splits["train"].rows)
+    return inputs_of(spec, dataset), source
+
+
+def planned(inputs: StudyInputs, source: Source, allowance: Allowance, *, on_gpu: bool) -> StudyInputs:
+    asked, data = inputs.spec, inputs.data
+    if is_table(asked):
+        plan = plan_table(size_of(inputs.dataset), allowance) | {"gpus_per_worker": asked.gpus_per_worker}
+    else:
+        rows, given = min(source.rows, asked.data.limit or source.rows), frozenset(source.splits)
+        plan = plan_study(
+            Situation(
+                rows, tuple(data.shape), data.classes, given, allowance.seconds, allowance.workers, on_gpu
+            )
+        )
+    limits = list(filter(None, [asked.data.limit, plan.get("data", {}).get("limit")]))
+    document = {"name": asked.name, "task": asked.task, "seed": asked.seed} | plan
+    document["data"] = asked.data.model_dump(exclude_none=True) | ({"limit": min(limits)} if limits else {})
+    if asked.select.maximize or asked.select.minimize:
+        document |= asked.model_dump(include={"objectives", "select"}, exclude_none=True)
+    seconds = asked.time_limit or 0
+    spec = reader.read_study(document | {"time_limit": seconds, "checkpoint_every": min(10, seconds / 30)})
+    if spec.data.limit == asked.data.limit:
+        return inputs_of(spec, inputs.dataset)
+    return inputs_of(spec, _noting_the_limit(split_for(spec, source), data.train_rows))
+
+
+def _read_again(asked: StudySpec, entry: Entry) -> tuple[StudyInputs, Source]:
+    stated = asked.data.model_dump(include={*_HOW_TO_READ, *COLUMN_KEYS}, exclude_none=True)
+    spec = _with_data(entry.spec, name=asked.data.name, path=asked.data.path, **stated)
+    where = spec.data.model_dump(include={"name", "path", *_HOW_TO_READ})
+    source = read_source(**where, task=asked.named_task or spec.task, reading=entry.data.reading)
+    dataset = split_for(spec, source)
+    if asked.seed != spec.seed or dataset.summarise().fingerprint != entry.data.fingerprint:
+        raise InputError(
+            f"There is already a study named '{asked.name}', of other data, another target or seed. Give --name."
+        )
+    goal = asked.select.maximize or asked.select.minimize
+    if goal and goal not in (spec.selection.maximize, spec.selection.minimize):
+        raise InputError(f"There is already a study named '{asked.name}', for another metric. Give --name.")
+    return inputs_of(spec, dataset), source
+
+
+def _held_out(asked: StudySpec, source: Source, features: int, seconds: float) -> dict[str, Any]:
+    """What the user has said, or given as splits, stands. Otherwise no row is kept from the model for a test."""
+    data, stated = asked.data, asked.data.model_fields_set
+    rows = source.splits["train"].rows
+    keys = {"test": 0.0} | held_out(min(rows, data.limit or rows), features, seconds)
+    if data.folds or "validation" in stated or "validation" in source.splits:
+        keys = {key: value for key, value in keys.items() if key in ("test", "limit")}
+    return {key: value for key, value in keys.items() if key != "test" or key not in stated}
+
+
+def _with_data(spec: StudySpec, **keys: Any) -> StudySpec:
+    return spec.model_copy(update={"data": spec.data.model_copy(update=keys)})
+
+
+def _noting_the_limit(dataset: Dataset, rows: int) -> Dataset:
+    note = f"In the time given, the model trains on {dataset.train.rows:,} of the {rows:,} rows."
+    return replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, note]))

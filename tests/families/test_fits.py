@@ -1,0 +1,104 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+
+from ans_tune.catalog.families import CLASSICAL
+from ans_tune.families.problem import Problem
+from ans_tune.families.trainer import run_job
+from ans_tune.jobs import Job, Member
+from ans_tune.models.classical import ClassicalModel
+from ans_tune.sources.dataset import Dataset, Split
+from ans_tune.tables.features import Layout
+from ans_tune.training import snapshot
+
+SMALL = {"boosting.rounds": 30, "boosting.rate": 0.2, "extra_trees.trees": 8}
+
+
+def table(classes, rows=400, folds=3, weights=None):
+    """The target follows from the first number, and from which of twelve codes the last feature holds."""
+    random = np.random.default_rng(0)
+    inputs = np.c_[random.normal(size=(rows, 3)), random.integers(0, 12, rows)].astype(np.float32)
+    signal = inputs[:, 0] + 2 * (inputs[:, 3] % 2) + random.normal(0, 0.3, rows)
+    labels = np.searchsorted([1, 2][: classes - 1], signal) if classes else 100 + 10 * signal
+    whole = Split(inputs, labels)
+    train, validation = (
+        (whole, whole) if folds else (whole.take(np.arange(300)), whole.take(np.arange(300, rows)))
+    )
+    return Dataset(
+        *(train, validation, whole.take(np.arange(0)), classes, np.zeros(4), np.ones(4)),
+        *([] if classes else [labels.mean(), labels.std()]),
+        folds=np.arange(rows) % folds if folds else None,
+        weights={} if weights is None else {"train": weights(whole), "validation": weights(whole)},
+        layout=Layout((0, 1, 2), (), {3: 12}),
+    )
+
+
+def train(method, dataset, seconds=math.inf, **changes):
+    settings = {f"{method}.{name}": one.default for name, one in CLASSICAL[method].settings.items()}
+    settings |= (
+        SMALL | {f"{method}.{name}": one for name, one in changes.items()} | {"method": method, "seed": 0}
+    )
+    (report,) = run_job(Job((Member(0, settings),), 9, 9, "tabular", seconds=seconds), Problem(dataset))
+    assert not report.error, report.traceback
+    return report.completed[0], snapshot.read(report.checkpoints[0])
+
+
+@pytest.mark.parametrize("method", CLASSICAL)
+@pytest.mark.parametrize(("classes", "folds"), [(0, 3), (2, 3), (3, 3), (3, None)])
+def test_the_stored_models_give_the_held_out_predictions_and_have_learned(method, classes, folds):
+    dataset = table(classes, folds=folds)
+    metrics, state = train(method, dataset)
+    assert metrics["accuracy"] > 0.72 if classes else metrics["rmse"] < 0.6 * dataset.target_std
+    for fold, weights in zip(Problem(dataset).folds, state.weights, strict=True):
+        own = ClassicalModel(method, weights, classes)(torch.tensor(dataset.validation.inputs[fold.held_out]))
+        expected = state.out_of_fold[fold.held_out, : own.shape[1]]
+        np.testing.assert_allclose(
+            own * dataset.target_std + dataset.target_mean, expected, rtol=1e-4, atol=1e-5
+        )
+
+
+@pytest.mark.parametrize("method", CLASSICAL)
+def test_no_model_has_seen_the_rows_that_it_is_scored_on(method):
+    dataset = table(2)
+    np.random.default_rng(1).shuffle(dataset.train.labels)
+    assert train(method, dataset)[0]["accuracy"] < 0.6
+
+
+@pytest.mark.parametrize("method", CLASSICAL)
+def test_heavy_rows_pull_the_prediction_their_way(method):
+    plain = train(method, table(2), leaf_rows=30)[1].out_of_fold
+    weighted = table(2, weights=lambda rows: np.where(rows.labels, 1.9, 0.1))
+    assert train(method, weighted, leaf_rows=30)[1].out_of_fold[:, 1].mean() > plain[:, 1].mean() + 0.05
+
+
+@pytest.mark.parametrize("method", CLASSICAL)
+def test_without_time_a_trial_ends_at_once_with_a_model(method):
+    hurried, whole = (train(method, table(2), seconds)[0]["nll"] for seconds in (0, math.inf))
+    assert whole < hurried < math.inf
+
+
+def test_a_class_that_one_fold_lacks_stays_possible():
+    dataset = table(3)
+    dataset.train.labels[:] = np.minimum(dataset.train.labels, 1)
+    dataset.train.labels[0] = 2
+    assert all(0 < train(method, dataset)[1].out_of_fold[0, 2] < 0.1 for method in CLASSICAL)
+
+
+def test_the_linear_model_is_scikit_learns_at_the_same_penalty():
+    dataset = table(2, folds=None)
+    _, state = train("linear", dataset, penalty=0.03)
+    seen, held_out = (
+        np.c_[x[:, :3], np.eye(12)[x[:, 3].astype(int)]] for x, _ in (dataset.train, dataset.validation)
+    )
+    expected = LogisticRegression(C=1 / (0.03 * 300)).fit(seen, dataset.train.labels).predict_proba(held_out)
+    np.testing.assert_allclose(state.out_of_fold, expected, atol=0.01)
+
+
+def test_l1_finds_the_few_columns_of_a_wide_table():
+    inputs = np.random.default_rng(0).normal(size=(200, 400)).astype(np.float32)
+    rows = Split(inputs, (inputs[:, :3].sum(1) > 0).astype(int))
+    dataset = Dataset(rows, rows, rows, 2, np.zeros(400), np.ones(400), folds=np.arange(200) % 4)
+    assert train("linear", dataset, l1=1.0, penalty=0.01)[0]["accuracy"] > 0.9
