@@ -82,6 +82,15 @@ class Coordinator:
         return not busy and len(self.table.trials) >= self._budget
 
     @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def running(self) -> int:
+        """Jobs, each on its worker."""
+        return len(self._running)
+
+    @property
     def hopeless(self) -> bool:
         return self._failures.hopeless
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ans_tune.catalog.backbones import backbone_of
+from ans_tune.catalog.families import is_network
 from ans_tune.catalog.settings import shape_of, shapes_network
 from ans_tune.jobs import Report
 from ans_tune.search.pruning import expected_epochs
@@ -75,23 +76,30 @@ class Packer:
 
     def halve(self, legs: list[Leg], size: int) -> None:
         """A pack of `size` ran out of memory. Its largest trial, and all as large, get half that from now on."""
-        self._limits.append((max(self._step(leg.settings)[1] for leg in legs), math.ceil(size / 2)))
+        if is_network(legs[0].settings):
+            self._limits.append((max(self._step(leg.settings)[1] for leg in legs), math.ceil(size / 2)))
 
     def most_for(self, settings: dict[str, Any]) -> int:
         """The most trials in a pack that holds this one."""
+        if not is_network(settings):
+            return 1
         return min([self.most, *(most for work, most in self._limits if self._step(settings)[1] >= work)])
 
     def epoch_seconds(self, settings: dict[str, Any]) -> float:
         """A rough figure for one core, good enough to compare trials."""
+        if not is_network(settings):
+            return _JOB_SECONDS / self._spec.epochs
         layers, work = self._step(settings)
         return self._steps(settings) * (layers * _SECONDS_PER_LAYER + work / _MULTIPLICATIONS_PER_SECOND)
 
     def choose(self, waiting: Sequence[Leg], share: float, workers: int) -> Pack:
         """The next job, of about `share` seconds at most, so that the workers finish together."""
         until = min(leg.until for leg in waiting)
+        if not is_network((oldest := next(leg for leg in waiting if leg.until == until)).settings):
+            return Pack([oldest], False, False)
         groups: dict[Hashable, list[Leg]] = defaultdict(list)
         for leg in waiting:
-            if leg.until == until:
+            if leg.until == until and is_network(leg.settings):
                 groups[leg.shape].append(leg)
 
         def length(group: list[Leg]) -> float:
@@ -112,15 +120,16 @@ class Packer:
                 min(self.most, _MOST_STACKED_DEPTHS) if first[0].settings["method"] == "depth" else self.most
             )
             legs = _take(first, share, math.ceil(len(first) / math.ceil(len(first) / most)))
-            return Pack(legs, self._gains_on_a_core(legs), False)
+            return Pack(legs, self._gains_on_a_core(legs) or self._stacks_folds(legs), False)
         loose = [leg for group in groups if not self._gains_on_a_core(group) for leg in group]
-        return Pack(_take(loose, min(share, _JOB_SECONDS), self.most), False, False)
+        legs = _take(loose, min(share, _JOB_SECONDS), self.most)
+        return Pack(legs, self._stacks_folds(legs), False)
 
     def _for_gpu(self, groups: list[list[Leg]], share: float, workers: int) -> Pack:
         """Graphs side by side: one for each stack of MLPs, or for each convolutional network."""
         if self._may_stack:
             legs = [leg for group in groups[: self.side_by_side] for leg in group]
-            return Pack(_take(legs, share, self.most), self.most > 1, False)
+            return Pack(_take(legs, share, self.most), self.most > 1 or bool(self._data.folds), False)
         most = self.side_by_side if self._spec.pack == "auto" else self.most
         legs = _take([leg for group in groups for leg in group], share, most)
         steps = self._steps(legs[0].settings) * self._epochs_per_shape / workers
@@ -132,6 +141,10 @@ class Packer:
         return self._may_stack and any(
             work <= limit and size >= least for limit, least in _LEAST_STACKED.items()
         )
+
+    def _stacks_folds(self, legs: list[Leg]) -> bool:
+        is_small = all(self._step(leg.settings)[1] <= max(_LEAST_STACKED) for leg in legs)
+        return self._may_stack and bool(self._data.folds) and is_small
 
     def _steps(self, settings: dict[str, Any]) -> int:
         rows = self._data.train_rows // (self._spec.data.tasks or 1)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.records import Changes, State, Trial
-from ans_tune.search.ranking import pareto_front, ranked
+from ans_tune.search.ranking import pareto_front, ranked, shortlist
 from ans_tune.search.rungs import rungs_of
 from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.spec.study import StudySpec
@@ -111,6 +111,7 @@ class TrialTable:
         if len(holders) > spec.keep_weights and self._changes.trials:
             wanted = [
                 *ranked(holders, spec.selection)[: spec.keep_weights],
+                *shortlist(holders, spec),
                 *pareto_front(holders, spec.signs),
             ]
             kept = {trial.number: trial for trial in wanted}
