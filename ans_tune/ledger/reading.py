@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
 
+from ans_tune.catalog.families import is_network
 from ans_tune.errors import InputError, UnknownStudyError, suggest
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.ledger import tables
@@ -134,7 +135,9 @@ def _read_trials(connection: Connection, entry: Entry, epochs: Collection[int] |
 
     _read_curves(connection, entry, trials, epochs)
     for trial in trials.values():
-        if trial.state == "COMPLETE" and trial.epochs < entry.spec.least_epochs:
+        if trial.state == "COMPLETE" and trial.epochs < (
+            entry.spec.least_epochs if is_network(trial.params) else 1
+        ):
             trial.state, trial.reason = "FAIL", "marked complete by another program"
     return list(trials.values())
 

@@ -9,6 +9,7 @@ from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
 from ans_tune.records import STATES, Status, Study, StudyState, Trial, cause_of
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
 
@@ -57,6 +58,8 @@ def contenders(study: Study) -> list[Trial]:
 
 def mixes_by_weight(spec: StudySpec) -> bool:
     """Whether the study's ensemble is a weighted mixture of unlike trials, and not the mean of its best few."""
+    if isinstance(spec, FunctionSpec):
+        return False
     methods = spec.search_space.dimensions.get("method")
     has_classical = methods is not None and any(method in methods for method in CLASSICAL)
     return bool(spec.data.folds) or spec.model == "tabular" or has_classical

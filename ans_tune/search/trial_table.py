@@ -4,11 +4,13 @@ import logging
 from collections import Counter
 from dataclasses import replace
 
+from ans_tune.catalog.families import is_network
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.records import Changes, State, Trial
 from ans_tune.search.ranking import pareto_front, ranked, shortlist
 from ans_tune.search.rungs import rungs_of
 from ans_tune.spec.earlier_defaults import promotes
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 _logger = logging.getLogger(__name__)
@@ -27,7 +29,7 @@ class TrialTable:
         self._changes = Changes()
         for trial in trials:
             for metrics in trial.curve:
-                if metrics["epoch"] in self.rungs:
+                if metrics["epoch"] in self.rungs and self._climbs(trial):
                     self.rungs[metrics["epoch"]].record(trial.number, metrics, spec.method_of(trial.params))
             if self._has_ended(trial):
                 trial.curve = []
@@ -61,7 +63,7 @@ class TrialTable:
     def record(self, result: EpochResult) -> None:
         """An epoch that is trained again, after a fall back to a checkpoint, replaces its first record."""
         trial, epoch = self.trials[result.number], result.epoch
-        if epoch > trial.epochs and epoch in self.rungs:
+        if epoch > trial.epochs and epoch in self.rungs and self._climbs(trial):
             self.rungs[epoch].record(trial.number, result.metrics, self._spec.method_of(trial.params))
         trial.curve[epoch - 1 : epoch] = [result.metrics]
         trial.epochs, trial.metrics = len(trial.curve), trial.curve[-1]
@@ -102,6 +104,10 @@ class TrialTable:
         changes, self._changes = self._changes, Changes()
         changes.trials = {number: replace(trial, curve=[]) for number, trial in changes.trials.items()}
         return changes
+
+    def _climbs(self, trial: Trial) -> bool:
+        """Trees and linear models are fitted at once, and take no network's place at a rung."""
+        return isinstance(self._spec, FunctionSpec) or is_network(trial.params)
 
     def _has_ended(self, trial: Trial) -> bool:
         return trial.finished and not (trial.state == "PRUNED" and promotes(self._spec))
