@@ -87,7 +87,10 @@ def _joined(trees: list[_Tree], base: NDArray[Any]) -> Tensors:
     rounded = threshold.astype(np.float32)
     rounded = np.where(rounded > threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
     values = np.concatenate([tree.values for tree in trees]).astype(np.float32)
-    return {"roots": np.array(roots, np.int32), "feature": feature, "threshold": rounded} | {
+    return {
+        "roots": np.array(roots, np.int32),
+        "feature": feature,
+        "threshold": rounded,
         "left": left,
         "entry": entry,
         "values": values,

@@ -3,11 +3,14 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
+from ans_tune.cluster.capacity import Capacity
 from ans_tune.jobs import Job, Report
 from ans_tune.search.agenda import Agenda
-from ans_tune.workflows.session import Session
+from ans_tune.search.coordinator import Coordinator
+from ans_tune.workflows.progress import ProgressReporter
+from ans_tune.workflows.session import Keeper, Session
+from ans_tune.workflows.signals import Signals
 
 # How long past the deadline a trial's last report is waited for, and what a trial gets while there is no model yet.
 _GRACE_SECONDS, _LEAST_SECONDS = 1.5, 2.0
@@ -24,8 +27,10 @@ class Course:
 
 
 class AgendaSession(Session):
-    def __init__(self, course: Course, *arguments: Any) -> None:
-        super().__init__(*arguments, deadline=course.deadline())
+    def __init__(
+        self, course: Course, *parts: *tuple[Coordinator, Keeper, Capacity, ProgressReporter, Signals]
+    ) -> None:
+        super().__init__(*parts, course.deadline())
         self._course, self._table = course, self._coordinator.table
         self._is_through = False
 

@@ -66,6 +66,7 @@ def read_data(asked: StudySpec, entry: Entry | None, seconds: float) -> tuple[St
 
 def planned(inputs: StudyInputs, source: Source, allowance: Allowance, *, on_gpu: bool) -> StudyInputs:
     asked, data = inputs.spec, inputs.data
+    plan: dict[str, Any]
     if is_table(asked):
         plan = plan_table(size_of(inputs.dataset), allowance) | {"gpus_per_worker": asked.gpus_per_worker}
     else:
