@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from ans_tune.methods import sticks
 from ans_tune.models.table_layout import TableLayout
-from ans_tune.scoring.classification import training_mean
 
 # Below γ = 1, the focal weight has no finite slope at a probability of 1.
 _LEAST_DOUBT = 1e-12
@@ -62,7 +61,7 @@ class Baselines(nn.Module):
         """The loss to descend, the plain cross-entropy and the accuracy, for rows × classes target shares."""
 
         def mean(by_class: Tensor) -> Tensor:
-            return training_mean(by_class.sum(-1), weights)
+            return (by_class.sum(-1) if weights is None else by_class.sum(-1) * weights).mean()
 
         log_probabilities = outputs.to(targets.dtype).log_softmax(-1)
         terms, wanted = -log_probabilities, targets

@@ -56,15 +56,14 @@ class Feed:
         self._passes, self.steps = passes, passes * (data.rows // batch_size)
         noise_size += NOISE_PER_IMAGE * batch_size if augmentation else 0
         # A GPU's random numbers depend on how they are cut up, so pack-mates must have no say in this length.
-        self._fresh = min(noise_size, _FRESH_NUMBERS_A_STEP) if reuses_noise else noise_size
-        per_step = self._fresh + batch_size * math.prod(data.shape)
+        fresh = min(noise_size, _FRESH_NUMBERS_A_STEP) if reuses_noise else noise_size
+        per_step = fresh + batch_size * math.prod(data.shape)
         self._block = max(1, min(_NUMBERS_PER_BLOCK // per_step, _MOST_STEPS_PER_BLOCK, self.steps))
 
         self.position = torch.zeros(1, dtype=torch.long, device=data.device)
-        self._pool = arithmetic.zeros(len(seeds), (self._block - 1) * self._fresh + noise_size)
-        self._noise = self._pool.as_strided(
-            (len(seeds), self._block, noise_size), (self._pool.stride(0), self._fresh, 1)
-        )
+        self._window = torch.arange(math.ceil(noise_size / fresh) if fresh else 1, device=data.device)
+        self._noise = arithmetic.zeros(len(seeds), self._block - 1 + len(self._window), fresh)
+        self._all_noise = noise_size
         rows = len(seeds) * self._block * batch_size
         self._rows = torch.arange(rows, device=data.device).view(len(seeds), self._block, batch_size)
         self._sources = [data.inputs, data.labels, *([] if data.weights is None else [data.weights])]
@@ -89,8 +88,8 @@ class Feed:
         batches = torch.cat(orders).view(len(streams), self.steps, -1) + task * data.rows
         for rows in batches.to(data.inputs.device).split(self._block, dim=1):
             steps = rows.shape[1]
-            for pool, stream in zip(self._pool, streams, strict=True):
-                pool[: len(pool) - (self._block - steps) * self._fresh].uniform_(generator=stream)
+            for noise, stream in zip(self._noise, streams, strict=True):
+                noise[: steps - 1 + len(self._window)].uniform_(generator=stream)
             if data.resident:
                 self._rows[:, :steps] = rows
             else:
@@ -101,7 +100,7 @@ class Feed:
     def next_batch(self) -> tuple[Tensor, ...]:
         """Inputs, labels, the method's noise and any row weights, each with one leading entry per seed."""
         rows = self._rows.index_select(1, self.position).view(-1)
-        noise = self._noise.index_select(1, self.position)[:, 0]
+        noise = self._noise.index_select(1, self.position + self._window).flatten(1)[:, : self._all_noise]
         self.position += 1
         inputs, labels, *weights = (buffer.index_select(0, rows) for buffer in self._buffers)
         if self._crop or self._flip:
