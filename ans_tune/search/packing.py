@@ -63,7 +63,8 @@ class Packer:
         # Stacked and plain arithmetic round differently, and float64 is chosen for exact repeats.
         self._may_stack = self._backbone.stacks and not (spec.precision == "float64" and spec.pack == "auto")
         self.side_by_side = self._backbone.side_by_side
-        automatic = _MOST_STACKED if self._backbone.stacks else self.side_by_side
+        self._folds = data.folds or 1
+        automatic = _MOST_STACKED // self._folds if self._backbone.stacks else self.side_by_side
         self.most: int = automatic if spec.pack == "auto" else spec.pack
         self.at_once = min(self.most, self.side_by_side if on_gpu else 1)
         self.in_a_wave = min(self.most, self.side_by_side if on_gpu else 2)
@@ -116,9 +117,8 @@ class Packer:
         """One stack, or else a few trials to be trained in turn."""
         first = groups[0]
         if self._gains_on_a_core(first):
-            most = (
-                min(self.most, _MOST_STACKED_DEPTHS) if first[0].settings["method"] == "depth" else self.most
-            )
+            depths = math.ceil(_MOST_STACKED_DEPTHS / self._folds)
+            most = min(self.most, depths) if first[0].settings["method"] == "depth" else self.most
             legs = _take(first, share, math.ceil(len(first) / math.ceil(len(first) / most)))
             return Pack(legs, self._gains_on_a_core(legs) or self._stacks_folds(legs), False)
         loose = [leg for group in groups if not self._gains_on_a_core(group) for leg in group]
@@ -147,8 +147,10 @@ class Packer:
         return self._may_stack and bool(self._data.folds) and is_small
 
     def _steps(self, settings: dict[str, Any]) -> int:
+        """Of an epoch, in all the folds."""
         rows = self._data.train_rows // (self._spec.data.tasks or 1)
-        return settings["passes"] * max(1, rows // settings["batch_size"])
+        rows -= rows // self._folds if self._data.folds else 0
+        return self._folds * settings["passes"] * max(1, rows // settings["batch_size"])
 
     def _step(self, settings: dict[str, Any]) -> tuple[float, float]:
         """The layers, and the multiplications of the forward pass, in one training step."""
