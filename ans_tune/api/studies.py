@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from ans_tune.api.dashboards import dashboard_beside
@@ -24,6 +24,7 @@ def run(
     name: str | None = None,
     trials: int | None = None,
     overrides: Mapping[str, Any] | None = None,
+    start_from: str | Sequence[str] = (),
     workers: int | None = None,
     address: str | None = None,
     artifacts: str | os.PathLike[str] | None = None,
@@ -35,7 +36,8 @@ def run(
 
     `study` is a YAML file, a preset's name or a mapping. `trials` is the study's total. SIGINT and SIGTERM
     raise `Interrupted`, after which the study can be resumed. `dashboard` is a port on loopback, where the
-    dashboard is served while the study runs.
+    dashboard is served while the study runs. `start_from` names studies of the same store whose results guide
+    the first draws.
     """
     from ans_tune.spec import reader
     from ans_tune.workflows.hosting import Options
@@ -46,7 +48,9 @@ def run(
     with Signals() as signals, Database(storage) as database, contextlib.ExitStack() as stack:
         if dashboard is not None:
             on_progress = stack.enter_context(dashboard_beside(database, dashboard, on_progress))
-        return launch(database, spec, Options(trials, workers, address, artifacts, on_progress), signals)
+        sources = [start_from] if isinstance(start_from, str) else list(start_from or ())
+        options = Options(trials, workers, address, artifacts, on_progress, start_from=sources)
+        return launch(database, spec, options, signals)
 
 
 def resume(

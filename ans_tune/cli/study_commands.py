@@ -37,6 +37,9 @@ def run(
     name: NewName = None,
     trials: Trials = None,
     assignments: Set = None,
+    start_from: Annotated[
+        list[str] | None, option(metavar="OTHER", help="Begin with what this study learnt. May be repeated.")
+    ] = None,
     workers: Workers = None,
     address: Address = None,
     artifacts: Artifacts = None,
@@ -52,6 +55,7 @@ def run(
         study,
         storage=storage,
         name=name,
+        start_from=start_from or (),
         dashboard=port if dashboard else None,
         overrides=overrides_of(assignments, task),
         **options,

@@ -57,7 +57,7 @@ class Coordinator:
         self._spec, self._budget = study.spec, study.budget
         self._load_checkpoint, self._code = load_checkpoint, code
         self.table = TrialTable(study.spec, study.trials)
-        self._sampler = Sampler(study.spec, study.trials)
+        self._sampler = Sampler(study.spec, study.trials, self.table.rungs, study.prior)
         self._packer = packer = packer_for(study, on_gpu=on_gpu)
         self._scheduler: Scheduler = (
             Promotion(

@@ -1,105 +1,145 @@
-"""Suggests settings by a forest of extra trees, which learns from every trial: pruned, failed or under way.
+"""Suggests settings by a forest of extra trees, which learns from every trial: pruned, failed or under way."""
 
-It is fitted to ranks, since scores of different epochs cannot be compared, and a failure has none.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
+from ans_tune.catalog.backbones import backbone_of
 from ans_tune.jobs import Params
-from ans_tune.records import Trial
-from ans_tune.search.pruning import rule_of
-from ans_tune.search.ranking import ranked
+from ans_tune.records import PriorStudy, Trial
+from ans_tune.search.extra_trees import ExtraTrees
+from ans_tune.search.prior import Prior
+from ans_tune.search.rungs import Rung
+from ans_tune.search.standing import REMEMBERED, standings
 from ans_tune.search.unit_cube import Points, UnitCube
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 LEAST_RESULTS = 8
-_TREES, _LEAST_LEAF = 24, 2
-# The forest sees this many of the best trials and as many of the latest, so a draw costs the same in any study.
-_REMEMBERED = 250
 _CANDIDATES, _PARENTS = 300, 5
 _STEP = 0.15
+_CHANCE_OF_ANOTHER_WORD = 0.2
 # A wave's settings lie this far apart. With few settings, less: there is no room for many that far from each other.
 _LEAST_APART, _LEAST_APART_A_SETTING = 0.25, 0.036
-_CHANCE_OF_ANOTHER_WORD = 0.2
+_EXPLORING = 0.5, 1.5
+# The promise that is given up for a setting that stacks with another of its wave. Standings have a spread of 1.
+_WORTH_OF_STACKING = 0.15
 
 
 class Forest:
-    def __init__(self, spec: StudySpec) -> None:
-        self._spec, self._rule, self._cube = spec, rule_of(spec), UnitCube(spec.search_space)
-        varying = sum(dimension.size > 1 for dimension in spec.search_space.dimensions.values())
-        self._least_apart = min(_LEAST_APART, _LEAST_APART_A_SETTING * varying)
-
-    def suggestions(self, trials: Sequence[Trial], seed: int, wanted: int) -> Iterator[Params]:
-        """The most promising first, each apart from those before. There are none until a few trials have results."""
-        best_first = self._best_first(trials)
-        if len(best_first) < LEAST_RESULTS:
-            return
-        from sklearn.ensemble import ExtraTreesRegressor
-
-        cube, random = self._cube, np.random.default_rng(seed)
-        latest = len(trials) - _REMEMBERED
-        known = [
-            trial for rank, trial in enumerate(best_first) if rank < _REMEMBERED or trial.number >= latest
+    def __init__(self, spec: StudySpec, rungs: Mapping[int, Rung], sources: Sequence[PriorStudy]) -> None:
+        self._spec, self._rungs, self._sources = spec, rungs, sources
+        space = spec.search_space
+        self.cube = UnitCube(space)
+        varying = sum(dimension.size > 1 for dimension in space.dimensions.values())
+        self.least_apart = min(_LEAST_APART, _LEAST_APART_A_SETTING * varying)
+        stacks = not isinstance(spec, FunctionSpec) and backbone_of(spec.model).stacks and spec.pack != 1
+        self.shaping = [
+            column
+            for column, name in enumerate(self.cube.names if stacks else ())
+            if not space.table.setting(name).per_member
         ]
-        points, targets = cube.points([trial.params for trial in known]), self._targets(known)
-        forest = ExtraTreesRegressor(_TREES, min_samples_leaf=_LEAST_LEAF, random_state=seed)
-        forest.fit(cube.features(points), targets.squeeze())
+        """The columns in which trials must agree to be stacked."""
 
-        leaders = np.unique(np.argsort(-targets, axis=0)[:_PARENTS])
-        drawn = self._candidates(points[leaders], max(_CANDIDATES, 2 * wanted), random)
-        candidates = [cube.params(point) for point in drawn]
-        features = cube.features(cube.points(candidates))
-        guesses = np.stack([tree.predict(features).reshape(len(features), -1) for tree in forest.estimators_])
+    @cached_property
+    def _prior(self) -> Prior | None:
+        return Prior(self.cube, self._sources) if self._sources else None
+
+    def suggestions(self, trials: Sequence[Trial], seed: int, wanted: int) -> "Suggestions":
+        cube, prior, random = self.cube, self._prior, np.random.default_rng(seed)
+        count = max(_CANDIDATES, 2 * wanted)
+        known, scores = standings(self._spec, trials, self._rungs) if trials else ([], np.zeros((0, 1)))
         # Trials that have no result yet count as drawn in this wave.
-        pending = cube.points([t.params for t in trials[-_REMEMBERED:] if not t.finished and not t.epochs])
-        gaps = np.linalg.norm(features[:, None] - cube.features(pending), axis=2).min(1, initial=np.inf)
-        for _ in candidates:
-            # Each draw weighs the objectives anew, which spreads a wave along the front.
-            guess = guesses @ random.dirichlet(np.ones(targets.shape[1]))
-            promise = guess.mean(0) + random.uniform(0.5, 1.5) * guess.std(0)
-            apart = gaps >= min(self._least_apart, gaps.max())
-            chosen = int(np.where(apart, promise, -np.inf).argmax())
-            gaps = np.minimum(gaps, np.linalg.norm(features - features[chosen], axis=1))
-            yield candidates[chosen]
+        numbers = {trial.number for trial in known}
+        pending = [t.params for t in trials[-REMEMBERED:] if not t.finished and t.number not in numbers]
+        suggestions = Suggestions(self, cube.points(pending), random)
+        if len(known) < LEAST_RESULTS:
+            guided = wanted - wanted // 3 if prior else 0
+            suggestions.unguided = list(cube.evenly_spread(wanted - guided, random))
+            if prior:
+                candidates = self._candidates(prior.leaders, count, random)
+                guesses = prior.guesses(cube.features(candidates))
+                suggestions.offer(candidates, guesses, np.zeros_like(guesses))
+            return suggestions
 
-    def _best_first(self, trials: Sequence[Trial]) -> list[Trial]:
-        """The complete trials, then the others by the last rung that they reached and their score, then failures."""
-        spec, names, rungs = self._spec, set(self._cube.names), self._spec.rungs
-        ours = [trial for trial in trials if trial.params.keys() <= names]
-        begun = [
-            trial
-            for trial in ours
-            if trial.state not in ("COMPLETE", "FAIL")
-            and trial.metrics
-            and trial.metrics.keys() >= set(self._rule.needs)
-        ]
-        begun.sort(key=lambda t: (-sum(rung <= t.epochs for rung in rungs), self._rule.scores(t.metrics)[0]))
-        return [*ranked(ours, spec.selection), *begun, *(trial for trial in ours if trial.state == "FAIL")]
+        points = cube.points([trial.params for trial in known])
+        leaders = points[self._leaders(known, scores)]
+        candidates = self._candidates(
+            np.vstack([leaders, *([prior.leaders] if prior else [])]), count, random
+        )
+        features, offered = cube.features(points), cube.features(candidates)
+        # The forest learns what the other studies do not explain.
+        explained, expected = 0.0, 0.0
+        if prior:
+            weights = prior.weights(features, scores[:, 0])[:, None]
+            explained, expected = prior.guesses(features) @ weights, prior.guesses(offered) @ weights
+        mean, spread = ExtraTrees(features, scores - explained, seed).predict(offered)
+        suggestions.offer(candidates, mean + expected, spread)
+        return suggestions
 
-    def _targets(self, best_first: list[Trial]) -> Points:
-        """Normal scores of the ranks: by the study's rule and, with several objectives, by each of them too."""
-        from scipy.special import ndtri
-
-        count, signs = len(best_first), self._spec.signs
-        scores = ndtri(1 - (np.arange(count) + 0.5) / count)
-        if (failed := np.array([trial.state == "FAIL" for trial in best_first])).any():
-            scores[failed] = scores[failed].mean()
-        columns = [scores]
-        complete = [trial for trial in best_first if trial.state == "COMPLETE"]
-        for name, sign in signs.items() if len(signs) > 1 else ():
-            columns.append(scores.copy())
-            order = np.argsort([sign * trial.metrics[name] for trial in complete], kind="stable")
-            columns[-1][order.astype(int)] = scores[: len(complete)]
-        return np.stack(columns, 1)
+    def _leaders(self, known: list[Trial], scores: Points) -> list[int]:
+        """The best few by each measure, and each method's best."""
+        order = np.argsort(-scores, axis=0)
+        of_methods = {self._spec.method_of(known[index].params): index for index in order[::-1, 0]}
+        return [*order[:_PARENTS].ravel(), *of_methods.values()]
 
     def _candidates(self, leaders: Points, count: int, random: np.random.Generator) -> Points:
-        """So many from anywhere, and as many near the leaders."""
+        """So many from anywhere, and as many near the leaders. Half of each have a leader's shape."""
         anywhere, fresh = random.random((2, count, leaders.shape[1]))
         parents = leaders[random.integers(len(leaders), size=count)]
         near = (parents + random.normal(0, _STEP, parents.shape)).clip(0, 1)
-        for column in self._cube.words:
+        for column in self.cube.words:
             changes = random.random(count) < _CHANCE_OF_ANOTHER_WORD
             near[:, column] = np.where(changes, np.nan, parents[:, column])
-        return np.vstack([anywhere, np.where(np.isnan(near), fresh, near)])
+        both = np.stack([anywhere, near])
+        both[:, ::2, self.shaping] = parents[::2, self.shaping]
+        return self.cube.snapped(np.vstack(list(np.where(np.isnan(both), fresh, both))))
+
+
+class Suggestions:
+    """The candidates for one wave. The `unguided` points are taken first, whatever they promise."""
+
+    def __init__(self, forest: Forest, pending: Points, random: np.random.Generator) -> None:
+        self._forest, self._cube, self._pending, self._random = forest, forest.cube, pending, random
+        self.unguided: list[Points] = []
+        self._open = np.zeros(0, bool)
+
+    def offer(self, candidates: Points, mean: Points, spread: Points) -> None:
+        """`mean` and `spread` have a column for each measure."""
+        self._candidates, self._mean, self._spread = candidates, mean, spread
+        self._features = self._cube.features(candidates)
+        self._shapes = np.nan_to_num(candidates[:, self._forest.shaping], nan=-1)
+        self._open = np.ones(len(candidates), bool)
+        self._gaps, self._stacks = np.full(len(candidates), np.inf), np.zeros(len(candidates), bool)
+        for features in self._cube.features(self._pending):
+            self._keep_away(features)
+
+    def take(self, required: Params, claim: Callable[[Params], bool]) -> Params | None:
+        """The most promising that has the `required` values, lies apart from those taken, and can be claimed."""
+        cube = self._cube
+        if self.unguided:
+            point = self.unguided.pop()
+            fixed = cube.points([required])[0]
+            if claim(params := cube.params(np.where(np.isnan(fixed), point, fixed))):
+                return params
+        if not self._open.any():
+            return None
+        allowed = self._open.copy()
+        for column, place in enumerate(cube.points([required])[0] if required else ()):
+            allowed &= np.isnan(place) | np.isclose(self._candidates[:, column], place)
+        # Each draw weighs the measures anew, which spreads a wave along the front.
+        weights = self._random.dirichlet(np.full(self._mean.shape[1], 0.5))
+        promise = (self._mean + self._random.uniform(*_EXPLORING) * self._spread) @ weights
+        promise += _WORTH_OF_STACKING * self._stacks
+        order = np.lexsort([-promise, -np.minimum(self._gaps, self._forest.least_apart)])
+        for index in order[allowed[order]]:
+            self._open[index] = False
+            if claim(params := cube.params(self._candidates[index])):
+                self._keep_away(self._features[index])
+                self._stacks |= (self._shapes == self._shapes[index]).all(1)
+                return params
+        return None
+
+    def _keep_away(self, features: Points) -> None:
+        self._gaps = np.minimum(self._gaps, np.linalg.norm(self._features - features, axis=1))

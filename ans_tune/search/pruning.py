@@ -14,6 +14,9 @@ from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 LEAST_PEERS = 3
+_MOST_WEIGHT_OF_GAP = 3
+# Overfitting spoils these long before it spoils a score of the predicted class or mean.
+_SCORES_OF_UNCERTAINTY = {"ece", "nll", "brier", "calibration_error", "log_likelihood"}
 
 
 class Rule(NamedTuple):
@@ -45,6 +48,20 @@ def forecast(metrics: Metrics) -> float:
     return 1 - metrics["accuracy"] + (metrics["ece"] + overconfidence(metrics)) / 2 + 0.2 * gap
 
 
+def loss_with_gap(metrics: Metrics, done: float) -> float:
+    """The validation loss, plus a multiple of its gap to the training loss. `done` is the share of the epochs.
+
+    The trials that lead early are mostly the quick ones, which end overconfident. The gap shows that first, and
+    counts the more, the more training is to come. A training loss far above the validation loss shows only slow
+    learning or a regulariser, and earns no more credit.
+    """
+    weight = min(((1 - done) / done) ** 2 / 16, _MOST_WEIGHT_OF_GAP)
+    if "rmse" in metrics:
+        gap = _log(metrics["rmse"]) - _log(metrics["train_rmse"])
+        return _regression_forecast(metrics) + weight / 6 * max(gap, -0.1)
+    return metrics["nll"] + weight * max(metrics["nll"] - metrics["train_loss"], -0.05)
+
+
 def rule_named(name: str, signs: Mapping[str, int]) -> Rule:
     def cautious(metrics: Metrics) -> float:
         if "rmse" in metrics:
@@ -58,13 +75,22 @@ def rule_named(name: str, signs: Mapping[str, int]) -> Rule:
     }[name]
 
 
-def rule_of(spec: StudySpec, name: str = "forecast") -> Rule:
-    """A user's function is known only by its objectives. Early ECE is mostly underconfidence, and counts half."""
-    if not isinstance(spec, FunctionSpec):
+def rule_of(spec: StudySpec, name: str = "forecast", epoch: int = 1) -> Rule:
+    """The rule at one of the study's rungs."""
+    if isinstance(spec, FunctionSpec):
+        return _by_objectives(spec, name)
+    if name != "gap":
         return rule_named(name, spec.signs)
+    if _SCORES_OF_UNCERTAINTY.isdisjoint(spec.objectives):
+        return _by_objectives(spec, name)
+    return Rule(lambda metrics: (loss_with_gap(metrics, epoch / spec.epochs),))
+
+
+def _by_objectives(spec: StudySpec, name: str) -> Rule:
+    """A user's function is known by nothing else. Early ECE is mostly underconfidence, and counts half."""
     signs, goal = spec.signs, spec.selection.maximize or spec.selection.minimize
     lead = goal if goal in signs else spec.objectives[0]
-    if spec.is_accuracy_and_ece and name == "forecast":
+    if signs == {"accuracy": -1, "ece": 1} and name != "pareto":
         return Rule(lambda metrics: (1 - metrics["accuracy"] + metrics["ece"] / 2,), needs=tuple(signs))
     return Rule(
         lambda metrics: (math.asinh(signs[lead] * metrics[lead]) / 10, *losses(metrics, signs)),
@@ -85,11 +111,17 @@ def expected_epochs(spec: StudySpec, trials: int) -> int:
 
 def _regression_forecast(metrics: Metrics) -> float:
     """The logarithm frees it of the target's units: 0.1 of calibration error weighs as much as 5% of RMSE."""
-    return math.log(max(metrics["rmse"], 1e-300)) + metrics["calibration_error"] / 2
+    return _log(metrics["rmse"]) + metrics["calibration_error"] / 2
+
+
+def _log(error: float) -> float:
+    return math.log(max(error, 1e-300))
 
 
 def _by_front(table: NDArray[Any]) -> NDArray[Any]:
     """By non-dominated front in all columns but the first, and inside a front by the first."""
+    if table.shape[1] == 2:
+        return table[:, 1]
     points = table[:, 1:]
     dominates = np.asarray((points[:, None] <= points).all(2) & (points[:, None] < points).any(2))
     fronts, left = np.zeros(len(table)), np.ones(len(table), bool)

@@ -61,4 +61,4 @@ class Rung:
 def rungs_of(spec: StudySpec) -> dict[int, Rung]:
     if not spec.pruning:
         return {}
-    return {epoch: Rung(spec.pruning.factor, rule_of(spec, spec.pruning.rule)) for epoch in spec.rungs}
+    return {epoch: Rung(spec.pruning.factor, rule_of(spec, spec.pruning.rule, epoch)) for epoch in spec.rungs}

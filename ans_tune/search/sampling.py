@@ -7,7 +7,8 @@ thus has no state to lose in a crash, costs no SQL, and never replays its first 
 import contextlib
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import optuna
@@ -16,11 +17,13 @@ from optuna.samplers.nsgaii import BLXAlphaCrossover
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from ans_tune.jobs import Params, Value
-from ans_tune.records import Trial
+from ans_tune.records import PriorStudy, Trial
 from ans_tune.search.forest import Forest
 from ans_tune.search.pruning import rule_of
 from ans_tune.search.ranking import losses, pareto_front, ranked
+from ans_tune.search.rungs import Rung
 from ans_tune.spec.distributions import distributions_of
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.space import Choice, Dimension
 from ans_tune.spec.study import StudySpec
 
@@ -28,15 +31,24 @@ STARTUP_TRIALS = 10
 # A sampler sees this many of the best trials and as many of the latest, so a draw costs the same in any study.
 _REMEMBERED = 120
 _TRIES = 4
+_LEAST_OF_AN_EQUAL_SHARE = 1 / 3
 
 
 class Sampler:
-    def __init__(self, spec: StudySpec, trials: Sequence[Trial]) -> None:
+    def __init__(
+        self,
+        spec: StudySpec,
+        trials: Sequence[Trial],
+        rungs: Mapping[int, Rung] | None = None,
+        prior: Sequence[PriorStudy] = (),
+    ) -> None:
+        """The forest reads the study's `rungs` as they fill, and begins with the `prior`."""
+        self._forest = Forest(spec, rungs or {}, prior)
         self._spec, self._space = spec, spec.search_space
         self._distributions = distributions_of(self._space)
         self._rule, self._signs = rule_of(spec), spec.signs
         self._seen = {frozenset(trial.params.items()) for trial in trials}
-        self._unseen = (point for point in self._space.points() if self._claim(point))
+        self._unseen = (point for point in self._space.points() if self.claim(point))
 
     @property
     def learns(self) -> bool:
@@ -53,15 +65,26 @@ class Sampler:
             return [self._draw_new(study, len(trials) + index) for index in range(size)]
 
     def _forest_wave(self, size: int, trials: Sequence[Trial]) -> list[Params]:
-        suggestions = Forest(self._spec).suggestions(trials, self._seed(len(trials)), size)
+        suggestions = self._forest.suggestions(trials, self._seed(len(trials)), size)
+        drawn = Counter(trial.params.get("method") for trial in trials)
         wave: list[Params] = []
         for number in range(len(trials), len(trials) + size):
-            turn = self._turn(number).items()
-            fitting = (params for params in suggestions if turn <= params.items() and self._claim(params))
-            with quiet_optuna():
-                suggested = next(fitting, None)
-                wave.append(suggested or self._draw_at_random(number))
+            params = suggestions.take(self._turn(number) or self._overdue(number, drawn), self.claim)
+            if params is None:
+                with quiet_optuna():
+                    params = self._draw_at_random(number)
+            drawn[params.get("method")] += 1
+            wave.append(params)
         return wave
+
+    def _overdue(self, number: int, drawn: Counter[Value | None]) -> Params:
+        """A method that has fallen below its least share of the draws, if one has."""
+        methods = self._space.dimensions.get("method")
+        if not isinstance(methods, Choice) or isinstance(self._spec, FunctionSpec):
+            return {}
+        rarest = min(methods.values, key=drawn.__getitem__)
+        due = _LEAST_OF_AN_EQUAL_SHARE * (number + 1) / methods.size
+        return {"method": rarest} if drawn[rarest] + 1 <= due else {}
 
     def _turn(self, number: int) -> Params:
         """Under `equal_budget` the methods take turns, while each has settings left."""
@@ -72,7 +95,7 @@ class Sampler:
 
     def _draw_new(self, study: optuna.Study, number: int) -> Params:
         for _ in range(_TRIES if self.learns else 0):
-            if self._claim(params := self._draw(study, number)):
+            if self.claim(params := self._draw(study, number)):
                 return params
         return self._draw_at_random(number)
 
@@ -80,14 +103,14 @@ class Sampler:
         # Seeded by the trial's number, so that a random search is the same on any number of workers.
         blank = optuna.create_study(sampler=RandomSampler(self._seed(number)))
         for _ in range(_TRIES**2):
-            if self._claim(params := self._draw(blank, number)):
+            if self.claim(params := self._draw(blank, number)):
                 return params
         while math.isinf(self._space.size()):
-            if self._claim(params := self._draw(blank)):
+            if self.claim(params := self._draw(blank)):
                 return params
         return next(self._unseen)
 
-    def _claim(self, params: Params) -> bool:
+    def claim(self, params: Params) -> bool:
         """Whether the point is new. From now on it is not."""
         count = len(self._seen)
         self._seen.add(frozenset(params.items()))

@@ -10,6 +10,7 @@ from ans_tune.spec.space import Choice, Dimension, Space
 
 Points = NDArray[np.float64]
 """Trials × settings. NaN stands for a setting that the trial does not use."""
+_UNUSED, _MARGIN = -0.25, 0.15
 
 
 class UnitCube:
@@ -35,13 +36,42 @@ class UnitCube:
         ]
         return np.array(rows, float).reshape(len(trials), len(self.names))
 
+    def foreign_points(self, trials: list[Params]) -> Points:
+        """For another study's trials: just outside the cube beyond a range, and NaN for what has no place."""
+        dimensions = self._space.dimensions.items()
+        rows = [
+            [_foreign_place(one, own[name]) if name in own else math.nan for name, one in dimensions]
+            for own in trials
+        ]
+        return np.clip(rows, -_MARGIN, 1 + _MARGIN)
+
+    def snapped(self, points: Points) -> Points:
+        """Like `points` of their `params`, but quick."""
+        points = points.copy()
+        for column, dimension in enumerate(self._space.dimensions.values()):
+            if dimension.size < math.inf:
+                points[:, column] = _snap(dimension, points[:, column])
+        return np.where(self.used(points), points, np.nan)
+
+    def used(self, points: Points) -> NDArray[np.bool_]:
+        """Which settings each point draws, given its conditions."""
+        conditions = [self._column[name] for name in self._space.table.conditions if name in self._column]
+        _, first, branch = np.unique(points[:, conditions], return_index=True, return_inverse=True, axis=0)
+        drawn = [self.params(np.nan_to_num(points[index]).clip(0, 1)) for index in first]
+        return np.array([[name in params for name in self.names] for params in drawn], bool)[branch.ravel()]
+
+    def evenly_spread(self, count: int, random: np.random.Generator) -> Points:
+        """A Latin hypercube: each of `count` equal parts of a setting's range holds one point."""
+        parts = random.random((count, len(self.names))).argsort(0)
+        return (parts + random.random(parts.shape)) / count
+
     def features(self, points: Points) -> Points:
         """For a model: a column for each word, and an unused setting set apart from all its values."""
         words = [
             np.floor(points[:, [column]] * count) == np.arange(count) for column, count in self.words.items()
         ]
         numbers = np.delete(points, list(self.words), axis=1)
-        return np.hstack([np.nan_to_num(numbers, nan=-0.25), *words])
+        return np.hstack([np.nan_to_num(numbers, nan=_UNUSED), *words])
 
 
 def _has_order(choice: Choice) -> bool:
@@ -76,3 +106,22 @@ def _place(dimension: Dimension, value: Value) -> float:
         return (_in_order(dimension).index(value) + 0.5) / dimension.size
     low, high = _ends(dimension)
     return ((math.log(float(value)) if dimension.log else float(value)) - low) / (high - low)
+
+
+def _snap(dimension: Dimension, places: Points) -> Points:
+    if isinstance(dimension, Choice) or not dimension.log:
+        return (np.minimum(np.floor(places * dimension.size), dimension.size - 1) + 0.5) / dimension.size
+    low, high = _ends(dimension)
+    values = np.exp(low + places * (high - low)).round().clip(dimension.low, dimension.high)
+    return (np.log(values) - low) / (high - low)
+
+
+def _foreign_place(dimension: Dimension, value: Value) -> float:
+    if isinstance(dimension, Choice) and not _has_order(dimension):
+        return _place(dimension, value) if value in dimension else math.nan
+    if type(value) not in (int, float):
+        return math.nan
+    if isinstance(dimension, Choice):
+        known = np.array(_in_order(dimension), float)
+        return float(np.interp(float(value), known, (np.arange(len(known)) + 0.5) / len(known), 0, 1))
+    return -math.inf if dimension.log and float(value) <= 0 else _place(dimension, value)

@@ -94,7 +94,7 @@ class FunctionSpec(StudySpec):
                 )
         if self.pruning and self.pruning.rule == "overconfidence":
             raise ValueError(
-                "pruning.rule: `overconfidence` is for the built-in loop. Use forecast or pareto."
+                "pruning.rule: `overconfidence` is for the built-in loop. Use gap, forecast or pareto."
             )
         return self
 

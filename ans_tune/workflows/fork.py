@@ -17,6 +17,7 @@ from ans_tune.jobs import EpochResult, Params
 from ans_tune.ledger import writing
 from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_receipts
 from ans_tune.ledger.database import Database
+from ans_tune.ledger.priors import read_prior, store_prior
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, read_study
 from ans_tune.records import Study, Trial
 from ans_tune.search.promotion import Promotion
@@ -63,7 +64,7 @@ def fork_study(
         *(Trial(number, "WAITING", params) for number, params in enumerate(added, len(kept))),
     ]
     budget = max(budget, len(trials))
-    uid = uuid.uuid4().hex
+    uid, prior = uuid.uuid4().hex, read_prior(database, parent)
     receipts = _copy_checkpoints(database, parent, uid, kept)
 
     def store(connection: Connection) -> None:
@@ -76,6 +77,7 @@ def fork_study(
         )
         writing.store_epochs(connection, entry, results)
         store_receipts(connection, entry.id, receipts)
+        store_prior(connection, entry, prior)
 
     database.write(store)
 

@@ -33,6 +33,7 @@ class Options:
     deadline: float | None = None
     course: "Course | None" = None
     """What chooses the trials and their time, in place of the study's own search."""
+    start_from: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         check_counts(self.trials, self.workers)

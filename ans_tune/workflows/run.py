@@ -5,10 +5,13 @@ import shlex
 import warnings
 from dataclasses import replace
 
+from sqlalchemy import Connection
+
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import LeaseLostError, await_silence
+from ans_tune.ledger.priors import store_prior
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, located, read_study
 from ans_tune.ledger.schema import prepare
 from ans_tune.records import Status, Study
@@ -22,6 +25,7 @@ from ans_tune.workflows.memory import ANYWHERE, MOST_BYTES
 from ans_tune.workflows.planning import Inputs, data_changes, make_plan, prepare_inputs
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
+from ans_tune.workflows.warm_start import gather_prior
 
 
 def launch(
@@ -38,16 +42,19 @@ def launch(
         spec = with_defaults_of(entry.spec, spec).for_task(spec.named_task or entry.data.task)
         _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
         spec = _continued(entry.spec, spec)
+    prior = gather_prior(database, spec, entry, options.start_from)
     inputs = inputs or prepare_inputs(spec, entry)
     spec, data = inputs.spec, inputs.data
     if entry:
         _refuse_changed_data(entry, data)
     trials = read_study(database, entry, ()).trials if entry else []
-    study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials)
+    study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials, prior=prior)
     reporter = ProgressReporter(options.on_progress, study)
     changed = inputs.notices_since(entry.data) if entry else []
     for notice in (*make_plan(inputs, options.trials).notices, *changed):
         reporter.tell(notice)
+    for source in prior if spec.search == "forest" else ():
+        reporter.tell(f"The search starts from {len(source.settings):,} trials of '{source.name}'.")
     for notice in [] if options.on_progress else changed:
         warnings.warn(notice, stacklevel=3)
 
@@ -104,8 +111,13 @@ def _drive(
     spec, budget = planned.spec, planned.budget
     Artifacts(place, database, "").check()
     prepare(database)
-    entry = database.write(lambda connection: create_study(connection, spec, planned.data, budget, place))
-    entry = located(entry, database)
+
+    def create(connection: Connection) -> Entry:
+        entry = create_study(connection, spec, planned.data, budget, place)
+        store_prior(connection, entry, planned.prior)
+        return entry
+
+    entry = located(database.write(create), database)
     # Another driver may have made or extended the study since it was looked at.
     _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
     _refuse_changed_data(entry, planned.data)

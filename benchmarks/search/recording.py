@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from tasks import EPOCHS, SPACE, TEST_ROWS, TRAINING_ROWS, VALIDATION_ROWS
 
 from ans_tune.catalog.settings import shape_of
 from ans_tune.jobs import Job, Member
@@ -17,48 +18,23 @@ from ans_tune.spec.reader import read_study
 from ans_tune.training.device import DeviceData, flushing_denormals
 from ans_tune.training.paths import build_learners
 
-EPOCHS, TRAINING_ROWS, VALIDATION_ROWS, TEST_ROWS, STACK = 27, 768, 512, 1536, 30
+STACK = 30
 # Searches are scored at the last epoch. The test rows at every epoch would cost more than the training.
 TESTED_EPOCHS = (3, 9, EPOCHS)
-SPACE = {
-    "method": ["none", "dropout", "ans", "depth"],
-    "lr": [1e-4, 2e-4, 5e-4, 1e-3, 2e-3, 5e-3, 0.01, 0.02, 0.05, 0.1],
-    "weight_decay": [1e-4, 0.1, 1],
-    "width": [32, 64],
-    "layers": 2,
-    "dropout.rate": [0.1, 0.3, 0.5],
-    "ans.alpha": [0.5, 2],
-    "ans.beta": [0.5, 2],
-    "depth.alpha": [1, 4],
-    "depth.truncation": 3,
-    "depth.prediction_draws": 4,
-}
-# By half, each data set's file and task.
-DATA = {
-    "development": {
-        "fashion-mnist": (None, "classification"),
-        "adult": ("tables/adult.csv", "classification"),
-        "abalone": ("tables/abalone.csv", "regression"),
-        "bike_sharing": ("tables/bike_sharing.csv", "regression"),
-    },
-    "held-out": {
-        "letter": ("tables/letter.csv", "classification"),
-        "bank_marketing": ("tables/bank_marketing.csv", "classification"),
-        "california_housing": ("tables/california_housing.csv", "regression"),
-        "power": ("uci/power.csv", "regression"),
-    },
-}
 
 
-def small_dataset(path: Path, task: str) -> Dataset:
-    """Images are averaged down to half their side."""
+def small_dataset(path: Path | None, task: str) -> Dataset:
+    """Without a path, the digits, which have 516 rows left to test. Other images are averaged to half their side."""
     rows = TRAINING_ROWS + VALIDATION_ROWS
-    whole = load_dataset(
-        name=None, path=str(path), task=task, limit=rows, validation=VALIDATION_ROWS / rows, test=0.4
+    source = (
+        {"name": None, "path": str(path), "test": 0.4}
+        if path
+        else {"name": "digits", "path": None, "test": 0.287}
     )
+    whole = load_dataset(**source, task=task, limit=rows, validation=VALIDATION_ROWS / rows)
     test = whole.test.take(np.random.default_rng(0).permutation(whole.test.rows)[:TEST_ROWS])
     splits = {"train": whole.train, "validation": whole.validation, "test": test}
-    if len(whole.shape) == 3:
+    if path and len(whole.shape) == 3:
         for part, (images, labels) in splits.items():
             splits[part] = Split(
                 torch.nn.functional.avg_pool2d(torch.tensor(images).float(), 2).numpy(), labels

@@ -1,12 +1,16 @@
+import math
 import statistics
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rig.stand_ins import made_up_scores
 
 from ans_tune.records import Trial
+from ans_tune.search.rungs import rungs_of
 from ans_tune.search.sampling import Sampler
+from ans_tune.search.standing import standings
 from ans_tune.search.unit_cube import UnitCube
 from ans_tune.spec.reader import read_study
 
@@ -63,3 +67,48 @@ def test_two_objectives_draw_from_both_ends_of_the_front():
     wave = sampled(spec_of(space), outcome, 80)
     rates = [params["dropout.rate"] for params in wave if params["weight_decay"] < 0.3]
     assert min(rates) < 0.2 and max(rates) > 0.7
+
+
+def test_snapping_gives_the_points_of_the_trials_that_they_stand_for():
+    cube, points = UnitCube(SPACE), np.random.default_rng(0).random((200, 6))
+    exact = cube.points([cube.params(point) for point in points])
+    np.testing.assert_allclose(cube.snapped(points), exact, atol=1e-9)
+
+
+def by_rate(trial):
+    trial.metrics = {"accuracy": 0.9 - abs(math.log10(trial.params["lr"]) + 2) / 10, "ece": 0.01}
+    return trial
+
+
+def test_a_method_that_is_far_behind_still_gets_a_third_of_an_equal_share():
+    spec, trials = spec_of(EVERY_KIND), []
+    sampler = Sampler(spec, [])
+    while len(trials) < 90:
+        for params in sampler.wave(10, trials):
+            trials.append(trial := by_rate(Trial(len(trials), "COMPLETE", params, 27)))
+            trial.metrics["accuracy"] -= 0.5 * (params["method"] == "ans")
+    assert 10 <= sum(trial.params["method"] == "ans" for trial in trials) <= 15
+
+
+def test_a_wave_has_fewer_shapes_where_they_can_be_stacked_and_cost_nothing():
+    space = {"lr": {"low": 1e-4, "high": 1, "log": True}, "width": {"low": 16, "high": 256}}
+    space |= {"weight_decay": {"low": 0, "high": 1}}
+
+    def shapes(pack):
+        waves = (sampled(spec_of(space, pack=pack, seed=seed), by_rate) for seed in range(4))
+        return statistics.mean(len({params["width"] for params in wave}) for wave in waves)
+
+    assert shapes("auto") < 0.8 * shapes(1)
+
+
+def test_a_trial_stands_by_its_scores_at_every_rung_and_gains_nothing_by_going_on():
+    spec = spec_of(EVERY_KIND, objectives=["accuracy"], pruning={"rule": "gap"})
+    rungs, trials = rungs_of(spec), []
+    # The last went on only as its method's best. The second overtook the first.
+    for number, curve in enumerate([(0.8, 0.82), (0.7, 0.9), (0.6,), (), (0.1, 0.2, 0.3)]):
+        for rung, accuracy in zip(rungs.values(), curve, strict=False):
+            rung.record(number, made_up_scores({"lr": 0.01, "width": 64}, 3) | {"accuracy": accuracy})
+        state = ["FAIL", "PRUNED", "PRUNED", "COMPLETE"][len(curve)]
+        trials.append(Trial(number, state, {}, metrics={"accuracy": 0.3, "ece": 0.0}))
+    known, scores = standings(spec, trials, rungs)
+    assert [known[index].number for index in np.argsort(-scores[:, 0])] == [1, 0, 2, 4, 3]
