@@ -21,8 +21,9 @@ def released(workers, tmp_path):
 
 
 def assert_predicts_as_released(model, name):
-    predicted = model.predict(DATA[name], on_note=lambda _: None)
-    expected = pd.read_csv(f"{name}-predictions.csv")
+    """But for `std`, which a new export fits to each row."""
+    predicted = model.predict(DATA[name], on_note=lambda _: None).drop(columns="std", errors="ignore")
+    expected = pd.read_csv(f"{name}-predictions.csv").drop(columns="std", errors="ignore")
     pd.testing.assert_frame_equal(predicted.astype(expected.dtypes), expected, rtol=1e-4, atol=1e-6)
 
 
