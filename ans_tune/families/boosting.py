@@ -14,19 +14,17 @@ _ROUNDS_A_LOOK = 5
 # In rounds × learning rate: how long the loss may fail to fall, and about how far a fit has to go.
 _PATIENCE, _USUAL_WAY = 2.0, 25.0
 _HIGHEST_HURRIED_RATE = 0.25
-# Of a trial's time. The rest is for turning the trees into tensors.
-_SHARE_FOR_GROWING = 0.93
 
 
 def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
     """With too little time for its learning rate, it takes a higher one."""
-    spare = (1 - _SHARE_FOR_GROWING) * seconds if math.isfinite(seconds := clock.left()) else 0
     parameters, rate = _parameters(problem, settings), settings["boosting.rate"]
     binned = _binned(problem, parameters)
     boosters = [_booster(problem, fold, binned, parameters) for fold in problem.folds]
     held_out = np.zeros((len(problem.validation.targets), problem.classes or 1))
     best = (math.inf, 0, held_out)
-    rounds, left = 0, clock.left()
+    # `to_store` are the seconds that it takes to turn a round's trees into tensors.
+    rounds, left, to_store = 0, clock.left(), 0.0
     while True:
         steps = min(_ROUNDS_A_LOOK if rounds else 1, settings["boosting.rounds"] - rounds)
         for booster, fold in zip(boosters, problem.folds, strict=True):
@@ -37,8 +35,12 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
         rounds += steps
         if (loss := problem.loss(held_out)) < best[0] or not best[1]:
             best = (loss, rounds, held_out.copy())
-        before, left = left, clock.left()
-        affordable = (left - spare) / max((before - left) / steps, 1e-9) if math.isfinite(left) else math.inf
+        growing = left - (left := clock.left())
+        if rounds == 1 + _ROUNDS_A_LOOK:
+            of_booster(boosters[0])
+            to_store = (left - (left := clock.left())) * len(boosters) / rounds
+        a_round = max(growing / steps + to_store, 1e-9)
+        affordable = (left - to_store * rounds) / a_round if math.isfinite(left) else math.inf
         is_stuck = rounds - best[1] >= max(_PATIENCE / rate, 2 * _ROUNDS_A_LOOK)
         if is_stuck or rounds >= settings["boosting.rounds"] or affordable < _ROUNDS_A_LOOK:
             break

@@ -9,10 +9,10 @@ from ans_tune.jobs import Params
 from ans_tune.models.trees import MOST_NODES_SWEPT
 
 # Microseconds a row on two cores. With start-up and reading, 100,000 rows then take under ten seconds.
-_MOST_MICROSECONDS = 50.0
+_MOST_MICROSECONDS = 55.0
 _MOST_BYTES, _MOST_MEMBERS = 64 * 2**20, 60
 # Microseconds for one row's split that is swept, tree that is swept, tree that is walked, and multiplication.
-_A_SPLIT, _A_SWEPT_TREE, _A_WALKED_TREE, _A_PRODUCT = 2.5e-4, 2e-3, 0.12, 4e-5
+_A_SPLIT, _A_SWEPT_TREE, _A_WALKED_TREE, _A_PRODUCT = 1.7e-4, 3.5e-3, 0.14, 4e-5
 _A_MEMBER = 0.1
 
 

@@ -1,5 +1,6 @@
 """Decision trees as tensors, so that they are stored without pickles and run wherever torch or ONNX does."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,8 @@ TREE_TENSORS = ("roots", "feature", "threshold", "left", "entry", "values", "bas
 MOST_NODES_SWEPT = 255
 # From so many rows, a CPU is quicker with numpy and a tree at a time.
 _MANY_ROWS = 1000
-_LEVELS_A_CHECK = 4
+_LEVELS_A_CHECK, _SPLITS_TO_RANK = 4, 200
+_BYTES = [np.array(byte, np.uint8) for byte in range(256)]
 # Trees × rows in one step of a walk, which then stays in a core's cache.
 _WALKERS = 2**16
 
@@ -104,27 +106,43 @@ class Trees(nn.Module):
 
     def _sweep(self, columns: NDArray[np.float32]) -> NDArray[np.float64]:
         """Asks each split of all rows at once, from the leaves up. For small trees that is many times quicker."""
-        feature, threshold, left, entry = (getattr(self, name).tolist() for name in TREE_TENSORS[1:5])
+        cells, limits = self._ranked(columns)
+        feature, left, entry = (tensor.tolist() for tensor in (self.feature, self.left, self.entry))
         values, outputs = self.values.numpy(), len(self.base)
-        sets = np.unpackbits(self.sets.numpy(), axis=1, bitorder="little") if len(self.sets) > 1 else None
+        outside = 1 - np.unpackbits(self.sets.numpy(), axis=1, bitorder="little")
         sums = np.zeros((outputs // values.shape[1], columns.shape[1], values.shape[1]), np.float32)
-        for tree, (start, stop) in enumerate(zip(self._starts[:-1], self._starts[1:], strict=True)):
-            reached: dict[int, Any] = {}
-            entries = [0] * (stop - start)
+        for tree, (start, stop) in enumerate(itertools.pairwise(self._starts.tolist())):
+            # For each node, the leaf that a row would reach from it. Bytes wrap around, so differences may be negative.
+            reached: list[Any] = _BYTES[: stop - start]
             for node in range(stop - 1, start - 1, -1):
-                if left[node] == node:
-                    reached[node], entries[node - start] = np.uint8(node - start), entry[node]
+                if (child := left[node]) == node:
                     continue
-                if sets is not None and entry[node]:
-                    step = 1 - sets[entry[node]].take(columns[feature[node]].astype(np.intp), mode="clip")
+                if entry[node]:
+                    step = outside[entry[node]].take(cells[feature[node]], mode="clip")
                 else:
-                    step = (columns[feature[node]] > threshold[node]).view(np.uint8)
-                on_left, on_right = reached.pop(left[node]), reached.pop(left[node] + 1)
-                step *= np.subtract(on_right, on_left)
+                    step = (cells[feature[node]] > limits[node]).view(np.uint8)
+                on_left, on_right = reached[child - start], reached[child - start + 1]
+                if on_left.ndim or on_right.ndim:
+                    step *= on_right - on_left
                 step += on_left
-                reached[node] = step
-            sums[tree % len(sums)] += values[entries].take(reached[start], axis=0, mode="clip")
+                reached[node - start], reached[child - start], reached[child - start + 1] = step, None, None
+            own = values.take(self.entry.numpy()[start:stop], axis=0, mode="clip")
+            sums[tree % len(sums)] += own.take(reached[0], axis=0, mode="clip")
         return sums.transpose(1, 0, 2).reshape(-1, outputs).astype(np.float64)
+
+    def _ranked(self, columns: NDArray[np.float32]) -> tuple[list[NDArray[Any]], list[Any]]:
+        """The columns and the thresholds. Those that are asked often become ranks, as bytes compare sooner."""
+        feature, limits = self.feature.numpy(), self.threshold.numpy().astype(object)
+        is_split, cells = self.left.numpy() != np.arange(len(feature)), list(columns)
+        for index in np.unique(feature[is_split & (self.entry.numpy() > 0)]):
+            cells[index] = columns[index].astype(np.intp)
+        is_split &= self.entry.numpy() == 0
+        for index in np.flatnonzero(np.bincount(feature[is_split], minlength=1) >= _SPLITS_TO_RANK):
+            own = is_split & (feature == index)
+            cuts, ranks = np.unique(self.threshold.numpy()[own], return_inverse=True)
+            if len(cuts) < len(_BYTES):
+                cells[index], limits[own] = cuts.searchsorted(columns[index]).astype(np.uint8), ranks.tolist()
+        return cells, limits.tolist()
 
 
 def _depth(roots: NDArray[Any], left: NDArray[Any]) -> int:

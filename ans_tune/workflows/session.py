@@ -130,7 +130,11 @@ class Session:
             self._coordinator.finish_leaders_first()
         if self._ticked >= self._wind_down_at:
             self._coordinator.wind_down()
-        if self._ticked >= self._deadline and not self.done:
+        if (
+            self._ticked >= self._deadline
+            and not self.done
+            and not self._coordinator.table.counts["COMPLETE"]
+        ):
             self._reporter.tell(
                 "The time is up, but no trial is complete. The leading ones are being finished."
             )

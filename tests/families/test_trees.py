@@ -21,7 +21,8 @@ def rows(count, seed=0, codes=90):
     [{"objective": "multiclass", "num_class": 3}, {"objective": "l2"}, {"min_gain_to_split": 1e9}],
     ids=["classes", "regression", "no split"],
 )
-def test_boosted_trees_give_lightgbms_own_scores(settings, count):
+def test_boosted_trees_give_lightgbms_own_scores(settings, count, monkeypatch):
+    monkeypatch.setattr("ans_tune.models.trees._SPLITS_TO_RANK", 20)
     data = lightgbm.Dataset(*rows(2000), categorical_feature=[3])
     booster = lightgbm.train(settings | {"verbose": -1, "num_threads": 1, "min_data_per_group": 5}, data, 8)
     inputs, _ = rows(count, seed=1, codes=300)
