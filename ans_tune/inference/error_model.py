@@ -19,14 +19,17 @@ PREFIX = "errors."
 class ErrorModel(nn.Module):
     """The last step of a model. It is built from `tensors` alone, and these are what is saved.
 
-    They are the fields of a `Calibration` and, for regression, `trees.*`, which give the logarithm of a row's variance
-    from the inputs numbered in `features` and the prediction, less `centre`. `own_spread` is the power, 0 or 1, of the
-    mixture's own standard deviation by which the result is multiplied. No prediction lies below `floor`.
+    They are the fields of a `Calibration` and, for regression, those behind the standard deviation. That is the product
+    of the mixture's own, if `own_spread` is 1; of (prediction + `shift`) ** `power`; and of the root of what `trees.*`
+    give the logarithm of, from the inputs numbered in `features` and the prediction less `centre`. No prediction lies
+    below `floor`.
     """
 
     features: Tensor
     centre: Tensor
     own_spread: Tensor
+    shift: Tensor
+    power: Tensor
     floor: Tensor
 
     def __init__(self, tensors: Mapping[str, Tensor | NDArray[Any]]) -> None:
@@ -35,7 +38,7 @@ class ErrorModel(nn.Module):
         self.calibration = Calibration(*(self.tensors[one.name].numpy() for one in fields(Calibration)))
         trees = {name[6:]: tensor for name, tensor in self.tensors.items() if name.startswith("trees.")}
         self.trees = Trees(trees) if trees else None
-        for name in ("features", "centre", "own_spread", "floor") if trees else ():
+        for name in ("features", "centre", "own_spread", "shift", "power", "floor") if trees else ():
             self.register_buffer(name, self.tensors[name])
         self.least = float(self.floor) if trees else -math.inf
 
@@ -47,4 +50,5 @@ class ErrorModel(nn.Module):
         seen = (mean - self.centre).float()
         if len(self.features):
             seen = torch.cat([inputs.index_select(1, self.features).float(), seen], 1)
-        return torch.cat([mean, (self.trees(seen) / 2 + self.own_spread * outputs[:, 1:].log()).exp()], 1)
+        logarithm = self.own_spread * outputs[:, 1:].log() + self.power * (mean.abs() + self.shift).log()
+        return torch.cat([mean, (logarithm + self.trees(seen) / 2).exp()], 1)

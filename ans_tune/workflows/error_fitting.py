@@ -52,6 +52,8 @@ def fit_spread(
     """
     mean = np.maximum(outputs[:, 0], floor)
     offset = outputs[:, 1] if own_spread else np.ones(len(mean))
+    shift, power = _growth(mean, (rows.labels - mean) / offset) if floor == 0 else (1.0, 0.0)
+    offset = offset * (np.abs(mean) + shift) ** power
     squares = ((rows.labels - mean) / offset) ** 2
     # A model that is exact on every row is still given a width, at the limit of its precision.
     unit = max(squares.mean(), np.mean((1e-7 * (np.abs(mean).max() or 1) / offset) ** 2))
@@ -63,9 +65,19 @@ def fit_spread(
     unit *= np.mean(squares / variances)
     tensors = {f"trees.{name}": array for name, array in booster.items()}
     tensors["trees.base"] = tensors["trees.base"] + math.log(unit)
-    numbers = {"centre": centre, "own_spread": own_spread, "floor": floor}
+    numbers = {"centre": centre, "own_spread": own_spread, "floor": floor, "shift": shift, "power": power}
     tensors |= {"features": features} | {name: np.array([one], np.float64) for name, one in numbers.items()}
     return Spread(tensors, np.column_stack([mean, offset * np.sqrt(unit * variances)]))
+
+
+def _growth(mean: Floats, errors: Floats) -> tuple[float, float]:
+    """The likeliest power of the shifted prediction by which errors grow: about a half for counts, and 1 for prices.
+
+    Unlike trees, it goes on growing beyond the largest prediction so far.
+    """
+    shift = float(mean.mean()) / 10 or 1.0
+    sizes = (mean + shift) / np.exp(np.log(mean + shift).mean())
+    return shift, min((0.0, 0.25, 0.5, 0.75, 1.0), key=lambda power: np.mean((errors / sizes**power) ** 2))
 
 
 def _cross_fitted(seen: NDArray[np.float32], squares: Floats, parts: NDArray[Any]) -> tuple[Tensors, Floats]:
