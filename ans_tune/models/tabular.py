@@ -15,12 +15,24 @@ _CLIP = 3.0
 _SCALE_PACE = 6.0
 
 
+def _initial_weight(inputs: int, width: int, fan_in: int) -> nn.Parameter:
+    """He's. Under torch's own the signal fades by layer, which a short training does not make up for."""
+    return nn.Parameter(torch.empty(width, inputs).uniform_(-1, 1) * math.sqrt(6 / fan_in))
+
+
+def _dense(width: int) -> nn.Linear:
+    layer = nn.Linear(width, width)
+    layer.weight = _initial_weight(width, width, width)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
 class _ScaledLinear(nn.Module):
     """A linear map with a learned scale on each input, by which it can soon drop a useless one."""
 
     def __init__(self, inputs: int, width: int, fan_in: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.empty(width, inputs).uniform_(-1, 1) / math.sqrt(fan_in))
+        self.weight = _initial_weight(inputs, width, fan_in)
         self.scale = nn.Parameter(torch.zeros(inputs))
 
     def forward(self, features: Tensor) -> Tensor:
@@ -110,9 +122,5 @@ class TableLayer(nn.Module):
 
 
 def tabular_stages(layout: TableLayout, settings: Mapping[str, Any], layers: int) -> list[nn.Module]:
-    width = settings["width"]
-    first = TableLayer(layout, settings)
-    return [
-        nn.Sequential(one, nn.SiLU())
-        for one in (first, *(nn.Linear(width, width) for _ in range(layers - 1)))
-    ]
+    linear = [TableLayer(layout, settings), *(_dense(settings["width"]) for _ in range(layers - 1))]
+    return [nn.Sequential(layer, nn.SiLU()) for layer in linear]

@@ -7,23 +7,48 @@ import math
 from typing import Any, NamedTuple
 
 from ans_tune.catalog.methods import METHODS
+from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Params
 from ans_tune.models.table_layout import MOST_EMBEDDED, PERIODIC_SIZE
 
-_LOOKS, _FEWEST_EPOCHS = 20, 4
-_MOST_PASSES, _MOST_STEPS = 200, 12_000
-_SHARE_OF_THE_FIRST = 0.4
-_LAYERS, _PERIODS, _TRUNCATION = 3, 8, 3
-_SECONDS_A_STEP, _SECONDS_A_UNIT, _MULTIPLICATIONS_A_SECOND = 3e-4, 6e-9, 8e9
-_COST_OF_A_METHOD = {"none": 1.0, "dropout": 1.2, "ans": 2.0, "depth": 3.0}
-_SECONDS_TO_START = 0.3
+# An epoch ends in a look at the held-out loss, and the best look is kept.
+_MOST_EPOCHS, _FEWEST_EPOCHS = 20, 3
+# A long trial takes this share of the seconds, unless more passes would gain nothing.
+_SHARE_OF_A_LONG_TRIAL, _MOST_PASSES, _MOST_LATER_PASSES = 0.4, 200, 80
+# One that cannot afford this much of a pass in each epoch gets the least width.
+_LEAST_OF_A_PASS = 0.75
+# Short trials make one pass an epoch. They go first if one takes at most this share.
+_SHARE_OF_A_SHORT_TRIAL = 0.06
+_WIDTHS = (64, 128, 256)
+# The passes that a long trial must afford at each width but the least.
+_PASSES_FOR_A_WIDTH = {128: 8, 256: 80}
+_ROWS_A_UNIT = 30
+_STEPS_A_PASS, _BATCH_SIZES = 12, (32, 64, 128, 256)
+_DEPTH: Params = {"depth.truncation": 3, "depth.prediction_draws": 4}
 
-_SETTINGS: list[Params] = [
-    {"method": "dropout", "dropout.rate": 0.05, "sigma": 1.0, "lr": 0.005},
-    {"method": "dropout", "dropout.rate": 0.15, "sigma": 0.1, "lr": 0.003},
-    {"method": "ans", "ans.alpha": 0.05, "sigma": 0.3, "lr": 0.005},
-    {"method": "depth", "depth.alpha": 10.0, "sigma": 0.3, "lr": 0.005},
+# Fitted to the steps of five stacked folds on one core of an AMD EPYC.
+_SECONDS_TO_START, _SECONDS_A_STEP, _SECONDS_A_UNIT = 0.3, 3.5e-4, 6e-9
+_MULTIPLICATIONS_A_SECOND = 1.15e10
+_COST_OF_A_METHOD = {"none": 1.0, "dropout": 1.1, "ans": 1.9, "depth": 3.6}
+_COST_OF_PREDICTING = 0.7
+
+
+def _dropout(rate: float, sigma: float, lr: float, **more: Any) -> Params:
+    return {"method": "dropout", "dropout.rate": rate, "sigma": sigma, "lr": lr} | more
+
+
+_LONG_FOR_CLASSES = [_dropout(0.15, 0.05, 0.01), _dropout(0.1, 3.0, 0.01), _dropout(0.25, 0.3, 0.01)]
+_LONG_FOR_REGRESSION: list[Params] = [
+    {"method": "none", "sigma": 1.5, "lr": 0.015},
+    _dropout(0.05, 0.1, 0.01),
+    _dropout(0.05, 4.0, 0.01),
 ]
+_LONG_FOR_BOTH: list[Params] = [
+    {"method": "ans", "ans.alpha": 0.05, "sigma": 0.5, "lr": 0.01},
+    {"method": "depth", "depth.alpha": 10.0, "sigma": 0.5, "lr": 0.01} | _DEPTH,
+]
+# Few and noisy rows are overfitted within a long trial's first epoch.
+_SHORT = [_dropout(0.3, 0.05, 0.002), _dropout(0.3, 0.1, 0.004, layers=1, weight_decay=1.0)]
 
 
 class TableSize(NamedTuple):
@@ -43,48 +68,70 @@ class TableSize(NamedTuple):
 def trial_seconds(size: TableSize, settings: Params, epochs: int) -> float:
     """Of all its folds, on one core."""
     width, batch = int(settings["width"]), min(int(settings["batch_size"]), size.training_rows)
-    layers = int(settings.get("layers", _LAYERS))
-    embedded = size.numbers if size.numbers <= MOST_EMBEDDED else 0
-    inputs = size.features + PERIODIC_SIZE * embedded
-    products = width * (inputs + (layers - 1) * width + max(size.classes, 1))
-    a_row = products / _MULTIPLICATIONS_A_SECOND + (layers * width + _PERIODS * embedded) * _SECONDS_A_UNIT
-    steps = int(settings["passes"]) * (size.training_rows // batch)
-    an_epoch = size.folds * steps * (_SECONDS_A_STEP + batch * a_row) + size.rows * a_row / 2
+    layers, periods = (int(settings.get(name, SETTINGS[name].default)) for name in ("layers", "periods"))
+    embedded = size.numbers if periods and size.numbers <= MOST_EMBEDDED else 0
+    products = width * (size.features + PERIODIC_SIZE * embedded + (layers - 1) * width + size.classes)
+    units = layers * width + periods * embedded + size.features
+    a_row = products / _MULTIPLICATIONS_A_SECOND + units * _SECONDS_A_UNIT
+    steps = size.folds * int(settings["passes"]) * (size.training_rows // batch)
+    an_epoch = steps * (_SECONDS_A_STEP + batch * a_row) + size.rows * a_row * _COST_OF_PREDICTING
     return _SECONDS_TO_START + epochs * an_epoch * _COST_OF_A_METHOD[str(settings["method"])]
 
 
 def network_epochs(size: TableSize, seconds: float) -> int:
-    return min(max(round(_passes(size, seconds)), _FEWEST_EPOCHS), _LOOKS)
+    """As many as there may be, and so that a long trial's passes divide among them."""
+    passes = _affordable_passes(size, seconds, _shape(size, seconds))
+    return max(round(passes / math.ceil(passes / _MOST_EPOCHS)), _FEWEST_EPOCHS)
 
 
 def portfolio(size: TableSize, seconds: float, epochs: int) -> list[Params]:
-    """The best first."""
-    shared = _shape(size) | {"passes": max(1, round(_passes(size, seconds) / epochs))}
-    return [shared | own for own in _SETTINGS]
+    """In the order in which to try them."""
+    shape = _shape(size, seconds)
+
+    def long(own: Params, most_passes: int) -> Params:
+        is_dear = _affordable_passes(size, seconds, shape | own) < _LEAST_OF_A_PASS * epochs
+        settings = shape | own | ({"width": _WIDTHS[0]} if is_dear else {})
+        passes = min(_affordable_passes(size, seconds, settings), most_passes)
+        return settings | {"passes": max(1, round(passes / epochs))}
+
+    first, *later = [*(_LONG_FOR_CLASSES if size.classes else _LONG_FOR_REGRESSION), *_LONG_FOR_BOTH]
+    longs = [long(first, _MOST_PASSES), *(long(own, _MOST_LATER_PASSES) for own in later)]
+    shorts = [shape | own | {"passes": 1} for own in _SHORT]
+    are_cheap = trial_seconds(size, shorts[0], epochs) <= _SHARE_OF_A_SHORT_TRIAL * seconds
+    return [*shorts, *longs] if are_cheap else [*longs, *shorts]
 
 
 def network_space(size: TableSize, seconds: float, epochs: int) -> dict[str, Any]:
-    first = portfolio(size, seconds, epochs)[0]
-    return {name: first[name] for name in ("width", "batch_size", "passes")} | {
+    """It holds the whole portfolio."""
+    shape, most = _shape(size, seconds), max(int(one["passes"]) for one in portfolio(size, seconds, epochs))
+    return {
         "method": list(METHODS),
-        "lr": _log_range(1e-3, 2e-2),
-        "sigma": _log_range(0.02, 5),
+        "batch_size": shape["batch_size"],
+        "width": [width for width in _WIDTHS if width <= int(shape["width"])],
+        "layers": {"low": 1, "high": 4},
+        "passes": _log_range(1, most) if most > 1 else 1,
+        "lr": _log_range(1e-3, 3e-2),
+        "weight_decay": _log_range(5e-3, 3),
+        "sigma": _log_range(0.02, 10),
         "dropout.rate": _log_range(0.02, 0.5),
         "ans.alpha": _log_range(0.01, 1),
         "depth.alpha": _log_range(4, 40),
-        "depth.truncation": _TRUNCATION,
-    }
+    } | _DEPTH
 
 
-def _shape(size: TableSize) -> Params:
-    return {"width": 128, "batch_size": 2 ** min(max(round(math.log2(size.training_rows / 12)), 5), 8)}
+def _shape(size: TableSize, seconds: float) -> Params:
+    batch = min(_BATCH_SIZES, key=lambda rows: abs(math.log(rows * _STEPS_A_PASS / size.training_rows)))
+    shape: Params = {"width": _WIDTHS[0], "batch_size": batch}
+    for width, passes in _PASSES_FOR_A_WIDTH.items():
+        has_rows = width == _WIDTHS[1] or size.rows >= _ROWS_A_UNIT * width
+        if has_rows and _affordable_passes(size, seconds, shape | {"width": width}) >= passes:
+            shape["width"] = width
+    return shape
 
 
-def _passes(size: TableSize, seconds: float) -> float:
-    shape = _shape(size)
-    one = trial_seconds(size, shape | _SETTINGS[0] | {"passes": 1}, 1) - _SECONDS_TO_START
-    most = min(_MOST_PASSES, _MOST_STEPS * int(shape["batch_size"]) / size.training_rows)
-    return min(most, _SHARE_OF_THE_FIRST * seconds / one)
+def _affordable_passes(size: TableSize, seconds: float, settings: Params) -> float:
+    one = trial_seconds(size, {"method": "dropout"} | settings | {"passes": 1}, 1) - _SECONDS_TO_START
+    return min(_MOST_PASSES, max(1, _SHARE_OF_A_LONG_TRIAL * seconds / one))
 
 
 def _log_range(low: float, high: float) -> dict[str, Any]:
