@@ -21,6 +21,7 @@ def confirm(
     *,
     top: int = 3,
     seeds: int = 5,
+    per_method: bool = False,
     workers: int | None = None,
     address: str | None = None,
     storage: str | None = None,
@@ -28,7 +29,8 @@ def confirm(
 ) -> Confirmation:
     """Retrain the `top` settings and the best unregularised one on fresh seeds, and compare them on the test rows.
 
-    Each run is stored as it ends, and a later call does not repeat it.
+    `per_method` takes the best setting of each method in place of the `top`. Each run is stored as it ends, and
+    a later call does not repeat it.
     """
     from ans_tune.workflows.confirm import confirm_study
     from ans_tune.workflows.hosting import Options
@@ -36,7 +38,7 @@ def confirm(
 
     options = Options(None, workers, address, None, on_progress)
     with Signals() as signals, Database(storage) as database:
-        return confirm_study(database, name, top, seeds, options, signals)
+        return confirm_study(database, name, top, seeds, options, signals, per_method=per_method)
 
 
 def export(

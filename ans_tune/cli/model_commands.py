@@ -32,6 +32,9 @@ def confirm(
     name: Name,
     top: Annotated[int, typer.Option(metavar="N", help="How many of the best settings.")] = 3,
     seeds: Annotated[int, typer.Option(metavar="N", help="Fresh seeds for each.")] = 5,
+    per_method: Annotated[
+        bool, typer.Option("--per-method", help="The best of each method, in place of --top.")
+    ] = False,
     as_json: AsJson = False,
     workers: Workers = None,
     address: Address = None,
@@ -46,6 +49,7 @@ def confirm(
             name,
             top=top,
             seeds=seeds,
+            per_method=per_method,
             workers=workers,
             address=address,
             storage=storage,

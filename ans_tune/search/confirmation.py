@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ans_tune.catalog.families import is_network
-from ans_tune.catalog.metrics import MAXIMISED, METRICS
 from ans_tune.catalog.settings import SETTINGS, applies, is_unregularised, unregularised
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.search.pruning import forecast
 from ans_tune.search.ranking import contenders, ranked, require_best
+from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.space import Space
 
 _SEED_STREAM = 0xC0F
@@ -46,17 +46,20 @@ def fresh_seeds(study: Study, count: int) -> list[int]:
     return list(itertools.islice((seed for (state,) in drawn if (seed := int(state)) not in used), count))
 
 
-def choose_entrants(study: Study, top: int) -> tuple[list[Entrant], Entrant]:
+def choose_entrants(study: Study, top: int, *, per_method: bool = False) -> tuple[list[Entrant], Entrant]:
     """The best settings, each once however many seeds it had, and the baseline.
 
-    A study that gave each method an equal budget enters the best of each.
+    `per_method` enters the best of each method, as a study that gave each an equal budget always does.
     """
     require_best(study)
     finalists: dict[str, Entrant] = {}
-    each_method = study.spec.equal_budget
-    for one in (entrant_of(study, trial) for trial in contenders(study)):
-        finalists.setdefault(str(one.settings["method"]) if each_method else key_of(one.settings), one)
-    chosen = list(finalists.values())[: None if each_method else top]
+    # Asked for each method, even one whose trials all miss the caps is heard.
+    trials = ranked(study.trials, study.spec.selection) if per_method else contenders(study)
+    per_method = per_method or study.spec.equal_budget
+    for trial in trials:
+        one = entrant_of(study, trial)
+        finalists.setdefault(study.spec.method_of(trial.params) if per_method else key_of(one.settings), one)
+    chosen = list(finalists.values())[: None if per_method else top]
     return chosen, _baselines(study, chosen[0])[0]
 
 
@@ -76,15 +79,14 @@ def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation |
             by_key.setdefault(key, one)
     if not (finalists := list(by_key.values())):
         return None
-    earlier = [Entrant(None, settings) for settings in retrained.values() if is_unregularised(settings)]
-    baselines = (
-        one for one in _baselines(study, finalists[0]) + earlier if key_of(one.settings) in retrained
-    )
+    earlier = (Entrant(None, settings) for settings in retrained.values() if is_unregularised(settings))
+    candidates = itertools.chain(_baselines(study, finalists[0]), earlier)
+    baselines = (one for one in candidates if key_of(one.settings) in retrained)
     baseline = next(baselines, None)
     return baseline and conclude(study, finalists, baseline, seeds, stored)
 
 
-def scores_by_seed(
+def _scores_by_seed(
     seeds: list[int], stored: list[tuple[Params, Metrics]]
 ) -> Callable[[Entrant], dict[int, Metrics]]:
     runs = {key_of(settings): scores for settings, scores in stored}
@@ -99,7 +101,7 @@ def conclude(
     stored: list[tuple[Params, Metrics]],
 ) -> Confirmation:
     """`stored` are the settings and test scores of the runs. One that is missing has failed."""
-    scores_of = scores_by_seed(seeds, stored)
+    scores_of = _scores_by_seed(seeds, stored)
 
     def contender(entrant: Entrant) -> Contender:
         own, base, is_baseline = (
@@ -108,25 +110,48 @@ def conclude(
             entrant.settings == baseline.settings,
         )
         paired = [
-            {name: own[seed][name] - base[seed][name] for name in own[seed]} for seed in own if seed in base
+            {name: score - base[seed][name] for name, score in own[seed].items() if name in base[seed]}
+            for seed in own
+            if seed in base
         ]
-        difference = {} if is_baseline else _intervals(paired)
-        verdict = "the baseline" if is_baseline else _verdict(study, difference)
-        return Contender(
-            entrant.trial, entrant.settings, len(own), _intervals(list(own.values())), difference, verdict
+        difference = {} if is_baseline else _intervals(study, paired)
+        role = "the study's best" if _is_function(study) else "the baseline"
+        scores, verdict = (
+            _intervals(study, list(own.values())),
+            role if is_baseline else _verdict(study, difference),
         )
+        return Contender(entrant.trial, entrant.settings, len(own), scores, difference, verdict)
 
     results, reference = list(map(contender, finalists)), contender(baseline)
-    best, against = results[0], "the unregularised baseline"
-    verdict = f"Trial {best.trial} ({best.settings['method']}) against {against}: {best.verdict}."
-    if best.settings == baseline.settings:
-        rivals = "".join(
-            f" Trial {one.trial} ({one.settings['method']}): {one.verdict}." for one in results[1:]
-        )
-        verdict = f"The study's best, trial {best.trial}, is itself {against}.{rivals}"
+    verdict = (
+        _against_the_best(study, results) if _is_function(study) else _against_baseline(results, baseline)
+    )
     return Confirmation(
         study.spec.name, study.data.task, seeds, study.data.test_rows, results, reference, verdict
     )
+
+
+def _against_baseline(results: list[Contender], baseline: Entrant) -> str:
+    best, against = results[0], "the unregularised baseline"
+    if best.settings != baseline.settings:
+        return f"Trial {best.trial} ({best.settings['method']}) against {against}: {best.verdict}."
+    rivals = "".join(f" Trial {one.trial} ({one.settings['method']}): {one.verdict}." for one in results[1:])
+    return f"The study's best, trial {best.trial}, is itself {against}.{rivals}"
+
+
+def _against_the_best(study: Study, results: list[Contender]) -> str:
+    best, *rivals = results
+    verdict = "".join(f" Trial {one.trial} against it: {one.verdict}." for one in rivals)
+    if not best.scores:
+        verdict = " Too few of its runs finished to tell more."
+    elif all(best.scores[name].low == best.scores[name].high for name in study.spec.objectives):
+        verdict += " Its scores were the same on every seed: does the function use trial.seed?"
+    return f"The study's best is trial {best.trial}.{verdict}"
+
+
+def _is_function(study: Study) -> bool:
+    """A user's function has no unregularised baseline, so the others are set against its best trial."""
+    return isinstance(study.spec, FunctionSpec)
 
 
 def interval(values: Sequence[float]) -> Interval:
@@ -140,6 +165,8 @@ def interval(values: Sequence[float]) -> Interval:
 
 def _baselines(study: Study, winner: Entrant) -> list[Entrant]:
     """In order of preference: the study's unregularised trials, and then the winner without its regulariser."""
+    if _is_function(study):
+        return [winner]
     space = study.spec.search_space
     plain = [t for t in study.trials if t.metrics and is_unregularised(space.settings(t.params))]
     pruned = sorted((t for t in plain if t.state == "PRUNED"), key=lambda t: (-t.epochs, forecast(t.metrics)))
@@ -172,24 +199,39 @@ def unseeded(settings: Params) -> Params:
     return {name: value for name, value in settings.items() if name != "seed"}
 
 
-def _intervals(runs: list[Metrics]) -> dict[str, Interval]:
-    return {name: interval([run[name] for run in runs]) for name in runs[0]} if len(runs) > 1 else {}
+def _intervals(study: Study, runs: list[Metrics]) -> dict[str, Interval]:
+    """Of the scores that every run has. A function's objectives come first."""
+    if len(runs) < 2:
+        return {}
+    names = dict.fromkeys([*(study.spec.scores if _is_function(study) else ()), *runs[0]])
+    shared = (name for name in names if all(name in run for run in runs))
+    timed = "seconds" in study.spec.scores
+    return {name: interval([run[name] for run in runs]) for name in shared if timed or name != "seconds"}
+
+
+def _judged_scores(study: Study) -> list[tuple[str, str, int]]:
+    """Each score that a verdict speaks of: its name, its words, and the sign that makes less better."""
+    spec = study.spec
+    judged = [(name, spec.metric(name).words, sign) for name, sign in spec.signs_of(spec.headline).items()]
+    if not _is_function(study):
+        name, words, sign = judged[1]
+        judged.append((f"{name}_scaled", f"{words} after scaling", sign))
+    return judged
 
 
 def _verdict(study: Study, difference: dict[str, Interval]) -> str:
     if not difference:
         return "too few of the runs finished to tell"
-    fit, calibration = study.spec.scores[:2]
-    words = {fit: METRICS[fit].words, calibration: METRICS[calibration].words}
-    words[f"{calibration}_scaled"] = f"{METRICS[calibration].words} after scaling"
     sides: dict[str, list[str]] = {"better": [], "worse": [], "no measurable difference": []}
-    for name, spelled in words.items():
+    for name, spelled, sign in _judged_scores(study):
         mean, low, high = difference[name].mean, difference[name].low, difference[name].high
         # Seeds that all differ by the same single row have no spread, and still prove nothing.
         one_row = (
-            name == "accuracy" and abs(mean) * (study.data.test_rows or study.data.validation_rows) < 1.001
+            name == "accuracy"
+            and not _is_function(study)
+            and abs(mean) * (study.data.test_rows or study.data.validation_rows) < 1.001
         )
-        better = (mean > 0) == (name in MAXIMISED)
+        better = sign * mean < 0
         sides[
             "no measurable difference" if low <= 0 <= high or one_row else "better" if better else "worse"
         ].append(spelled)

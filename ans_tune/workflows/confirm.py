@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from ans_tune.errors import InputError
+from ans_tune.errors import InputError, named
 from ans_tune.jobs import Checkpoint, Metrics
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_study
 from ans_tune.records import Confirmation, Trial
-from ans_tune.search import confirmation, function_confirmation
+from ans_tune.search import confirmation
 from ans_tune.search.confirmation import fresh_seeds, key_of
 from ans_tune.search.ranking import mixes_by_weight
 from ans_tune.spec.function_study import FunctionSpec
@@ -21,23 +21,38 @@ _MOST = 100
 
 
 def confirm_study(
-    database: Database, name: str, top: int, seed_count: int, options: Options, signals: Signals
+    database: Database,
+    name: str,
+    top: int,
+    seed_count: int,
+    options: Options,
+    signals: Signals,
+    *,
+    per_method: bool = False,
 ) -> Confirmation:
     """Runs that an earlier call has stored are not repeated."""
     if not 1 <= top <= _MOST or not 2 <= seed_count <= _MOST:
         raise InputError(f"--top must be from 1 to {_MOST}, and --seeds from 2 to {_MOST}.")
     entry = get_entry(database, name)
     is_function = isinstance(entry.spec, FunctionSpec)
-    rules = function_confirmation if is_function else confirmation
+    if is_function and per_method:
+        raise InputError(f"--per-method is for the built-in loop, and '{name}' tunes a function. Use --top.")
     if not is_function and not entry.data.test_rows and not mixes_by_weight(entry.spec):
         raise InputError(f"The study '{name}' kept no test rows. Fork it with --set data.test=0.2.")
     study = read_study(database, entry, ())
-    (finalists, baseline), seeds = rules.choose_entrants(study, top), fresh_seeds(study, seed_count)
+    finalists, baseline = confirmation.choose_entrants(study, top, per_method=per_method)
+    seeds = fresh_seeds(study, seed_count)
+    tried = {study.spec.method_of(trial.params) for trial in study.trials if trial.params}
+    if per_method and (unheard := tried - {one.settings["method"] for one in finalists}):
+        remark = (
+            f"No trial of {named(sorted(unheard))} is complete. `ans-tune enqueue` trains one to its end."
+        )
+        ProgressReporter(options.on_progress, study).tell(remark)
     wanted = {key_of(one.seeded(seed)): one.seeded(seed) for one in (*finalists, baseline) for seed in seeds}
     done = {key_of(settings) for settings, _ in read_confirmations(database, entry)}
     if missing := [settings for key, settings in wanted.items() if key not in done]:
         retrain(entry, missing, lambda inputs: _keeper(database, entry, inputs), options, signals)
-    result = rules.conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
+    result = confirmation.conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
     if is_function and (reused := len(wanted) - len(missing)):
         remark = f"Of the runs, {reused} are from an earlier confirm, of the function as it was then."
         ProgressReporter(options.on_progress, study).tell(remark)

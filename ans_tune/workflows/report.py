@@ -9,7 +9,6 @@ from ans_tune.ledger.fills import read_with_fills
 from ans_tune.ledger.models import read_model
 from ans_tune.ledger.reading import Entry, get_entry, read_confirmations
 from ans_tune.reports.figures.study import StudyFigures
-from ans_tune.search import function_confirmation
 from ans_tune.search.confirmation import recall
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.workflows.plugins import code_of
@@ -21,9 +20,9 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
     if model is not None:
         entry = _with_callers_model(entry, model)
     study = read_with_fills(database, entry)
-    if isinstance(entry.spec, FunctionSpec):
-        return StudyFigures(study, function_confirmation.recall(study, read_confirmations(database, entry)))
     figures = StudyFigures(study, recall(study, read_confirmations(database, entry)))
+    if isinstance(entry.spec, FunctionSpec):
+        return figures
     if stored := read_model(database, entry):
         return replace(figures, model=stored)
     if not (best := figures.findings.best):

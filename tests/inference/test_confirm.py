@@ -66,6 +66,13 @@ def test_finalists_and_the_baseline_train_once_on_each_fresh_seed(engine, store)
     assert ans_tune.trials("s") == before
 
 
+def test_per_method_enters_the_best_trial_of_each_method(engine, command):
+    run({"method": ["none", "dropout", "ans"], "lr": [1e-5, 0.03]}, epochs=2)
+    printed = json.loads(command("confirm", "s", "--per-method", "--top", 1, "--seeds", 2, "--json").out)
+    entered = [(one["settings"]["method"], one["settings"]["lr"]) for one in printed["finalists"]]
+    assert sorted(entered) == [("ans", 0.03), ("dropout", 0.03), ("none", 0.03)]
+
+
 def test_a_regression_study_with_no_plain_trial_gets_a_baseline(engine, command):
     run({"ans.alpha": [0.1, 1], "lr": 0.03}, data={"path": "t.csv", "target": "income"})
     result = ans_tune.confirm("s", top=1, seeds=2)
