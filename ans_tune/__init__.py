@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         confirm,
         dashboard,
         doctor,
+        enqueue,
         export,
         figures,
         fork,
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
     from ans_tune.inference.model import Model, evaluate, load, predict
     from ans_tune.methods.base import Method
     from ans_tune.methods.layers import AnsGate, DepthProcess
-    from ans_tune.records import Confirmation, Plan, Progress, Status, Trial
+    from ans_tune.records import Confirmation, Enqueued, Plan, Progress, Status, Trial
     from ans_tune.reports.pages.comparison import Comparison
     from ans_tune.reports.pages.heatmap import Heatmap
     from ans_tune.scoring.own_scores import scores
@@ -53,6 +54,7 @@ __all__ = [
     "Comparison",
     "Confirmation",
     "DepthProcess",
+    "Enqueued",
     "Evaluation",
     "Heatmap",
     "InputError",
@@ -71,6 +73,7 @@ __all__ = [
     "confirm",
     "dashboard",
     "doctor",
+    "enqueue",
     "evaluate",
     "export",
     "figures",
@@ -104,7 +107,7 @@ _HOMES = {
     **dict.fromkeys(("AutoClassifier", "AutoRegressor"), "api.estimators"),
     **dict.fromkeys(("AnsGate", "DepthProcess"), "methods.layers"),
     **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),
-    **dict.fromkeys(("Confirmation", "Plan", "Progress", "Status", "Trial"), "records"),
+    **dict.fromkeys(("Confirmation", "Enqueued", "Plan", "Progress", "Status", "Trial"), "records"),
     **dict.fromkeys(("Model", "evaluate", "load", "predict"), "inference.model"),
 }
 

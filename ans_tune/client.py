@@ -22,7 +22,7 @@ from socksio import SOCKSError
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, TRIAL_FILE, replacing
-from ans_tune.records import Acceptance, Progress, Status, Trial
+from ans_tune.records import Acceptance, Enqueued, Progress, Status, Trial
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.spec.auto_request import wishes_of
 from ans_tune.spec.earlier_defaults import as_stated
@@ -90,6 +90,10 @@ class Client:
     def compare(self, names: Sequence[str]) -> Comparison:
         asked = [name.encode(errors="replace").decode() for name in names]
         return self._parse(Comparison, self._ask("GET", "/compare", params={"name": asked}))
+
+    def enqueue(self, name: str, settings: Mapping[str, Any]) -> Enqueued:
+        wishes = to_json({"settings": dict(settings)}, inf_nan_mode="strings")
+        return self._parse(Enqueued, self._ask("POST", _path(name, "enqueue"), json=json.loads(wishes)))
 
     def report(self, name: str) -> str:
         return self._ask("GET", _path(name, "report")).text

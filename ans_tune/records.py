@@ -173,6 +173,24 @@ class Acceptance:
 
 
 @dataclass(frozen=True)
+class Enqueued:
+    """The `params` that a study will try next. It was `extended` by one trial if its total had no room."""
+
+    params: dict[str, Any]
+    extended: bool
+    status: Status
+
+
+@dataclass(frozen=True)
+class Request:
+    """An enqueued setting, and its `trial` once it has one."""
+
+    id: int
+    params: Params
+    trial: int | None
+
+
+@dataclass(frozen=True)
 class Progress:
     """What a running study tells its `on_progress` callback. `notices` are new since the previous call."""
 
@@ -302,15 +320,20 @@ class Changes:
     discarded: set[int] = field(default_factory=set)
     """Trials whose checkpoints are no longer needed."""
     output: dict[int, bytes] = field(default_factory=dict)
+    answers: dict[int, int] = field(default_factory=dict)
+    """By the id of each request that was taken up, its trial's number."""
 
     def __bool__(self) -> bool:
-        return bool(self.trials or self.results or self.checkpoints or self.discarded or self.output)
+        return bool(
+            self.trials or self.results or self.checkpoints or self.discarded or self.output or self.answers
+        )
 
     def absorb(self, later: "Changes") -> None:
         self.trials |= later.trials
         self.results += later.results
         self.checkpoints |= later.checkpoints
         self.discarded |= later.discarded
+        self.answers |= later.answers
         join_output(self.output, later.output)
         for number in later.discarded:
             self.checkpoints.pop(number, None)

@@ -9,7 +9,7 @@ from ans_tune.api.dashboards import dashboard
 from ans_tune.api.machine import doctor
 from ans_tune.api.models import auto, confirm, export
 from ans_tune.api.results import compare, figures, frame, heatmap, report, status, trials
-from ans_tune.api.studies import check, fork, presets, resume, run, schema, stop, submit
+from ans_tune.api.studies import check, enqueue, fork, presets, resume, run, schema, stop, submit
 
 __all__ = [
     "auto",
@@ -18,6 +18,7 @@ __all__ = [
     "confirm",
     "dashboard",
     "doctor",
+    "enqueue",
     "export",
     "figures",
     "fork",

@@ -10,7 +10,7 @@ from ans_tune.api.places import remote
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry
-from ans_tune.records import Plan, Progress, Status
+from ans_tune.records import Enqueued, Plan, Progress, Status
 from ans_tune.spec.presets import preset_summaries, preset_text
 from ans_tune.workflows.status import read_status, stop_study
 
@@ -118,6 +118,22 @@ def stop(name: str, *, storage: str | None = None, server: str | None = None) ->
         return client.stop(name)
     with Database(storage) as database:
         return stop_study(database, name)
+
+
+def enqueue(
+    name: str, settings: Mapping[str, Any], *, storage: str | None = None, server: str | None = None
+) -> Enqueued:
+    """Have a study try these settings next, unpruned. A running study takes them up; any other at `resume`.
+
+    Settings that are left out are those of the best trial that uses the given ones. The trial counts towards
+    the study's total, which grows by one if it has no room.
+    """
+    from ans_tune.workflows.enqueue import enqueue_setting
+
+    if client := remote(server, storage):
+        return client.enqueue(name, settings)
+    with Database(storage) as database:
+        return enqueue_setting(database, name, settings)
 
 
 def check(

@@ -9,7 +9,7 @@ from ans_tune.cli.machine_commands import doctor
 from ans_tune.cli.model_commands import auto, confirm, evaluate, export, predict
 from ans_tune.cli.result_commands import compare, dashboard, figures, heatmap, report, status, trials
 from ans_tune.cli.service_commands import serve, submit
-from ans_tune.cli.study_commands import check, fork, presets, resume, run, schema, stop
+from ans_tune.cli.study_commands import check, enqueue, fork, presets, resume, run, schema, stop
 from ans_tune.cli.verbosity import with_verbose
 
 app = typer.Typer(
@@ -40,7 +40,7 @@ def _root(
 
 
 _COMMANDS: list[Callable[..., None]] = [
-    *(run, resume, stop, fork, check, presets, schema),
+    *(run, resume, stop, enqueue, fork, check, presets, schema),
     *(status, trials, compare, report, heatmap, figures, dashboard),
     *(confirm, export, predict, evaluate, auto),
     *(serve, submit, doctor),

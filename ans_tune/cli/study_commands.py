@@ -96,6 +96,28 @@ def stop(name: Name, storage: Storage = None, server: Server = None) -> None:
     views.show_next_commands(result, views.Place.of(storage, server))
 
 
+def enqueue(
+    name: Name,
+    assignments: Annotated[
+        list[str] | None,
+        option("--set", metavar="KEY=VALUE", help="A setting. The rest are the best trial's."),
+    ] = None,
+    storage: Storage = None,
+    server: Server = None,
+) -> None:
+    """Have a study try a setting of yours next."""
+    from ans_tune.cli import views
+
+    result = ans_tune.enqueue(name, values_of(assignments), storage=storage, server=server)
+    total, place = result.status.budget, views.Place.of(storage, server)
+    print(f"'{name}' tries this next, to its last epoch: {views.settings_line(result.params)}")
+    print(
+        f"Its total grows to {total:,} trials." if result.extended else f"It is one of the {total:,} trials."
+    )
+    verb = "status" if result.status.state in ("running", "waiting") else "resume"
+    print("\nNext:", place.command(verb, name), sep="\n  ")
+
+
 def check(study: StudyFile, trials: Trials = None, assignments: Set = None, task: TaskName = None) -> None:
     """Validate a study and its data, and print the plan."""
     from ans_tune.cli import views

@@ -16,7 +16,8 @@ from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_r
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import HEARTBEAT_SECONDS, Lease
 from ans_tune.ledger.reading import Entry
-from ans_tune.records import Changes
+from ans_tune.ledger.requests import make_room, read_requests, store_answers
+from ans_tune.records import Changes, Request
 from ans_tune.spec.earlier_defaults import promotes
 
 _BATCH_SECONDS = 0.5
@@ -37,6 +38,8 @@ class Recorder:
         self._lease = Lease(database, entry.id)
         self._artifacts = Artifacts(entry.artifacts, database, entry.uid)
         self._receipts: dict[int, list[Receipt]] = {}
+        self.requests: list[Request] = []
+        """What has been enqueued, as of the last heartbeat."""
         self._pending, self._writing = Changes(), Changes()
         self._lock, self._closing, self._closed = threading.Lock(), threading.Event(), threading.Event()
         self._failure: Exception | None = None
@@ -49,6 +52,7 @@ class Recorder:
         self._lease.acquire(self._tell)
         self._receipts = self._database.read(lambda connection: read_receipts(connection, self._entry.id))
         self._fenced(lambda connection: writing.suspend_trials(connection, self._entry))
+        self._read_requests()
         self._heart.start()
         self._writer.start()
         return self
@@ -133,6 +137,10 @@ class Recorder:
     def _beat(self) -> None:
         while not self._closed.wait(HEARTBEAT_SECONDS / 2):
             self._renew_if_older(HEARTBEAT_SECONDS / 2)
+            self._read_requests()
+
+    def _read_requests(self) -> None:
+        self.requests = self._database.read(lambda connection: read_requests(connection, self._entry))
 
     def _renew_if_older(self, seconds: float) -> None:
         if time.monotonic() - self._renewed > seconds:
@@ -168,6 +176,9 @@ class Recorder:
             writing.store_trials(connection, self._entry, list(changes.trials.values()))
             writing.store_epochs(connection, self._entry, changes.results)
             store_receipts(connection, self._entry.id, receipts)
+            store_answers(connection, changes.answers)
+            if changes.answers:
+                make_room(connection, self._entry)
 
         self._fenced(store)
         stale = [
@@ -192,6 +203,7 @@ class Recorder:
 
     def _sign_off(self, connection: Connection) -> None:
         writing.suspend_trials(connection, self._entry)
+        make_room(connection, self._entry)  # For a request that came too late for this driver.
         self._lease.release(connection)
 
     def _fenced(self, work: Callable[[Connection], None]) -> None:

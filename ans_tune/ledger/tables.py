@@ -169,6 +169,16 @@ priors = Table(
     Column("standings", JSON, nullable=False),
 )
 
+# One row for each setting that was enqueued. It has a `trial` once a driver has taken it up.
+requests = Table(
+    "ans_requests",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("study", Integer, ForeignKey("ans_studies.id"), nullable=False),
+    Column("params", JSON, nullable=False),
+    Column("trial", Integer),
+)
+
 queue = Table(
     "ans_queue",
     metadata,

@@ -3,11 +3,11 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, Member, Params, Report
-from ans_tune.records import Study, Trial
+from ans_tune.records import Request, Study, Trial
 from ans_tune.search.failure_watch import FailureWatch
 from ans_tune.search.function_packing import packer_for
 from ans_tune.search.packing import Leg
@@ -51,8 +51,14 @@ class Coordinator:
         on_gpu: bool = False,
         code: Code = (),
         obstacle: Callable[[Params], str | None] = lambda _: None,
+        requests: Callable[[], Sequence[Request]] = tuple,
     ) -> None:
-        """`obstacle` says why a trial of some settings must not begin, if it must not."""
+        """`obstacle` says why a trial of some settings must not begin, if it must not.
+
+        `requests` gives what has been enqueued so far. Those trials go first, and straight to their end.
+        """
+        self._requests = requests
+        self._requested = {one.id: one.trial for one in requests() if one.trial is not None}
         self._obstacle = obstacle
         self._spec, self._budget = study.spec, study.budget
         self._load_checkpoint, self._code = load_checkpoint, code
@@ -79,6 +85,7 @@ class Coordinator:
     @property
     def done(self) -> bool:
         busy = self._waiting or self._running or not self._scheduler.is_empty
+        busy = busy or len(self._requests()) > len(self._requested)
         return not busy and len(self.table.trials) >= self._budget
 
     @property
@@ -108,6 +115,7 @@ class Coordinator:
 
     def next_job(self, workers: int) -> tuple[int, Job] | None:
         """A ticket and a job, if one of `workers` is free and there is work."""
+        self._take_requests()
         if len(self._running) >= workers or self._failures.sees_a_bug:
             return None
         trials = self.table.trials
@@ -126,6 +134,7 @@ class Coordinator:
         ahead = sum(leg.epoch_seconds * (leg.until - trials[leg.number].epochs) for leg in running)
         share = (ahead + sum(leg.seconds for leg in self._waiting)) / workers
         urgent = [leg for leg in self._waiting if leg.number in chances]
+        urgent = urgent or [leg for leg in self._waiting if leg.number in self._requested.values()]
         if self._hurries and not urgent:
             urgent = [replace(min(self._waiting, key=self._lag), until=self._spec.epochs)]
         if self._winds_down and not urgent:
@@ -245,11 +254,22 @@ class Coordinator:
         is_scored = metrics and all(name in metrics for name in rule.needs)
         return -leg.start, rule.scores(metrics)[0] if is_scored else leg.epoch_seconds
 
+    def _take_requests(self) -> None:
+        for request in (one for one in self._requests() if one.id not in self._requested):
+            # The sampler may have drawn the same setting since it was enqueued.
+            twin = next((trial for trial in self.table.trials if trial.params == request.params), None)
+            trial = twin or self.table.add(request.params)
+            self._requested[request.id] = trial.number
+            self.table.answer(request, trial)
+            if not twin:
+                self._sampler.claim(request.params)
+                self._queue(trial)
+
     def _take_up(self, trial: Trial) -> None:
         space = self._spec.search_space
         if space.draw(lambda name, _: trial.params.get(name, "")) != trial.params:
             self.table.move(trial, "FAIL", "added to the study by another program")
-        elif self.table.can_judge(trial, trial.epochs):
+        elif self.table.can_judge(trial, trial.epochs) and trial.number not in self._requested.values():
             self._scheduler.rest(trial)
         else:
             self._queue(trial)
@@ -260,6 +280,8 @@ class Coordinator:
             self.table.move(trial, "FAIL", cause.rstrip("."))
             return
         until = next((rung for rung in self.table.rungs if rung > trial.epochs), self._spec.epochs)
+        if trial.number in self._requested.values():
+            until = self._spec.epochs
         seconds = self._packer.epoch_seconds(settings)
         self._waiting.append(
             Leg(

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ans_tune.catalog.families import is_network
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
-from ans_tune.records import Changes, State, Trial
+from ans_tune.records import Changes, Request, State, Trial
 from ans_tune.search.ranking import pareto_front, ranked, shortlist
 from ans_tune.search.rungs import rungs_of
 from ans_tune.spec.earlier_defaults import promotes
@@ -42,6 +42,9 @@ class TrialTable:
         self.counts[trial.state] += 1
         self._changes.trials[trial.number] = trial
         return trial
+
+    def answer(self, request: Request, trial: Trial) -> None:
+        self._changes.answers[request.id] = trial.number
 
     def move(self, trial: Trial, state: State, reason: str | None = None) -> None:
         if state == trial.state:

@@ -11,12 +11,13 @@ from pydantic import BaseModel
 
 from ans_tune.client import PREFIX
 from ans_tune.errors import AnsTuneError, InputError, NameTakenError, UnknownStudyError
-from ans_tune.records import Acceptance, Status, Trial
+from ans_tune.records import Acceptance, Enqueued, Status, Trial
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.service.status_cache import StatusCache
 from ans_tune.service.submissions import SubmissionService
 from ans_tune.service.uploads import Upload
 from ans_tune.workflows.compare import compare_studies
+from ans_tune.workflows.enqueue import enqueue_setting
 from ans_tune.workflows.status import read_trials, stop_study
 
 _CODES = {UnknownStudyError: 404, NameTakenError: 409, InputError: 400}
@@ -28,6 +29,10 @@ Origin = Annotated[str, Form(description="The folder that the data came from, fo
 class Resumption(BaseModel):
     trials: int | None = None
     overrides: dict[str, Any] = {}
+
+
+class Suggestion(BaseModel):
+    settings: dict[str, Any]
 
 
 def build_app(service: SubmissionService) -> FastAPI:
@@ -135,6 +140,13 @@ def _studies(service: SubmissionService) -> APIRouter:
         """Queue a study again, or extend it to a total of `trials`."""
         wishes = wishes or Resumption()
         return statuses.changed(service.resume(name, wishes.trials, wishes.overrides))
+
+    @router.post("/studies/{name}/enqueue")
+    def enqueue(name: str, suggestion: Suggestion) -> Enqueued:
+        """Have a study try these settings next. One that has ended does so when it is resumed."""
+        service.own_ticket(name)
+        service.begun(name)
+        return statuses.changed(enqueue_setting(service.database, name, suggestion.settings))
 
     @router.get("/studies/{name}/report", response_class=HTMLResponse)
     def report(name: str) -> Response:

@@ -76,6 +76,7 @@ class Cluster:
             keeper.load_checkpoint,
             on_gpu=on_gpu,
             code=inputs.code,
+            requests=lambda: keeper.requests,
             obstacle=lambda settings: inputs.need_at(settings).beyond(*room),
         )
         for params in given:

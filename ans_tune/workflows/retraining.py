@@ -40,7 +40,7 @@ def retrain(
 class _RunKeeper:
     """Takes the recorder's place. It holds unfinished runs' checkpoints in memory, and hands on the final ones."""
 
-    lagging = False
+    lagging, requests = False, ()
 
     def __init__(self, on_end: OnEnd, tell: Callable[[str], None]) -> None:
         self._on_end, self._tell = on_end, tell

@@ -3,12 +3,14 @@
 import logging
 import math
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Protocol
 
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.errors import AnsTuneError, WorkerSetupError
 from ans_tune.jobs import Checkpoint, Job, Report
-from ans_tune.records import Changes, cause_of
+from ans_tune.records import Changes, Request, cause_of
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.search.ranking import describe_failures
 from ans_tune.spec.earlier_defaults import promotes
@@ -33,6 +35,9 @@ class Keeper(Protocol):
 
     @property
     def lagging(self) -> bool: ...
+
+    @property
+    def requests(self) -> Sequence[Request]: ...
 
     def submit(self, changes: Changes) -> None: ...
 
@@ -115,6 +120,8 @@ class Session:
         changes = self._coordinator.table.take_changes()
         self._recorder.submit(changes)
         self._tell_failures(changes)
+        if len((study := self._reporter.study).trials) > study.budget:
+            self._reporter.study = replace(study, budget=len(study.trials))
         for source in (self._signals, self._recorder, self._capacity):
             source.check()
         if self._coordinator.hopeless:

@@ -50,6 +50,7 @@ def test_three_studies_outlive_a_killed_driver_a_killed_server_and_a_stop(server
     assert "a: stopped" in server.client("stop", "a").out
     assert "a: stopped" in follower.finish().out
     server.host.order()
+    assert "outside the study's space" in server.client("enqueue", "a", "--set", "width=999", expected=2).err
     assert "a: finished, 8 of 8" in server.client("resume", "a").out
     assert json.loads(server.client("status", "--json").out) == json.loads(
         server.host("status", "--json").out

@@ -12,6 +12,7 @@ def upgrade() -> None:
     _add_shipped_models()
     _add_priors()
     _add_activity()
+    _add_requests()
 
 
 def _add_filled_maps() -> None:
@@ -55,3 +56,13 @@ def _add_priors() -> None:
 def _add_activity() -> None:
     op.add_column("ans_studies", sa.Column("notices", sa.JSON(none_as_null=True)))
     op.add_column("ans_studies", sa.Column("expected_end", sa.Double))
+
+
+def _add_requests() -> None:
+    op.create_table(
+        "ans_requests",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("study", sa.Integer, sa.ForeignKey("ans_studies.id"), nullable=False),
+        sa.Column("params", sa.JSON, nullable=False),
+        sa.Column("trial", sa.Integer),
+    )
