@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.table import Table
 
-from ans_tune.catalog.metrics import SCORES
+from ans_tune.catalog.metrics import SCORES, metric_named
 from ans_tune.jobs import Params
 from ans_tune.ledger.url import parse_url, shown
 from ans_tune.records import Plan, Status, Trial, cause_of
@@ -64,7 +64,7 @@ def counts_line(status: Status) -> str:
 
 
 def scores_line(status: Status, trial: Trial) -> str:
-    names = SCORES[status.task][:2] if status.task else status.objectives
+    names = (*_requested(trial.metrics), *SCORES[status.task][:2]) if status.task else status.objectives
     return ", ".join(f"{metric_words(name)} {spell_score(trial.metrics[name], name)}" for name in names)
 
 
@@ -175,11 +175,16 @@ def show_next_commands(status: Status, place: Place) -> None:
     print("\nNext:", *commands, sep="\n  ")
 
 
+def _requested(recorded: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name for name in recorded if metric_named(name).on_request)
+
+
 def _score_names(trials: list[Trial]) -> tuple[str, ...]:
     """The scores of the built-in loop, where they are all there, or else what a function has reported."""
     reported = dict.fromkeys(name for trial in trials for name in trial.metrics if name != "seconds")
     built_in = (names for task, names in SCORES.items() if reported.keys() >= {*names, _BUILT_IN_MARKS[task]})
-    return next(built_in, tuple(reported)[:_MOST_SCORES])
+    usual = next(built_in, None)
+    return (*_requested(reported), *usual) if usual else tuple(reported)[:_MOST_SCORES]
 
 
 def _scores(trial: Trial, names: Iterable[str]) -> list[str]:

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ans_tune.records import Reliability
 from ans_tune.scoring import classification, regression
+from ans_tune.scoring.measures import scores_of
+from ans_tune.sources.dataset import Dataset
 
 _SIMULATIONS = 200
 # The prior on the logarithm of a scaling. Without it, a few rows that are all right would drive a temperature to 0.
@@ -36,8 +39,8 @@ class Probabilities:
         """The predicted class stays the same."""
         return type(self)((self.values.clamp(min=1e-300).log() / temperature).softmax(-1))
 
-    def scores(self, labels: Tensor) -> dict[str, float]:
-        scores = classification.summarise_rows(classification.row_scores(self.values, labels))
+    def scores(self, labels: Tensor, row_weights: Tensor | None = None) -> dict[str, float]:
+        scores = classification.summarise_rows(classification.row_scores(self.values, labels), row_weights)
         return {name: float(score) for name, score in scores.items() if name != "confidence"}
 
     def surprises(self, labels: Tensor) -> Tensor:
@@ -97,10 +100,9 @@ class Mixture:
         mean = self.mean
         return type(self)(mean + factor * (self.means - mean), factor * self.scales, self.weights)
 
-    def scores(self, targets: Tensor) -> dict[str, float]:
-        return {
-            name: float(score) for name, score in regression.summarise_rows(self._row_scores(targets)).items()
-        }
+    def scores(self, targets: Tensor, row_weights: Tensor | None = None) -> dict[str, float]:
+        scores = regression.summarise_rows(self._row_scores(targets), row_weights)
+        return {name: float(score) for name, score in scores.items()}
 
     def surprises(self, targets: Tensor) -> Tensor:
         return -self._row_scores(targets)[1]
@@ -136,27 +138,39 @@ def join(batches: Sequence[Prediction]) -> Prediction:
     return type(batches[0]).join(batches)  # type: ignore[arg-type]
 
 
-def fit_scaling(prediction: Prediction, labels: Tensor) -> float:
+def fit_scaling(prediction: Prediction, labels: Tensor, row_weights: NDArray[Any] | None = None) -> float:
     """The most probable temperature, or factor on the standard deviation, given these rows."""
     from scipy.optimize import minimize_scalar
 
+    counts = 1.0 if row_weights is None else torch.tensor(row_weights)
+
     def cost(logarithm: float) -> float:
-        fit = float(prediction.scaled(math.exp(logarithm)).surprises(labels).sum())
+        fit = float((counts * prediction.scaled(math.exp(logarithm)).surprises(labels)).sum())
         return fit + (logarithm / _SCALING_SPREAD) ** 2 / 2
 
     return math.exp(minimize_scalar(cost, bounds=(-_WIDEST_SCALING, _WIDEST_SCALING)).x)
 
 
-def assess(prediction: Prediction, labels: Tensor, scaling: float) -> dict[str, float]:
+def assess(
+    prediction: Prediction, labels: Tensor, scaling: float, row_weights: NDArray[Any] | None = None
+) -> dict[str, float]:
     """The scores, those that scaling changes again as NAME_scaled, and what perfect calibration would score."""
-    scaled = prediction.scaled(scaling)
+    scaled, counts = prediction.scaled(scaling), None if row_weights is None else torch.tensor(row_weights)
     after = {
         f"{name}_scaled": score
-        for name, score in scaled.scores(labels).items()
+        for name, score in scaled.scores(labels, counts).items()
         if name not in ("accuracy", "rmse")
     }
     floor = "ece_perfect" if isinstance(scaled, Probabilities) else "calibration_error_perfect"
-    return prediction.scores(labels) | after | {floor: scaled.calibration_floor()}
+    return prediction.scores(labels, counts) | after | {floor: scaled.calibration_floor()}
+
+
+def assess_split(prediction: Prediction, dataset: Dataset, part: str, scaling: float) -> dict[str, float]:
+    """`assess` on the validation or the test rows, by their weights, with the scores that the study asks for."""
+    labels, weights = getattr(dataset, part).labels, dataset.weights.get(part)
+    predicted = prediction.values if isinstance(prediction, Probabilities) else prediction.mean
+    asked = scores_of(dataset.asked, predicted.numpy(), labels, weights, dataset.positive)
+    return assess(prediction, torch.from_numpy(labels), scaling, weights) | asked
 
 
 def ensemble_size(ranked: Sequence[Prediction], labels: Tensor) -> int:

@@ -98,7 +98,7 @@ def _calibrate(
 ) -> tuple[Labelled, NDArray[Any], Calibration, float]:
     """Gives the ensemble its `errors`. Returns the held-out rows as it answers them, and the part that each is in."""
     validation, count = dataset.validation, dataset.validation.rows
-    scaling = fit_scaling(held_out, torch.from_numpy(validation.labels))
+    scaling = fit_scaling(held_out, torch.from_numpy(validation.labels), dataset.weights.get("validation"))
     outputs = _as_outputs(held_out.scaled(scaling))
     if (parts := dataset.folds) is None:
         parts = (
@@ -181,7 +181,10 @@ def _split_scores(
     unscaled: Prediction, rows: Labelled, scaling: float, assessor: Assessor
 ) -> dict[str, float]:
     """An entry of model.json's `scores`, in which NAME_scaled is of the finished model."""
-    scores, finished = assess(unscaled, torch.from_numpy(rows.labels), scaling), assessor.scores(rows)
+    scores, finished = (
+        assess(unscaled, torch.from_numpy(rows.labels), scaling, rows.weights),
+        assessor.scores(rows),
+    )
     scores |= {f"{name}_scaled": score for name, score in finished.items() if f"{name}_scaled" in scores}
     return {name: score for name, score in scores.items() if math.isfinite(score)}
 

@@ -5,6 +5,8 @@ from sklearn import metrics
 
 from ans_tune.scoring import classification, regression
 from ans_tune.scoring.measures import score
+from ans_tune.scoring.predictions import Probabilities, assess_split
+from ans_tune.sources.dataset import Dataset, Split
 
 
 def drawn(classes, weighted):
@@ -78,3 +80,12 @@ def test_a_weight_counts_as_that_many_copies_of_the_row():
     for scoring, scores in rows.items():
         repeated = scoring.summarise_rows(scores.repeat_interleave(copies, -1))
         torch.testing.assert_close(scoring.summarise_rows(scores, copies.double()), repeated)
+
+
+def test_a_split_is_assessed_by_its_weights_and_the_scores_that_the_study_asks_for():
+    probabilities, labels, weights = drawn(2, True)
+    rows = Split(probabilities, labels)
+    dataset = Dataset(rows, rows, rows, 2, np.zeros(2), np.ones(2), weights={"test": weights}, asked=("auc",))
+    scores = assess_split(Probabilities(torch.from_numpy(probabilities)), dataset, "test", 1.0)
+    for name in ("auc", "nll", "accuracy"):
+        assert scores[name] == pytest.approx(score(name, probabilities, labels, weights))
