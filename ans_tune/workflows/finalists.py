@@ -17,7 +17,7 @@ from ans_tune.scoring.predictions import (
     Mixture,
     Prediction,
     Probabilities,
-    assess,
+    assess_split,
     ensemble_size,
     fit_scaling,
     mix,
@@ -118,12 +118,10 @@ class ModelEvaluator:
             [self.held_out(one) for one in finalists], [one.member.weight for one in finalists]
         )
         labels = torch.from_numpy(dataset.validation.labels)
-        scaling = fit_scaling(validated, labels)
-        scores = {"validation": assess(validated, labels, scaling)}
+        scaling = fit_scaling(validated, labels, dataset.weights.get("validation"))
+        scores = {"validation": assess_split(validated, dataset, "validation", scaling)}
         if test and dataset.test.rows:
-            scores["test"] = assess(
-                self.predict(finalists, dataset.test), torch.from_numpy(dataset.test.labels), scaling
-            )
+            scores["test"] = assess_split(self.predict(finalists, dataset.test), dataset, "test", scaling)
         return {"scaling": scaling, "scores": scores}
 
     @torch.no_grad()

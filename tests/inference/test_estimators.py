@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from rig.stand_ins import shorten_auto
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.inspection import permutation_importance
@@ -21,16 +22,7 @@ INPUTS = np.random.RandomState(0).normal(size=(200, 3))
 
 @pytest.fixture
 def quick(engine, monkeypatch):
-    """A study of one small network in place of `auto`'s search, which has tests of its own."""
-
-    def auto(data, *, target, task, weights, drop, name, output, storage, artifacts, **_):
-        study = {"name": name, "task": task, "trials": 1, "epochs": 8, "pruning": False}
-        study["data"] = {"path": str(data), "target": target, "weights": weights, "drop": drop, "test": 0}
-        study["space"] = {"width": 16, "layers": 1, "lr": 0.03, "batch_size": 16}
-        ans_tune.run(study, storage=storage, artifacts=artifacts)
-        return ans_tune.export(name, output, storage=storage)
-
-    monkeypatch.setattr("ans_tune.api.estimators.auto", auto)
+    shorten_auto(monkeypatch, trials=2)
 
 
 def test_an_estimator_is_cloned_with_its_arguments_and_must_be_fitted():

@@ -79,7 +79,8 @@ def test_a_weight_counts_as_that_many_copies_of_the_row():
     }
     for scoring, scores in rows.items():
         repeated = scoring.summarise_rows(scores.repeat_interleave(copies, -1))
-        torch.testing.assert_close(scoring.summarise_rows(scores, copies.double()), repeated)
+        for name, weighted in scoring.summarise_rows(scores, copies.double()).items():
+            assert float(weighted) == pytest.approx(float(repeated[name]))
 
 
 def test_a_split_is_assessed_by_its_weights_and_the_scores_that_the_study_asks_for():
