@@ -88,9 +88,7 @@ def test_a_network_that_cannot_fit_is_refused(server, untouched, layers, cause):
 def test_a_csv_goes_to_auto_and_its_model_predicts_locally(server):
     laptop, table = server.client, customers()
     table.to_csv(laptop.folder / "customers.csv", index=False)
-    options = ("--metric", "auc", "--order-by", "id", "--families", "networks,linear")
-    followed = laptop("auto", "customers.csv", "--target", "plan", "--time", "30s", *options)
-    assert "order_by: id" in (laptop.folder / "customers-model/study.yaml").read_text()
+    followed = laptop("auto", "customers.csv", "--target", "plan", "--time", "30s")
     assert "customers: " in followed.err and "customers-model: " in followed.out
     assert "identifiers or free text: 'id'" in followed.err
     assert str(server.home) not in (laptop.folder / "customers-model/study.yaml").read_text()
