@@ -21,7 +21,9 @@ def write_card(description: Description) -> str:
     own, folder = ",".join(description.own_code), "FOLDER"
     loading = f", model={json.dumps(own)}" if own else ""
     commands = "\n".join(shipped.commands(folder, description.own_code))
-    rows = ", ".join(f"{count:,} {split}" for split, count in description.rows.items() if count)
+    counts = [f"{count:,} {split}" for split, count in description.rows.items() if count]
+    if description.members[0].fold is not None:
+        counts[1] = "each held out in one fold"
     sections = [
         f"# {_text(description.study)}",
         _text(f"{shipped.purpose(facts)} It takes {inputs}."),
@@ -32,7 +34,7 @@ def write_card(description: Description) -> str:
         f"```sh\n{commands}\n```",
         f'```python\nimport ans_tune\n\nans_tune.load("{folder}"{loading}).predict(data, interval=0.9)\n```',
         "## Notes on the data",
-        "\n".join(f"- {_text(note)}" for note in [f"Rows: {rows}.", *facts.notes]),
+        "\n".join(f"- {_text(note)}" for note in [f"Rows: {', '.join(counts)}.", *facts.notes]),
         *(part for one in shipped.passages(facts) for part in (f"## {one.title}", *map(_part, one.parts))),
         "## Members",
         *[f"Their mean is scaled by a temperature of {description.scaling:.3f}."] * bool(interface.classes),

@@ -1,5 +1,6 @@
 """What there is to say of a finished model. The card, the report and the terminal each set these passages their way."""
 
+import math
 import re
 import shlex
 from collections import defaultdict
@@ -20,7 +21,7 @@ from ans_tune.reports.labels import (
     spell_value,
 )
 
-_MOST_RANKED, _MOST_CLASSES, _MOST_COLUMNS = 12, 20, 12
+_MOST_NAMED, _MOST_RANKED, _MOST_CLASSES, _MOST_COLUMNS = 5, 12, 20, 12
 # A smaller share of the score is no reason to prefer one mixture.
 _WORTHWHILE = 0.005
 _FAMILY_WORDS = {"networks": "networks", "trees": "trees", "linear": "linear models"}
@@ -55,9 +56,17 @@ def purpose(facts: ModelFacts) -> str:
 
 
 def headline(assessment: Assessment, metric: str) -> str:
-    margin = f" ± {spell_value(assessment.margin, 2)}" if assessment.margin else ""
-    score, baseline = (_score(one.get(metric), metric) for one in (assessment.scores, assessment.baseline))
-    return f"{metric_title(metric)} {score}{margin}, where a constant guess scores {baseline}"
+    """With no more digits than its margin bears out."""
+    score, baseline, margin = (
+        assessment.scores.get(metric),
+        assessment.baseline.get(metric),
+        assessment.margin,
+    )
+    words = [_score(score, metric), _score(baseline, metric)]
+    if margin and score is not None and baseline is not None and 1e-6 < margin < 1e12:
+        decimals = max(0, 1 - math.floor(math.log10(margin)))
+        words = [f"{score:,.{decimals}f} ± {margin:,.{decimals}f}", f"{baseline:,.{decimals}f}"]
+    return f"{metric_title(metric)} {words[0]}, where a constant guess scores {words[1]}"
 
 
 def rows_measured(facts: ModelFacts) -> str:
@@ -138,8 +147,10 @@ def makeup(facts: ModelFacts) -> str:
     for one in facts.candidates:
         shares[one.family] += one.weight
     families = [f"{share:.0%} {_FAMILY_WORDS[family]}" for family, share in _descending(shares) if share]
-    trials = listed([str(number) for number in facts.trials])
+    trials = listed([str(number) for number in sorted(facts.trials)])
     what = f"a mixture of trials {trials}" if facts.trials[1:] else f"trial {trials}"
+    if len(facts.trials) > _MOST_NAMED:
+        what = f"a mixture of {len(facts.trials)} trials"
     return what + (f" ({', '.join(families)})" if families else "")
 
 
@@ -154,6 +165,12 @@ def in_brief(model: StoredModel | None) -> ShippedModel | None:
 
 def passages(facts: ModelFacts) -> list[Passage]:
     found = assessed(facts.assessment, facts.metric, facts.positive, facts.threshold)
+    for passage in found:
+        if passage.key == "coverage" and facts.order_by:
+            passage.parts.insert(
+                1,
+                "To allow for drift, each level is made to hold in the worst past period, so calm ones exceed it.",
+            )
     found += [Passage("columns", "The columns that matter", _reliance(facts))]
     found += [Passage("makeup", "What it is made of", _contributions(facts))]
     return [passage for passage in found if passage.parts]
@@ -351,7 +368,7 @@ def _contributions(facts: ModelFacts) -> list[str | Grid]:
 def _worth_of_networks(facts: ModelFacts, ranking: list[Candidate]) -> str:
     networks, metric = [one for one in ranking if one.family == "networks"], facts.metric
     if len(networks) in (0, len(ranking)):
-        return ""
+        return "Only networks were tried." if networks else "No network was tried to its end."
     other = facts.without_networks
     other = next(one.score for one in ranking if one not in networks) if other is None else other
     seconds = sum(one.seconds for one in networks) / (sum(one.seconds for one in ranking) or 1)
