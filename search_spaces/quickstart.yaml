@@ -1,7 +1,6 @@
-# All four methods on scikit-learn's digits, searched by TPE and pruned.
+# All four methods on scikit-learn's digits, searched by the forest and pruned.
 data: digits
 model: mlp
-search: tpe
 trials: 60
 epochs: 27
 pruning: true

@@ -61,7 +61,6 @@ def plan_study(situation: Situation) -> dict[str, Any]:
     return {
         "data": shares | limit,
         "model": situation.model,
-        "search": "tpe",
         # More than the time allows: the clock ends the search, and `resume` can go on with it.
         "trials": min(10_000, max(4, round(4 * full_trials))),
         "epochs": epochs,

@@ -107,7 +107,7 @@ def built_in_name(word: str) -> str | None:
 class Pruning(Section):
     first_epoch: int = Field(3, ge=1, le=MOST_EPOCHS)
     factor: int = Field(3, ge=2, le=100)
-    rule: Annotated[Literal["gap", "forecast", "overconfidence", "pareto"], ANY_CASE] = "forecast"
+    rule: Annotated[Literal["gap", "forecast", "overconfidence", "pareto"], ANY_CASE] = "gap"
     scheduler: Annotated[Literal["promotion", "halving"], ANY_CASE] = "promotion"
 
 

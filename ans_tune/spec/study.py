@@ -111,7 +111,7 @@ class StudySpec(Section):
     model: Annotated[str, AfterValidator(_model)] = "mlp"
     model_folder: str | None = None
     objectives: list[Objective] = Field(["accuracy", "ece"], min_length=1)
-    search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp", "forest"], ANY_CASE] = "tpe"
+    search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp", "forest"], ANY_CASE] = "forest"
     equal_budget: bool = False
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
     epochs: int = Field(27, ge=1, le=MOST_EPOCHS)

@@ -15,7 +15,7 @@ Experiment = Callable[[object, object, int], Figures]
 TRAININGS = (5, 10, 20, 40)
 TRIALS = 60
 # About what 60 trials took under the release's pruning, and half of it.
-EPOCH_BUDGETS = (220, 440)
+EPOCH_BUDGETS = (216, 432)
 # More than the largest budget in epochs has room for.
 ENDLESS = 700
 
@@ -103,13 +103,13 @@ EXPERIMENTS: dict[str, dict[str, Experiment]] = {
     },
     "recorded": {
         UNPRUNED: _ours(TRIALS, search="random", pruning=False),
-        **{f"default, {trials} trials": _ours(trials) for trials in (24, TRIALS)},
+        **{f"default, {trials} trials": _ours(trials) for trials in (22, 50, TRIALS)},
         f"random, {TRIALS} trials": _ours(TRIALS, search="random"),
         **{
             f"random, the release's pruning, {trials} trials": _ours(
                 trials, search="random", pruning=RELEASED_PRUNING
             )
-            for trials in (27, TRIALS)
+            for trials in (30, TRIALS)
         },
         **{
             f"random, unpruned, {epochs // EPOCHS} trials": _ours(
@@ -122,7 +122,7 @@ EXPERIMENTS: dict[str, dict[str, Experiment]] = {
             for pruner in ("hyperband", "median")
             for epochs in EPOCH_BUDGETS
         },
-        "from a related study, 12 trials": functools.partial(recorded_start, "related", 12),
+        "from a related study, 14 trials": functools.partial(recorded_start, "related", 14),
         f"from an unrelated study, {TRIALS} trials": functools.partial(recorded_start, "unrelated", TRIALS),
     },
 }

@@ -75,7 +75,7 @@ def test_a_printed_preset_passes_check_and_stores_nothing(command):
     assert "truncation-width-grid" in command("presets").out
     (command.folder / "mine.yaml").write_text(command("presets", "quickstart").out)
     plan = command("check", "mine.yaml", "--set", "epochs=10", "--trials", 9, PYTHONIOENCODING="ascii").out
-    assert "tpe, 9 trials" in plan and "pruned at epochs 3, 9" in plan
+    assert "forest, 9 trials" in plan and "pruned at epochs 3, 9" in plan
     assert [path.name for path in command.folder.iterdir()] == ["mine.yaml"]
 
 

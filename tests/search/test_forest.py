@@ -102,7 +102,7 @@ def test_a_wave_has_fewer_shapes_where_they_can_be_stacked_and_cost_nothing():
 
 
 def test_a_trial_stands_by_its_scores_at_every_rung_and_gains_nothing_by_going_on():
-    spec = spec_of(EVERY_KIND, objectives=["accuracy"], pruning={"rule": "gap"})
+    spec = spec_of(EVERY_KIND, objectives=["accuracy"])
     rungs, trials = rungs_of(spec), []
     # The last went on only as its method's best. The second overtook the first.
     for number, curve in enumerate([(0.8, 0.82), (0.7, 0.9), (0.6,), (), (0.1, 0.2, 0.3)]):

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from ans_tune.search.pruning import expected_epochs, overconfidence, rule_named
-from ans_tune.search.rungs import Rung
+from ans_tune.search.rungs import Rung, rungs_of
 from ans_tune.spec.reader import read_study
 
 every_rule = pytest.mark.parametrize("rule", ["forecast", "overconfidence", "pareto"])
@@ -72,3 +72,30 @@ def test_a_trial_older_than_the_remembered_peers_is_still_judged(rule):
 def test_expected_epochs_follow_the_rungs():
     assert expected_epochs(read_study({"data": "digits"}), 60) == 60 * 3 + 20 * 6 + 7 * 18
     assert expected_epochs(read_study({"data": "digits", "pruning": False}), 60) == 60 * 27
+
+
+def best_at(epoch, entries, **study):
+    rung = rungs_of(read_study({"data": "digits"} | study))[epoch]
+    for number, entry in enumerate(entries):
+        rung.record(number, entry)
+    return rung.ranked(list(range(len(entries))))[0]
+
+
+def test_the_gap_to_the_training_loss_counts_more_at_an_early_rung_and_a_slow_learner_earns_nothing():
+    quick, steady = {"nll": 0.3, "train_loss": 0.2}, {"nll": 0.4, "train_loss": 0.4}
+    slow = {"nll": 0.7, "train_loss": 2.0}
+    assert [best_at(epoch, [quick, steady, slow]) for epoch in (3, 9)] == [1, 0]
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1, 1e6])
+def test_a_regression_that_overfits_is_put_behind_whatever_the_units(unit):
+    entries = [
+        {"rmse": rmse * unit, "train_rmse": train * unit, "calibration_error": 0.05}
+        for rmse, train in [(1, 0.7), (1.05, 1.05), (2, 5)]
+    ]
+    assert [best_at(epoch, entries, task="regression") for epoch in (3, 9)] == [1, 0]
+
+
+def test_a_study_of_accuracy_alone_is_pruned_by_accuracy():
+    entries = [scores(0.8), scores(0.9, 0.1, train_loss=0.01)]
+    assert (best_at(3, entries), best_at(3, entries, objectives=["accuracy"])) == (0, 1)

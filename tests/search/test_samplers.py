@@ -86,3 +86,12 @@ def test_an_extended_study_has_new_settings_and_is_still_pruned(workers, store, 
     assert trials[:4] == first
     assert "PRUNED" in {trial.state for trial in trials[4:]}
     assert len(search(search=sampler, trials=4, space=SPACE)) == 8  # The unchanged file undoes nothing.
+
+
+def test_a_preset_that_was_stored_under_the_earlier_sampler_and_rule_goes_on_with_them(workers):
+    earlier = {"search": "tpe", "pruning": {"rule": "forecast", "scheduler": "halving"}}
+    for name, later in [("unstated", {}), ("stated", earlier)]:
+        ans_tune.run("quickstart", name=name, trials=10, overrides=earlier)
+        ans_tune.run("quickstart", name=name, trials=14, overrides=later)
+    assert ans_tune.trials("unstated") == ans_tune.trials("stated")
+    assert ans_tune.check("quickstart").search == "forest"

@@ -13,7 +13,7 @@ SPACE = {"lr": {"low": 1e-6, "high": 1, "log": True}, "width": [32, 64, 128]}
 
 
 def search(name, trials, start_from=(), **keys):
-    study = {"name": name, "data": "digits", "epochs": 4, "space": SPACE, "search": "forest"} | keys
+    study = {"name": name, "data": "digits", "epochs": 4, "space": SPACE} | keys
     ans_tune.run(study, trials=trials, start_from=start_from)
     return ans_tune.trials(name)
 
@@ -63,7 +63,7 @@ def test_the_prior_outlives_its_source_in_a_resume_the_same_command_and_a_fork(w
 def test_each_of_several_sources_is_announced_once(workers):
     search("a", 4), search("b", 5)
     notices = []
-    study = {"name": "warm", "data": "digits", "epochs": 4, "space": SPACE, "trials": 2, "search": "forest"}
+    study = {"name": "warm", "data": "digits", "epochs": 4, "space": SPACE, "trials": 2}
     ans_tune.run(
         study, start_from=["b", "a", "b"], on_progress=lambda progress: notices.extend(progress.notices)
     )

@@ -29,7 +29,7 @@ def test_only_data_is_required(read):
     assert (spec.name, spec.model, spec.search, spec.objectives) == (
         "mine",
         "mlp",
-        "tpe",
+        "forest",
         ["accuracy", "ece"],
     )
     assert (spec.budget(), spec.epochs, spec.rungs, spec.seed) == (60, 27, [3, 9], 0)
