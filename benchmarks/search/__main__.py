@@ -3,6 +3,7 @@
     python benchmarks/search record CURVES --data FOLDER --fashion FOLDER
     python benchmarks/search recorded CURVES RESULTS.jsonl [--half held-out] [--seeds 20] [--only NAME...]
     python benchmarks/search lcbench|lcbench-warm LCBENCH RESULTS.jsonl [the same options]
+    python benchmarks/search drawing
 
 `record` trains every point of one space, with all four methods, on each data set of tasks.py, into the folder CURVES.
 `--data` holds those tables, which are from the UCI Machine Learning Repository and from ageron/data, with the target
@@ -21,6 +22,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from drawing import time_drawing
 from measures import EXPERIMENTS, UNPRUNED
 from tasks import DATA, RecordedTask, lcbench_tasks
 
@@ -105,6 +107,7 @@ def main() -> None:
     recording.add_argument("folder", type=Path)
     recording.add_argument("--data", type=Path, required=True)
     recording.add_argument("--fashion", type=Path, required=True)
+    parts.add_parser("drawing")
     for name in EXPERIMENTS:
         part = parts.add_parser(name)
         part.add_argument("folder", type=Path)
@@ -113,7 +116,7 @@ def main() -> None:
         part.add_argument("--seeds", type=int, default=20 if name == "recorded" else 3)
         part.add_argument("--only", nargs="+", metavar="NAME", help="contenders whose names begin so")
     options = parser.parse_args()
-    (record_all if options.part == "record" else measure)(options)
+    {"record": record_all, "drawing": lambda _: time_drawing()}.get(options.part, measure)(options)
 
 
 if __name__ == "__main__":
