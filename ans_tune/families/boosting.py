@@ -14,6 +14,7 @@ _ROUNDS_A_LOOK = 5
 # In rounds × learning rate: how long the loss may fail to fall, and about how far a fit has to go.
 _PATIENCE, _USUAL_WAY = 2.0, 25.0
 _HIGHEST_HURRIED_RATE = 0.25
+_SECONDS_TO_REPORT = 0.3
 
 
 def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
@@ -40,7 +41,9 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
             of_booster(boosters[0])
             to_store = (left - (left := clock.left())) * len(boosters) / rounds
         a_round = max(growing / steps + to_store, 1e-9)
-        affordable = (left - to_store * rounds) / a_round if math.isfinite(left) else math.inf
+        affordable = (
+            (left - _SECONDS_TO_REPORT - to_store * rounds) / a_round if math.isfinite(left) else math.inf
+        )
         is_stuck = rounds - best[1] >= max(_PATIENCE / rate, 2 * _ROUNDS_A_LOOK)
         if is_stuck or rounds >= settings["boosting.rounds"] or affordable < _ROUNDS_A_LOOK:
             break

@@ -13,7 +13,7 @@ from ans_tune.workflows.session import Keeper, Session
 from ans_tune.workflows.signals import Signals
 
 # How long past the deadline a trial's last report is waited for, and what a trial gets while there is no model yet.
-_GRACE_SECONDS, _LEAST_SECONDS = 1.5, 2.0
+_GRACE_SECONDS, _LEAST_SECONDS = 1.2, 2.0
 
 
 @dataclass(frozen=True)

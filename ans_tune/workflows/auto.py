@@ -33,7 +33,7 @@ _START_SECONDS, _HANDOVER_SECONDS = 7, 4
 _FOR_REFITTING, _FOR_SCORING, _OVERRUN = 0.15, 0.04, 0.1
 _MOST_ROWS_REFITTED = 20_000
 # Tables. For workers to come up; and to mix, calibrate and write, at any size and for each of a row's outputs.
-_TABLE_START_SECONDS, _FINISH_SECONDS, _FINISH_SECONDS_AN_OUTPUT = 4, 2.5, 5e-6
+_TABLE_START_SECONDS, _FINISH_SECONDS, _FINISH_SECONDS_AN_OUTPUT = 4, 3.0, 3e-6
 _OUTPUTS_OF_A_ROW = 6
 # What `_Handover` takes to import on the machine for which those seconds hold.
 _USUAL_IMPORT_SECONDS = 4.0
