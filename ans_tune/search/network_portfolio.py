@@ -14,7 +14,7 @@ from ans_tune.models.table_layout import MOST_EMBEDDED, PERIODIC_SIZE
 # An epoch ends in a look at the held-out loss, and the best look is kept.
 _MOST_EPOCHS, _FEWEST_EPOCHS = 20, 3
 # A long trial takes this share of the seconds, unless more passes would gain nothing.
-_SHARE_OF_A_LONG_TRIAL, _MOST_PASSES, _MOST_LATER_PASSES = 0.4, 200, 80
+_SHARE_OF_A_LONG_TRIAL, _MOST_PASSES, _MOST_LATER_PASSES = 0.4, 120, 80
 # One that cannot afford this much of a pass in each epoch gets the least width.
 _LEAST_OF_A_PASS = 0.75
 # Short trials make one pass an epoch. They go first if one takes at most this share.
@@ -23,7 +23,7 @@ _WIDTHS = (64, 128, 256)
 # The passes that a long trial must afford at each width but the least.
 _PASSES_FOR_A_WIDTH = {128: 8, 256: 80}
 _ROWS_A_UNIT = 30
-_STEPS_A_PASS, _BATCH_SIZES = 12, (32, 64, 128, 256)
+_STEPS_A_PASS, _BATCH_SIZES = 8, (32, 64, 128, 256)
 _DEPTH: Params = {"depth.truncation": 3, "depth.prediction_draws": 4}
 
 # Fitted to the steps of five stacked folds on one core of an AMD EPYC.
@@ -48,7 +48,7 @@ _LONG_FOR_BOTH: list[Params] = [
     {"method": "depth", "depth.alpha": 10.0, "sigma": 0.5, "lr": 0.01} | _DEPTH,
 ]
 # Few and noisy rows are overfitted within a long trial's first epoch.
-_SHORT = [_dropout(0.3, 0.05, 0.002), _dropout(0.3, 0.1, 0.004, layers=1, weight_decay=1.0)]
+_SHORT = [_dropout(0.4, 0.1, 0.001), _dropout(0.3, 0.1, 0.004, layers=1, weight_decay=1.0)]
 
 
 class TableSize(NamedTuple):
@@ -110,7 +110,7 @@ def network_space(size: TableSize, seconds: float, epochs: int) -> dict[str, Any
         "width": [width for width in _WIDTHS if width <= int(shape["width"])],
         "layers": {"low": 1, "high": 4},
         "passes": _log_range(1, most) if most > 1 else 1,
-        "lr": _log_range(1e-3, 3e-2),
+        "lr": _log_range(5e-4, 3e-2),
         "weight_decay": _log_range(5e-3, 3),
         "sigma": _log_range(0.02, 10),
         "dropout.rate": _log_range(0.02, 0.5),
