@@ -24,6 +24,8 @@ _WIDTHS = (64, 128, 256)
 _PASSES_FOR_A_WIDTH = {128: 8, 256: 80}
 _ROWS_A_UNIT = 30
 _STEPS_A_PASS, _BATCH_SIZES = 8, (32, 64, 128, 256)
+# A precise fit gains more by further steps than by further passes, so these never get the largest batch.
+_MOST_ROWS_OF_A_SMALL_REGRESSION = 50_000
 _DEPTH: Params = {"depth.truncation": 3, "depth.prediction_draws": 4}
 
 # Fitted to the steps of five stacked folds on one core of an AMD EPYC.
@@ -39,7 +41,7 @@ def _dropout(rate: float, sigma: float, lr: float, **more: Any) -> Params:
 
 _LONG_FOR_CLASSES = [_dropout(0.15, 0.05, 0.01), _dropout(0.1, 3.0, 0.01), _dropout(0.25, 0.3, 0.01)]
 _LONG_FOR_REGRESSION: list[Params] = [
-    {"method": "none", "sigma": 1.5, "lr": 0.015},
+    {"method": "none", "sigma": 1.5, "lr": 0.01},
     _dropout(0.05, 0.1, 0.01),
     _dropout(0.05, 4.0, 0.01),
 ]
@@ -120,7 +122,9 @@ def network_space(size: TableSize, seconds: float, epochs: int) -> dict[str, Any
 
 
 def _shape(size: TableSize, seconds: float) -> Params:
-    batch = min(_BATCH_SIZES, key=lambda rows: abs(math.log(rows * _STEPS_A_PASS / size.training_rows)))
+    is_small_regression = not size.classes and size.rows <= _MOST_ROWS_OF_A_SMALL_REGRESSION
+    sizes = _BATCH_SIZES[:-1] if is_small_regression else _BATCH_SIZES
+    batch = min(sizes, key=lambda rows: abs(math.log(rows * _STEPS_A_PASS / size.training_rows)))
     shape: Params = {"width": _WIDTHS[0], "batch_size": batch}
     for width, passes in _PASSES_FOR_A_WIDTH.items():
         has_rows = width == _WIDTHS[1] or size.rows >= _ROWS_A_UNIT * width
