@@ -30,7 +30,7 @@ def write_card(description: Description) -> str:
         f"**{shipped.headline(facts.assessment, facts.metric)}.**",
         *map(_part, shipped.verdict(facts)),
         "## How to predict",
-        f"{folder} is the folder of this card.",
+        f"{folder} is the folder of this card. {shipped.answer_columns(facts)}",
         f"```sh\n{commands}\n```",
         f'```python\nimport ans_tune\n\nans_tune.load("{folder}"{loading}).predict(data, interval=0.9)\n```',
         "## Notes on the data",

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ans_tune.errors import named
 from ans_tune.inference import columns
 from ans_tune.inference.answers import assessor_of, outputs_of
 from ans_tune.inference.description import Interface
@@ -84,7 +85,7 @@ def finish_model(
             "candidates": candidates,
             "without_networks": without_networks,
             "reliance": columns.reliance(predict, dataset.validation.inputs, interface),
-            "notes": [*description.notes, *_refit_note(ensemble)],
+            "notes": [*description.notes, *_further_notes(ensemble, data.drop)],
         }
     )
     profiles = columns.profiles_of(dataset.train.inputs, interface) if interface.columns else {}
@@ -215,6 +216,10 @@ def _labelled(outputs: Floats, dataset: Dataset, split: str) -> Labelled:
     )
 
 
-def _refit_note(ensemble: Ensemble) -> list[str]:
-    note = "Every score, and the calibration, was measured before networks were refitted on all rows."
-    return [note] * any(member.refitted for member in ensemble.description.members)
+def _further_notes(ensemble: Ensemble, dropped: list[str] | None) -> list[str]:
+    notes = [f"Left out, as was asked: {named(dropped)}."] if dropped else []
+    if any(member.refitted for member in ensemble.description.members):
+        notes.append(
+            "Every score, and the calibration, was measured before networks were refitted on all rows."
+        )
+    return notes

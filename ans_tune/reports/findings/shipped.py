@@ -45,7 +45,7 @@ class Passage(NamedTuple):
 
 def split_at_code(paragraph: str) -> list[str]:
     """Every second piece is a command, a flag or a column of ours. Backticks round anything else are a user's text."""
-    return re.split(r"`((?:evaluate|predict|set|lower|upper|--[a-z]+)[ a-z,-]*)`", paragraph)
+    return re.split(r"`((?:evaluate|predict|set|std|lower|upper|--[a-z]+)[ a-z,-]*)`", paragraph)
 
 
 def purpose(facts: ModelFacts) -> str:
@@ -111,6 +111,14 @@ def verdict(facts: ModelFacts) -> list[str]:
         else "This holds for rows from the same population and time. For any others, check it with `evaluate`."
     )
     return lines
+
+
+def answer_columns(facts: ModelFacts) -> str:
+    if facts.classes:
+        return (
+            "Each row gets a `prediction`, the probability of each class, and a `set` of the plausible ones."
+        )
+    return "Each row gets a `prediction`, its standard deviation `std`, and the interval from `lower` to `upper`."
 
 
 def commands(folder: str, own_code: Sequence[str] = ()) -> list[str]:
@@ -242,6 +250,12 @@ def _operating_points(
         else f"'{positive}' is predicted from a probability of {threshold:g}, which gave the best "
         f"{metric_words(metric)} on held-out rows."
     )
+    best = max(
+        assessment.operating_points,
+        key=lambda one: one.precision * one.recall / (one.precision + one.recall or 1),
+    )
+    if threshold is None and best.threshold != 0.5:
+        rule += f" Of the thresholds below, {best.threshold:g} balances precision and recall best."
     rows = [
         [f"{one.threshold:g}" + " (in use)" * (one.threshold == (0.5 if threshold is None else threshold))]
         + [f"{share:.1%}" for share in (one.flagged, one.precision, one.recall)]
