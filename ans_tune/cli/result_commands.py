@@ -172,13 +172,13 @@ def dashboard(
     host: Host = "127.0.0.1",
     port: Port = 8080,
     writable: Annotated[
-        bool, option("--writable", help="Let visitors write notes and delete studies.")
+        bool, option("--writable", help="Let visitors stop, rename and delete studies.")
     ] = False,
     storage: Storage = None,
 ) -> None:
-    """Serve Optuna Dashboard on the store."""
+    """Show the store's studies in a browser."""
 
     def announce(address: str) -> None:
-        print(f"Optuna Dashboard is at {address} (Ctrl-C stops it)", flush=True)
+        print(f"The dashboard is at {address} (Ctrl-C stops it)", flush=True)
 
     ans_tune.dashboard(host=host, port=port, writable=writable, storage=storage, on_ready=announce)

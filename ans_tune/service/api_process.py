@@ -13,6 +13,9 @@ import threading
 from typing import Any
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
+from ans_tune.service.page_calls import PAGE_CALLS
+
+_SECRETS = ("ANS_TUNE_TOKEN", "ANS_TUNE_READ_TOKEN")
 
 
 class ProcessLostError(AnsTuneError):
@@ -26,7 +29,7 @@ class ApiProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env={name: value for name, value in os.environ.items() if name != "ANS_TUNE_TOKEN"},
+            env={name: value for name, value in os.environ.items() if name not in _SECRETS},
             start_new_session=True,  # Ctrl-C is for the server, which then stops its drivers in order.
         )
         self.tell([call, arguments])
@@ -82,9 +85,10 @@ def _main() -> None:
     threading.Thread(target=_listen, daemon=True).start()
     from ans_tune import api
 
+    answering = {"check": _check, **PAGE_CALLS}
     try:
-        result = (_check if call == "check" else getattr(api, call))(**arguments)
-        answer: Any = "done", result if call == "check" else None
+        result = (answering.get(call) or getattr(api, call))(**arguments)
+        answer: Any = "done", result if call in answering else None
     except AnsTuneError as error:
         answer = "refused" if isinstance(error, InputError) else "failed", str(error)
     except Interrupted as stop:

@@ -2,14 +2,11 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
 
-import uvicorn
-from a2wsgi import WSGIMiddleware
+from starlette.types import ASGIApp
 
-from ans_tune.api.dashboards import dashboard_application
 from ans_tune.cluster.connection import shared_cluster
 from ans_tune.errors import InputError
 from ans_tune.ledger.artifacts import Artifacts, choose_place
@@ -17,11 +14,16 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.schema import prepare
 from ans_tune.reports.sockets import address_of, listen
 from ans_tune.service.auth import AuthMiddleware
+from ans_tune.service.page_backend import PageBackend
 from ans_tune.service.policy import Policy
 from ans_tune.service.routes import build_app
-from ans_tune.service.server_folder import occupy
+from ans_tune.service.server_folder import ServerFolder, occupy
+from ans_tune.service.sign_in import sign_in_routes
 from ans_tune.service.submissions import SubmissionService
 from ans_tune.service.supervisor import Supervisor
+from ans_tune.service.tokens import Tokens
+from ans_tune.web.application import open_pages
+from ans_tune.web.local_server import web_server
 from ans_tune.workflows.planning import check_counts
 from ans_tune.workflows.signals import Signals
 
@@ -45,6 +47,7 @@ def serve(
     """Run submitted studies, `concurrent` at a time, until interrupted. `on_ready` is given the server's address.
 
     `max_upload` is in MB. The token is ANS_TUNE_TOKEN, or else the one in the file `token` in `folder`.
+    The read-only one is ANS_TUNE_READ_TOKEN, or else the one in `read-token`.
     """
     check_counts(None, workers)
     if min(concurrent, max_upload) < 1:
@@ -60,16 +63,15 @@ def serve(
         listener = stack.enter_context(listen(host, port))
         database = stack.enter_context(Database(storage))
         server_folder = stack.enter_context(occupy(_real(folder)))
-        token = server_folder.token()
+        tokens = server_folder.tokens()
         Artifacts(choose_place(artifacts, None, database), database, "").check()
         prepare(database)
         with signals.deferred():
             cluster, most_workers = stack.enter_context(shared_cluster(address, workers))
         # A study without a worker would only use up its time limit.
         concurrent = int(min(concurrent, most_workers))
-        app = build_app(SubmissionService(database, server_folder, policy))
-        dashboard: Any = stack.enter_context(dashboard_application(database))
-        app.mount("/", WSGIMiddleware(dashboard))  # type: ignore[arg-type]
+        service = SubmissionService(database, server_folder, policy)
+        app = stack.enter_context(open_site(service, server_folder, policy, tokens, max_upload * 10**6))
         options = {"storage": database.full_url, "address": cluster, "workers": workers}
         stack.enter_context(
             Supervisor(
@@ -80,15 +82,19 @@ def serve(
                 policy,
             )
         )
-        config = uvicorn.Config(
-            AuthMiddleware(app, token, max_upload * 10**6),
-            log_level="warning",
-            lifespan="off",
-            ws="none",
-            timeout_graceful_shutdown=5,
-        )
         on_ready(address_of(listener))
-        uvicorn.Server(config).run([listener])
+        web_server(app).run([listener])
+
+
+@contextlib.contextmanager
+def open_site(
+    service: SubmissionService, server_folder: ServerFolder, policy: Policy, tokens: Tokens, most_bytes: int
+) -> Iterator[ASGIApp]:
+    """The REST routes, our pages and Optuna Dashboard, behind the tokens."""
+    app = build_app(service)
+    with open_pages(PageBackend(service, server_folder, policy), sign_in_routes(tokens)) as pages:
+        app.mount("/", pages)
+        yield AuthMiddleware(app, tokens, most_bytes)
 
 
 def _real(path: str | os.PathLike[str]) -> Path:

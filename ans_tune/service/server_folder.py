@@ -14,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ans_tune.errors import InputError
+from ans_tune.service.tokens import Tokens
 
 _SHORTEST_TOKEN = 16
 
@@ -29,10 +30,6 @@ class ServerFolder:
     def uploads(self) -> Path:
         return self.folder / "uploads"
 
-    @property
-    def token_file(self) -> Path:
-        return self.folder / "token"
-
     def model_of(self, ticket: int) -> Path:
         return self.folder / "models" / str(ticket)
 
@@ -45,12 +42,22 @@ class ServerFolder:
         with tempfile.TemporaryDirectory(dir=self.folder / "scratch") as folder:
             yield Path(folder)
 
-    def token(self) -> str:
-        token = os.environ.get("ANS_TUNE_TOKEN", "").strip() or _kept(self.token_file, secrets.token_urlsafe)
+    def tokens(self) -> Tokens:
+        writer, watcher = (
+            self._token("ANS_TUNE_TOKEN", "token"),
+            self._token("ANS_TUNE_READ_TOKEN", "read-token"),
+        )
+        if writer == watcher:
+            raise InputError("The read-only token is the same as the other. Change ANS_TUNE_READ_TOKEN.")
+        # Servers on the ports of one host share their cookies.
+        return Tokens({"writer": writer, "watcher": watcher}, f"ans-tune-{self.id[:8]}")
+
+    def _token(self, variable: str, file: str) -> str:
+        token = os.environ.get(variable, "").strip() or _kept(self.folder / file, secrets.token_urlsafe)
         if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
             raise InputError(
-                f"A token has at least {_SHORTEST_TOKEN} ASCII characters. Without ANS_TUNE_TOKEN, and without "
-                f"{self.token_file}, the server makes one."
+                f"A token has at least {_SHORTEST_TOKEN} ASCII characters. Without {variable}, and without "
+                f"{self.folder / file}, the server makes one."
             )
         return token
 

@@ -8,9 +8,9 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.fills import read_with_fills
 from ans_tune.ledger.models import read_model
 from ans_tune.ledger.reading import Entry, get_entry, read_confirmations
+from ans_tune.records import Study
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.search.confirmation import recall
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.workflows.plugins import code_of
 
 
@@ -19,13 +19,8 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
     entry = get_entry(database, name)
     if model is not None:
         entry = _with_callers_model(entry, model)
-    study = read_with_fills(database, entry)
-    figures = StudyFigures(study, recall(study, read_confirmations(database, entry)))
-    if isinstance(entry.spec, FunctionSpec):
-        return figures
-    if stored := read_model(database, entry):
-        return replace(figures, model=stored)
-    if not (best := figures.findings.best):
+    figures = stored_figures(database, entry, read_with_fills(database, entry))
+    if figures.model or figures.findings.is_function or not (best := figures.findings.best):
         return figures
     if not set(needed := code_of(entry.spec, best.params)) <= set((model or "").split(",")):
         obstacle = (
@@ -39,6 +34,12 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
         return replace(figures, inspection=inspect_trial(database, entry, best))
     except InputError as error:
         return replace(figures, obstacle=f"It needs the trial's weights, network and data. {error}")
+
+
+def stored_figures(database: Database, entry: Entry, study: Study) -> StudyFigures:
+    """What the store alone can show."""
+    confirmation = recall(study, read_confirmations(database, entry))
+    return StudyFigures(study, confirmation, model=read_model(database, entry))
 
 
 def _with_callers_model(entry: Entry, model: str) -> Entry:

@@ -12,6 +12,7 @@ from ans_tune.records import Study
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.reports.figures.theme import as_text, titled
 from ans_tune.reports.labels import metric_title
+from ans_tune.reports.pages.dashboard_repairs import add_time_zones
 
 _LEAST_SECONDS = 2.0
 _MOST_TIME_SPENT = 0.1
@@ -36,6 +37,7 @@ class WithFigures:
         body = b"".join(self._application(environ, keep_status))
         if statuses[-1].startswith("200"):
             detail = json.loads(body)
+            add_time_zones(detail)
             detail["plotly_graph_objects"][:0] = self._figures(detail["name"])
             body = json.dumps(detail).encode()
         start_response(statuses[-1], [("Content-Type", "application/json"), ("Cache-Control", "no-store")])

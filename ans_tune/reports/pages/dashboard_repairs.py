@@ -1,0 +1,45 @@
+"""Corrects what Optuna Dashboard gets wrong about a pruned study, and about the reader's time zone."""
+
+import functools
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from importlib import resources
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+_SCRIPT = "/static/bundle.js"
+# The contour plot lists the settings of all trials, and then looks them up by a trial's position among the
+# complete ones. So each score lands on the settings of another trial. The names are those of minified code.
+_CONTOUR = re.compile(
+    r'(?P<before>(?P<complete>[\w$]+)=(?P<all>[\w$]+)\.filter\([^;]*"Complete"[^;]*;var [\w$]+\}\);if\((?P=complete)'
+    r"\.length<2[^;]*;const [\w$]+=(?P<axis>[\w$]+)\()(?P=all)(?P<between>,[\w$]+\),[\w$]+=(?P=axis)\()(?P=all),"
+)
+
+
+class WithRepairedScript:
+    def __init__(self, application: WSGIApplication) -> None:
+        self._application = application
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if (environ["REQUEST_METHOD"], environ["PATH_INFO"]) != ("GET", _SCRIPT):
+            return self._application(environ, start_response)
+        start_response(
+            "200 OK", [("Content-Type", "text/javascript"), ("Cache-Control", "private, max-age=3600")]
+        )
+        return [_repaired_script()]
+
+
+@functools.cache
+def _repaired_script() -> bytes:
+    script = (resources.files("optuna_dashboard") / "public" / "bundle.js").read_text(encoding="utf-8")
+    start = max(script.find("connectgaps:!0") - 5000, 0)
+    repaired = _CONTOUR.sub(r"\g<before>\g<complete>\g<between>\g<complete>,", script[start:], count=1)
+    return (script[:start] + repaired).encode()
+
+
+def add_time_zones(detail: dict[str, Any]) -> None:
+    """Optuna gives the server's local time with no zone, which a browser takes for its own."""
+    for trial in (*detail["trials"], *detail["best_trials"]):
+        for key in trial.keys() & {"datetime_start", "datetime_complete"}:
+            trial[key] = datetime.fromisoformat(trial[key]).astimezone().isoformat()

@@ -1,0 +1,36 @@
+"""The server's two tokens, and the cookies that stand for them in a browser."""
+
+import hmac
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+
+Role = Literal["writer", "watcher"]
+SESSION_SECONDS = 14 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """A cookie is its expiry, signed with a token. It outlasts a restart, and ends when that token is changed."""
+
+    by_role: dict[Role, str] = field(repr=False)
+    cookie_name: str
+
+    def role_of_token(self, offered: bytes) -> Role | None:
+        return next(
+            (role for role, own in self.by_role.items() if hmac.compare_digest(offered, own.encode())), None
+        )
+
+    def cookie_for(self, role: Role) -> str:
+        return self._signed(role, str(int(time.time()) + SESSION_SECONDS))
+
+    def role_of_cookie(self, cookie: str) -> Role | None:
+        expiry = cookie.partition(".")[0]
+        for role in self.by_role:
+            if hmac.compare_digest(cookie.encode(), self._signed(role, expiry).encode()):
+                return role if int(expiry) > time.time() else None
+        return None
+
+    def _signed(self, role: Role, expiry: str) -> str:
+        signature = hmac.new(self.by_role[role].encode(), f"session {expiry}".encode(), "sha256")
+        return f"{expiry}.{signature.hexdigest()}"

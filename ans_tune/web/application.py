@@ -1,0 +1,34 @@
+"""Our pages in front of Optuna Dashboard, as one application."""
+
+import contextlib
+from collections.abc import Iterator
+
+from a2wsgi import WSGIMiddleware
+from fastapi import APIRouter, FastAPI
+from starlette.middleware.gzip import GZipMiddleware
+
+from ans_tune.ledger.fills import read_with_fills
+from ans_tune.ledger.reading import get_entry, study_names
+from ans_tune.records import Study
+from ans_tune.reports.pages.dashboard import open_application
+from ans_tune.web import actions, assets, new_study, studies, study, trial
+from ans_tune.web.backend import StoreBackend
+from ans_tune.web.recent import RecentAnswers
+
+
+@contextlib.contextmanager
+def open_pages(backend: StoreBackend, *more: APIRouter) -> Iterator[FastAPI]:
+    """It must stand behind a guard, which decides who may write, and leaves a `Visitor` in the scope."""
+    database = backend.database
+
+    def our_study(name: str) -> Study | None:
+        return read_with_fills(database, get_entry(database, name)) if name in study_names(database) else None
+
+    app = FastAPI(openapi_url=None)
+    app.state.backend, app.state.recent = backend, RecentAnswers()
+    app.add_middleware(GZipMiddleware, compresslevel=1)
+    for router in (*(one.router for one in (assets, studies, study, trial, actions, new_study)), *more):
+        app.include_router(router)
+    with open_application(database.full_url, our_study) as dashboard:
+        app.mount("/", WSGIMiddleware(dashboard))  # type: ignore[arg-type]
+        yield app

@@ -1,0 +1,57 @@
+"""What the pages can do to studies: in a store alone, or also through a server's queue."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import IO, Any
+
+from ans_tune.ledger.database import Database
+from ans_tune.records import Status
+from ans_tune.workflows.status import stop_study
+
+
+class StoreBackend:
+    """That of `dashboard`."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def obstacles(self, status: Status) -> dict[str, str]:
+        """By action, why this study cannot have it here."""
+        no_workers = "The dashboard has no workers; use `ans-tune resume`."
+        no_models = "The dashboard makes no models; use `ans-tune export`."
+        return {"resume": no_workers, "extend": no_workers, "model": no_models, "predict": no_models}
+
+    def stop(self, name: str) -> None:
+        stop_study(self.database, name)
+
+    def report(self, name: str) -> str:
+        from ans_tune.reports.pages.report import write_report
+        from ans_tune.workflows.report import read_figures
+
+        with tempfile.TemporaryDirectory() as folder:
+            file = write_report(read_figures(self.database, name), Path(folder, "report.html"))
+            return file.read_text(encoding="utf-8")
+
+    def for_visitors(self, text: str) -> str:
+        """Without what only the operator should see."""
+        return text
+
+
+class ServerBackend(StoreBackend, ABC):
+    """That of `serve`. A file is its name and its content."""
+
+    @abstractmethod
+    def resume(self, name: str, trials: int | None) -> None: ...
+
+    @abstractmethod
+    def columns(self, table: tuple[str, IO[bytes]]) -> dict[str, Any]:
+        """What `describe_columns` says of a table."""
+
+    @abstractmethod
+    def check(self, text: str, data: tuple[str, IO[bytes]] | None) -> dict[str, Any]:
+        """The fields of a study file's `Plan`."""
+
+    @abstractmethod
+    def predict(self, name: str, data: tuple[str, IO[bytes]]) -> dict[str, Any]:
+        """The predictions as `csv`, and the `notes` on their inputs."""

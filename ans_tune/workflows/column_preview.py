@@ -1,0 +1,57 @@
+"""How a table's columns are understood, for one who has yet to choose its target."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ans_tune.errors import InputError
+from ans_tune.sources.reading import is_table
+from ans_tune.tables import cells
+from ans_tune.tables.columns import fit_and_encode
+from ans_tune.tables.file_kinds import SPELLED, bare_name
+from ans_tune.tables.table import Table
+from ans_tune.tables.table_file import read_table
+from ans_tune.tables.targets import read_targets
+
+_EXAMPLES, _LONGEST_EXAMPLE = 3, 40
+
+
+def describe_columns(path: Path) -> dict[str, Any]:
+    """As plain JSON. A study fits its encoding on the training rows alone, and this on all."""
+    if not is_table(path):
+        raise InputError(f"{path} is no table. Give a {SPELLED} file; for other data, write a study file.")
+    table = read_table(path)
+    try:
+        fitted, _, notes = fit_and_encode(table, np.arange(len(table.cells)), coded=True)
+    except InputError as error:
+        fitted, notes = [], [str(error)]
+    kinds = {column["name"]: column["kind"] for column in fitted}
+    columns = [_described(table, name) | {"kind": kinds.get(name)} for name in table.cells]
+    return {
+        "name": bare_name(path),
+        "rows": len(table.cells),
+        "columns": columns,
+        "notes": [*table.notes, *notes],
+    }
+
+
+def _described(table: Table, name: str) -> dict[str, Any]:
+    own = table.cells[name]
+    blank = cells.blank(own)
+    values = own[~blank].unique()
+    try:
+        classes = read_targets(replace(table, cells=table.cells[[name]]), name, None).class_names
+        task = "classification" if classes else "regression"
+        as_target = f"Classification into {len(classes):,} classes." if classes else "Regression."
+    except InputError as error:
+        task, as_target = "", str(error)
+    return {
+        "name": name,
+        "empty": int(blank.sum()),
+        "distinct": len(values),
+        "examples": [str(value)[:_LONGEST_EXAMPLE] for value in values[:_EXAMPLES]],
+        "task": task,
+        "as_target": as_target,
+    }

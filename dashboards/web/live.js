@@ -1,0 +1,142 @@
+"use strict";
+// Keeps a page up to date. The server renders it again, and each part marked data-live is replaced if it changed.
+
+const SECONDS = { active: 2, idle: 6, patience: 20 };
+const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const rendered = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
+const followed = rendered.size > 0;
+let heard = new Date();
+let round = 0;
+let timer;
+
+function localise(root) {
+  for (const time of root.querySelectorAll("time")) time.textContent = clock.format(new Date(time.dateTime));
+}
+
+function parse(html) {
+  return new DOMParser().parseFromString(html, "text/html");
+}
+
+// What tells an element from the others, across two renderings.
+function identity(element) {
+  return element.id || element.getAttribute("href") || element.ariaLabel || element.textContent;
+}
+
+// The reader's focus, ticks, open details, scrolling and zoom outlast the replacement.
+function replacePart(part, fresh) {
+  const counterpart = (old) => [...fresh.querySelectorAll(old.localName)].find((one) => identity(one) === identity(old));
+  const focused = part.contains(document.activeElement) && counterpart(document.activeElement);
+  const scrolled = [...part.querySelectorAll(".scroll")].map((old) => [counterpart(old), old.scrollLeft]);
+  for (const old of part.querySelectorAll("input:checked")) counterpart(old)?.setAttribute("checked", "");
+  for (const old of part.querySelectorAll("details[open]")) counterpart(old)?.setAttribute("open", "");
+  const changed = new Set(fresh.querySelectorAll(".plot"));
+  for (const old of part.querySelectorAll(".plot")) {
+    const next = counterpart(old);
+    if (!changed.delete(next)) {
+      Plotly.purge(old);
+      continue;
+    }
+    if (old.dataset.figure !== next.dataset.figure) changed.add(old);
+    old.dataset.figure = next.dataset.figure;
+    old.style.height = next.style.height;
+    next.replaceWith(old);
+  }
+  localise(fresh);
+  Object.assign(part.dataset, fresh.dataset);
+  part.replaceChildren(...fresh.childNodes);
+  for (const [element, left] of scrolled) if (element) element.scrollLeft = left;
+  if (focused) focused.focus({ preventScroll: true });
+  return Promise.all([...changed].map((plot) => draw(plot)));
+}
+
+function update(id, fresh) {
+  if (rendered.get(id) === fresh.outerHTML) return;
+  rendered.set(id, fresh.outerHTML);
+  return replacePart(document.getElementById(id), fresh);
+}
+
+function announce(words) {
+  const banner = document.getElementById("connection");
+  banner.hidden = !words;
+  if (banner.textContent !== words) banner.textContent = words;
+}
+
+function ask(address) {
+  return fetch(address, { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(1000 * SECONDS.patience) });
+}
+
+async function loadFigures() {
+  const part = document.querySelector("[data-source]");
+  const answer = part && document.getElementById("trials") && (await ask(part.dataset.source));
+  if (answer?.ok && !answer.redirected) await update(part.id, parse(await answer.text()).body);
+  document.body.classList.add("loaded");
+}
+
+async function refresh({ figuresOnly = false } = {}) {
+  const own = ++round;
+  clearTimeout(timer);
+  try {
+    if (!figuresOnly) {
+      const answer = await ask(location.href);
+      const page = parse(await answer.text());
+      if (own !== round) return;
+      if (answer.redirected) return location.reload();
+      if (!answer.ok) throw Object.assign(new Error(), { words: page.getElementById("error")?.textContent });
+      for (const fresh of page.querySelectorAll("[data-live]")) update(fresh.id, fresh);
+      heard = new Date();
+      announce("");
+      countTicks();
+    }
+    await loadFigures();
+  } catch (error) {
+    announce(error.words ?? `The server does not answer. This is how things stood at ${clock.format(heard)}. Trying again.`);
+  }
+  if (own === round) schedule();
+}
+
+function schedule() {
+  const active = document.querySelector("[data-active]:not([data-active='0'])");
+  timer = setTimeout(() => document.hidden || refresh(), 1000 * (active ? SECONDS.active : SECONDS.idle));
+}
+
+function show(address) {
+  history.replaceState(null, "", address);
+  refresh();
+}
+
+function countTicks() {
+  const form = document.getElementById("compare");
+  if (form) form.querySelector("button").disabled = new FormData(form).getAll("name").length < 2;
+}
+
+// A mark or a cell leads to its trial.
+const linked = new WeakSet();
+document.addEventListener("drawn", ({ target: plot }) => {
+  if (!plot.closest("[data-trial]") || linked.has(plot)) return;
+  linked.add(plot);
+  plot.on("plotly_click", ({ points: [point] }) => {
+    const cells = plot.closest("[data-cells]")?.dataset.cells;
+    const number = cells ? JSON.parse(cells)[`${point.y},${point.x}`] : point.customdata;
+    if (number !== undefined) location.assign(plot.closest("[data-trial]").dataset.trial + number);
+  });
+});
+document.addEventListener("click", (event) => {
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  const view = event.target.closest("a[data-view]");
+  if (view) {
+    event.preventDefault();
+    show(view.href);
+  } else if (!event.target.closest("a") && getSelection().isCollapsed) {
+    event.target.closest(".linked tbody tr")?.querySelector("a").click();
+  }
+});
+document.getElementById("search")?.addEventListener("input", ({ target }) => {
+  show(target.value ? `/?${new URLSearchParams({ q: target.value })}` : "/");
+});
+document.addEventListener("change", countTicks);
+document.addEventListener("visibilitychange", () => followed && !document.hidden && refresh());
+
+localise(document);
+countTicks();
+if (followed) refresh({ figuresOnly: true });
+else document.body.classList.add("loaded");
