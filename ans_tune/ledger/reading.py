@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, and_, func, or_, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, or_, select
 
 from ans_tune.catalog.families import is_network
 from ans_tune.errors import InputError, UnknownStudyError, suggest
@@ -104,6 +104,17 @@ def read_confirmations(database: Database, entry: Entry) -> list[tuple[Params, M
     ]
 
 
+def read_curve(database: Database, entry: Entry, number: int) -> list[Metrics]:
+    query = _epochs_of(entry).where(tables.epochs.c.trial == number).order_by(tables.epochs.c.epoch)
+    return database.read(lambda connection: [_curve_entry(row) for row in connection.execute(query)])
+
+
+def _epochs_of(entry: Entry) -> Select[Any]:
+    table = tables.epochs.c
+    query = select(table.trial, table.extras, table.epoch, *(table[name] for name in tables.METRIC_COLUMNS))
+    return query.where(table.study == entry.id)
+
+
 def _study_rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[Row[Any]]:
     """Ours are the Optuna studies that carry our uid. One that Optuna has deleted is gone for us too."""
     ours, optunas, attributes = tables.studies, tables.optuna_studies, tables.study_attributes
@@ -146,8 +157,7 @@ def _read_curves(
     connection: Connection, entry: Entry, trials: dict[int, Trial], epochs: Collection[int] | None
 ) -> None:
     table, rows = tables.epochs.c, tables.trials.c
-    query = select(table.trial, table.extras, table.epoch, *(table[name] for name in tables.METRIC_COLUMNS))
-    query = query.where(table.study == entry.id)
+    query = _epochs_of(entry)
     if epochs is not None:
         last = select(table.trial, func.max(table.epoch).label("epoch")).where(table.study == entry.id)
         last = last.group_by(table.trial)

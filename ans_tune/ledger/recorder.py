@@ -36,6 +36,7 @@ class Recorder:
     def __init__(self, database: Database, entry: Entry, tell: Callable[[str], None]) -> None:
         self._database, self._entry, self._tell = database, entry, tell
         self._lease = Lease(database, entry.id)
+        self.with_each_write: Callable[[Connection], None] = lambda _: None
         self._artifacts = Artifacts(entry.artifacts, database, entry.uid)
         self._receipts: dict[int, list[Receipt]] = {}
         self.requests: list[Request] = []
@@ -209,6 +210,7 @@ class Recorder:
     def _fenced(self, work: Callable[[Connection], None]) -> None:
         def fenced(connection: Connection) -> None:
             self._lease.renew(connection)
+            self.with_each_write(connection)
             work(connection)
 
         started = time.monotonic()

@@ -21,15 +21,16 @@ class ProgressReporter:
     def __init__(self, callback: Callable[[Progress], None] | None, study: Study) -> None:
         self._callback, self.study = callback or cell_progress(), study
         self.workers, self.deadline = 0, math.inf
-        self._told: set[str] = set()
+        self.notices: dict[str, float] = {}
+        self.seconds_left: float | None = None
         self._started = self._due = time.monotonic()
         self._first_sight: tuple[float, int] | None = None
         self._epochs_before = sum(trial.epochs for trial in study.trials)
 
     def tell(self, notice: str) -> None:
         """Pass a notice on at once, unless it has been already."""
-        if notice not in self._told:
-            self._told.add(notice)
+        if notice not in self.notices:
+            self.notices[notice] = time.time()
             _logger.info("%s", notice)
             self.announce(notice)
 
@@ -38,11 +39,10 @@ class ProgressReporter:
             self.announce()
 
     def announce(self, *notices: str) -> None:
-        if not self._callback:
-            return
         now, status = time.monotonic(), summarise(self.study)
-        left = self._seconds_left(now, status.epochs, status.finished_trials)
-        self._callback(Progress(status, self.workers, now - self._started, left, list(notices)))
+        left = self.seconds_left = self._seconds_left(now, status.epochs, status.finished_trials)
+        if self._callback:
+            self._callback(Progress(status, self.workers, now - self._started, left, list(notices)))
         self._due = now + max(_SECONDS_BETWEEN, (time.monotonic() - now) / _MOST_TIME_SPENT)
 
     def _seconds_left(self, now: float, epochs: int, finished: int) -> float | None:

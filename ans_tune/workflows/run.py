@@ -8,6 +8,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.ledger.activity import store_activity
 from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import LeaseLostError, await_silence
@@ -123,6 +124,9 @@ def _drive(
     _refuse_changed_data(entry, planned.data)
     try:
         with Recorder(database, entry, reporter.tell) as recorder:
+            recorder.with_each_write = lambda connection: store_activity(
+                connection, entry, reporter.notices.copy(), reporter.seconds_left
+            )
             trials = read_study(database, entry, [*spec.rungs, spec.epochs]).trials
             reporter.study = replace(
                 planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
