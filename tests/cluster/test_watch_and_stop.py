@@ -1,5 +1,6 @@
 import re
 
+from rig.browser import watched_page
 from rig.command import wait_for
 
 NAME = "<script>alert(1)</script>"
@@ -13,22 +14,16 @@ def test_the_dashboard_follows_a_run_until_stop_ends_it(command, chromium):
     address = wait_for(lambda: re.search(r"http://127.0.0.1:\d+/", running.err), "the address")[0]
     command.wait_for_epochs(running, NAME, 2)
 
-    problems = []
-    with chromium.new_context(viewport={"width": 1280, "height": 900}) as context:
-        context.set_default_timeout(120_000)
-        page = context.new_page()
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url.startswith(address) or problems.append(sent.url))
+    with watched_page(chromium, address) as page:
         page.goto(address)
-        page.get_by_text(NAME).click()
-        page.locator(".js-plotly-plot", has_text="Learning curves: ECE").locator(".js-line").first.wait_for()
+        page.get_by_role("link", name=NAME).click()
         caption = page.get_by_text(re.compile(r"\d+ complete trials")).first
         first = caption.text_content()
         caption.filter(has_not_text=first).wait_for()
         assert page.locator(".heatmap-label").count() >= 4
-    assert problems == []
+        page.get_by_role("link", name="Optuna Dashboard").click()
+        page.get_by_text(NAME).click()
+        page.locator(".js-plotly-plot", has_text="Learning curves: ECE").locator(".js-line").first.wait_for()
 
     assert f"{NAME}: stopped" in command("stop", NAME).out
     assert "ans-tune resume" in running.finish(143).err

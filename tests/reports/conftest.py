@@ -3,6 +3,7 @@ import random
 from contextlib import ExitStack
 
 import pytest
+from rig.browser import watched_page
 
 from ans_tune.records import Study, Trial
 from ans_tune.sources.dataset import DataSummary
@@ -71,21 +72,12 @@ def make_searched_study():
 @pytest.fixture
 def open_page(chromium):
     """Opens a file with no network. Any error, dialogue or request on the page fails the test."""
-    problems = []
     with ExitStack() as stack:
 
         def open_file(path, width=1280):
-            context = stack.enter_context(
-                chromium.new_context(offline=True, viewport={"width": width, "height": 900})
-            )
-            page = context.new_page()
-            page.on("pageerror", problems.append)
-            page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-            page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-            page.on("request", lambda request: request.url != path.as_uri() and problems.append(request.url))
+            page = stack.enter_context(watched_page(chromium, path.as_uri(), width=width, offline=True))
             page.goto(path.as_uri())
             page.wait_for_selector("body.drawn")
             return page
 
         yield open_file
-    assert problems == []

@@ -1,16 +1,15 @@
 import json
 import socket
-import threading
-from contextlib import contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import optuna
 import pytest
+from rig.browser import watched_page
+from rig.site import running_dashboard
 
 import ans_tune
 from ans_tune.errors import AnsTuneError, InputError
-from ans_tune.reports.pages.dashboard import DashboardServer, open_application
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 
@@ -28,17 +27,6 @@ def url(tmp_path):
     return url
 
 
-@contextmanager
-def running(url, writable=False):
-    with DashboardServer("127.0.0.1", 0) as server, open_application(url, lambda _: None) as application:
-        server.show(application, writable=writable)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield server.address
-        finally:
-            server.shutdown()
-
-
 def request(address, method, path, **headers):
     connection = HTTPConnection(urlsplit(address).netloc)
     connection.request(method, path, headers=headers)
@@ -47,14 +35,9 @@ def request(address, method, path, **headers):
 
 
 def test_the_named_objectives_and_the_front_are_drawn(url, chromium):
-    problems = []
-    with running(url) as address, chromium.new_context(viewport={"width": 1280, "height": 900}) as context:
-        page = context.new_page()
-        page.on("pageerror", problems.append)
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url.startswith(address) or problems.append(sent.url))
+    with running_dashboard(url) as address, watched_page(chromium, address) as page:
         page.goto(address)
+        page.get_by_role("link", name="Optuna Dashboard").click()
         page.get_by_text(NAME).click()
         front = page.locator("#graph-pareto-front")
         front.locator(".scatterlayer .point").nth(len(SCORES) - 1).wait_for()
@@ -62,22 +45,21 @@ def test_the_named_objectives_and_the_front_are_drawn(url, chromium):
         assert card.get_by_role("combobox").all_text_contents() == ["accuracy", "ece"]
         traces = front.evaluate("plot => plot.data.map(trace => trace.x)")
         assert [0.9, 0.95] in traces
-    assert problems == []
 
 
 def test_it_is_read_only_unless_asked(url):
-    with running(url) as address:
+    with running_dashboard(url) as address:
         status, body = request(address, "DELETE", "/api/studies/1")
     assert (status, optuna.get_all_study_names(url)) == (403, [NAME])
     assert "--writable" in json.loads(body)["reason"]
 
-    with running(url, writable=True) as address:
+    with running_dashboard(url, writable=True) as address:
         request(address, "DELETE", "/api/studies/1", **{"Content-Type": "application/json"})
     assert optuna.get_all_study_names(url) == []
 
 
 def test_pages_of_other_sites_are_refused(url):
-    with running(url, writable=True) as address:
+    with running_dashboard(url, writable=True) as address:
         assert request(address, "GET", "/api/studies", Host="localhost:9000")[0] == 200
         assert request(address, "GET", "/api/studies", Host="other.example")[0] == 403
         assert request(address, "DELETE", "/api/studies/1", Origin="http://other.example")[0] == 403
@@ -96,7 +78,7 @@ def test_the_address_is_announced_once_it_listens(workers):
 
 def test_a_busy_or_impossible_port_is_an_input_error(sqlite):
     with socket.create_server(("127.0.0.1", 0)) as busy, pytest.raises(InputError, match="is in use"):
-        DashboardServer("127.0.0.1", busy.getsockname()[1])
+        ans_tune.run("quickstart", dashboard=busy.getsockname()[1])
     with pytest.raises(InputError, match="out of range"):
         ans_tune.run("quickstart", dashboard=70000)
 
