@@ -64,13 +64,13 @@ class Forest:
             return suggestions
 
         points = cube.points([trial.params for trial in known])
-        leaders = points[self._leaders(known, scores)]
+        leaders = points[self._leaders(known, scores)].clip(0, 1)
         candidates = self._candidates(
             np.vstack([leaders, *([prior.leaders] if prior else [])]), count, random
         )
         features, offered = cube.features(points), cube.features(candidates)
         # The forest learns what the other studies do not explain.
-        explained, expected = 0.0, 0.0
+        explained, expected = np.zeros((2, 1))
         if prior:
             weights = prior.weights(features, scores[:, 0])[:, None]
             explained, expected = prior.guesses(features) @ weights, prior.guesses(offered) @ weights

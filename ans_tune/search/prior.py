@@ -58,7 +58,7 @@ class Prior:
 
 def _placed(cube: UnitCube, source: PriorStudy) -> tuple[Points, Points]:
     """A setting that the source lacks is drawn at random, so the model learns nothing about it."""
-    points = cube.foreign_points(source.settings)
+    points = cube.points(source.settings)
     has = np.array([[name in own for name in cube.names] for own in source.settings])
     # A trial of a method that this study lacks says little, unless there are hardly any others.
     fits = ~(np.isnan(points) & has).any(1)

@@ -81,7 +81,8 @@ def rule_of(spec: StudySpec, name: str = "forecast", epoch: int = 1) -> Rule:
         return _by_objectives(spec, name)
     if name != "gap":
         return rule_named(name, spec.signs)
-    if _SCORES_OF_UNCERTAINTY.isdisjoint(spec.objectives):
+    select = spec.select
+    if _SCORES_OF_UNCERTAINTY.isdisjoint([*spec.objectives, select.maximize, select.minimize, *select.caps]):
         return _by_objectives(spec, name)
     return Rule(lambda metrics: (loss_with_gap(metrics, epoch / spec.epochs),))
 

@@ -29,21 +29,13 @@ class UnitCube:
         return self._space.draw(lambda name, dimension: _value(dimension, float(point[self._column[name]])))
 
     def points(self, trials: list[Params]) -> Points:
+        """Of any study. A value beyond a range lies just outside the cube, and an unknown word is NaN."""
         dimensions = self._space.dimensions.items()
         rows = [
             [_place(one, own[name]) if name in own else math.nan for name, one in dimensions]
             for own in trials
         ]
-        return np.array(rows, float).reshape(len(trials), len(self.names))
-
-    def foreign_points(self, trials: list[Params]) -> Points:
-        """For another study's trials: just outside the cube beyond a range, and NaN for what has no place."""
-        dimensions = self._space.dimensions.items()
-        rows = [
-            [_foreign_place(one, own[name]) if name in own else math.nan for name, one in dimensions]
-            for own in trials
-        ]
-        return np.clip(rows, -_MARGIN, 1 + _MARGIN)
+        return np.array(rows, float).reshape(len(trials), len(self.names)).clip(-_MARGIN, 1 + _MARGIN)
 
     def snapped(self, points: Points) -> Points:
         """Like `points` of their `params`, but quick."""
@@ -101,13 +93,6 @@ def _value(dimension: Dimension, place: float) -> Value:
     return steps[min(round((value - dimension.low) / (dimension.step or 1)), len(steps) - 1)]
 
 
-def _place(dimension: Dimension, value: Value) -> float:
-    if isinstance(dimension, Choice):
-        return (_in_order(dimension).index(value) + 0.5) / dimension.size
-    low, high = _ends(dimension)
-    return ((math.log(float(value)) if dimension.log else float(value)) - low) / (high - low)
-
-
 def _snap(dimension: Dimension, places: Points) -> Points:
     if isinstance(dimension, Choice) or not dimension.log:
         return (np.minimum(np.floor(places * dimension.size), dimension.size - 1) + 0.5) / dimension.size
@@ -116,12 +101,17 @@ def _snap(dimension: Dimension, places: Points) -> Points:
     return (np.log(values) - low) / (high - low)
 
 
-def _foreign_place(dimension: Dimension, value: Value) -> float:
-    if isinstance(dimension, Choice) and not _has_order(dimension):
-        return _place(dimension, value) if value in dimension else math.nan
+def _place(dimension: Dimension, value: Value) -> float:
+    if isinstance(dimension, Choice) and value in dimension:
+        return (_in_order(dimension).index(value) + 0.5) / dimension.size
     if type(value) not in (int, float):
         return math.nan
     if isinstance(dimension, Choice):
+        if not _has_order(dimension):
+            return math.nan
         known = np.array(_in_order(dimension), float)
         return float(np.interp(float(value), known, (np.arange(len(known)) + 0.5) / len(known), 0, 1))
-    return -math.inf if dimension.log and float(value) <= 0 else _place(dimension, value)
+    if dimension.log and float(value) <= 0:
+        return -math.inf
+    low, high = _ends(dimension)
+    return ((math.log(float(value)) if dimension.log else float(value)) - low) / (high - low)

@@ -110,7 +110,7 @@ def prior_from(source: Run) -> PriorStudy:
 def unrelated(prior: PriorStudy, source: Run, seed: int) -> PriorStudy:
     """As sure of itself, but of something else: each setting's range is turned round its ends by a random share."""
     cube, random = UnitCube(source.study.spec.search_space), np.random.default_rng(seed)
-    points = cube.foreign_points(prior.settings)
+    points = cube.points(prior.settings)
     points = np.where(np.isnan(points), random.random(points.shape), points)
     return replace(
         prior, settings=[cube.params(point) for point in (points + random.random(points.shape[1])) % 1]

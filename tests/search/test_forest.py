@@ -112,3 +112,12 @@ def test_a_trial_stands_by_its_scores_at_every_rung_and_gains_nothing_by_going_o
         trials.append(Trial(number, state, {}, metrics={"accuracy": 0.3, "ece": 0.0}))
     known, scores = standings(spec, trials, rungs)
     assert [known[index].number for index in np.argsort(-scores[:, 0])] == [1, 0, 2, 4, 3]
+
+
+def test_a_failed_trial_from_outside_the_space_does_not_stop_the_draws():
+    def outcome(trial):
+        stray = Trial(trial.number, "FAIL", {"method": "other", "lr": 0, "ans.alpha": 7})
+        return by_rate(trial) if trial.number else stray
+
+    for params in sampled(spec_of(EVERY_KIND), outcome):
+        assert all(value in SPACE.dimensions[name] for name, value in params.items())

@@ -99,3 +99,4 @@ def test_a_regression_that_overfits_is_put_behind_whatever_the_units(unit):
 def test_a_study_of_accuracy_alone_is_pruned_by_accuracy():
     entries = [scores(0.8), scores(0.9, 0.1, train_loss=0.01)]
     assert (best_at(3, entries), best_at(3, entries, objectives=["accuracy"])) == (0, 1)
+    assert best_at(3, entries, objectives=["accuracy"], select={"max_ece": 0.02}) == 0
