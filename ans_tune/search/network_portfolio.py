@@ -36,7 +36,7 @@ _COST_OF_PREDICTING = 0.7
 
 
 def _dropout(rate: float, sigma: float, lr: float, **more: Any) -> Params:
-    return {"method": "dropout", "dropout.rate": rate, "sigma": sigma, "lr": lr} | more
+    return {"method": "dropout", "dropout.rate": rate, "sigma": sigma, "lr": lr, **more}
 
 
 _LONG_FOR_CLASSES = [_dropout(0.15, 0.05, 0.01), _dropout(0.1, 3.0, 0.01), _dropout(0.25, 0.3, 0.01)]
@@ -47,7 +47,7 @@ _LONG_FOR_REGRESSION: list[Params] = [
 ]
 _LONG_FOR_BOTH: list[Params] = [
     {"method": "ans", "ans.alpha": 0.05, "sigma": 0.5, "lr": 0.01},
-    {"method": "depth", "depth.alpha": 10.0, "sigma": 0.5, "lr": 0.01} | _DEPTH,
+    {"method": "depth", "depth.alpha": 10.0, "sigma": 0.5, "lr": 0.01, **_DEPTH},
 ]
 # Few and noisy rows are overfitted within a long trial's first epoch.
 _SHORT = [_dropout(0.4, 0.1, 0.001), _dropout(0.3, 0.1, 0.004, layers=1, weight_decay=1.0)]
@@ -96,7 +96,7 @@ def portfolio(size: TableSize, seconds: float, epochs: int) -> list[Params]:
         passes = min(_affordable_passes(size, seconds, settings), most_passes)
         return settings | {"passes": max(1, round(passes / epochs))}
 
-    first, *later = [*(_LONG_FOR_CLASSES if size.classes else _LONG_FOR_REGRESSION), *_LONG_FOR_BOTH]
+    first, *later = (_LONG_FOR_CLASSES if size.classes else _LONG_FOR_REGRESSION) + _LONG_FOR_BOTH
     longs = [long(first, _MOST_PASSES), *(long(own, _MOST_LATER_PASSES) for own in later)]
     shorts = [shape | own | {"passes": 1} for own in _SHORT]
     are_cheap = trial_seconds(size, shorts[0], epochs) <= _SHARE_OF_A_SHORT_TRIAL * seconds

@@ -101,7 +101,7 @@ def test_the_best_epoch_gives_the_scores_and_the_weights_and_training_resumes_fr
     dataset = table(folds=folds)
     other = dataset.train._replace(labels=1 - dataset.train.labels)
     data = on_cpu(dataset if folds is not None else replace(dataset, validation=other))
-    settings = {"lr": 0.1, "width": 32, "passes": 4}
+    settings = {"lr": 0.03, "width": 32, "passes": 4}
     options = {"model": "tabular", "epochs": 6, "stack": stack}
     best, last = ([member("none", keep_epoch=keep, **settings)] for keep in ("best", "last"))
     every = curve(train(last, data, until=6, **options), 0)
