@@ -130,7 +130,7 @@ class Status(Summarised):
     `counts` holds the number of trials in each state, and `epochs` the epochs they have trained.
     `rule` says how `best` is chosen; `best` is None when no COMPLETE trial meets it. Only on a server can
     a study be waiting, at a `place` in the queue that counts from 1, or have failed, with an `error`.
-    `model` is what `auto` shipped, if it made the study.
+    `model` is what `auto` shipped, if it made the study. `resting` of the WAITING trials have reached a rung.
     """
 
     name: str
@@ -147,6 +147,7 @@ class Status(Summarised):
     place: int | None = None
     error: str | None = None
     model: ShippedModel | None = None
+    resting: int = 0
 
     @property
     def finished_trials(self) -> int:

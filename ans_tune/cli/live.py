@@ -32,7 +32,9 @@ class LiveDisplay:
             self._console.print(f"note: {notice}")
         if self._console.is_interactive:
             bar = ProgressBar(
-                status.budget or None, status.finished_trials, width=min(60, self._console.width)
+                status.budget or None,
+                status.finished_trials + status.resting,
+                width=min(60, self._console.width),
             )
             front = views.front_table(status) if status.front else Text("No trial is complete yet.")
             self._live.start()

@@ -58,7 +58,8 @@ def counts_line(status: Status) -> str:
         return "no trials yet"
     words = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
     parts = [f"{status.counts[state]:,} {word}" for state, word in words.items() if status.counts[state]]
-    return f"{status.finished_trials:,} of {status.budget:,} trials" + (
+    parts += [f"{status.resting:,} resting"] * bool(status.resting)
+    return f"{status.finished_trials + status.resting:,} of {status.budget:,} trials" + (
         f" ({', '.join(parts)})" if parts else ""
     )
 

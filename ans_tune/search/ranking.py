@@ -9,6 +9,7 @@ from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
 from ans_tune.records import STATES, Status, Study, StudyState, Trial, cause_of
+from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
@@ -124,6 +125,7 @@ def describe_failures(trials: Sequence[Trial]) -> str:
 def summarise(study: Study) -> Status:
     spec, trials = study.spec, study.trials
     states = Counter(trial.state for trial in trials)
+    rungs = spec.rungs if promotes(spec) else []
     state: StudyState = "running" if study.driver else "stopped"
     if len(trials) >= study.budget and all(trial.finished for trial in trials):
         state = "finished"
@@ -139,6 +141,7 @@ def summarise(study: Study) -> Status:
         rule=describe_rule(spec),
         driver=study.driver,
         task=study.data.task,
+        resting=sum(trial.state == "WAITING" and trial.epochs in rungs for trial in trials),
     )
 
 

@@ -206,6 +206,10 @@ def test_a_stored_study_that_was_stopped_and_extended_reopens_a_trial(workers, s
     workers.stop_after(5)
     with pytest.raises(KeyboardInterrupt):
         ans_tune.resume("s", trials=27)
+    stopped = ans_tune.status("s")
+    assert (
+        stopped.resting == sum(t.state == "WAITING" and t.epochs in (3, 9) for t in ans_tune.trials("s")) > 0
+    )
     ans_tune.resume("s")
     trials = ans_tune.trials("s")
     assert_whole(trials, 27)
