@@ -66,10 +66,10 @@ def test_finalists_and_the_baseline_train_once_on_each_fresh_seed(engine, store)
     assert ans_tune.trials("s") == before
 
 
-def test_per_method_enters_the_best_trial_of_each_method(engine, command):
+def test_per_method_enters_the_best_trial_of_each_method(engine):
     run({"method": ["none", "dropout", "ans"], "lr": [1e-5, 0.03]}, epochs=2)
-    printed = json.loads(command("confirm", "s", "--per-method", "--top", 1, "--seeds", 2, "--json").out)
-    entered = [(one["settings"]["method"], one["settings"]["lr"]) for one in printed["finalists"]]
+    finalists = ans_tune.confirm("s", top=1, seeds=2, per_method=True).finalists
+    entered = [(one.settings["method"], one.settings["lr"]) for one in finalists]
     assert sorted(entered) == [("ans", 0.03), ("dropout", 0.03), ("none", 0.03)]
 
 
