@@ -100,7 +100,7 @@ def verdict(facts: ModelFacts) -> list[str]:
     ) > (facts.assessment.margin or 0):
         lines.append("It is not measurably better than that guess, so do not rely on it.")
     if facts.order_by and facts.fold_scores:
-        periods = ", ".join(_score(score, facts.metric) for score in facts.fold_scores)
+        periods = ", ".join(map(spell_value, facts.fold_scores))
         lines.append(
             f"By period of the training rows, from the earliest, its {metric_words(facts.metric)} was {periods}. "
             "All but the last were predicted with knowledge of later rows, so expect the headline, not their average."
