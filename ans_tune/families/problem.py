@@ -13,6 +13,8 @@ from ans_tune.models.classical import from_logits
 from ans_tune.sources.dataset import Dataset
 
 _LEAST_PROBABILITY = 1e-12
+# So much of a trial's time is counted in the processor's seconds, so that it learns something under any load.
+_ASSURED_SECONDS = 1.0
 
 
 class Rows(NamedTuple):
@@ -42,10 +44,12 @@ class Clock:
 
     def __init__(self, seconds: float, on_step: Callable[[], None]) -> None:
         self._end, self._on_step = time.monotonic() + seconds, on_step
+        self._assured, self._first_look = min(seconds, _ASSURED_SECONDS), 0.0
 
     def left(self) -> float:
         self._on_step()
-        return self._end - time.monotonic()
+        self._first_look = self._first_look or time.thread_time()
+        return max(self._end - time.monotonic(), self._assured + self._first_look - time.thread_time())
 
 
 class Problem:

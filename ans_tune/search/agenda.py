@@ -30,11 +30,11 @@ class _Kind(NamedTuple):
     most_trials: float = math.inf
 
 
-# In the order in which each has its first turn.
+# In the order in which each has its first turn. The cheap ones go first, so that there soon is a good model.
 _KINDS = {
+    "linear": _Kind(0.03, 0.04, 4),
     "boosting": _Kind(0.6, 0.4),
     "networks": _Kind(1.0, 0.7),
-    "linear": _Kind(0.03, 0.04, 4),
     "extra_trees": _Kind(0.1, 0.12, 10),
 }
 # With nearly as many features as rows, a linear model is often the best.
@@ -44,6 +44,8 @@ _TOLERATED_GAP, _LEAST_OF_A_SHARE = 0.1, 0.1
 # A trial begins only if this share of its kind's usual time is left. It is then hurried to end in time.
 _LEAST_OF_A_TRIAL = 0.25
 _FAILURES_TO_GIVE_UP = 3
+_OPENING = ("linear", "boosting")
+_SHORTEST_TRIAL = 1.0
 
 
 def seconds_of(trial: Trial) -> float:
@@ -78,7 +80,8 @@ class Agenda:
             return len(by_kind[kind]) * self._usual_seconds(kind, by_kind[kind]) / share
 
         for kind in sorted(by_kind, key=served):
-            if self._is_open(kind, own := by_kind[kind], left):
+            own = by_kind[kind]
+            if (kind in _OPENING and not own) or self._is_open(kind, own, left):
                 tried = [trial.params for trial in own]
                 untried = (one for one in self._portfolio if kind_of(one) == kind and one not in tried)
                 if not (params := next(untried, None)):
@@ -88,10 +91,14 @@ class Agenda:
 
     def longest(self, params: Params) -> float:
         """The seconds after which a trial should have ended. A kind that has no rival may take longer."""
-        share = self._kinds[kind_of(params)].longest
-        return self._seconds * min(
-            0.9, share / min(1, sum(self._kinds[kind].longest for kind in self._methods))
-        )
+        together = min(1, sum(self._kinds[kind].longest for kind in self._methods))
+        return max(_SHORTEST_TRIAL, self._seconds * min(0.9, self._kinds[kind_of(params)].longest / together))
+
+    def is_opened(self, trials: Sequence[Trial]) -> bool:
+        """Whether there is a model, and each cheap kind has had its turn. Until then, no deadline holds."""
+        tried = {kind_of(trial.params) for trial in trials if trial.finished}
+        is_owed = any(kind in self._methods and kind not in tried for kind in _OPENING)
+        return not is_owed and any(trial.state == "COMPLETE" for trial in trials)
 
     def _loss_of(self, trial: Trial) -> float:
         return trial.metrics[self._loss] if trial.state == "COMPLETE" else math.inf

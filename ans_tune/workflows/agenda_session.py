@@ -1,5 +1,6 @@
 """A session whose trials come from `auto`'s agenda, one at a time, each with the time that it may take."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -32,26 +33,29 @@ class AgendaSession(Session):
     ) -> None:
         super().__init__(*parts, course.deadline())
         self._course, self._table = course, self._coordinator.table
-        self._is_through = False
+        self._is_through = self._is_opened = False
 
     @property
     def done(self) -> bool:
         if self._is_through and not self._coordinator.running:
             return True
-        is_late = time.monotonic() >= self._course.deadline() + _GRACE_SECONDS
-        return is_late and (bool(self._table.counts["COMPLETE"]) or super().done)
+        if self._has_opened():
+            return time.monotonic() >= self._course.deadline() + _GRACE_SECONDS
+        return self._ticked >= self._give_up_at and not self._awaits_weights
 
     def next_job(self) -> tuple[int, Job] | None:
         coordinator, agenda = self._coordinator, self._course.agenda
         if self._is_through or self._recorder.lagging or coordinator.running >= self._capacity.wanted:
             return None
-        if self._left() <= 0 or not (coordinator.waiting or self._enrol()):
-            self._is_through = bool(self._table.counts["COMPLETE"]) or not coordinator.running
+        left = self._course.deadline() - time.monotonic()
+        if (left <= 0 and self._has_opened()) or not (coordinator.waiting or self._enrol(left)):
+            self._is_through = not coordinator.running
             return None
         if not coordinator.waiting or not (assignment := super().next_job()):
             return None
         ticket, job = assignment
-        return ticket, replace(job, seconds=min(self._left(), agenda.longest(job.members[0].settings)))
+        left = left if self._has_opened() else max(left, _LEAST_SECONDS)
+        return ticket, replace(job, seconds=min(left, agenda.longest(job.members[0].settings)))
 
     def started(self, ticket: int) -> None:
         """Draws nothing ahead, since the agenda chooses by the latest results."""
@@ -61,16 +65,17 @@ class AgendaSession(Session):
         self._course.on_training()
         return super().report(ticket, report)
 
-    def _enrol(self) -> bool:
+    def _enrol(self, left: float) -> bool:
         trials, course = self._table.trials, self._course
         if len(trials) >= self._reporter.study.budget:
             return False
         needs_a_model = not self._table.counts["COMPLETE"] and not self._coordinator.running
-        left = float("inf") if needs_a_model else self._left()
-        if params := course.agenda.next_trial(trials, left, course.before_drawing):
+        if params := course.agenda.next_trial(
+            trials, math.inf if needs_a_model else left, course.before_drawing
+        ):
             self._coordinator.enrol(params)
         return bool(params)
 
-    def _left(self) -> float:
-        left = self._course.deadline() - time.monotonic()
-        return left if self._table.counts["COMPLETE"] else max(left, _LEAST_SECONDS)
+    def _has_opened(self) -> bool:
+        self._is_opened = self._is_opened or self._course.agenda.is_opened(self._table.trials)
+        return self._is_opened

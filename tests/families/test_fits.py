@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import numpy as np
@@ -78,6 +79,12 @@ def test_heavy_rows_pull_the_prediction_their_way(method):
 def test_without_time_a_trial_ends_at_once_with_a_model(method):
     hurried, whole = (train(method, table(2), seconds)[0]["nll"] for seconds in (0, math.inf))
     assert whole < hurried < math.inf
+
+
+def test_a_busy_machine_still_gives_a_trial_a_second_of_its_processor(monkeypatch):
+    calm, clock = train("linear", table(2), 1)[0]["nll"], itertools.count(step=100)
+    monkeypatch.setattr("time.monotonic", lambda: next(clock))
+    assert train("linear", table(2), 1)[0]["nll"] == calm
 
 
 def test_a_class_that_one_fold_lacks_stays_possible():

@@ -95,8 +95,9 @@ def test_with_its_time_already_spent_it_still_makes_a_model(brief, monkeypatch):
     monkeypatch.setattr("ans_tune.api.models.monotonic", lambda: time.monotonic() - 100)
     customers().to_csv("t.csv", index=False)
     model = ans_tune.auto("t.csv", time="30s")
-    assert [job.seconds for job in brief.jobs] == [2]
-    assert len(model.predict("t.csv")) == 300
+    assert [job.members[0].settings["method"] for job in brief.jobs] == ["linear", "boosting"]
+    assert max(job.seconds for job in brief.jobs) == 2
+    assert model.description["scores"]["validation"]["accuracy"] > 0.85
 
 
 @pytest.mark.parametrize(

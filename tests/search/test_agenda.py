@@ -1,0 +1,67 @@
+import itertools
+from collections import Counter
+
+import pytest
+
+from ans_tune.catalog.families import kind_of
+from ans_tune.records import Trial
+from ans_tune.search.agenda import Agenda
+from ans_tune.search.network_portfolio import TableSize
+from ans_tune.search.table_plan import Allowance, first_settings, held_out, plan_table
+from ans_tune.spec.reader import read_study
+
+SIZE, ALLOWANCE = TableSize(20_000, 20, 10, 2, 5), Allowance(100, 2)
+SCORES = {"accuracy": 0.9, "ece": 0.0, "confidence": 0.9, "train_loss": 0.1, "seconds": 1}
+EVEN = {"networks": 0.3, "boosting": 0.3, "linear": 0.3, "extra_trees": 0.3}
+
+
+def planned(size=SIZE, allowance=ALLOWANCE):
+    spec = read_study(plan_table(size, allowance) | {"data": "digits"})
+    return spec, Agenda(spec, size, allowance)
+
+
+def followed(agenda, count, losses, state="COMPLETE"):
+    """Trials that take a second each, and score by their kind."""
+    trials = []
+    while len(trials) < count and (params := agenda.next_trial(trials, 100)):
+        trials.append(Trial(len(trials), state, params, 1, SCORES | {"nll": losses[kind_of(params)]}))
+    return trials
+
+
+def test_any_table_and_time_get_a_valid_study_that_holds_its_whole_portfolio():
+    for rows, features, classes, seconds in itertools.product(
+        (20, 5000, 10**7), (1, 3000), (0, 2, 200), (5, 10**4)
+    ):
+        keys = held_out(rows, features, seconds)
+        size = TableSize(keys.get("limit", rows), features, features, classes, keys.get("folds", 1))
+        spec, agenda = planned(size, allowance := Allowance(seconds, 2))
+        assert len(agenda._portfolio) == len(first_settings(size, allowance, spec.epochs))
+
+
+@pytest.mark.parametrize(
+    ("rows", "keys"),
+    [(1000, {"folds": 8}), (50_000, {"folds": 5}), (300_000, {"folds": 3}), (10**6, {"validation": 0.05})],
+)
+def test_larger_tables_get_fewer_folds_and_then_one_split(rows, keys):
+    assert held_out(rows, 20, 50) == keys
+    assert held_out(10**7, 20, 50)["limit"] < 2 * 10**6
+
+
+def test_the_time_goes_to_the_kind_that_leads_but_never_all_of_it():
+    ahead = Counter(kind_of(one.params) for one in followed(planned()[1], 14, EVEN | {"networks": 0.15}))
+    behind = Counter(kind_of(one.params) for one in followed(planned()[1], 14, EVEN | {"boosting": 0.15}))
+    assert ahead["networks"] >= 10 and behind["boosting"] >= 9
+    assert ahead.keys() == behind.keys() == EVEN.keys()
+
+
+def test_after_the_portfolio_come_new_settings_of_the_space():
+    spec, agenda = planned(allowance=Allowance(100, 2, ["trees"]))
+    points = [trial.params for trial in followed(agenda, 14, EVEN)]
+    assert len({frozenset(params.items()) for params in points}) == 14
+    assert all(spec.search_space.params_for(spec.search_space.settings(one)) == one for one in points)
+
+
+def test_no_trial_begins_that_could_not_get_far_and_a_kind_that_always_fails_is_given_up():
+    _, agenda = planned()
+    assert agenda.next_trial(followed(agenda, 4, EVEN), left=0.1) is None
+    assert len(followed(planned()[1], 100, EVEN, "FAIL")) == 3 * len(EVEN)
