@@ -53,6 +53,7 @@ def test_folds_are_shipped_while_they_are_affordable_and_heavy_trials_first():
     assert fold_counts([1.0], [3.0], 5) == [2]
 
 
+@pytest.mark.slow
 def test_a_study_file_of_every_family_survives_a_stop_and_is_exported_confirmed_and_reported(engine):
     engine.stop_after(1)
     with pytest.raises(KeyboardInterrupt):
