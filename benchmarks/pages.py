@@ -2,7 +2,7 @@
 
     python benchmarks/pages.py [--trials 5000]
 
-The study is a pruned random search of the default space, run by the tests' stand-in workers. The real command serves it.
+The study is a pruned random search of the default space, run by the tests' stand-in workers. `dashboard` serves it.
 """
 
 import argparse
@@ -52,7 +52,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         storage = asked.storage or f"sqlite:///{folder}/s.db"
         with Workers(count=16).in_place_of_ray():
-            ans_tune.run({"name": "s", "data": "digits", "search": "random"}, trials=asked.trials, storage=storage)
+            ans_tune.run(
+                {"name": "s", "data": "digits", "search": "random"}, trials=asked.trials, storage=storage
+            )
         measure(storage)
 
 

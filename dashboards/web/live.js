@@ -22,12 +22,11 @@ function identity(element) {
   return element.id || element.getAttribute("href") || element.ariaLabel || element.textContent;
 }
 
-// The reader's focus, ticks, open details, scrolling and zoom outlast the replacement.
+// The reader's focus, open details, scrolling and zoom outlast the replacement.
 function replacePart(part, fresh) {
   const counterpart = (old) => [...fresh.querySelectorAll(old.localName)].find((one) => identity(one) === identity(old));
   const focused = part.contains(document.activeElement) && counterpart(document.activeElement);
   const scrolled = [...part.querySelectorAll(".scroll")].map((old) => [counterpart(old), old.scrollLeft]);
-  for (const old of part.querySelectorAll("input:checked")) counterpart(old)?.setAttribute("checked", "");
   for (const old of part.querySelectorAll("details[open]")) counterpart(old)?.setAttribute("open", "");
   const changed = new Set(fresh.querySelectorAll(".plot"));
   for (const old of part.querySelectorAll(".plot")) {
@@ -85,7 +84,7 @@ async function refresh({ figuresOnly = false } = {}) {
       for (const fresh of page.querySelectorAll("[data-live]")) update(fresh.id, fresh);
       heard = new Date();
       announce("");
-      countTicks();
+      showTicks();
     }
     await loadFigures();
   } catch (error) {
@@ -104,9 +103,15 @@ function show(address) {
   refresh();
 }
 
-function countTicks() {
+// A study stays ticked while a search hides it.
+const ticked = new Set();
+function showTicks() {
   const form = document.getElementById("compare");
-  if (form) form.querySelector("button").disabled = new FormData(form).getAll("name").length < 2;
+  if (!form) return;
+  for (const box of document.querySelectorAll("#studies input")) box.checked = ticked.has(box.value);
+  const fields = [...ticked].map((value) => Object.assign(document.createElement("input"), { type: "hidden", name: "name", value }));
+  form.querySelector("span").replaceChildren(...fields);
+  Object.assign(form.querySelector("button"), { disabled: ticked.size < 2, textContent: `Compare ${ticked.size || ""}` });
 }
 
 // A mark or a cell leads to its trial.
@@ -133,10 +138,14 @@ document.addEventListener("click", (event) => {
 document.getElementById("search")?.addEventListener("input", ({ target }) => {
   show(target.value ? `/?${new URLSearchParams({ q: target.value })}` : "/");
 });
-document.addEventListener("change", countTicks);
+document.getElementById("studies")?.addEventListener("change", ({ target: box }) => {
+  if (box.checked) ticked.add(box.value);
+  else ticked.delete(box.value);
+  showTicks();
+});
 document.addEventListener("visibilitychange", () => followed && !document.hidden && refresh());
 
 localise(document);
-countTicks();
+showTicks();
 if (followed) refresh({ figuresOnly: true });
 else document.body.classList.add("loaded");

@@ -3,27 +3,7 @@
 import runpy
 from pathlib import Path
 
-import pytest
-from rig.interface import command_interface, printed_json, python_interface
-
-PROSE = ("verdict", "rule")
-
-
-def assert_holds(now, then, where):
-    """Keys may have been added, and sentences reworded."""
-    if isinstance(then, dict):
-        assert set(then) <= set(now), where
-        for key, value in then.items():
-            if key in PROSE:
-                assert isinstance(now[key], str), where
-            else:
-                assert_holds(now[key], value, f"{where}.{key}")
-    elif isinstance(then, list):
-        assert len(now) == len(then), where
-        for index, value in enumerate(then):
-            assert_holds(now[index], value, f"{where}[{index}]")
-    else:
-        assert now == (pytest.approx(then) if isinstance(then, float) else then), where
+from rig.interface import assert_holds, command_interface, printed_json, python_interface
 
 
 def assert_accepts(now, then, ordered, named, where):

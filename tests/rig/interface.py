@@ -4,11 +4,31 @@ import dataclasses
 import inspect
 import json
 
+import pytest
 import typer
 from typer.testing import CliRunner
 
 import ans_tune
 from ans_tune.cli.commands import app
+
+PROSE = ("verdict", "rule")
+
+
+def assert_holds(now, then, where):
+    """Keys may have been added, and sentences reworded."""
+    if isinstance(then, dict):
+        assert set(then) <= set(now), where
+        for key, value in then.items():
+            if key in PROSE:
+                assert isinstance(now[key], str), where
+            else:
+                assert_holds(now[key], value, f"{where}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for index, value in enumerate(then):
+            assert_holds(now[index], value, f"{where}[{index}]")
+    else:
+        assert now == (pytest.approx(then) if isinstance(then, float) else then), where
 
 
 def printed_json(*arguments):
