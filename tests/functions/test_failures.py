@@ -81,9 +81,9 @@ def test_what_a_trial_prints_goes_to_its_own_log(run, capfd):
             os.write(2, b"library\n")
             trial.report(score=1, loss=float("nan"))
 
-    run(train, epochs=4)
+    run(train, epochs=4, space={"x": [1, 2]})  # Too few to be pruned.
     assert capfd.readouterr() == ("", "")
-    for number in range(3):
+    for number in range(2):
         (log,) = Path().glob(f"*.artifacts/*/trial-{number}.log")
         assert log.read_text() == "".join(f"python {number} {epoch}\nlibrary\n" for epoch in range(1, 5))
     assert any(str(log.parent) in notice for notice in run.notices)
