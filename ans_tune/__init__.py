@@ -12,9 +12,11 @@ if TYPE_CHECKING:
     from ans_tune.api import (
         auto,
         check,
+        clean,
         compare,
         confirm,
         dashboard,
+        delete,
         doctor,
         enqueue,
         export,
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
         frame,
         heatmap,
         presets,
+        rename,
         report,
         resume,
         run,
@@ -41,6 +44,7 @@ if TYPE_CHECKING:
     from ans_tune.methods.base import Method
     from ans_tune.methods.layers import AnsGate, DepthProcess
     from ans_tune.records import Confirmation, Enqueued, Plan, Progress, Status, Trial
+    from ans_tune.removal import Removal
     from ans_tune.reports.pages.comparison import Comparison
     from ans_tune.reports.pages.heatmap import Heatmap
     from ans_tune.scoring.own_scores import scores
@@ -63,15 +67,18 @@ __all__ = [
     "Model",
     "Plan",
     "Progress",
+    "Removal",
     "RunningTrial",
     "Setting",
     "Status",
     "Trial",
     "auto",
     "check",
+    "clean",
     "compare",
     "confirm",
     "dashboard",
+    "delete",
     "doctor",
     "enqueue",
     "evaluate",
@@ -83,6 +90,7 @@ __all__ = [
     "load",
     "predict",
     "presets",
+    "rename",
     "report",
     "resume",
     "run",
@@ -102,6 +110,7 @@ _HOMES = {
     "Comparison": "reports.pages.comparison",
     "Heatmap": "reports.pages.heatmap",
     "RunningTrial": "functions.trial",
+    "Removal": "removal",
     "scores": "scoring.own_scores",
     "serve": "service.server",
     **dict.fromkeys(("AutoClassifier", "AutoRegressor"), "api.estimators"),

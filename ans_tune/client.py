@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import re
 import tarfile
 import tempfile
@@ -23,6 +24,7 @@ from socksio import SOCKSError
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, TRIAL_FILE, replacing
 from ans_tune.records import Acceptance, Enqueued, Progress, Status, Trial
+from ans_tune.removal import Removal
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.spec.auto_request import wishes_of
 from ans_tune.spec.earlier_defaults import as_stated
@@ -37,6 +39,7 @@ PREFIX = "/api/v1"
 LIMIT_HEADER = "x-upload-limit"
 _POLL_SECONDS = 1
 _PATIENCE_SECONDS = 600
+_SECONDS_FOR_A_BUSY_SERVER = 1800
 # Checking data, and making a report or a model, can take minutes.
 _TIMEOUT = httpx.Timeout(1800, connect=5)
 
@@ -86,6 +89,16 @@ class Client:
     def resume(self, name: str, trials: int | None, overrides: Mapping[str, Any]) -> Status:
         wishes = to_json({"trials": trials, "overrides": dict(overrides)}, inf_nan_mode="strings")
         return self._parse(Status, self._ask("POST", _path(name, "resume"), json=json.loads(wishes)))
+
+    def rename(self, name: str, new: str) -> Status:
+        asked = {"name": new.encode(errors="replace").decode()}
+        return self._parse(Status, self._ask("POST", _path(name, "rename"), json=asked))
+
+    def delete(self, name: str) -> Removal:
+        return self._parse(Removal, self._ask("DELETE", _path(name)))
+
+    def clean(self, *, dry_run: bool) -> Removal:
+        return self._parse(Removal, self._ask("POST", "/clean", params={"dry_run": dry_run}))
 
     def compare(self, names: Sequence[str]) -> Comparison:
         asked = [name.encode(errors="replace").decode() for name in names]
@@ -179,8 +192,7 @@ class Client:
 
     def _ask(self, method: str, path: str, **content: Any) -> httpx.Response:
         try:
-            with self._connect() as http:
-                answer = http.request(method, self._address + PREFIX + path, **content)
+            answer = self._when_there_is_room(method, self._address + PREFIX + path, content)
         except (httpx.HTTPError, SOCKSError) as error:
             proxy = ", and that the proxy works or NO_PROXY names the server" if _has_proxy() else ""
             raise _UnreachableError(
@@ -192,11 +204,23 @@ class Client:
                 raise self._stranger()
             return answer
         with contextlib.suppress(ValueError, KeyError, TypeError):
-            raise (InputError if answer.is_client_error else AnsTuneError)(answer.json()["detail"])
+            raise (InputError if answer.is_client_error and not _wait_of(answer) else AnsTuneError)(
+                answer.json()["detail"]
+            )
         # A proxy answers like this while the server behind it restarts.
         raise _UnreachableError(
             f"The server at {self._address} answered {answer.status_code} {answer.reason_phrase}."
         )
+
+    def _when_there_is_room(self, method: str, url: str, content: dict[str, Any]) -> httpx.Response:
+        deadline = time.monotonic() + _SECONDS_FOR_A_BUSY_SERVER
+        while True:
+            with self._connect() as http:
+                answer = http.request(method, url, **content)
+            if not (seconds := _wait_of(answer)) or time.monotonic() + seconds > deadline:
+                return answer
+            # Those who were turned away together should not all come back together.
+            time.sleep(seconds * random.uniform(1, 2))
 
     def _connect(self) -> httpx.Client:
         try:
@@ -216,6 +240,12 @@ class Client:
 
     def _stranger(self) -> InputError:
         return InputError(f"What answers at {self._address} is not `ans-tune serve`.")
+
+
+def _wait_of(answer: httpx.Response) -> int:
+    """The seconds that a busy server asks for, and 0 for any other answer."""
+    asked = answer.headers.get("retry-after", "")
+    return max(int(asked) if asked.isdecimal() else 0, 1) if answer.status_code == 429 else 0
 
 
 def _has_proxy() -> bool:

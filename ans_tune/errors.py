@@ -28,6 +28,10 @@ class TooFewForFoldsError(InputError):
         self.found = found
 
 
+class BusyError(AnsTuneError):
+    """A server has no room for the request now. It may be sent again."""
+
+
 class WorkerSetupError(AnsTuneError):
     pass
 

@@ -6,6 +6,7 @@ address of an `ans-tune serve`, and defaults to ANS_TUNE_SERVER unless `storage`
 """
 
 from ans_tune.api.dashboards import dashboard
+from ans_tune.api.lifecycle import clean, delete, rename
 from ans_tune.api.machine import doctor
 from ans_tune.api.models import auto, confirm, export
 from ans_tune.api.results import compare, figures, frame, heatmap, report, status, trials
@@ -14,9 +15,11 @@ from ans_tune.api.studies import check, enqueue, fork, presets, resume, run, sch
 __all__ = [
     "auto",
     "check",
+    "clean",
     "compare",
     "confirm",
     "dashboard",
+    "delete",
     "doctor",
     "enqueue",
     "export",
@@ -25,6 +28,7 @@ __all__ = [
     "frame",
     "heatmap",
     "presets",
+    "rename",
     "report",
     "resume",
     "run",

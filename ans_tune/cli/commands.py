@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ans_tune.cli.lifecycle_commands import clean, delete, rename
 from ans_tune.cli.machine_commands import doctor
 from ans_tune.cli.model_commands import auto, confirm, evaluate, export, predict
 from ans_tune.cli.result_commands import compare, dashboard, figures, heatmap, report, status, trials
@@ -43,6 +44,7 @@ _COMMANDS: list[Callable[..., None]] = [
     *(run, resume, stop, enqueue, fork, check, presets, schema),
     *(status, trials, compare, report, heatmap, figures, dashboard),
     *(confirm, export, predict, evaluate, auto),
+    *(rename, delete, clean),
     *(serve, submit, doctor),
 ]
 for _command in _COMMANDS:

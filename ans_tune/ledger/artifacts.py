@@ -19,6 +19,7 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.tables import checkpoints
 
 _OURS = re.compile(r"trial-\d+-epoch-\d+-[0-9a-f]{8}\.safetensors(\.partial)?")
+_LOG = re.compile(r"trial-\d+\.log")
 
 
 class Receipt(NamedTuple):
@@ -57,6 +58,7 @@ class Artifacts:
         except Exception as error:
             raise InputError(f"Cannot use {self.place} for checkpoints: {error}") from None
         self._folder = f"{self._root.rstrip('/')}/{uid}"
+        self._is_beside_store = not place
 
     def check(self) -> None:
         """Fail now, and not after the first epoch, where nothing can be written."""
@@ -118,16 +120,50 @@ class Artifacts:
         return f"{file} is damaged: its {size:,} bytes do not match their checksum. Restore it from a copy."
 
     def file_names(self) -> set[str]:
+        return set(self.checkpoint_sizes())
+
+    def checkpoint_sizes(self) -> dict[str, int]:
         with contextlib.suppress(Exception):
-            names = (path.rpartition("/")[2] for path in self._system.ls(self._folder, detail=False))
-            return set(filter(_OURS.fullmatch, names))
-        return set()
+            return self._sizes(_OURS)
+        return {}
 
     def remove(self, file_names: Iterable[str]) -> None:
         """A file that stays behind does no harm, and the next driver tries again."""
         for name in file_names:
             with contextlib.suppress(Exception):
                 self._system.rm_file(f"{self._folder}/{name}")
+
+    def remove_all(self, *, dry_run: bool) -> list[int]:
+        """Returns the sizes of the checkpoints and logs. Any other file stays, and with it the folder."""
+        try:
+            if not self._system.exists(self._folder):
+                # A folder of another machine, or a disk that is not mounted, may hold them still.
+                if (
+                    "://" not in self.place
+                    and not self._is_beside_store
+                    and not self._system.exists(self._root)
+                ):
+                    raise FileNotFoundError("there is no such folder here")
+                return []
+            sizes = self._sizes(_OURS) | self._sizes(_LOG)
+            if not dry_run:
+                for name in sizes:
+                    with contextlib.suppress(FileNotFoundError):
+                        self._system.rm_file(f"{self._folder}/{name}")
+                with contextlib.suppress(OSError):
+                    self._system.rmdir(self._folder)
+        except Exception as error:
+            raise AnsTuneError(
+                f"A deleted study's checkpoints cannot be removed from {self.place}: {error}. Run `ans-tune clean` "
+                "where they can."
+            ) from None
+        return list(sizes.values())
+
+    def _sizes(self, pattern: re.Pattern[str]) -> dict[str, int]:
+        files = {
+            one["name"].rpartition("/")[2]: one["size"] for one in self._system.ls(self._folder, detail=True)
+        }
+        return {name: size for name, size in files.items() if pattern.fullmatch(name)}
 
 
 def read_receipts(connection: Connection, study: int) -> dict[int, list[Receipt]]:

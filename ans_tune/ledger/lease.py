@@ -77,7 +77,7 @@ def await_silence(database: Database, study: int, tell: Callable[[str], None]) -
     """Return once no one holds the lease. A holder that still renews it is an error; a silent one is waited out."""
     started, renewed = time.monotonic(), None
     while True:
-        row = database.read(lambda connection: connection.execute(_select(connection, study)).one())
+        row = database.read(lambda connection: _present(connection, _select(connection, study)))
         if not (holder := live_holder(row)):
             return
         if renewed not in (None, row.lease_renewed):
@@ -124,7 +124,7 @@ class Lease:
 
     def _take_if_free(self, connection: Connection) -> bool:
         _limit_idle_time(connection)
-        row = connection.execute(_select(connection, self._study).with_for_update()).one()
+        row = _present(connection, _select(connection, self._study).with_for_update())
         if row.lease_token != self._token and live_holder(row):
             return False
         holder = asdict(Holder.this_process())
@@ -135,6 +135,12 @@ class Lease:
 
 def _select(connection: Connection, study: int) -> Select[Any]:
     return select(studies, now(connection).label("now")).where(studies.c.id == study)
+
+
+def _present(connection: Connection, query: Select[Any]) -> Row[Any]:
+    if not (row := connection.execute(query).first()):
+        raise InputError("The study has been deleted meanwhile.")
+    return row
 
 
 def _limit_idle_time(connection: Connection) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, delete, exists, insert, select
 
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import Entry
+from ans_tune.ledger.reading import Entry, require_stored
 from ans_tune.ledger.tables import models, queue
 from ans_tune.model_facts import ModelFacts, StoredModel
 
@@ -14,6 +14,7 @@ def store_model(database: Database, entry: Entry, facts: ModelFacts | None, fold
     """Replaces the facts of any earlier model. Only the folder's name is kept: a server's paths are its own."""
 
     def replace(connection: Connection) -> None:
+        require_stored(connection, entry)
         connection.execute(delete(models).where(models.c.study == entry.id))
         if facts:
             name = folder.absolute().name.encode(errors="replace").decode()

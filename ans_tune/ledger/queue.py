@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, ScalarSelect, func, insert, or_, select, update
 
 from ans_tune.catalog.tasks import Task
+from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.schema import is_ready
 from ans_tune.ledger.tables import queue
@@ -18,7 +19,9 @@ ACTIVE = ("waiting", "running")
 class Ticket:
     """The work is the API's function `call` with `arguments`. `digest` is of the first submission.
 
-    `budget` and `task` stand in for the study's until its driver has stored it.
+    `budget` and `task` stand in for the study's until its driver has stored it. A renamed study was
+    `sent_as` another name, which is the one in the digest. `spent` is the seconds for which drivers have run it
+    since it was last queued.
     """
 
     id: int
@@ -32,6 +35,20 @@ class Ticket:
     state: StudyState
     position: int
     error: str | None
+    sent_as: str | None = None
+    spent: float | None = None
+
+
+def check_name(name: str) -> None:
+    if "/" in name or not name.strip("."):
+        raise InputError("On a server, a study's name holds no slash and not just dots. Choose another.")
+
+
+def with_name(arguments: dict[str, Any], name: str) -> dict[str, Any]:
+    """A ticket's arguments, for the same work under this name."""
+    return arguments | (
+        {"study": arguments["study"] | {"name": name}} if "study" in arguments else {"name": name}
+    )
 
 
 def read_tickets(database: Database, name: str | None = None) -> dict[str, Ticket]:
@@ -58,7 +75,12 @@ def enqueue(database: Database, **ticket: Any) -> None:
 
 
 def requeue(database: Database, name: str, **changes: Any) -> None:
-    _change(database, queue.c.name == name, state="waiting", position=_last_place(), error=None, **changes)
+    afresh = {"state": "waiting", "position": _last_place(), "error": None, "spent": None}
+    _change(database, queue.c.name == name, **afresh, **changes)
+
+
+def record_spent(database: Database, ticket: Ticket, seconds: float) -> None:
+    _change(database, queue.c.id == ticket.id, queue.c.position == ticket.position, spent=seconds)
 
 
 def withdraw(database: Database, name: str) -> None:

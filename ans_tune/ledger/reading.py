@@ -23,6 +23,8 @@ from ans_tune.spec.function_study import spec_class
 from ans_tune.spec.space import Range
 from ans_tune.spec.study import StudySpec
 
+NO_STUDY_YET = "Start one with `ans-tune run`, or name its store with --storage."
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -62,9 +64,7 @@ def get_entry(database: Database, name: str) -> Entry:
     if entry := find_entry(database, name):
         return entry
     names = study_names(database)
-    hint = (
-        suggest(name, names) if names else "Start one with `ans-tune run`, or name its store with --storage."
-    )
+    hint = suggest(name, names) if names else NO_STUDY_YET
     raise UnknownStudyError(f"There is no study named '{name}' in {database.label}. {hint}")
 
 
@@ -83,6 +83,12 @@ def select_entry(connection: Connection, name: str) -> Entry | None:
     if connection.scalar(select(tables.optuna_studies).where(tables.optuna_studies.c.study_name == name)):
         raise InputError(f"'{name}' is an Optuna study that ans-tune did not make. Choose another name.")
     return None
+
+
+def require_stored(connection: Connection, entry: Entry) -> None:
+    """For a writer that holds no lease. SQLite gives a deleted study's id to the next one."""
+    if not connection.scalar(select(tables.studies.c.id).where(tables.studies.c.uid == entry.uid)):
+        raise InputError(f"The study '{entry.spec.name}' has been deleted meanwhile.")
 
 
 def read_study(database: Database, entry: Entry, epochs: Collection[int] | None = None) -> Study:

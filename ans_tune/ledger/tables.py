@@ -193,4 +193,16 @@ queue = Table(
     Column("state", String(16), nullable=False),
     Column("position", Integer, nullable=False),
     Column("error", Text),
+    Column("sent_as", String(512)),
+    Column("spent", Double),
+)
+
+# Files that the store may remove once no other row uses them. `study` is only a name, for messages.
+claims = Table(
+    "ans_claims",
+    metadata,
+    Column("kind", String(16), primary_key=True),
+    Column("place", Text, primary_key=True),
+    Column("key", String(64), primary_key=True),
+    Column("study", String(512), nullable=False),
 )

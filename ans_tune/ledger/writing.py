@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from ans_tune.jobs import EpochResult, Metrics, Params
 from ans_tune.ledger import tables
-from ans_tune.ledger.reading import Entry, select_entry
+from ans_tune.ledger.reading import Entry, require_stored, select_entry
 from ans_tune.records import FillPlan, Trial
 from ans_tune.search.confirmation import key_of
 from ans_tune.sources.dataset import DataSummary
@@ -99,12 +99,14 @@ def store_epochs(connection: Connection, entry: Entry, results: Iterable[EpochRe
 def store_confirmation(
     connection: Connection, entry: Entry, key: str, settings: Params, scores: Metrics
 ) -> None:
+    require_stored(connection, entry)
     row = {"study": entry.id, "key": key, "settings": settings, "scores": scores}
     _upsert(connection, tables.confirmations, ["study", "key"], [row])
 
 
 def store_fill_plan(connection: Connection, entry: Entry, plan: FillPlan) -> None:
     """It replaces the same map with fewer seeds."""
+    require_stored(connection, entry)
     maps = tables.fills.c
     last = connection.scalar(select(func.max(maps.position)).where(maps.study == entry.id)) or 0
     row = {"study": entry.id, "key": key_of(plan.held | {plan.x: "x", plan.y: "y"}), "position": last + 1}
@@ -112,6 +114,7 @@ def store_fill_plan(connection: Connection, entry: Entry, plan: FillPlan) -> Non
 
 
 def store_fill_run(connection: Connection, entry: Entry, run: Trial) -> None:
+    require_stored(connection, entry)
     failed = run.state == "FAIL"
     outcome = {"scores": {} if failed else run.metrics, "reason": (run.reason or "") if failed else None}
     row = {"study": entry.id, "key": key_of(run.params), "settings": run.params}

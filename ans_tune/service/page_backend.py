@@ -33,7 +33,7 @@ class PageBackend(ServerBackend):
         return {} if status.task else {"predict": _NO_MODEL}
 
     def for_visitors(self, text: str) -> str:
-        return self._server_folder.without_paths(text).replace(f" in {self.database.label}", "")
+        return self._service.for_users(text)
 
     def report(self, name: str) -> str:
         return self._service.report(name)

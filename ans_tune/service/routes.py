@@ -1,5 +1,8 @@
 """The routes under /api/v1. Their docstrings are the OpenAPI description."""
 
+import functools
+import logging
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -10,8 +13,9 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
 from ans_tune.client import PREFIX
-from ans_tune.errors import AnsTuneError, InputError, NameTakenError, UnknownStudyError
+from ans_tune.errors import AnsTuneError, BusyError, InputError, NameTakenError, UnknownStudyError
 from ans_tune.records import Acceptance, Enqueued, Status, Trial
+from ans_tune.removal import Removal
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.service.status_cache import StatusCache
 from ans_tune.service.submissions import SubmissionService
@@ -20,7 +24,9 @@ from ans_tune.workflows.compare import compare_studies
 from ans_tune.workflows.enqueue import enqueue_setting
 from ans_tune.workflows.status import read_trials, stop_study
 
-_CODES = {UnknownStudyError: 404, NameTakenError: 409, InputError: 400}
+_CODES = {UnknownStudyError: 404, NameTakenError: 409, InputError: 400, BusyError: 429}
+_RETRY_SECONDS = 5
+_log = logging.getLogger("ans_tune.service")
 Text = Annotated[str | None, Form()]
 Texts = Annotated[list[str] | None, Form()]
 Origin = Annotated[str, Form(description="The folder that the data came from, for messages.")]
@@ -35,6 +41,10 @@ class Suggestion(BaseModel):
     settings: dict[str, Any]
 
 
+class NewName(BaseModel):
+    name: str
+
+
 def build_app(service: SubmissionService) -> FastAPI:
     app = FastAPI(
         title="ans-tune",
@@ -42,7 +52,10 @@ def build_app(service: SubmissionService) -> FastAPI:
         openapi_url=f"{PREFIX}/openapi.json",
         docs_url=None,
         redoc_url=None,
-        exception_handlers={AnsTuneError: _explain, RequestValidationError: _explain_request},
+        exception_handlers={
+            AnsTuneError: functools.partial(_explain, service.for_users),
+            RequestValidationError: _explain_request,
+        },
     )
 
     @app.get(f"{PREFIX}/health")
@@ -148,6 +161,21 @@ def _studies(service: SubmissionService) -> APIRouter:
         service.begun(name)
         return statuses.changed(enqueue_setting(service.database, name, suggestion.settings))
 
+    @router.post("/studies/{name}/rename")
+    def rename(name: str, new: NewName) -> Status:
+        """Give a study another name, unless it waits or runs."""
+        return statuses.changed(service.rename(name, new.name))
+
+    @router.delete("/studies/{name}")
+    def delete(name: str) -> Removal:
+        """Delete a study, its checkpoints, its model and any upload that it alone uses, unless it waits or runs."""
+        return statuses.changed(service.delete(name))
+
+    @router.post("/clean")
+    def clean(dry_run: bool = False) -> Removal:
+        """Remove the files and rows that no study uses any more."""
+        return service.clean(dry_run=dry_run)
+
     @router.get("/studies/{name}/report", response_class=HTMLResponse)
     def report(name: str) -> Response:
         """The report, as one HTML file."""
@@ -169,12 +197,15 @@ def _upload(file: UploadFile) -> Upload:
     return Upload(file.filename or "", file.file)
 
 
-async def _explain(_: Request, error: AnsTuneError) -> Response:
+async def _explain(for_users: Callable[[str], str], _: Request, error: AnsTuneError) -> Response:
     code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), 500)
-    return JSONResponse({"detail": str(error).encode(errors="replace").decode()}, code)
+    if code == 500:
+        _log.error("%s", error)
+    headers = {"Retry-After": str(_RETRY_SECONDS)} if isinstance(error, BusyError) else None
+    return JSONResponse({"detail": for_users(str(error)).encode(errors="replace").decode()}, code, headers)
 
 
 async def _explain_request(request: Request, invalid: RequestValidationError) -> Response:
     return await _explain(
-        request, InputError("\n".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors()))
+        str, request, InputError("\n".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors()))
     )

@@ -64,16 +64,17 @@ def serve(
         database = stack.enter_context(Database(storage))
         server_folder = stack.enter_context(occupy(_real(folder)))
         tokens = server_folder.tokens()
-        Artifacts(choose_place(artifacts, None, database), database, "").check()
+        place = choose_place(artifacts, None, database)
+        Artifacts(place, database, "").check()
         prepare(database)
         with signals.deferred():
             cluster, most_workers = stack.enter_context(shared_cluster(address, workers))
         # A study without a worker would only use up its time limit.
         concurrent = int(min(concurrent, most_workers))
-        service = SubmissionService(database, server_folder, policy)
+        service = SubmissionService(database, server_folder, policy, place)
         app = stack.enter_context(open_site(service, server_folder, policy, tokens, max_upload * 10**6))
         options = {"storage": database.full_url, "address": cluster, "workers": workers}
-        stack.enter_context(
+        supervisor = stack.enter_context(
             Supervisor(
                 database,
                 server_folder,
@@ -82,6 +83,7 @@ def serve(
                 policy,
             )
         )
+        service.has_driver = supervisor.has_driver
         on_ready(address_of(listener))
         web_server(app).run([listener])
 

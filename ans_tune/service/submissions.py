@@ -2,22 +2,29 @@
 
 import contextlib
 import copy
+import functools
 import hashlib
 import io
 import json
 import threading
+import time
 import zipfile
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ans_tune.errors import AnsTuneError, InputError, NameTakenError
+from ans_tune.errors import BusyError, InputError, NameTakenError
 from ans_tune.inference.destination import ONNX, STUDY_FILE, check_destination
 from ans_tune.ledger import queue
+from ans_tune.ledger.claims import Claim, store_claim
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry
 from ans_tune.records import Acceptance, Status
+from ans_tune.removal import Removal
 from ans_tune.service.api_process import ApiProcess
+from ans_tune.service.discretion import Discretion
+from ans_tune.service.own_files import remove_claimed
 from ans_tune.service.policy import Policy
 from ans_tune.service.server_folder import ServerFolder
 from ans_tune.service.uploads import Upload, unpack
@@ -27,6 +34,7 @@ from ans_tune.spec.earlier_defaults import with_defaults_of
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.spec.yaml_text import MOST_BYTES
 from ans_tune.tables.reading_version import READING
+from ans_tune.workflows.lifecycle import clean_store, delete_study, rename_study
 from ans_tune.workflows.planning import check_counts
 from ans_tune.workflows.run import total_of
 from ans_tune.workflows.status import read_status
@@ -35,14 +43,20 @@ from ans_tune.workflows.status import read_status
 _MOST_CALLS = 2
 # Each request that waits for an API process holds one of the web server's 40 threads, which `status` needs too.
 _MOST_WAITING = 20
+_SECONDS_FOR_A_DRIVER_TO_END = 30
 _MAY_DIFFER = ("time", "onnx")
 _CHANGEABLE = [key for key in OPERATIONAL_KEYS if key != "model_folder"]
 
 
 class SubmissionService:
-    def __init__(self, database: Database, server_folder: ServerFolder, policy: Policy) -> None:
+    def __init__(
+        self, database: Database, server_folder: ServerFolder, policy: Policy, artifacts: str | None = None
+    ) -> None:
         self.database, self._server_folder, self._policy = database, server_folder, policy
         self._calls, self._queueing = threading.Semaphore(_MOST_CALLS), threading.Lock()
+        self.for_users = Discretion(database, server_folder, artifacts)
+        self.has_driver: Callable[[str], bool] = lambda _: False
+        self._remove_claimed = functools.partial(remove_claimed, server_folder)
         self._seats = threading.Semaphore(_MOST_WAITING)
 
     def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Acceptance:
@@ -112,6 +126,20 @@ class SubmissionService:
                 queue.requeue(self.database, name)
         return read_status(self.database, name)
 
+    def rename(self, name: str, new: str) -> Status:
+        self._await_driver(name)
+        with self._queueing:
+            return rename_study(self.database, name, new)
+
+    def delete(self, name: str) -> Removal:
+        self._await_driver(name)
+        with self._queueing:  # No submission may come to rely on an upload while that is removed.
+            return self._discreet(delete_study(self.database, name, self._remove_claimed))
+
+    def clean(self, *, dry_run: bool) -> Removal:
+        with self._queueing:
+            return self._discreet(clean_store(self.database, self._remove_claimed, dry_run=dry_run))
+
     def report(self, name: str) -> str:
         self.own_ticket(name)
         self.begun(name)
@@ -138,6 +166,17 @@ class SubmissionService:
             self.call("export", name=name, output=str(scratch), storage=self.database.full_url, **choices)
             return self._zipped(scratch)
 
+    def _await_driver(self, name: str) -> None:
+        """One that has just been stopped may hold no lease, and yet be about to store its study or its model."""
+        deadline = time.monotonic() + _SECONDS_FOR_A_DRIVER_TO_END
+        while self.own_ticket(name).state not in queue.ACTIVE and self.has_driver(name):
+            if time.monotonic() > deadline:
+                raise BusyError(f"The driver of '{name}' has yet to end. Try again shortly.")
+            time.sleep(0.1)
+
+    def _discreet(self, removal: Removal) -> Removal:
+        return replace(removal, notes=list(map(self.for_users, removal.notes)))
+
     def _accept(
         self,
         call: str,
@@ -147,7 +186,7 @@ class SubmissionService:
         origin: str,
     ) -> Acceptance:
         """An upload stays in a scratch folder until the study has passed `check`."""
-        with self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, origin):
+        with self._seat(), self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, origin):
             staged = scratch / "upload"
             unpacked = unpack(data, staged) if data else None
             spec = self._policy.admit(read(scratch, unpacked and staged / unpacked.data), staged)
@@ -156,26 +195,33 @@ class SubmissionService:
                 path = str(self._server_folder.uploads / unpacked.digest / unpacked.data)
                 final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
             arguments = arguments_of(final)
-            digest = _digest(call, arguments)
-            self._earlier(spec.name, digest)
-            plan = self.call(
+            self._earlier(spec.name, call, arguments)
+            plan = self._call_in_turn(
                 "check",
                 study=spec.document(),
                 trials=arguments.get("trials"),
                 trains_here=self._policy.trains_here,
             )
             with self._queueing:
-                earlier = self._earlier(spec.name, digest, plan["fingerprint"] if call == "run" else None)
+                earlier = self._earlier(
+                    spec.name, call, arguments, plan["fingerprint"] if call == "run" else None
+                )
                 if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():
+                    claim = Claim("upload", self._server_folder.id, unpacked.digest, spec.name)
+                    self.database.write(lambda connection: store_claim(connection, claim))
                     staged.rename(self._server_folder.uploads / unpacked.digest)
-                work = {"call": call, "arguments": arguments, "digest": digest, "task": plan["task"] or ""}
+                work = {"call": call, "arguments": arguments, "task": plan["task"] or ""}
+                work |= {"digest": _digest(call, arguments), "sent_as": None}
                 self._queue(spec.name, earlier, work | {"budget": 0 if call == "auto" else plan["budget"]})
         return Acceptance(read_status(self.database, spec.name), plan["notices"])
 
-    def _earlier(self, name: str, digest: str, fingerprint: str | None = None) -> queue.Ticket | None:
+    def _earlier(
+        self, name: str, call: str, arguments: dict[str, Any], fingerprint: str | None = None
+    ) -> queue.Ticket | None:
         """The ticket of the same submission, or of one that ended before it began and may be replaced."""
         ticket, entry = queue.read_tickets(self.database, name).get(name), find_entry(self.database, name)
         if ticket and ticket.server == self._server_folder.id:
+            digest = _digest(call, queue.with_name(arguments, ticket.sent_as or name))
             # Data that were read by earlier rules have another fingerprint today, so the digest must do.
             same_data = (
                 not entry or entry.data.reading != READING or fingerprint in (None, entry.data.fingerprint)
@@ -227,13 +273,22 @@ class SubmissionService:
         return content.getvalue()
 
     def call(self, call: str, **arguments: Any) -> Any:
+        with self._seat():
+            return self._call_in_turn(call, **arguments)
+
+    def _call_in_turn(self, call: str, **arguments: Any) -> Any:
+        with self._calls:
+            return ApiProcess(call, arguments).result()
+
+    @contextlib.contextmanager
+    def _seat(self) -> Iterator[None]:
         if not self._seats.acquire(blocking=False):
-            raise AnsTuneError(
-                "The server is busy with other submissions, reports and exports. Try again shortly."
+            raise BusyError(
+                f"The server is busy: it takes {_MOST_WAITING} submissions, reports and exports at once. Try again "
+                "shortly."
             )
         try:
-            with self._calls:
-                return ApiProcess(call, arguments).result()
+            yield
         finally:
             self._seats.release()
 

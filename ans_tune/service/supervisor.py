@@ -15,6 +15,7 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.queue import Ticket
 from ans_tune.records import StudyState
 from ans_tune.service.api_process import ApiProcess, ProcessLostError
+from ans_tune.service.discretion import Discretion
 from ans_tune.service.policy import Policy
 from ans_tune.service.server_folder import ServerFolder
 
@@ -22,6 +23,9 @@ _log = logging.getLogger("ans_tune.service")
 _ROUND_SECONDS = 0.5
 _MOST_ATTEMPTS = 3
 _SECONDS_TO_STOP = 20
+_SECONDS_A_COUNT = 2
+# A job whose time is up still has to make its model.
+_LEAST_SECONDS_LEFT = 1.0
 
 
 class Supervisor:
@@ -43,6 +47,9 @@ class Supervisor:
             options,
         )
         self._drivers: dict[str, tuple[Ticket, ApiProcess]] = {}
+        self._for_users = Discretion(database, server_folder, options.get("artifacts"))
+        self._started: dict[str, float] = {}
+        self._counted = time.monotonic()
         self._kill_at: dict[str, float] = {}
         self._losses: Counter[tuple[int, int]] = Counter()
         self._closing = threading.Event()
@@ -74,6 +81,9 @@ class Supervisor:
         self._losses.clear()
         self._reap()
 
+    def has_driver(self, name: str) -> bool:
+        return name in self._drivers
+
     def _supervise(self) -> None:
         while not self._closing.wait(_ROUND_SECONDS):
             try:
@@ -83,6 +93,10 @@ class Supervisor:
 
     def _round(self) -> None:
         self._reap()
+        if time.monotonic() - self._counted > _SECONDS_A_COUNT:
+            self._counted = time.monotonic()
+            for ticket, _ in self._drivers.values():
+                self._count_time(ticket)
         tickets = queue.active_tickets(self._database, self._server_folder.id)
         wanted = {(ticket.name, ticket.position) for ticket in tickets}
         for name, (ticket, driver) in self._drivers.items():
@@ -102,21 +116,33 @@ class Supervisor:
         try:
             self._policy.require_allowed_now(self._database, ticket)
         except AnsTuneError as error:
-            queue.move(self._database, ticket, "running", "failed", str(error))
+            queue.move(self._database, ticket, "running", "failed", self._for_users(str(error)))
             return
-        own = {"output": str(self._server_folder.model_of(ticket.id))} if ticket.call == "auto" else {}
+        own: dict[str, Any] = {}
+        if ticket.call == "auto":
+            own["output"] = str(self._server_folder.model_of(ticket.id))
+            if ticket.spent:
+                own["time"] = max(ticket.arguments["time"] - ticket.spent, _LEAST_SECONDS_LEFT)
+        self._started[ticket.name] = time.monotonic()
         self._drivers[ticket.name] = ticket, ApiProcess(ticket.call, ticket.arguments | own | self._options)
         self._share_out()
         _log.info("%r has started.", ticket.name)
 
+    def _count_time(self, ticket: Ticket) -> None:
+        """It is stored as it passes, since a server that is killed cannot say afterwards."""
+        if ticket.call == "auto":
+            seconds = time.monotonic() - self._started[ticket.name]
+            queue.record_spent(self._database, ticket, (ticket.spent or 0) + seconds)
+
     def _reap(self) -> None:
         for name, (ticket, driver) in list(self._drivers.items()):
             if driver.process.poll() is not None:
-                del self._drivers[name]
+                self._count_time(ticket)
+                del self._drivers[name], self._started[name]
                 self._kill_at.pop(name, None)
                 self._share_out()
                 state, error = self._outcome(ticket, driver)
-                moved = queue.move(self._database, ticket, "running", state, error)
+                moved = queue.move(self._database, ticket, "running", state, error and self._for_users(error))
                 _log.info("%r: %s. %s", name, state if moved else "stopped", error or "")
 
     def _outcome(self, ticket: Ticket, driver: ApiProcess) -> tuple[StudyState, str | None]:
@@ -128,7 +154,7 @@ class Supervisor:
                 return "waiting", None
             return "failed", f"The study's driver was lost {_MOST_ATTEMPTS} times. {error}"
         except AnsTuneError as error:
-            return "failed", self._server_folder.without_paths(str(error))
+            return "failed", str(error)
         return "finished", None
 
     def _share_out(self) -> None:

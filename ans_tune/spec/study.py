@@ -69,7 +69,7 @@ def parse_seconds(written: object) -> float:
     return float(match[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[match[2]]
 
 
-def _name(name: str) -> str:
+def valid_name(name: str) -> str:
     if not 0 < len(name) <= 200 or not name.isprintable() or name != name.strip() or name.startswith("-"):
         raise ValueError("a name has 1 to 200 printable characters, no space at its ends and no leading '-'.")
     return name
@@ -105,7 +105,7 @@ Seconds = Annotated[float, BeforeValidator(parse_seconds)]
 class StudySpec(Section):
     """A study file, validated whole. docs/study-file.md describes every key."""
 
-    name: Annotated[str, AfterValidator(_name)]
+    name: Annotated[str, AfterValidator(valid_name)]
     data: DataSpec
     task: Annotated[Task, ANY_CASE] | None = None
     model: Annotated[str, AfterValidator(_model)] = "mlp"

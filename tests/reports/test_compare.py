@@ -128,7 +128,7 @@ def test_a_server_gives_the_same_comparison(workers, sqlite, monkeypatch):
         ans_tune.run({"name": name, "data": "digits", "search": "random", "trials": 4, "epochs": 2})
     monkeypatch.setenv("ANS_TUNE_TOKEN", "t" * 16)
     with Database(sqlite) as database:
-        routes = build_app(SimpleNamespace(database=database))
+        routes = build_app(SimpleNamespace(database=database, for_users=str))
         stamp = {"response": [lambda answer: answer.headers.update({LIMIT_HEADER: "1"})]}
 
         def connect(_):

@@ -13,6 +13,7 @@ def upgrade() -> None:
     _add_priors()
     _add_activity()
     _add_requests()
+    _add_lifecycle()
 
 
 def _add_filled_maps() -> None:
@@ -65,4 +66,16 @@ def _add_requests() -> None:
         sa.Column("study", sa.Integer, sa.ForeignKey("ans_studies.id"), nullable=False),
         sa.Column("params", sa.JSON, nullable=False),
         sa.Column("trial", sa.Integer),
+    )
+
+
+def _add_lifecycle() -> None:
+    op.add_column("ans_queue", sa.Column("sent_as", sa.String(512)))
+    op.add_column("ans_queue", sa.Column("spent", sa.Double))
+    op.create_table(
+        "ans_claims",
+        sa.Column("kind", sa.String(16), primary_key=True),
+        sa.Column("place", sa.Text, primary_key=True),
+        sa.Column("key", sa.String(64), primary_key=True),
+        sa.Column("study", sa.String(512), nullable=False),
     )
