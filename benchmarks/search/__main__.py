@@ -17,6 +17,7 @@ Develop on that half only. Whatever CURVES or RESULTS.jsonl holds already is not
 
 import argparse
 import json
+import math
 import zlib
 from collections import defaultdict
 from pathlib import Path
@@ -25,6 +26,9 @@ import numpy as np
 from drawing import time_drawing
 from measures import EXPERIMENTS, UNPRUNED
 from tasks import DATA, RecordedTask, lcbench_tasks
+
+# With fewer, a standard error is taken over all runs, and so includes the differences between tasks.
+FEW_SEEDS = 5
 
 
 def record_all(options: argparse.Namespace) -> None:
@@ -94,6 +98,8 @@ def show(tasks: list[str], runs: dict[str, dict[str, list[dict[str, float]]]]) -
                 values = [own / whole for own, whole in zip(values, wholes, strict=True)]
             mean = np.mean([own.mean() for own in values])
             error = np.sqrt(sum(own.var(ddof=len(own) > 1) / len(own) for own in values)) / len(values)
+            if min(map(len, values)) < FEW_SEEDS:
+                error = np.concatenate(values).std() / math.sqrt(sum(map(len, values)))
             cells.append(
                 f"{figure} {mean:.0f}" if figure == "epochs" else f"{figure} {mean:.3f} ± {error:.3f}"
             )
