@@ -9,6 +9,7 @@ from ans_tune.cli.views import print_table, settings_line
 from ans_tune.inference.destination import CARD, TRIAL_FILE
 from ans_tune.records import Confirmation, Contender, Interval
 from ans_tune.reports.findings import shipped
+from ans_tune.reports.findings.assessed import Passage, assessed
 from ans_tune.reports.labels import counted, metric_title, metric_words, spell_score
 
 if TYPE_CHECKING:
@@ -106,14 +107,14 @@ def show_evaluation(result: "Evaluation") -> None:
     stated = "" if result.stated is None else f" Its card stated {spell_score(result.stated, metric)}."
     print(f"On {counted(assessment.rows, 'row')}: {shipped.headline(assessment, metric)}.{stated}")
     print(*(f"note: {note}\n" for note in result.notes), sep="", end="")
-    _show_passages(shipped.assessed(assessment, metric, result.positive, result.threshold))
+    _show_passages(assessed(assessment, metric, result.positive, result.threshold))
     if result.importance is not None:
         print("\nWhat each column is worth")
         rows = ([name, spell_score(rise, metric)] for name, rise in result.importance.items())
         print_table(["Column", f"{metric_title(metric)} worsens, when it is shuffled, by"], rows)
 
 
-def _show_passages(passages: list[shipped.Passage]) -> None:
+def _show_passages(passages: list[Passage]) -> None:
     for passage in passages:
         print(f"\n{passage.title}")
         for part in passage.parts:

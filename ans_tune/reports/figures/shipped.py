@@ -6,7 +6,8 @@ from plotly.graph_objects import Figure
 
 from ans_tune.model_facts import Assessment, ModelFacts
 from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
-from ans_tune.reports.findings.shipped import leading_columns, reliability_axes
+from ans_tune.reports.findings.assessed import reliability_axes
+from ans_tune.reports.findings.shipped import leading_columns
 
 _COLOUR = THEME["series"][0]
 _GUIDE = {"color": THEME["guide"], "width": 1, "dash": "dash"}

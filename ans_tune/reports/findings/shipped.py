@@ -5,42 +5,25 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ans_tune.catalog.metrics import metric_named
 from ans_tune.errors import named
 from ans_tune.model_facts import USUAL_LEVEL, Assessment, Candidate, ModelFacts, StoredModel
 from ans_tune.records import ShippedModel
+from ans_tune.reports.findings.assessed import Grid, Passage, assessed, spell_defined
 from ans_tune.reports.labels import (
     counted,
     listed,
     method_label,
     metric_title,
     metric_words,
-    spell_score,
     spell_value,
 )
 
-_MOST_NAMED, _MOST_RANKED, _MOST_CLASSES, _MOST_COLUMNS = 5, 12, 20, 12
+_MOST_NAMED, _MOST_RANKED, _MOST_COLUMNS = 5, 12, 12
 # A smaller share of the score is no reason to prefer one mixture.
 _WORTHWHILE = 0.005
 _FAMILY_WORDS = {"networks": "networks", "trees": "trees", "linear": "linear models"}
-
-
-class Grid(NamedTuple):
-    """A table, whose first `words` columns are text and the rest numbers."""
-
-    header: list[str]
-    rows: list[list[str]]
-    words: int = 1
-
-
-class Passage(NamedTuple):
-    """`parts` are plain paragraphs, which may hold users' words, and tables."""
-
-    key: str
-    title: str
-    parts: list[str | Grid]
 
 
 def split_at_code(paragraph: str) -> list[str]:
@@ -62,7 +45,7 @@ def headline(assessment: Assessment, metric: str) -> str:
         assessment.baseline.get(metric),
         assessment.margin,
     )
-    words = [_score(score, metric), _score(baseline, metric)]
+    words = [spell_defined(score, metric), spell_defined(baseline, metric)]
     if margin and score is not None and baseline is not None and 1e-6 < margin < 1e12:
         decimals = max(0, 1 - math.floor(math.log10(margin)))
         words = [f"{score:,.{decimals}f} ± {margin:,.{decimals}f}", f"{baseline:,.{decimals}f}"]
@@ -184,147 +167,6 @@ def passages(facts: ModelFacts) -> list[Passage]:
     return [passage for passage in found if passage.parts]
 
 
-def assessed(
-    assessment: Assessment, metric: str, positive: str | None, threshold: float | None
-) -> list[Passage]:
-    found = [
-        Passage("scores", "Scores", [_scores(assessment, metric)]),
-        Passage("classes", "Right and wrong, by class", _classes(assessment)),
-        Passage("threshold", "The threshold", _operating_points(assessment, metric, positive, threshold)),
-        Passage("reliability", "Can its probabilities be trusted?", _reliability(assessment, positive)),
-        Passage(
-            "coverage",
-            "Sets of plausible classes" if assessment.classes else "Intervals",
-            _coverage(assessment),
-        ),
-        Passage("residuals", "Errors, by the size of the prediction", _bands(assessment)),
-    ]
-    return [passage for passage in found if passage.parts]
-
-
-def _scores(assessment: Assessment, metric: str) -> Grid:
-    rows = [
-        [
-            metric_title(name),
-            str(metric_named(name).better),
-            _score(score, name),
-            _score(assessment.baseline.get(name), name),
-        ]
-        for name, score in sorted(assessment.scores.items(), key=lambda entry: entry[0] != metric)
-    ]
-    return Grid(["Score", "Better is", "Model", "Constant guess"], rows, 2)
-
-
-def _classes(assessment: Assessment) -> list[str | Grid]:
-    if not (results := assessment.classes):
-        return []
-    intro = "Recall is the share of a class's rows that were found; precision, of its predictions that were right."
-    if assessment.confusion:
-        columns, counts = [f"Predicted {one.name}" for one in results], assessment.confusion
-    else:
-        results = sorted((one for one in results if one.rows), key=lambda one: one.correct / one.rows)[
-            :_MOST_CLASSES
-        ]
-        columns, counts = ["Rows"], [[one.rows] for one in results]
-        intro += f" These are the {len(results)} of the {len(assessment.classes):,} classes with the lowest recall."
-    rows = [
-        [
-            one.name,
-            *(f"{count:,}" for count in own),
-            _share(one.correct, one.rows),
-            _share(one.correct, one.predicted),
-        ]
-        for one, own in zip(results, counts, strict=True)
-    ]
-    return [intro, Grid(["True class", *columns, "Recall", "Precision"], rows)]
-
-
-def _operating_points(
-    assessment: Assessment, metric: str, positive: str | None, threshold: float | None
-) -> list[str | Grid]:
-    if not assessment.operating_points:
-        return []
-    rule = (
-        f"'{positive}' is predicted where it is the more probable class."
-        if threshold is None
-        else f"'{positive}' is predicted from a probability of {threshold:g}, which gave the best "
-        f"{metric_words(metric)} on held-out rows."
-    )
-    best = max(
-        assessment.operating_points,
-        key=lambda one: one.precision * one.recall / (one.precision + one.recall or 1),
-    )
-    if threshold is None and best.threshold != 0.5:
-        rule += f" Of the thresholds below, {best.threshold:g} balances precision and recall best."
-    rows = [
-        [f"{one.threshold:g}" + " (in use)" * (one.threshold == (0.5 if threshold is None else threshold))]
-        + [f"{share:.1%}" for share in (one.flagged, one.precision, one.recall)]
-        for one in assessment.operating_points
-    ]
-    return [
-        f"{rule} To find more of them, or to raise fewer false alarms, give `predict` another `--threshold`.",
-        Grid(["Threshold", "Rows flagged", "Precision", "Recall"], rows),
-    ]
-
-
-def _reliability(assessment: Assessment, positive: str | None) -> list[str | Grid]:
-    if not assessment.reliability:
-        return []
-    header = reliability_axes(positive)
-    rows = [[f"{one.stated:.1%}", f"{one.observed:.1%}", f"{one.rows:,}"] for one in assessment.reliability]
-    return [
-        "Rows are grouped by what it stated. Where that is close to what came true, they can.",
-        Grid([*header, "Rows"], rows, 0),
-    ]
-
-
-def reliability_axes(positive: str | None) -> tuple[str, str]:
-    if positive is None:
-        return "Stated confidence", "Share that was right"
-    return f"Stated probability of '{positive}'", "Share that was so"
-
-
-def _coverage(assessment: Assessment) -> list[str | Grid]:
-    if not assessment.coverage:
-        return []
-    size = "Mean classes in a set" if assessment.classes else "Mean width"
-    rows = [[f"{one.level:.0%}", f"{one.covered:.1%}", spell_value(one.size)] for one in assessment.coverage]
-    intro = (
-        "`--interval` adds the `set` of classes that cannot be ruled out. It always holds the prediction and the "
-        "most probable class, so at a low level it covers more than was asked."
-        if assessment.classes
-        else "`--interval` adds `lower` and `upper`, which lie further apart on rows like those where it erred most."
-    )
-    rated = [one for one in assessment.classes if one.covered is not None]
-    if (worst := min(rated, key=lambda one: one.covered or 0, default=None)) and (
-        worst.covered or 0
-    ) < USUAL_LEVEL - 0.1:
-        intro += (
-            f" The level is over all rows, not each class: {USUAL_LEVEL:.0%} sets held the true class for only "
-            f"{worst.covered:.0%} of the rows of '{worst.name}'."
-        )
-    return [intro, Grid(["Level", "Rows covered", size], rows, 0)]
-
-
-def _bands(assessment: Assessment) -> list[str | Grid]:
-    if not assessment.bands:
-        return []
-    header = ["Rows", "Mean prediction", "Mean true value", "Error: 5%", "median", "95%"]
-    if assessment.bands[0].covered is not None:
-        header += [f"In the {USUAL_LEVEL:.0%} interval", "Its width"]
-    rows = [
-        [
-            f"{one.rows:,}",
-            spell_value(one.predicted, 4),
-            spell_value(one.observed, 4),
-            *map(spell_value, one.errors),
-        ]
-        + ([] if one.covered is None else [f"{one.covered:.1%}", spell_value(one.width)])
-        for one in assessment.bands
-    ]
-    return ["An error is the true value minus the prediction.", Grid(header, rows, 0)]
-
-
 def leading_columns(facts: ModelFacts) -> list[tuple[str, float]]:
     return _descending(facts.reliance)[:_MOST_COLUMNS]
 
@@ -352,7 +194,7 @@ def _contributions(facts: ModelFacts) -> list[str | Grid]:
             own[0].family.capitalize(),
             method_label(method),
             f"{len(own):,}",
-            _score(own[0].score, metric),
+            spell_defined(own[0].score, metric),
             *_spent(own),
         ]
         for method, own in by_method.items()
@@ -362,13 +204,13 @@ def _contributions(facts: ModelFacts) -> list[str | Grid]:
             str(one.trial),
             one.family.capitalize(),
             method_label(one.method),
-            _score(one.score, metric),
+            spell_defined(one.score, metric),
             *_spent([one]),
         ]
         for place, one in enumerate(ranking)
         if place < _MOST_RANKED or one.weight
     ]
-    mixture = ["", "", "The mixture", _score(facts.held_out_score, metric), "100%", _spent(ranking)[1]]
+    mixture = ["", "", "The mixture", spell_defined(facts.held_out_score, metric), "100%", _spent(ranking)[1]]
     apart = ", so they differ from the headline" * (facts.measured_on in ("test", "latest fold"))
     return [
         f"The model is {makeup(facts)}. {_worth_of_networks(facts, ranking)}".strip(),
@@ -389,8 +231,8 @@ def _worth_of_networks(facts: ModelFacts, ranking: list[Candidate]) -> str:
     # Of a score that ends at 1, such as AUC, the gain counts against what was left to gain.
     room = abs(1 - other if metric_named(metric).better == "higher" and 0 <= other <= 1 else other)
     evidence = (
-        f"{metric_words(metric)} is {_score(facts.held_out_score, metric)} with them and {_score(other, metric)} "
-        f"without, and they took {seconds:.0%} of the training time"
+        f"{metric_words(metric)} is {spell_defined(facts.held_out_score, metric)} with them and "
+        f"{spell_defined(other, metric)} without, and they took {seconds:.0%} of the training time"
     )
     if not any(one.weight for one in networks):
         return f"Networks were not worth it here: they took {seconds:.0%} of the training time, and none was chosen."
@@ -407,14 +249,6 @@ def _gain(score: float | None, other: float | None, metric: str) -> float:
     if score is None or other is None:
         return float("inf")
     return score - other if metric_named(metric).better == "higher" else other - score
-
-
-def _score(value: float | None, metric: str) -> str:
-    return "undefined" if value is None else spell_score(value, metric)
-
-
-def _share(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole else ""
 
 
 def _descending(shares: dict[str, float]) -> list[tuple[str, float]]:
