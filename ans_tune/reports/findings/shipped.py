@@ -10,7 +10,8 @@ from ans_tune.catalog.metrics import metric_named
 from ans_tune.errors import named
 from ans_tune.model_facts import USUAL_LEVEL, Assessment, Candidate, ModelFacts, StoredModel
 from ans_tune.records import ShippedModel
-from ans_tune.reports.findings.assessed import Grid, Passage, assessed, spell_defined
+from ans_tune.reports.findings.assessed import Grid as Grid
+from ans_tune.reports.findings.assessed import Passage, assessed, spell_defined
 from ans_tune.reports.labels import (
     counted,
     listed,
