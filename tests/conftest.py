@@ -1,4 +1,5 @@
 import contextlib
+import os
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,16 @@ from rig.stand_ins import Workers
 
 # Whatever uses one of these fixtures, at any remove, gets its marker. `make quick` leaves them out.
 MARKERS = {"command": "processes", "server": "processes", "postgres": "processes", "chromium": "browser"}
+
+# No test downloads an encoder, or finds one that happens to be on this machine, unless it asks for `real_hub_cache`.
+_HUB_HOME = Path(os.environ.get("HF_HOME", "~/.cache/huggingface")).expanduser()
+os.environ.setdefault("ANS_TUNE_TEST_HUB", os.environ.get("HF_HUB_CACHE", str(_HUB_HOME / "hub")))
+os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(Path(__file__).with_name("no-such-cache"))}
+
+
+@pytest.fixture
+def real_hub_cache():
+    return os.environ["ANS_TUNE_TEST_HUB"]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -76,6 +76,8 @@ def auto(
     weights: str | None = None,
     drop: str | Sequence[str] | None = None,
     categorical: str | Sequence[str] | None = None,
+    text: str | Sequence[str] | None = None,
+    encoder: str | os.PathLike[str] | None = None,
     families: str | Sequence[str] | None = None,
     time: str | float = "5m",
     name: str | None = None,
@@ -92,8 +94,9 @@ def auto(
     """Search, ensemble, calibrate and export within about `time`. A study of that name is continued.
 
     `data` is whatever a study's `data` may be. `name` defaults to the data's, and `output` to NAME-model.
-    `metric` is the score to be best at. `order_by`, `group`, `weights`, `drop` and `categorical` name columns, as the
-    keys of a study's `data` do. `families` are some of networks, trees and linear.
+    `metric` is the score to be best at. `order_by`, `group`, `weights`, `drop`, `categorical` and `text` name columns,
+    as the keys of a study's `data` do. `encoder` is a pretrained one for text or images, or "none"; by default one is
+    chosen. `families` are some of networks, trees and linear.
     """
     started = monotonic()
     from ans_tune.spec import reader
@@ -109,6 +112,8 @@ def auto(
         "weights": weights,
         "drop": drop,
         "categorical": categorical,
+        "text": text,
+        "encoder": encoder,
     }
     asked = reader.read_request(
         data, name=name, target=target, task=task, metric=metric, seed=seed, time_limit=time, **columns

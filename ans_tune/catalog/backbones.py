@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ans_tune.catalog.encoders import is_pretrained
 from ans_tune.jobs import Value
 
 
@@ -51,5 +52,26 @@ BACKBONES = {
 }
 
 
+PRETRAINED = "pretrained"
+_FINE_TUNED = Backbone(
+    needs_images=True,
+    side_by_side=1,
+    cpu_passes=64,
+    gpu_passes=512,
+    report_rows=300,
+    defaults={"lr": 1e-3, "schedule": "warmup_cosine", "batch_size": 32},
+)
+
+
 def backbone_of(model: object) -> Backbone:
-    return BACKBONES.get(str(model), Backbone())
+    return _FINE_TUNED if is_pretrained(model) else BACKBONES.get(str(model), Backbone())
+
+
+def backbone_name(model: str) -> str:
+    """As a setting names the models that it is for."""
+    return PRETRAINED if is_pretrained(model) else model
+
+
+def is_own(model: object) -> bool:
+    """Whether it names the user's code."""
+    return model not in BACKBONES and not is_pretrained(model)

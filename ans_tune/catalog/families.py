@@ -54,6 +54,15 @@ CLASSICAL = {
             ),
         },
     ),
+    "svm": Classical(
+        "Linear SVM",
+        "linear",
+        {
+            "c": Setting(1.0, "The cost of a training row's error. Less regularises more.", above_low=True),
+            "ngrams": Setting(1.0, "How much a text's n-grams count, under `model: tabular`."),
+            "embedding": Setting(1.0, "How much the dense features of a text or an image count."),
+        },
+    ),
 }
 
 

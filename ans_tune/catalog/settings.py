@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from ans_tune.catalog.backbones import PRETRAINED
 from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.methods import BASELINES, METHOD_SETTINGS, METHODS, prefix_of, qualified
 from ans_tune.catalog.setting import SWITCH, Setting
@@ -85,6 +86,13 @@ SETTINGS = {
         above_low=True,
         label="learning rate",
         per_member=True,
+    ),
+    "backbone_lr": Setting(
+        5e-5,
+        "For a [pretrained model](encoders.md): the rate of its own weights. `lr` is that of the new layers.",
+        label="backbone's learning rate",
+        per_member=True,
+        backbones=(PRETRAINED,),
     ),
     "weight_decay": Setting(1e-4, "Decoupled under `adamw`.", per_member=True),
     "momentum": Setting(0.9, "Drawn only for `sgd`.", high=0.9999, per_member=True, optimizer="sgd"),

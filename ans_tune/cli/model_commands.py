@@ -172,6 +172,15 @@ def auto(
     categorical: Annotated[
         list[str] | None, option(metavar="COLUMN,…", help="Columns of numbers that are only names.")
     ] = None,
+    text: Annotated[
+        list[str] | None, option(metavar="COLUMN,…", help="Columns to read as free text.")
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        option(
+            metavar="NAME", help="Pretrained, for text or images: a name, a folder or none. Default: chosen."
+        ),
+    ] = None,
     families: Annotated[
         list[str] | None, option(metavar="FAMILY,…", help="Of networks, trees and linear. Default: all.")
     ] = None,
@@ -198,6 +207,8 @@ def auto(
             weights=weights,
             drop=drop,
             categorical=categorical,
+            text=text,
+            encoder=encoder,
             families=families,
             time=time,
             name=name,

@@ -45,6 +45,10 @@ def serve(
     allow_function: Annotated[
         list[str] | None, option(metavar="MODULE:FUNCTION", help="A training function that studies may run.")
     ] = None,
+    allow_encoder: Annotated[
+        list[str] | None,
+        option(metavar="NAME", help="A pretrained encoder, or its folder, that studies may load."),
+    ] = None,
     workers: Workers = None,
     address: Address = None,
     artifacts: Artifacts = None,
@@ -70,6 +74,7 @@ def serve(
             allow_data=allow_data or (),
             allow_models=allow_model or (),
             allow_functions=allow_function or (),
+            allow_encoders=allow_encoder or (),
             workers=workers,
             address=address,
             artifacts=artifacts,

@@ -11,6 +11,7 @@ import torch
 
 from ans_tune.catalog.families import is_network
 from ans_tune.families.problem import Clock, Fit, Problem
+from ans_tune.families.selection import seen_by
 from ans_tune.jobs import Checkpoint, EpochResult, Job, Member, Metrics, Report, Trainer
 from ans_tune.models.classical import ClassicalModel
 from ans_tune.scoring import classification, regression
@@ -61,7 +62,10 @@ def _train(member: Member, problem: Problem, clock: Clock) -> Report:
     # Each family's library takes a second to import, and most studies need none.
     family = importlib.import_module(f"ans_tune.families.{member.settings['method']}")
     started, number = time.perf_counter(), member.number
-    fit = family.fit(problem, member.settings, clock)
+    own, features = seen_by(member.settings["method"], problem)
+    fit = family.fit(own, member.settings, clock)
+    if features:
+        fit = fit._replace(models=[model | {"features": np.array(features)} for model in fit.models])
     if not np.isfinite(fit.held_out).all():
         return Report(diverged={number: "diverged in epoch 1: a prediction is not finite"})
     noise = 1.0

@@ -3,6 +3,7 @@
 import json
 import re
 
+from ans_tune.catalog.encoders import is_pretrained
 from ans_tune.catalog.methods import BASELINES, method_label
 from ans_tune.errors import named
 from ans_tune.inference.description import Description, MemberDescription
@@ -16,6 +17,8 @@ def write_card(description: Description) -> str:
     interface, facts = description.interface, description.facts
     assert facts, "only a finished model is written"
     inputs = f"inputs of {'×'.join(map(str, interface.shape))}"
+    if interface.encoded_images:
+        inputs = "images"
     if interface.columns:
         inputs = f"the columns {named([column.name for column in interface.columns], 30)}"
     own, folder = ",".join(description.own_code), "FOLDER"
@@ -33,6 +36,7 @@ def write_card(description: Description) -> str:
         f"{folder} is the folder of this card. {shipped.answer_columns(facts)}",
         f"```sh\n{commands}\n```",
         f'```python\nimport ans_tune\n\nans_tune.load("{folder}"{loading}).predict(data, interval=0.9)\n```',
+        *_encoder(description),
         "## Notes on the data",
         "\n".join(f"- {_text(note)}" for note in [f"Rows: {', '.join(counts)}.", *facts.notes]),
         *(part for one in shipped.passages(facts) for part in (f"## {one.title}", *map(_part, one.parts))),
@@ -41,6 +45,26 @@ def write_card(description: Description) -> str:
         _part(_members(description)),
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def _encoder(description: Description) -> list[str]:
+    if not (encoder := description.encoder):
+        return []
+    use = (
+        "Its networks are fine-tuned from"
+        if is_pretrained(description.model)
+        else f"It reads {encoder.reads} with"
+    )
+    size = (
+        f"images as squares of {encoder.side} pixels"
+        if encoder.side
+        else f"{encoder.tokens} tokens of a text"
+    )
+    return [
+        "## Encoder",
+        _text(f"{use} the pretrained {encoder}, which takes {size}. That licence applies to this model too."),
+        "It travels in this folder, and needs no network, only `pip install 'ans-tune[encoders]'`.",
+    ]
 
 
 def _members(description: Description) -> shipped.Grid:

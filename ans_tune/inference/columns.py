@@ -23,7 +23,7 @@ _LEAST_DRIFT, _CHANCE = 0.15, 0.001
 
 def features_by_column(interface: Interface) -> dict[str, range]:
     """Each feature of an array is a column. Images have none."""
-    if interface.columns or len(interface.shape) > 1:
+    if interface.columns or len(interface.shape) > 1 or interface.encoded_images:
         return Layout.of(interface.encoding).columns
     return {f"feature {index}": range(index, index + 1) for index in range(interface.shape[0])}
 

@@ -8,6 +8,7 @@ from ans_tune.catalog.methods import is_plugin, prefix_of
 from ans_tune.catalog.plugins import check_reference
 from ans_tune.catalog.settings import OF_THE_MODEL, SETTINGS
 from ans_tune.catalog.tasks import Label
+from ans_tune.encoders.encoder import EncoderFacts
 from ans_tune.jobs import Params
 from ans_tune.model_facts import ColumnProfile, ModelFacts
 from ans_tune.sources.dataset import Dataset
@@ -44,30 +45,52 @@ class CategoryColumn(_Part):
     coded: bool = False
 
 
+class TextColumn(_Part):
+    """`terms` are its n-grams, one a line, each after the number of the `rows` that have it."""
+
+    name: str
+    kind: Literal["text"]
+    width: PositiveInt
+    embedded: bool
+    slots: int = Field(ge=0)
+    rows: int = Field(ge=0)
+    terms: str = Field(pattern=r"^(\d+ [^\n]+(\n\d+ [^\n]+)*)?$")
+
+
 class Interface(_Part):
-    """What goes in and what comes out. A table has `columns`, other inputs a `range`, and a classifier `classes`."""
+    """What goes in and what comes out. A table has `columns`, other inputs a `range`, and a classifier `classes`.
+
+    With `encoded_images`, the `shape` is that of the encoder's features.
+    """
 
     shape: list[PositiveInt] = Field(min_length=1, max_length=3)
     mean: list[float]
     std: list[PositiveFloat]
-    columns: list[Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]]
+    columns: list[Annotated[NumberColumn | CategoryColumn | TextColumn, Field(discriminator="kind")]]
     target: str | None
     classes: list[bool | Label]
     target_mean: float
     target_std: PositiveFloat
     range: Range | None = None
+    encoded_images: bool = False
     reading: int = Field(FIRST_READING, ge=FIRST_READING, le=READING)
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         origin = dataset.origin
-        inputs = {"shape": dataset.shape, "mean": dataset.mean.tolist(), "std": dataset.std.tolist()}
+        inputs: dict[str, Any] = {
+            "shape": dataset.shape,
+            "mean": dataset.mean.tolist(),
+            "std": dataset.std.tolist(),
+        }
         outputs = {
             "classes": origin.class_names,
             "target_mean": dataset.target_mean,
             "target_std": dataset.target_std,
         }
-        if not origin.columns:
+        if not origin.columns and dataset.layout.embedded:
+            inputs["encoded_images"] = True
+        elif not origin.columns:
             inputs["range"] = [float(dataset.train.inputs.min()), float(dataset.train.inputs.max())]
         table = {"columns": origin.columns, "target": origin.target, "reading": origin.reading}
         return cls.model_validate(inputs | outputs | table)
@@ -128,6 +151,7 @@ class Description(_Part):
     model: str
     precision: Literal["float32", "float64"]
     interface: Interface
+    encoder: EncoderFacts | None = None
     members: list[MemberDescription] = Field(min_length=1)
     scaling: PositiveFloat = 1.0
     positive: int = Field(1, ge=0, le=1)

@@ -12,7 +12,7 @@ from pathlib import Path
 from ans_tune.errors import AnsTuneError, InputError
 
 DESCRIPTION, WEIGHTS, CARD, ONNX = "model.json", "weights.safetensors", "README.md", "model.onnx"
-STUDY_FILE = "study.yaml"
+STUDY_FILE, ENCODER = "study.yaml", "encoder.safetensors"
 TRIAL_FILE, TRIAL_FORMAT = "trial.json", "ans-tune trial"
 _SCRATCH = ".unfinished-export-"
 
@@ -43,7 +43,7 @@ def replacing(folder: Path) -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         with _alone_in(folder), tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as scratch:
             yield Path(scratch)
-            for outdated in (ONNX, STUDY_FILE):
+            for outdated in (ONNX, STUDY_FILE, ENCODER):
                 (folder / outdated).unlink(missing_ok=True)
             for file in sorted(Path(scratch).iterdir()):
                 file.replace(folder / file.name)

@@ -10,10 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from ans_tune.catalog.encoders import is_pretrained
 from ans_tune.catalog.families import is_network
 from ans_tune.catalog.settings import completed
+from ans_tune.encoders.backbone import PretrainedBuilder
+from ans_tune.encoders.encoder import Encoder
 from ans_tune.inference.description import Description
 from ans_tune.inference.error_model import ErrorModel
+from ans_tune.inference.featuriser import Featuriser
 from ans_tune.inference.members import ClassicalMember, NetworkMember, Predictor, Weights
 from ans_tune.methods.base import Blueprint
 from ans_tune.models.table_layout import TableLayout
@@ -37,9 +41,17 @@ class Ensemble(nn.Module):
     output_scale: Tensor
 
     def __init__(
-        self, description: Description, weights: list[Weights], builder: str | Builder | None = None
+        self,
+        description: Description,
+        weights: list[Weights],
+        builder: str | Builder | None = None,
+        encoder: Encoder | None = None,
     ) -> None:
+        """A frozen `encoder` is no part of the module: it makes its inputs. A fine-tuned one builds its networks."""
         super().__init__()
+        self.encoder, is_fine_tuned = encoder, is_pretrained(description.model)
+        self.featuriser = Featuriser(encoder) if encoder and not is_fine_tuned else None
+        builder = PretrainedBuilder(encoder) if encoder and is_fine_tuned else builder
         self.description, interface = description, description.interface
         dtype, shape = getattr(torch, description.precision), tuple(interface.shape)
         layout = TableLayout.of(shape[0], Layout.of(interface.encoding))

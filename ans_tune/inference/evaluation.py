@@ -74,7 +74,7 @@ def evaluate_ensemble(ensemble: Ensemble, data: Any, target: str | None, importa
     if importance and not columns.features_by_column(interface):
         raise InputError("--importance shuffles columns, and this model takes images. Leave it out.")
     notes: list[str] = []
-    read = read_labelled(data, description, target, notes.append)
+    read = read_labelled(data, ensemble, target, notes.append)
     rows = Labelled(outputs_of(ensemble, read.values), read.labels, read.weights)
     plain, facts = "nll" if interface.classes else "rmse", description.facts
     constant = _constant(description, read, notes.append)

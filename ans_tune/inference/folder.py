@@ -1,4 +1,4 @@
-"""An exported model on disk: model.json, weights.safetensors, a card and, if wanted, model.onnx."""
+"""An exported model on disk: model.json, weights.safetensors, a card, any encoder and, if wanted, model.onnx."""
 
 import hashlib
 import json
@@ -10,10 +10,19 @@ import safetensors.torch
 import torch
 from pydantic import ValidationError
 
+from ans_tune.encoders.encoder import Encoder
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.inference.card import write_card
 from ans_tune.inference.description import FORMAT_VERSION, Description
-from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, WEIGHTS, check_destination, replacing
+from ans_tune.inference.destination import (
+    CARD,
+    DESCRIPTION,
+    ENCODER,
+    ONNX,
+    WEIGHTS,
+    check_destination,
+    replacing,
+)
 from ans_tune.inference.ensemble import Ensemble, Weights
 from ans_tune.inference.error_model import PREFIX, ErrorModel
 from ans_tune.inference.own_code import NamedCode, trusted_code
@@ -37,6 +46,8 @@ def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
         (scratch / WEIGHTS).write_bytes(weights)
         (scratch / DESCRIPTION).write_text(json.dumps(ensemble.description.model_dump(), indent=1) + "\n")
         (scratch / CARD).write_text(write_card(ensemble.description), encoding="utf-8", errors="replace")
+        if ensemble.encoder:
+            (scratch / ENCODER).write_bytes(ensemble.encoder.packed())
         if program:
             program.save(scratch / ONNX)
 
@@ -47,6 +58,11 @@ def read_folder(folder: Path, named: NamedCode) -> Ensemble:
         raise InputError(
             f"{folder / WEIGHTS} is damaged, or belongs to another model. Copy or export it again."
         )
+    encoder = description.encoder and Encoder.unpacked(description.encoder, _read(folder / ENCODER))
+    if description.encoder and not encoder:
+        raise InputError(
+            f"{folder / ENCODER} is damaged, or belongs to another model. Copy or export it again."
+        )
     builder, methods = trusted_code(description, named)
     try:
         members: list[dict[str, torch.Tensor]] = [{} for _ in description.members]
@@ -56,7 +72,7 @@ def read_folder(folder: Path, named: NamedCode) -> Ensemble:
             index, _, name = key.partition(".")
             members[int(index)][name] = tensor
         with standing_for(methods):
-            ensemble = Ensemble(description, list[Weights](members), builder)
+            ensemble = Ensemble(description, list[Weights](members), builder, encoder)
         ensemble.errors = ErrorModel(errors) if errors else None
         return ensemble
     except (LookupError, ValueError, TypeError, RuntimeError, safetensors.SafetensorError) as error:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ans_tune.errors import InputError
 from ans_tune.inference.description import Interface
+from ans_tune.inference.featuriser import Featuriser
 from ans_tune.limits import check_size
 from ans_tune.sources import images
 from ans_tune.sources.arrays import as_inputs, read_npz
@@ -34,7 +35,11 @@ class Inputs(NamedTuple):
 
 
 def read_inputs(
-    data: Any, interface: Interface, tell: Callable[[str], None], also: Sequence[str] = ()
+    data: Any,
+    interface: Interface,
+    tell: Callable[[str], None],
+    also: Sequence[str] = (),
+    featuriser: Featuriser | None = None,
 ) -> Inputs:
     """A table's columns named in `also` are read too, if it has them."""
     path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
@@ -43,17 +48,21 @@ def read_inputs(
     if interface.columns:
         table = _table(data, path, interface, also)
         features, notes = encode(table, interface.encoding)
+        notes += featuriser.fill_texts(features, table, interface) if featuriser else []
         for note in (*table.notes, *notes):
             tell(note)
         return Inputs(features, table=table)
     if not path:
-        return _checked(as_array(data), "the data", interface, tell)
+        return _checked(as_array(data), "the data", interface, tell, featuriser)
     if path.suffix.lower() == ".npz":
         arrays = {split: array for (split, role), array in read_npz(path).items() if role == "x"}
         if len(arrays) != 1:
             raise InputError(f"{path} must hold just one array of inputs, named x; it has {len(arrays)}.")
-        return _checked(arrays.popitem()[1], path, interface, tell)
+        return _checked(arrays.popitem()[1], path, interface, tell, featuriser)
     is_image = path.suffix.lower() in images.SUFFIXES
+    if featuriser:
+        paths, names = _image_files(path)
+        return Inputs(featuriser.of_images(paths), names)
     if len(interface.shape) < 3 or interface.shape[0] not in (1, 3) or not (path.is_dir() or is_image):
         kinds = "images or an .npz file" if len(interface.shape) == 3 else "an .npz file"
         raise InputError(
@@ -87,21 +96,33 @@ def _frame_of(data: Any) -> pd.DataFrame:
     return exact_frame([dict(row) for row in rows])
 
 
-def _images(path: Path, interface: Interface) -> Inputs:
+def _image_files(path: Path) -> tuple[list[Path], list[str]]:
+    """With their names in the predictions."""
     files, root = (images.image_files(path), path) if path.is_dir() else ([path], path.parent)
     if not files:
         raise InputError(f"{path} holds no images ({', '.join(images.SUFFIXES)}).")
+    return files, [file.relative_to(root).as_posix() for file in files]
+
+
+def _images(path: Path, interface: Interface) -> Inputs:
+    files, names = _image_files(path)
     channels, height, width = interface.shape
     check_size(len(files) * channels * height * width, f"Decoded, {path}", "Give a part of it.")
-    return Inputs(
-        images.read_images(files, interface.shape)[0], [file.relative_to(root).as_posix() for file in files]
-    )
+    return Inputs(images.read_images(files, interface.shape)[0], names)
 
 
 def _checked(
-    array: NDArray[Any], holder: object, interface: Interface, tell: Callable[[str], None]
+    array: NDArray[Any],
+    holder: object,
+    interface: Interface,
+    tell: Callable[[str], None],
+    featuriser: Featuriser | None,
 ) -> Inputs:
     values = as_inputs(array, holder)
+    if featuriser and values.ndim != 4:
+        raise InputError(f"The model takes images, not rows of {_spell(values.shape[1:])} ({holder}).")
+    if featuriser:
+        return Inputs(featuriser.of_images(list(values)))
     if list(values.shape[1:]) != interface.shape:
         raise InputError(
             f"The model takes rows of {_spell(interface.shape)}, not {_spell(values.shape[1:])} ({holder})."

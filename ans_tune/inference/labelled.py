@@ -11,7 +11,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ans_tune.errors import InputError, named
-from ans_tune.inference.description import Description, Interface
+from ans_tune.inference.description import Interface
+from ans_tune.inference.ensemble import Ensemble
 from ans_tune.inference.inputs import Inputs, read_inputs
 from ans_tune.sources.arrays import read_npz
 from ans_tune.sources.in_memory import as_array
@@ -38,9 +39,10 @@ class LabelledInputs(NamedTuple):
     unseen: dict[str, int]
 
 
-def read_labelled(data: Any, description: Description, target: str | None, tell: Tell) -> LabelledInputs:
+def read_labelled(data: Any, ensemble: Ensemble, target: str | None, tell: Tell) -> LabelledInputs:
+    description = ensemble.description
     interface, weighed_by = description.interface, description.facts and description.facts.weights
-    inputs, table, name = _with_labels(data, interface, target, [weighed_by] if weighed_by else [], tell)
+    inputs, table, name = _with_labels(data, ensemble, target, [weighed_by] if weighed_by else [], tell)
     own, table = table.cells[name], replace(table, reading=READING)
     labels, known = (_classes if interface.classes else _quantities)(own, table, interface)
     blank = ~known & cells.blank(own)
@@ -68,19 +70,20 @@ def read_labelled(data: Any, description: Description, target: str | None, tell:
 
 
 def _with_labels(
-    data: Any, interface: Interface, target: str | None, also: list[str], tell: Tell
+    data: Any, ensemble: Ensemble, target: str | None, also: list[str], tell: Tell
 ) -> tuple[Inputs, Table, str]:
     """The inputs, and a table with the name of its column of labels."""
+    interface, featuriser = ensemble.description.interface, ensemble.featuriser
     if isinstance(data, str | os.PathLike):
         data = _held_out_part(Path(data).expanduser(), bool(interface.columns), tell)
     is_pair = isinstance(data, tuple) and len(data) == 2 and not isinstance(data[1], dict)
     if target and (is_pair or not interface.columns):
         raise InputError("--target names a column of a table, and these labels are in none. Leave it out.")
     if is_pair:
-        inputs, labels = read_inputs(data[0], interface, tell, also), data[1]
+        inputs, labels = read_inputs(data[0], interface, tell, also, featuriser), data[1]
     elif interface.columns:
         name = target or interface.target or ""
-        inputs = read_inputs(data, interface, tell, [name, *also])
+        inputs = read_inputs(data, interface, tell, [name, *also], featuriser)
         if inputs.table and (found := inputs.table.find(name)):
             return inputs, inputs.table, found
         raise InputError(
@@ -88,7 +91,7 @@ def _with_labels(
             "without them, use `predict`."
         )
     elif isinstance(data, Path) and (data.is_dir() or not data.exists()):
-        inputs = read_inputs(data, interface, tell)
+        inputs = read_inputs(data, interface, tell, (), featuriser)
         labels = [file.partition("/")[0] if "/" in file else "" for file in inputs.files or ()]
         if not any(labels):
             raise InputError(f"The images of {data} have no labels. Put them in a folder for each class.")

@@ -67,8 +67,10 @@ class Model(Summarised):
         return self._ensemble
 
     def encode(self, data: Any) -> NDArray[np.float32]:
-        """The input of `module`, and of the ONNX file."""
-        return read_inputs(data, self._interface, _warn).values.astype(np.float32)
+        """The input of `module`, and of the ONNX file. A frozen encoder runs here, and is in neither of those."""
+        return read_inputs(data, self._interface, _warn, (), self._ensemble.featuriser).values.astype(
+            np.float32
+        )
 
     def predict(
         self,
@@ -90,7 +92,7 @@ class Model(Summarised):
         names = [str(name) for name in ([keep] if isinstance(keep, str) else keep)]
         if names and not self._interface.columns:
             raise InputError("--keep copies a table's columns, and this model takes none. Leave it out.")
-        inputs = read_inputs(data, self._interface, on_note or _warn, names)
+        inputs = read_inputs(data, self._interface, on_note or _warn, names, self._ensemble.featuriser)
         frame = question.answer(inputs.values)
         if inputs.files:
             frame["file"] = inputs.files

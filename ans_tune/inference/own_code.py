@@ -6,7 +6,7 @@ They come from the caller alone: a file that could name the code to run would be
 from collections.abc import Sequence
 from pathlib import Path
 
-from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.backbones import is_own
 from ans_tune.catalog.methods import method_label
 from ans_tune.errors import InputError
 from ans_tune.inference.description import Description
@@ -33,7 +33,7 @@ def trusted_code(
             raise _unnamed(f"uses your own method, {method!r:.200}", description)
         methods[method] = find_method(alike[0]) if isinstance(alike[0], str) else checked(alike[0], method)
         others = [one for one in others if one not in alike]
-    if description.model in BACKBONES:
+    if not is_own(description.model):
         return None, methods
     if not others:
         raise _unnamed(f"is built by your own function, {description.model!r:.200}", description)

@@ -16,9 +16,11 @@ _A_SPLIT, _A_SWEPT_TREE, _A_WALKED_TREE, _A_PRODUCT = 1.7e-4, 3.5e-3, 0.14, 4e-5
 _A_MEMBER = 0.1
 
 
-def cost_of(settings: Params, weights: Weights) -> float:
+def cost_of(settings: Params, weights: Weights, *, of_text_or_images: bool = False) -> float:
     """One model's share of all that is allowed, by the limit of which it takes most."""
     size = sum(tensor.nbytes for tensor in weights.values())
+    if of_text_or_images:  # Reading a row takes longer than all the models do.
+        return max(size / _MOST_BYTES, 1 / _MOST_MEMBERS)
     return max(
         (_A_MEMBER + _microseconds(settings, weights)) / _MOST_MICROSECONDS,
         size / _MOST_BYTES,

@@ -23,6 +23,7 @@ class TableLayout:
     """`numbers` are the places of the numeric features, and `codes` the count of codes at each coded place.
 
     The numbers' `centres` and `spreads` only start a network: a trained one has them among its weights.
+    If only some features are `read`, the others are bags of n-grams.
     """
 
     features: int
@@ -30,13 +31,23 @@ class TableLayout:
     codes: Mapping[int, int] = field(default_factory=dict)
     centres: tuple[float, ...] = ()
     spreads: tuple[float, ...] = ()
+    read: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, features: int, layout: Layout | None = None) -> Self:
         """Data that are no table hold only numbers."""
         if not layout or not layout.columns:
             return cls(features, tuple(range(features)))
-        return cls(features, layout.numbers, layout.codes)
+        return cls(features, layout.numbers, layout.codes, read=tuple(layout.dense) if layout.bags else ())
+
+    def narrowed(self) -> Self:
+        """Of the features that are read, by their places among those."""
+        new = {place: index for index, place in enumerate(self.read)}
+        numbers, codes = (
+            tuple(map(new.__getitem__, self.numbers)),
+            {new[one]: n for one, n in self.codes.items()},
+        )
+        return replace(self, features=len(new), numbers=numbers, codes=codes, read=())
 
     def embedded(self, periods: int) -> tuple[int, ...]:
         return self.numbers if periods and len(self.numbers) <= MOST_EMBEDDED else ()

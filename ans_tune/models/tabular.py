@@ -121,6 +121,20 @@ class TableLayer(nn.Module):
         return outputs
 
 
+class _Selection(nn.Module):
+    places: Tensor
+    same_in_a_stack = ("places",)
+
+    def __init__(self, places: tuple[int, ...]) -> None:
+        super().__init__()
+        self.register_buffer("places", torch.tensor(places), persistent=False)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs.index_select(1, self.places)
+
+
 def tabular_stages(layout: TableLayout, settings: Mapping[str, Any], layers: int) -> list[nn.Module]:
-    linear = [TableLayer(layout, settings), *(_dense(settings["width"]) for _ in range(layers - 1))]
+    first: nn.Module = TableLayer(layout.narrowed() if layout.read else layout, settings)
+    first = nn.Sequential(_Selection(layout.read), first) if layout.read else first
+    linear = [first, *(_dense(settings["width"]) for _ in range(layers - 1))]
     return [nn.Sequential(layer, nn.SiLU()) for layer in linear]

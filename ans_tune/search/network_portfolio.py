@@ -54,13 +54,20 @@ _SHORT = [_dropout(0.4, 0.1, 0.001), _dropout(0.3, 0.1, 0.004, layers=1, weight_
 
 
 class TableSize(NamedTuple):
-    """`rows` are all that train or validate. `classes` is 0 for regression, and `folds` 1 where there are none."""
+    """`rows` are all that train or validate. `classes` is 0 for regression, and `folds` 1 where there are none.
+
+    Of the `features`, so many are `embedded` text or images: by a `pretrained` encoder, or as a sketch of n-grams.
+    The `bags` of n-grams are not among them.
+    """
 
     rows: int
     features: int
     numbers: int
     classes: int
     folds: int
+    embedded: int = 0
+    bags: int = 0
+    pretrained: bool = False
 
     @property
     def training_rows(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ans_tune.catalog.families import CLASSICAL, FAMILIES
 from ans_tune.jobs import Params
-from ans_tune.search import network_portfolio
+from ans_tune.search import head_plan, network_portfolio
 from ans_tune.search.network_portfolio import TableSize
 
 # By the cells that a worker could pass over in its time, at about this many a second: how many folds it can afford.
@@ -63,9 +63,12 @@ def plan_table(size: TableSize, allowance: Allowance) -> dict[str, Any]:
     space = (
         network_portfolio.network_space(size, seconds, epochs) if "networks" in families else {"method": []}
     )
+    if head_plan.has_only_embeddings(size):
+        epochs = head_plan.head_epochs(size, seconds)
+        space = head_plan.head_space(size, seconds, epochs, space) if "networks" in families else space
     methods = [space["method"]] if isinstance(space["method"], str) else list(space["method"])
     for method, own in _classical_space(size).items():
-        if CLASSICAL[method].family in families:
+        if CLASSICAL[method].family in families and head_plan.suits(method, size):
             methods.append(method)
             space |= {f"{method}.{name}": values for name, values in own.items()}
     most = min(max(size.rows // _ROWS_A_TRIAL, _FEWEST_TRIALS), _MOST_TRIALS)
@@ -83,7 +86,7 @@ def plan_table(size: TableSize, allowance: Allowance) -> dict[str, Any]:
 
 
 def is_wide(size: TableSize) -> bool:
-    return size.features > size.rows / 10
+    return size.features - size.embedded > size.rows / 10
 
 
 def loss_of(classes: int) -> str:
@@ -93,6 +96,10 @@ def loss_of(classes: int) -> str:
 def first_settings(size: TableSize, allowance: Allowance, epochs: int) -> list[Params]:
     """The portfolio: settings that are good on most tables, and unlike each other. Within a method, the best first."""
     few_rows, columns = size.rows < _FEW_ROWS, 0.3 if is_wide(size) else 0.6
+
+    networks = (
+        head_plan.head_portfolio if head_plan.has_only_embeddings(size) else network_portfolio.portfolio
+    )
 
     def boosting(rate: float, leaves: int, leaf_rows: int, columns: float, **more: Any) -> Params:
         rate = min(0.3, rate * math.sqrt(_MOST_TREES / _rounds(size)))
@@ -108,7 +115,8 @@ def first_settings(size: TableSize, allowance: Allowance, epochs: int) -> list[P
         _of("extra_trees", {"columns": max(0.02, min(0.5, 2 / size.features**0.5)) if size.classes else 0.8}),
         _of("extra_trees", {"columns": 1.0 if size.classes else 0.4, "leaf_rows": 3}),
         *(_of("linear", {"l1": l1}) for l1 in ((1.0, 0.0) if is_wide(size) else (0.0, 1.0))),
-        *network_portfolio.portfolio(size, allowance.for_networks, epochs),
+        *head_plan.svm_settings(size),
+        *networks(size, allowance.for_networks, epochs),
     ]
 
 
@@ -134,6 +142,7 @@ def _classical_space(size: TableSize) -> dict[str, dict[str, Any]]:
         },
         "extra_trees": {"trees": 40, "leaf_rows": log_range(1, 16), "columns": {"low": 0.02, "high": 1.0}},
         "linear": {"l1": [0.0, 0.5, 0.9, 1.0]},
+        "svm": head_plan.svm_space(size),
     }
 
 

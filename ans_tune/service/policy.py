@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.encoders import is_pretrained
+from ans_tune.encoders.finding import not_allowed
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.queue import Ticket
@@ -25,6 +27,7 @@ class Policy:
     model_folder: Path
     trains_here: bool = False
     functions: frozenset[str] = frozenset()
+    encoders: frozenset[str] = frozenset()
 
     def admit(self, spec: StudySpec, uploaded: Path | None) -> StudySpec:
         """The study as it may run here. Its data may lie in the folder `uploaded`, too."""
@@ -50,7 +53,9 @@ class Policy:
         kind, allowed = (
             ("function", self.functions) if isinstance(spec, FunctionSpec) else ("model", self.models)
         )
-        if spec.model not in (*BACKBONES, *allowed):
+        if refused := [name for name in spec.encoders if name not in self.encoders]:
+            raise not_allowed(refused[0])
+        if spec.model not in (*BACKBONES, *allowed) and not (spec.encoders and is_pretrained(spec.model)):
             raise InputError(
                 f"The server does not import the {kind} {spec.model}. Its operator can install it, and list it with "
                 f"--allow-{kind}."

@@ -103,6 +103,8 @@ def _studies(service: SubmissionService) -> APIRouter:
         weights: Text = None,
         drop: Texts = None,
         categorical: Texts = None,
+        text: Texts = None,
+        encoder: Text = None,
         families: Texts = None,
         time: Annotated[str, Form()] = "5m",
         seed: Annotated[int, Form()] = 0,
@@ -118,7 +120,13 @@ def _studies(service: SubmissionService) -> APIRouter:
             "seed": seed,
         }
         asked |= {"metric": metric, "order_by": order_by, "group": group, "weights": weights}
-        asked |= {"drop": drop, "categorical": categorical, "families": families}
+        asked |= {
+            "drop": drop,
+            "categorical": categorical,
+            "text": text,
+            "encoder": encoder,
+            "families": families,
+        }
         return statuses.changed(
             service.submit_auto(source, onnx, _upload(data) if data else None, origin, **asked)
         )

@@ -1,12 +1,15 @@
 """`serve`: the store, Ray, the queue's supervisor and the web server, started and stopped in order."""
 
 import contextlib
+import json
 import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 from starlette.types import ASGIApp
 
+from ans_tune.catalog.encoders import ALLOWED_VARIABLE, full_name
 from ans_tune.cluster.connection import shared_cluster
 from ans_tune.errors import InputError
 from ans_tune.ledger.artifacts import Artifacts, choose_place
@@ -38,6 +41,7 @@ def serve(
     allow_data: Collection[str | os.PathLike[str]] = (),
     allow_models: Collection[str] = (),
     allow_functions: Collection[str] = (),
+    allow_encoders: Collection[str] = (),
     workers: int | None = None,
     address: str | None = None,
     artifacts: str | os.PathLike[str] | None = None,
@@ -58,8 +62,13 @@ def serve(
         Path.cwd(),
         trains_here=not address,
         functions=frozenset(allow_functions),
+        encoders=frozenset(
+            str(_real(one)) if Path(one).expanduser().is_dir() else full_name(one) for one in allow_encoders
+        ),
     )
     with Signals() as signals, contextlib.ExitStack() as stack:
+        # `auto` chooses an encoder only once it runs, in a process that inherits this.
+        stack.enter_context(patch.dict(os.environ, {ALLOWED_VARIABLE: json.dumps(sorted(policy.encoders))}))
         listener = stack.enter_context(listen(host, port))
         database = stack.enter_context(Database(storage))
         server_folder = stack.enter_context(occupy(_real(folder)))

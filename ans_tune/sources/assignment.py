@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ans_tune.errors import named
 from ans_tune.sources.dataset import Split
-from ans_tune.sources.division import AtRandom, Division, InUnits, Latest, group_ranks
+from ans_tune.sources.division import AtRandom, Division, InUnits, Latest, Nested, group_ranks
 from ans_tune.sources.duplicates import copies_among
 from ans_tune.sources.source import Source
 from ans_tune.tables.reading_version import THIRD_READING
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ans_tune.tables.roles import Roles
 
 _TELLING_OVERLAP = 0.2
+HELD_OUT_OF_A_LIMIT, _FEWEST_HELD_OUT = 0.15, 100
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ def assign_rows(
     limit: int | None,
     folds: int | None,
     seed: int,
+    encodes_images: bool = False,
 ) -> Assignment:
+    """Where a study `encodes_images`, every row costs alike, so `limit` also cuts the test rows."""
     splits = {
         part: split if roles else Split(np.arange(split.rows), split.labels)
         for part, split in source.splits.items()
@@ -47,6 +50,8 @@ def assign_rows(
     weights, times = (roles.weights, roles.times) if roles else (None, None)
     # RandomState's stream is frozen across NumPy releases, so a stored study keeps its split.
     division, notes = _division(source, roles, np.random.RandomState(seed))
+    if encodes_images:
+        division = Nested(np.random.RandomState(seed))
     if weights is not None:
         if weightless := sum((weights[split.inputs] == 0).sum() for split in splits.values()):
             notes.append(f"Rows of weight 0 are left out: {weightless:,}.")
@@ -56,9 +61,9 @@ def assign_rows(
 
     if "test" not in splits:
         splits["test"], splits["train"] = division.carve(splits["train"], test)
-    for part in ("train", "validation"):
-        if limit and part in splits and splits[part].rows > limit:
-            splits[part] = division.limited(splits[part], limit)
+    for part, most in limits_of(limit, encodes_images=encodes_images).items():
+        if part in splits and splits[part].rows > most:
+            splits[part] = division.limited(splits[part], most)
     if folds:
         splits["validation"] = splits["train"]
     elif "validation" not in splits:
@@ -71,6 +76,14 @@ def assign_rows(
         {} if weights is None else {part: _of_mean_one(weights[one.inputs]) for part, one in splits.items()},
         notes,
     )
+
+
+def limits_of(limit: int | None, *, encodes_images: bool) -> dict[str, int]:
+    """The most rows of each split."""
+    if not limit or not encodes_images:
+        return dict.fromkeys(("train", "validation"), limit) if limit else {}
+    held_out = max(round(HELD_OUT_OF_A_LIMIT * limit), _FEWEST_HELD_OUT)
+    return {"train": limit, "validation": held_out, "test": held_out}
 
 
 def _division(

@@ -1,6 +1,7 @@
 """A data set, split once for the whole study."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -45,7 +46,7 @@ class DataSummary:
 
     `classes` is 0 for regression. `network` is a fingerprint of the layers that a user's model builds for them.
     `reading` is the version of the rules that read the data; a study stored without one has the first.
-    With `folds`, the validation rows are the training rows, each held out once.
+    With `folds`, the validation rows are the training rows, each held out once. `encoder` is NAME@REVISION.
     """
 
     shape: list[int]
@@ -57,6 +58,7 @@ class DataSummary:
     network: str | None = None
     reading: int = field(default=FIRST_READING, compare=False)
     folds: int | None = None
+    encoder: str | None = field(default=None, compare=False)
 
     @property
     def rows(self) -> int:
@@ -76,6 +78,14 @@ class DataSummary:
         )
 
 
+class Unencoded(NamedTuple):
+    """For each row of a `split`, the text or image whose features an encoder is yet to write, from `start` on."""
+
+    split: str
+    start: int
+    items: Sequence[Any]
+
+
 @dataclass(frozen=True)
 class Origin:
     """What the driver knows of where the arrays came from. Workers have no use for it.
@@ -90,6 +100,7 @@ class Origin:
     checksum: bytes = b""
     notes: list[str] = field(default_factory=list)
     reading: int = READING
+    unencoded: tuple[Unencoded, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,6 +114,7 @@ class Dataset:
     `weights` are by split, each of mean 1, and empty if all rows count alike. If the rows are `ordered`, each split
     runs from the earliest to the latest (`grouped` too: group by group), and so do the folds.
     `asked` are the scores that the study wants beside the usual ones. Of two classes, one is the `positive`.
+    `backbone` builds a pretrained network, if the study fine-tunes one.
     """
 
     train: Split
@@ -122,6 +134,7 @@ class Dataset:
     grouped: bool = False
     asked: tuple[str, ...] = ()
     positive: int = 1
+    backbone: Callable[[], Any] | None = None
 
     @property
     def fold_count(self) -> int | None:

@@ -49,6 +49,18 @@ class AtRandom:
 
 
 @dataclass(frozen=True)
+class Nested(AtRandom):
+    """A larger limit only adds rows, so those that an encoder has read under a smaller one are of use again."""
+
+    def limited(self, split: Split, rows: int) -> Split:
+        strata = _strata(split)
+        order = AtRandom(np.random.RandomState(self.random.randint(2**31)))._by_stratum(strata)
+        in_order = strata[order]
+        places = (np.arange(split.rows) - np.searchsorted(in_order, in_order)) / np.bincount(strata)[in_order]
+        return split.take(np.sort(order[np.argsort(places, kind="stable")[:rows]]))
+
+
+@dataclass(frozen=True)
 class InUnits(AtRandom):
     """Rows of one of the `units` stay together. `noun` is what these are to the user."""
 

@@ -69,7 +69,7 @@ def _repeated(table: Table) -> list[str]:
 
 
 def _telltale(dataset: Dataset) -> list[str]:
-    columns, train = dataset.origin.columns, dataset.train
+    columns, train = [one for one in dataset.origin.columns if one["kind"] != "text"], dataset.train
     if len(columns) < 2 or train.rows < _LEAST_ROWS:
         return []
     count = int(np.clip(_MOST_CELLS // len(columns), 5 * _LEAST_ROWS, _MOST_ROWS))

@@ -9,7 +9,9 @@ import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +31,8 @@ _SAMPLE = 256
 _BYTES_WORTH_THREADS = 20_000
 
 
-def read_image_folder(folder: Path, side: int | None) -> Source:
+def read_image_folder(folder: Path, side: int | None, *, on_disk: bool = False) -> Source:
+    """Images that stay `on_disk` are for an encoder, which reads a few at a time."""
     splits_at = _split_folders(folder)
     found = {split: _by_class(path) for split, path in splits_at.items()}
     names = list(found["train"])
@@ -59,23 +62,45 @@ def read_image_folder(folder: Path, side: int | None) -> Source:
     files = {
         split: [file for own in found[split].values() for file in own] for split in found if found[split]
     }
-    shape = _common_shape(files["train"], side)
+    shape = _common_shape(files["train"], None if on_disk else side)
     rows = sum(map(len, files.values()))
     check_limit(rows, MOST_ROWS, "images", folder)
-    check_size(rows * int(np.prod(shape)), f"Decoded, {folder}", "Set a smaller `data.image_size`.")
+    labels = {
+        split: np.repeat(list(map(names.index, own)), list(map(len, own.values()))).astype(np.int64)
+        for split, own in found.items()
+    }
+    if on_disk:
+        paths = {split: Split(np.array(files[split], object), labels[split]) for split in sorted(files)}
+        notes.append(f"{rows:,} images are of {len(names):,} classes: {named(names)}.")
+        return Source(paths, Origin([*names], notes=notes), image_shape=shape)
+    cure = "Set a smaller `data.image_size`, or name a `data.encoder`."
+    check_size(rows * int(np.prod(shape)), f"Decoded, {folder}", cure)
 
     splits, digest = {}, hashlib.sha256()
     for split in sorted(files):
         images, checksum = read_images(files[split], shape)
-        labels = np.repeat(
-            [names.index(name) for name in found[split]], list(map(len, found[split].values()))
-        )
-        splits[split] = Split(images, labels.astype(np.int64))
+        splits[split] = Split(images, labels[split])
         digest.update(checksum)
     colours = "grey" if shape[0] == 1 else "colour"
     notes.append(f"{rows:,} images of {len(names):,} classes are read in {colours} at {shape[1]}×{shape[2]}.")
     notes.append(f"The classes are {named(names)}.")
     return Source(splits, Origin([*names], checksum=digest.digest(), notes=notes))
+
+
+def in_memory(source: Source, side: int) -> Source:
+    """Images that were left on disk, as squares of `side` pixels, or of their own size if they are small."""
+    if not source.image_shape:
+        return source
+    if max(source.image_shape[1:]) < _LARGEST_DEFAULT_SIDE:
+        side = min(side, *source.image_shape[1:])
+    size = 3 * side**2 * sum(split.rows for split in source.splits.values())
+    check_size(
+        size, "Decoded, the images", "Set a smaller `data.image_size`, or name a frozen `data.encoder`."
+    )
+    read = {part: read_images(list(split.inputs), (3, side, side)) for part, split in source.splits.items()}
+    checksum = hashlib.sha256(b"".join(own for _, own in read.values())).digest()
+    splits = {part: Split(read[part][0], split.labels) for part, split in source.splits.items()}
+    return Source(splits, replace(source.origin, checksum=checksum))
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -104,6 +129,33 @@ def read_images(files: Sequence[Path], shape: Sequence[int]) -> tuple[NDArray[np
     with _opened(files[0]) as (_, content), ThreadPoolExecutor(os.cpu_count()) as pool:
         each = pool.map if len(content) > _BYTES_WORTH_THREADS else map
         return images, hashlib.sha256(b"".join(each(read, range(len(files))))).digest()
+
+
+def file_content(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error}. Replace or remove it.") from None
+
+
+def file_pixels(file: Path, content: bytes, side: int) -> NDArray[np.uint8]:
+    """A square in colour, from the `content` of a file that may be on another machine."""
+    with _opened(file, content) as (image, _):
+        return _pixels(image, (3, side, side))
+
+
+def array_pixels(image: NDArray[Any], side: int) -> NDArray[np.uint8]:
+    """A square in colour, from channels × height × width."""
+    if image.dtype != np.uint8:
+        if image.min() < 0 or image.max() > 1:
+            raise InputError(
+                f"An encoder takes pixels as bytes or from 0 to 1, and an image has {image.min():g} to "
+                f"{image.max():g}. Convert them, or give --encoder none."
+            )
+        image = (image * 255).round().astype(np.uint8)
+    return _pixels(
+        Image.fromarray(image[0] if len(image) == 1 else image.transpose(1, 2, 0)), (3, side, side)
+    )
 
 
 def _pixels(image: Image.Image, shape: Sequence[int]) -> NDArray[np.uint8]:
@@ -135,10 +187,10 @@ def _common_shape(files: list[Path], side: int | None) -> tuple[int, int, int]:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[tuple[Image.Image, bytes]]:
+def _opened(file: Path, content: bytes | None = None) -> Iterator[tuple[Image.Image, bytes]]:
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # Our own limit is lower.
     try:
-        content = file.read_bytes()
+        content = file_content(file) if content is None else content
         with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
             check_limit(image.width * image.height, MOST_PIXELS, "pixels", file, "Scale it down.")
             if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):

@@ -1,6 +1,7 @@
 """From a source to a data set: cut it down, split it, and fit the preprocessing on its training rows."""
 
 import hashlib
+import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,8 @@ from numpy.typing import NDArray
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, named
 from ans_tune.sources.assignment import assign_rows
-from ans_tune.sources.dataset import Dataset, Origin, Split
+from ans_tune.sources.dataset import Dataset, Origin, Split, Unencoded
+from ans_tune.sources.images import in_memory
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
 from ans_tune.sources.tasks import into_tasks
@@ -19,6 +21,7 @@ from ans_tune.tables.reading_version import FIRST_READING, READING
 
 if TYPE_CHECKING:
     from ans_tune.tables.roles import Roles
+    from ans_tune.tables.table import Table
 
 _FEW_ROWS = 5
 _YES = ("yes", "y", "true", "t", "positive", "pos", "1")
@@ -37,10 +40,16 @@ def load_dataset(
     task_kind: str | None = None,
     seed: int = 0,
     reading: int = READING,
+    embedding: int = 0,
+    side: int | None = None,
     **splitting: Any,
 ) -> Dataset:
-    source = read_source(name, path, target, task, image_size, split, reading)
-    dataset = split_source(source, seed=seed, **splitting)
+    """For a pretrained network, which takes squares of `side` pixels, image files are read no larger than those."""
+    source = read_source(
+        name, path, target, task, image_size, split, reading, for_encoder=bool(embedding or side)
+    )
+    source = in_memory(source, side) if side else source
+    dataset = split_source(source, seed=seed, embedding=embedding, **splitting)
     return into_tasks(dataset, tasks, task_kind or "permuted", seed) if tasks else dataset
 
 
@@ -53,17 +62,25 @@ def split_source(
     folds: int | None = None,
     coded: bool = False,
     seed: int = 0,
+    embedding: int = 0,
     **columns: Any,
 ) -> Dataset:
     """Given splits are used as given. A missing one is taken from the training rows: test first.
 
     `limit` caps the rows left for training and validation, and a given validation split too. With `folds`, such a
     split joins the training rows. `coded` gives a category of many values one feature, in place of one for each.
-    `columns` are the names that `read_roles` takes.
+    `columns` are the names that `read_roles` takes. Each text or image leaves room for an encoder's `embedding`
+    features, and is listed in the origin as unencoded.
     """
     source = _pooled(source) if folds else source
-    roles = _roles(source, columns)
-    rows = assign_rows(source, roles, validation=validation, test=test, limit=limit, folds=folds, seed=seed)
+    roles = roles_of(source, columns)
+    if embedding and not (roles.texts if roles else source.has_images):
+        raise InputError(
+            "An encoder reads images or text, and these data have neither. Name a column with --text (`data.text`), "
+            "or leave the encoder out."
+        )
+    shares: dict[str, Any] = {"validation": validation, "test": test, "limit": limit, "folds": folds}
+    rows = assign_rows(source, roles, **shares, seed=seed, encodes_images=bool(embedding) and not roles)
     places, origin = rows.splits, source.origin
     if origin.checksum and origin.reading > FIRST_READING:
         # The checksum stands for the files, so it must also say which of them went where.
@@ -77,11 +94,22 @@ def split_source(
         from ans_tune.tables.columns import fit_and_encode
 
         encoding, features, notes = fit_and_encode(
-            roles.table, places["train"].inputs, roles.categorical, coded
+            roles.table, places["train"].inputs, roles.categorical, coded, roles.texts, embedding
         )
         splits = {part: Split(features[split.inputs], split.labels) for part, split in distinct.items()}
         origin = replace(origin, columns=encoding, notes=origin.notes + roles.notes + notes)
         statistics, layout = (np.zeros(features.shape[1]), np.ones(features.shape[1])), Layout.of(encoding)
+        origin = _with_texts(origin, roles.table, distinct, features, layout) if layout.embedded else origin
+    elif embedding:
+        images = [
+            Unencoded(part, 0, list(_gathered(source, part, one).inputs)) for part, one in distinct.items()
+        ]
+        splits = {
+            part: Split(np.zeros((one.rows, embedding), np.float32), one.labels)
+            for part, one in distinct.items()
+        }
+        origin = replace(origin, unencoded=tuple(images))
+        statistics, layout = (np.zeros(embedding), np.ones(embedding)), Layout(embedded=(range(embedding),))
     else:
         splits = {part: _gathered(source, part, split) for part, split in distinct.items()}
         inputs = splits["train"].inputs
@@ -116,6 +144,23 @@ def split_source(
     return replace(dataset, target_mean=mean, target_std=std)
 
 
+def _with_texts(
+    origin: Origin, table: "Table", places: dict[str, Split], features: NDArray[np.float32], layout: Layout
+) -> Origin:
+    """The texts stand for their features in the fingerprint, since logarithms differ in the last bit."""
+    from ans_tune.tables.cells import words
+
+    digest, unencoded = hashlib.sha256(), []
+    for part, (rows, _) in sorted(places.items()):
+        digest.update(features[np.ix_(rows, np.array(layout.plain, np.intp))].tobytes())
+        for column in (one for one in origin.columns if one["kind"] == "text"):
+            texts = words(table.cells[column["name"]]).iloc[rows].tolist()
+            digest.update(json.dumps(texts).encode())
+            if column["embedded"]:
+                unencoded.append(Unencoded(part, layout.columns[column["name"]].start, texts))
+    return replace(origin, checksum=digest.digest(), unencoded=tuple(unencoded))
+
+
 def _positive_class(source: Source) -> int:
     """Of two: the higher number, true or yes. Of other names, the rarer, which is mostly what is looked for."""
     names = source.origin.class_names
@@ -137,7 +182,7 @@ def _pooled(source: Source) -> Source:
     return replace(source, splits=splits, origin=replace(source.origin, notes=notes))
 
 
-def _roles(source: Source, columns: dict[str, Any]) -> "Roles | None":
+def roles_of(source: Source, columns: dict[str, Any]) -> "Roles | None":
     if source.table:
         from ans_tune.tables.roles import read_roles
 

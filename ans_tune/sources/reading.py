@@ -23,17 +23,20 @@ def read_source(
     image_size: int | None = None,
     split: int | None = None,
     reading: int = READING,
+    *,
+    for_encoder: bool = False,
 ) -> Source:
+    """`for_encoder` leaves a folder's images on disk, and `image_size` to the encoder."""
     if split is not None and name not in UCI_FOLDERS and not is_table(Path(path or "")):
         raise InputError(f"`data.split` is for one table or a UCI set, which {name or path} is not.")
     source = (
         _read_name(name, split)
         if name
-        else _read_path(Path(path or ""), target, task, image_size, split, reading)
+        else _read_path(Path(path or ""), target, task, image_size, split, reading, for_encoder)
     )
     if target and not source.table:
         raise InputError(f"{name or path} is no table, so it has no column '{target}'. Leave the target out.")
-    if image_size and not source.origin.checksum:
+    if image_size and not source.origin.checksum and not (for_encoder and source.has_images):
         raise InputError(f"`data.image_size` is for folders of image files, which {name or path} is not.")
     if task == "regression" and source.origin.class_names:
         raise InputError(f"{name or path} holds classes. Regression needs a table or an npz file.")
@@ -53,6 +56,7 @@ def _read_path(
     image_size: int | None,
     standard_split: int | None,
     reading: int,
+    on_disk: bool,
 ) -> Source:
     if not os.access(path, os.R_OK):
         hint = "" if path.suffix else f" {suggest(path.name, BUILT_IN)}"
@@ -72,7 +76,7 @@ def _read_path(
     if path.is_dir():
         from ans_tune.sources.images import read_image_folder
 
-        return read_image_folder(path, image_size)
+        return read_image_folder(path, image_size, on_disk=on_disk)
     if path.suffix.lower() == ".npz":
         from ans_tune.sources.arrays import read_arrays
 

@@ -37,11 +37,17 @@ class Source:
     """`splits` are named train, validation and test; only the first must be there.
 
     A `table` can be encoded only once its training rows are known. Until then the inputs are its row numbers.
+    Images that are left on disk have their paths as inputs, and typically this `image_shape`.
     """
 
     splits: dict[str, Split]
     origin: Origin = field(default_factory=Origin)
     table: "Table | None" = None
+    image_shape: tuple[int, ...] = ()
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self.image_shape) or self.splits["train"].inputs.ndim == 4
 
     @property
     def rows(self) -> int:

@@ -38,7 +38,7 @@ def read_families(families: Names) -> tuple[str, ...]:
 
 def wishes_of(asked: StudySpec, families: Sequence[str]) -> dict[str, Any]:
     """As `auto`'s arguments. Those not given are left out, so a request from before they existed is the same today."""
-    wishes = asked.data.model_dump(include=set(COLUMN_KEYS)) | {
+    wishes = asked.data.model_dump(include={*COLUMN_KEYS, "encoder"}) | {
         "metric": asked.select.maximize or asked.select.minimize,
         "families": None if tuple(families) == FAMILIES else list(families),
     }

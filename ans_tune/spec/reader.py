@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from ans_tune.catalog.encoders import ALIASES, NO_ENCODER, is_pretrained
 from ans_tune.catalog.plugins import Declaration
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError, suggest
@@ -93,8 +94,8 @@ def read_request(data: Any, *, name: str | None, metric: str | None = None, **ke
 
     `keys` are the study's, or those of its `data` that name columns.
     """
-    columns = {key: keys.pop(key, None) for key in ("target", *COLUMN_KEYS)}
-    columns |= {key: listed(columns[key]) for key in ("drop", "categorical")}
+    columns = {key: keys.pop(key, None) for key in ("target", "encoder", *COLUMN_KEYS)}
+    columns |= {key: listed(columns[key]) for key in ("drop", "categorical", "text")}
     goal = goal_keys(metric, keys.get("task"))
     try:
         spec = read_study(
@@ -204,6 +205,21 @@ def _anchor(document: dict[str, Any], folder: Path) -> None:
             data["name"] = data.pop("path")
         else:
             data["path"] = os.path.realpath(folder / _expand(path))
+    if isinstance(data, dict) and data.get("encoder"):
+        data["encoder"] = _encoder_at(data["encoder"], folder)
+    if is_pretrained(document.get("model")):
+        document["model"] = _encoder_at(document["model"], folder)
+
+
+def _encoder_at(written: Any, folder: Path) -> Any:
+    """A folder's absolute path, or else the name as it is."""
+    if isinstance(written, str) and written.lower() in (NO_ENCODER, *ALIASES):
+        return written
+    if not isinstance(written, str | os.PathLike):
+        return written
+    path = folder / _expand(written)
+    is_path = not isinstance(written, str) or written.startswith((".", "~")) or os.path.isdir(path)  # noqa: PTH112
+    return os.path.realpath(path) if is_path else written
 
 
 def _has_own_method(document: dict[str, Any]) -> bool:

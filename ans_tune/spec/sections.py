@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -13,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from ans_tune.catalog.encoders import NO_ENCODER, full_name
 from ans_tune.catalog.metrics import MAXIMISED, MINIMISED
 from ans_tune.errors import suggest
 from ans_tune.limits import LARGEST_SIDE
@@ -20,7 +22,7 @@ from ans_tune.sources.dataset import BUILT_IN
 
 MOST_EPOCHS = 100_000
 MOST_FOLDS = 20
-COLUMN_KEYS = ("order_by", "group", "weights", "drop", "categorical")
+COLUMN_KEYS = ("order_by", "group", "weights", "drop", "categorical", "text")
 
 ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 if TYPE_CHECKING:
@@ -56,6 +58,8 @@ class DataSpec(Section):
     weights: ColumnName | None = None
     drop: list[ColumnName] | None = None
     categorical: list[ColumnName] | None = None
+    text: list[ColumnName] | None = None
+    encoder: Annotated[str, Field(min_length=1, max_length=1000), AfterValidator(full_name)] | None = None
     limit: int | None = Field(None, ge=10)
     split: int | None = Field(None, ge=0, le=10_000)
     tasks: int | None = Field(None, ge=2, le=100)
@@ -68,7 +72,7 @@ class DataSpec(Section):
             return {"name" if built_in_name(written) else "path": written}
         return written
 
-    @field_validator("drop", "categorical", mode="before")
+    @field_validator("drop", "categorical", "text", mode="before")
     @classmethod
     def _one_or_several(cls, written: Any) -> Any:
         return None if written == [] else [written] if type(written) in (str, int) else written
@@ -90,7 +94,13 @@ class DataSpec(Section):
     def _plain_tasks(self) -> Self:
         if self.tasks and (self.folds or self.order_by or self.group or self.weights):
             raise ValueError("`tasks` cannot be combined with `folds`, `order_by`, `group` or `weights`.")
+        if self.tasks and self.named_encoder:
+            raise ValueError("`tasks` cannot be combined with an `encoder`.")
         return self
+
+    @property
+    def named_encoder(self) -> str | None:
+        return None if self.encoder == NO_ENCODER else self.encoder
 
     @property
     def splitting(self) -> dict[str, Any]:

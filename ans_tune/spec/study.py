@@ -15,7 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from ans_tune.catalog.backbones import BACKBONES, backbone_of
+from ans_tune.catalog.backbones import BACKBONES, backbone_of, is_own
+from ans_tune.catalog.encoders import is_pretrained
 from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.metrics import ALL_SCORES, MAXIMISED, SCORES, Metric, metric_named
@@ -78,9 +79,12 @@ def valid_name(name: str) -> str:
 def _model(written: str) -> str:
     if written.lower() in BACKBONES:
         return written.lower()
+    if is_pretrained(written):
+        return written
     if ":" not in written:
         raise ValueError(
-            f"{written!r:.60} is not allowed. {suggest(written, BACKBONES)} Your own is my_module:build."
+            f"{written!r:.60} is not allowed. {suggest(written, BACKBONES)} Your own is my_module:build. A "
+            "pretrained one is like timm/resnet18.a1_in1k."
         )
     if (
         written.count(":") > 1
@@ -304,7 +308,12 @@ class StudySpec(Section):
     @property
     def own_code(self) -> list[str]:
         """All that training imports from outside this package."""
-        return [*[self.model] * (self.model not in BACKBONES), *self.plugin_methods]
+        return [*[self.model] * is_own(self.model), *self.plugin_methods]
+
+    @property
+    def encoders(self) -> list[str]:
+        """The pretrained networks that it loads."""
+        return [*[self.model] * is_pretrained(self.model), *filter(None, [self.data.named_encoder])]
 
     @property
     def is_stored(self) -> bool:

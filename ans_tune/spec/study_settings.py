@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.backbones import is_own
 from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.methods import BASELINES, METHODS, prefix_of, qualified
 from ans_tune.catalog.plugins import Declaration, check_reference, from_stored, installed
@@ -59,7 +59,7 @@ class StudySettings(BuiltInSettings):
 
     def require_use(self, name: str, model: object) -> None:
         """Raises ValueError if this entry of the space could have no effect."""
-        if name.startswith(OF_THE_MODEL) and model in BACKBONES:
+        if name.startswith(OF_THE_MODEL) and model and not is_own(model):
             raise ValueError(
                 f"this is for a network of your own, as in `model: my_module:build`, not the {model}."
             )

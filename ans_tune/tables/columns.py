@@ -20,6 +20,7 @@ from ans_tune.tables.features import FEATURES_A_CYCLE, width_of
 from ans_tune.tables.numbers import are_grades, number_style, numbers, plain_numbers
 from ans_tune.tables.reading_version import FIRST_READING, THIRD_READING
 from ans_tune.tables.table import Table
+from ans_tune.tables.texts import encode_text, fit_text
 
 Column = dict[str, Any]
 
@@ -39,12 +40,22 @@ _EMPTY = "Empty in every row"
 
 
 def fit_and_encode(
-    table: Table, rows: NDArray[np.intp], categorical: Collection[str] = (), coded: bool = False
+    table: Table,
+    rows: NDArray[np.intp],
+    categorical: Collection[str] = (),
+    coded: bool = False,
+    texts: Collection[str] = (),
+    embedding: int = 0,
 ) -> tuple[list[Column], NDArray[np.float32], list[str]]:
-    """The encoding of each column that is of use, all rows' features, and notes on what was done with which."""
+    """The encoding of each column that is of use, all rows' features, and notes on what was done with which.
+
+    Each of the `texts` leaves room for an encoder's `embedding` features.
+    """
     columns, used, told = [], [], defaultdict(list)
     for name, written in table.cells.items():
-        if name in categorical:
+        if name in texts:
+            whole, (column, remarks) = written, _fit_text(written.iloc[rows], embedding, coded)
+        elif name in categorical:
             whole, (column, remarks) = written, _fit_named_categories(written.iloc[rows], coded)
         else:
             whole, style = _parsed(written, rows, table)
@@ -88,7 +99,7 @@ def _encode(
     for own, column in zip(used, columns, strict=True):
         block = features[:, start : start + width_of(column)]
         start += width_of(column)
-        write = _encode_categories if column["kind"] == "category" else _encode_numbers
+        write = {"category": _encode_categories, "text": _encode_text}.get(column["kind"], _encode_numbers)
         for remark in write(own, table, column, block):
             told[remark].append(column["name"])
     return features, [f"{remark}: {named(names)}." for remark, names in told.items()]
@@ -149,6 +160,18 @@ def _fit(
         return None, ["Left out, as identifiers or free text"]
     column, remarks = _fit_categories(counts, coded)
     return column, ["Text is read as categories", *remarks]
+
+
+def _fit_text(own: pd.Series, embedding: int, coded: bool) -> tuple[Column | None, list[str]]:
+    column = fit_text(own, embedding=embedding, with_slots=coded)
+    if not column["terms"] and not embedding:
+        return None, ["Left out, as no word or run of letters is in two training rows"]
+    ways = ["the encoder"] * bool(embedding) + ["its word and character n-grams"] * bool(column["terms"])
+    return column, [f"Free text is read by {' and by '.join(ways)}"]
+
+
+def _encode_text(own: pd.Series, _: Table, column: Column, block: NDArray[np.float32]) -> list[str]:
+    return encode_text(own, column, block) + [_EMPTY] * bool((cells.words(own) == "").all())
 
 
 def _counts(own: pd.Series) -> pd.Series:

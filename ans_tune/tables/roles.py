@@ -1,4 +1,4 @@
-"""The columns that a study names for a purpose: to order, group or weigh the rows, to drop, or to read as names."""
+"""The columns that have a purpose: to order, group or weigh the rows, to drop, or to read as names or as text."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,9 @@ from ans_tune.errors import InputError, suggest
 from ans_tune.tables import cells
 from ans_tune.tables.dates import date_style, days
 from ans_tune.tables.numbers import number_style, numbers
+from ans_tune.tables.reading_version import THIRD_READING
 from ans_tune.tables.table import Table
+from ans_tune.tables.texts import is_text
 
 # 2024-03, 2024Q1 and 2024-W07 are no dates, and sort as text.
 _PERIOD = r"\d{4}[-/ ]?[A-Za-z]?\d\d?"
@@ -27,6 +29,7 @@ class Roles:
     groups: NDArray[np.intp] | None = None
     weights: NDArray[np.float64] | None = None
     notes: list[str] = field(default_factory=list)
+    texts: frozenset[str] = frozenset()
 
 
 def read_roles(
@@ -39,6 +42,7 @@ def read_roles(
     weights: str | None = None,
     drop: Sequence[str] | None = None,
     categorical: Sequence[str] | None = None,
+    text: Sequence[str] | None = None,
 ) -> Roles:
     """Only the `rows` that have a target need be in order."""
 
@@ -69,6 +73,12 @@ def read_roles(
             f"'{both[0]}' is named as categorical, but is no feature: it is dropped, or holds groups or weights. "
             "Name it once."
         )
+    texts = columns(text, "text")
+    if both := sorted(texts & (unused | as_names)):
+        raise InputError(f"'{both[0]}' is named as text, and also for another purpose. Name it once.")
+    if table.reading >= THIRD_READING:
+        named = {*unused, *as_names, order_by}
+        texts |= {name for name, own in table.cells.items() if name not in named and is_text(own)}
     times = _times(table.cells[order_by], table, rows) if order_by else None
     undated = 0 if times is None else np.isinf(times[rows]).sum()
     return Roles(
@@ -78,6 +88,7 @@ def read_roles(
         _groups(table.cells[group]) if group else None,
         _weights(table.cells[weights], table, rows) if weights else None,
         [f"Rows with no '{order_by}' count as the earliest: {undated:,}."] if undated else [],
+        frozenset(texts),
     )
 
 

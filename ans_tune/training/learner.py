@@ -39,7 +39,9 @@ def build_network(
 ) -> Method:
     settings = member.settings
     layout = data.table_layout if model == "tabular" else None
-    blueprint = Blueprint(model, data.shape, data.classes or 1, data.rows, settings, layout)
+    blueprint = Blueprint(
+        data.dataset.backbone or model, data.shape, data.classes or 1, data.rows, settings, layout
+    )
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(_seed_of(member, fold, data))
         network = find_method(settings["method"])(blueprint)

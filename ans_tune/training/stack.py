@@ -108,7 +108,13 @@ class Stack:
         ]
         special = [self.network.own_learning_rates(own) for own in settings]
         trained = [name for name, parameter in self.network.named_parameters() if parameter.requires_grad]
-        yield [name for name in trained if name not in special[0]], shared
+        pretrained = [name for name in trained if hasattr(self.network.get_parameter(name), "is_pretrained")]
+        yield [name for name in trained if name not in special[0] and name not in pretrained], shared
+        if pretrained:
+            slower = (
+                rates._replace(lr=own["backbone_lr"]) for own, rates in zip(settings, shared, strict=True)
+            )
+            yield pretrained, list(slower)
         for name in special[0]:
             yield (
                 [name],

@@ -18,6 +18,7 @@ from ans_tune.search.table_plan import Allowance
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.writer import study_text
+from ans_tune.workflows.auto_encoder import with_features
 from ans_tune.workflows.auto_study import is_table, planned, read_data, size_of
 from ans_tune.workflows.hosting import Options, on_cluster
 from ans_tune.workflows.progress import ProgressReporter
@@ -87,26 +88,30 @@ def run_auto(
     spec, data = inputs.spec, inputs.data
     if not is_table(spec) and "networks" not in families:
         raise InputError("This study trains only networks, as all of images do. Leave --families out.")
-    if is_table(spec) and not entry and data.rows <= _MOST_ROWS_FOR_CORES:
+    if is_table(spec) and not entry and not inputs.encoder and data.rows <= _MOST_ROWS_FOR_CORES:
         inputs = replace(inputs, spec=spec.model_copy(update={"gpus_per_worker": 0.0}))
-    refits = not is_table(spec) and len(data.shape) == 1 and data.rows <= _MOST_ROWS_REFITTED
-    handover = _Handover(end, data)
-    deadline = end - _HANDOVER_SECONDS - seconds * (_FOR_REFITTING if refits else _FOR_SCORING)
-    first_job = handover.deadline() - _TABLE_START_SECONDS if is_table(spec) else deadline - _START_SECONDS
     reporter = ProgressReporter(options.on_progress, Study(spec, 1, data, []))
 
     with on_cluster(inputs.spec, options, reporter, signals) as cluster:
+        inputs, plan = with_features(inputs, source, asked, cluster, reporter, end, families)
+        spec, data = inputs.spec, inputs.data
+        refits = not is_table(spec) and len(data.shape) == 1 and data.rows <= _MOST_ROWS_REFITTED
+        handover = _Handover(end, data)
+        deadline = end - _HANDOVER_SECONDS - seconds * (_FOR_REFITTING if refits else _FOR_SCORING)
+        first_job = (
+            handover.deadline() - _TABLE_START_SECONDS if is_table(spec) else deadline - _START_SECONDS
+        )
         allowance = Allowance(
             max(first_job - time.monotonic(), 5), max(1, cluster.capacity.available), families
         )
-        if not entry:
-            inputs = planned(inputs, source, allowance, on_gpu=bool(cluster.capacity.gpus))
+        if source:
+            inputs = planned(inputs, source, allowance, plan, on_gpu=bool(cluster.capacity.gpus))
         del source
         options = replace(options, deadline=deadline)
         if is_table(spec):
             from ans_tune.workflows.agenda_session import Course
 
-            agenda = Agenda(inputs.spec, size_of(inputs.dataset), allowance)
+            agenda = Agenda(inputs.spec, size_of(inputs), allowance)
             options = replace(
                 options, course=Course(agenda, handover.deadline, handover.begin, handover.wait)
             )

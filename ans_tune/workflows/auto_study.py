@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from ans_tune.encoders.encoder import Encoder
 from ans_tune.errors import InputError, TooFewForFoldsError
 from ans_tune.ledger.reading import Entry
 from ans_tune.search.auto_plan import Situation, held_out_shares, plan_study
@@ -14,7 +15,8 @@ from ans_tune.sources.source import Source
 from ans_tune.spec import reader
 from ans_tune.spec.sections import COLUMN_KEYS
 from ans_tune.spec.study import StudySpec
-from ans_tune.workflows.planning import StudyInputs, inputs_of, split_for
+from ans_tune.workflows.auto_encoder import first_choice
+from ans_tune.workflows.planning import StudyInputs, inputs_of, load_inputs, split_for
 
 _HOW_TO_READ = ("target", "image_size", "split")
 
@@ -24,52 +26,72 @@ def is_table(spec: StudySpec) -> bool:
     return spec.model == "tabular"
 
 
-def size_of(dataset: Dataset) -> TableSize:
+def size_of(inputs: StudyInputs) -> TableSize:
+    dataset, layout = inputs.dataset, inputs.dataset.layout
     return TableSize(
         dataset.train.rows,
-        dataset.shape[0],
-        len(dataset.layout.numbers),
+        len(layout.dense),
+        len(layout.numbers),
         dataset.classes,
         dataset.fold_count or 1,
+        sum(map(len, layout.embedded)),
+        len(layout.bags),
+        bool(inputs.encoder),
     )
 
 
-def read_data(asked: StudySpec, entry: Entry | None, seconds: float) -> tuple[StudyInputs, Source]:
-    """The data, split as the stored study does or as a new one will, whose workers have about `seconds`."""
+def read_data(asked: StudySpec, entry: Entry | None, seconds: float) -> tuple[StudyInputs, Source | None]:
+    """The data, split as the stored study does or as a new one will, whose workers have about `seconds`.
+
+    A new one may yet split its source again.
+    """
     if asked.data.tasks:
         raise InputError("`auto` makes one model of all rows. For `data.tasks`, write a study and use `run`.")
     if entry:
-        return _read_again(asked, entry)
-    source = read_source(
-        **asked.data.model_dump(include={"name", "path", *_HOW_TO_READ}), task=asked.named_task
-    )
-    spec = _with_data(asked, target=source.origin.target)
+        return _read_again(asked, entry), None
+    source, encoder = _source_and_encoder(asked, seconds)
+    name = asked.data.encoder or (encoder and encoder.source)
+    spec = _with_data(asked, target=source.origin.target, encoder=name)
     inputs = source.splits["train"].inputs
-    if not source.table and inputs.ndim > 2:
+    if not source.table and not encoder and inputs.ndim > 2:
         spec = _with_data(spec, **held_out_shares(source.rows))
         return inputs_of(spec, split_for(spec, source)), source
-    features = source.table.cells.shape[1] if source.table else inputs.shape[1]
+    features = source.table.cells.shape[1] if source.table else 0 if encoder else inputs.shape[1]
+    features += encoder.facts.width if encoder else 0
     spec = _with_data(spec, **_held_out(asked, source, features, seconds)).model_copy(
         update={"model": "tabular"}
     )
     try:
-        dataset = split_for(spec, source)
+        dataset = split_for(spec, source, encoder)
     except TooFewForFoldsError as error:
         if asked.data.folds or error.found < 2:
             raise
         spec = _with_data(spec, folds=error.found)
-        dataset = split_for(spec, source)
+        dataset = split_for(spec, source, encoder)
     if spec.data.limit != asked.data.limit:
         dataset = _noting_the_limit(dataset, source.splits["train"].rows)
-    return inputs_of(spec, dataset), source
+    return inputs_of(spec, dataset, encoder), source
 
 
-def planned(inputs: StudyInputs, source: Source, allowance: Allowance, *, on_gpu: bool) -> StudyInputs:
+def _source_and_encoder(asked: StudySpec, seconds: float) -> tuple[Source, Encoder | None]:
+    where = asked.data.model_dump(include={"name", "path", *_HOW_TO_READ})
+    source = read_source(**where, task=asked.named_task, for_encoder=True)
+    encoder, notes = first_choice(asked, source, seconds)
+    if not encoder and (source.image_shape or asked.data.image_size):
+        source = read_source(**where, task=asked.named_task)
+    return replace(source, origin=replace(source.origin, notes=[*source.origin.notes, *notes])), encoder
+
+
+def planned(
+    inputs: StudyInputs, source: Source, allowance: Allowance, plan: dict[str, Any] | None, *, on_gpu: bool
+) -> StudyInputs:
+    """A `plan` to fine-tune has been made already."""
     asked, data = inputs.spec, inputs.data
-    plan: dict[str, Any]
     if is_table(asked):
-        plan = plan_table(size_of(inputs.dataset), allowance) | {"gpus_per_worker": asked.gpus_per_worker}
-    else:
+        plan = plan_table(size_of(inputs), allowance) | {"gpus_per_worker": asked.gpus_per_worker}
+        if not plan["space"]["method"]:
+            raise InputError("Trees do not suit text or images alone. Add networks or linear to --families.")
+    elif not plan:
         rows, given = min(source.rows, asked.data.limit or source.rows), frozenset(source.splits)
         plan = plan_study(
             Situation(
@@ -84,24 +106,24 @@ def planned(inputs: StudyInputs, source: Source, allowance: Allowance, *, on_gpu
     seconds = asked.time_limit or 0
     spec = reader.read_study(document | {"time_limit": seconds, "checkpoint_every": min(10, seconds / 30)})
     if spec.data.limit == asked.data.limit:
-        return inputs_of(spec, inputs.dataset)
+        return inputs_of(spec, inputs.dataset, inputs.encoder)
     return inputs_of(spec, _noting_the_limit(split_for(spec, source), data.train_rows))
 
 
-def _read_again(asked: StudySpec, entry: Entry) -> tuple[StudyInputs, Source]:
+def _read_again(asked: StudySpec, entry: Entry) -> StudyInputs:
     stated = asked.data.model_dump(include={*_HOW_TO_READ, *COLUMN_KEYS}, exclude_none=True)
     spec = _with_data(entry.spec, name=asked.data.name, path=asked.data.path, **stated)
-    where = spec.data.model_dump(include={"name", "path", *_HOW_TO_READ})
-    source = read_source(**where, task=asked.named_task or spec.task, reading=entry.data.reading)
-    dataset = split_for(spec, source)
-    if asked.seed != spec.seed or dataset.summarise().fingerprint != entry.data.fingerprint:
+    if asked.data.encoder and asked.encoders != spec.encoders:
+        raise InputError(f"There is already a study named '{asked.name}', with another encoder. Give --name.")
+    is_same = asked.seed == spec.seed and asked.named_task in (None, spec.task)
+    if not is_same or (inputs := load_inputs(spec, entry)).data.fingerprint != entry.data.fingerprint:
         raise InputError(
             f"There is already a study named '{asked.name}', of other data, another target or seed. Give --name."
         )
     goal = asked.select.maximize or asked.select.minimize
     if goal and goal not in (spec.selection.maximize, spec.selection.minimize):
         raise InputError(f"There is already a study named '{asked.name}', for another metric. Give --name.")
-    return inputs_of(spec, dataset), source
+    return inputs
 
 
 def _held_out(asked: StudySpec, source: Source, features: int, seconds: float) -> dict[str, Any]:

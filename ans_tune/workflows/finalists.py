@@ -56,15 +56,21 @@ class ModelEvaluator:
         self._inputs, self._dataset = inputs, inputs.dataset
         self._interface = Interface.of(inputs.dataset)
         self._device = driver_device(inputs.spec.gpus_per_worker)
+        # A fine-tuned network has weights of its own.
+        self._encoder = (
+            inputs.encoder.untrained() if inputs.encoder and inputs.dataset.backbone else inputs.encoder
+        )
 
     def assemble(self, finalists: list[Finalist], notes: Iterable[str] = (), **facts: object) -> Ensemble:
         spec, data = self._inputs.spec, self._inputs.data
+        encoder = self._encoder
         description = Description.model_validate(
             {
                 "study": spec.name,
                 "model": spec.model,
                 "precision": "float64" if spec.precision == "float64" else "float32",
                 "interface": self._interface,
+                "encoder": encoder and encoder.facts,
                 "members": [
                     member for one in finalists for member in one.members(has_folds=bool(data.folds))
                 ],
@@ -77,7 +83,9 @@ class ModelEvaluator:
             }
             | facts
         )
-        return Ensemble(description, [weights for one in finalists for weights in one.models.values()])
+        return Ensemble(
+            description, [weights for one in finalists for weights in one.models.values()], encoder=encoder
+        )
 
     def scored(self, finalists: Iterable[Finalist]) -> list[Scored]:
         return [Scored(one, self.held_out(one)) for one in finalists]

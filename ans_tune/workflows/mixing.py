@@ -29,7 +29,12 @@ def weighted_mixture(
     """
     values = np.stack([_mixing_values(one.held_out, dataset) for one in scored])
     loss: Loss = log_loss if dataset.classes else np.abs if metric == "mae" else np.square
-    costs = np.array([cost_of(one.member.settings, one.models[0]) for one, _ in scored])
+    costs = np.array(
+        [
+            cost_of(one.member.settings, one.models[0], of_text_or_images=bool(dataset.layout.embedded))
+            for one, _ in scored
+        ]
+    )
     allowed, folds = np.arange(len(scored)), len(scored[0].finalist.models)
     if len(scored) == 1:
         return [scored[0].finalist], scored[0].held_out

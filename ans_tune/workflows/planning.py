@@ -3,9 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from ans_tune.catalog.backbones import BACKBONES, backbone_of
+from ans_tune.catalog.backbones import BACKBONES, backbone_name, backbone_of
+from ans_tune.catalog.encoders import ENGLISH, PHOTOS, is_pretrained
 from ans_tune.catalog.metrics import SCORES
 from ans_tune.catalog.settings import SETTINGS
+from ans_tune.encoders.backbone import for_fine_tuning
+from ans_tune.encoders.encoder import Encoder
+from ans_tune.encoders.finding import find_encoder
+from ans_tune.encoders.pending import Pending
 from ans_tune.errors import InputError
 from ans_tune.jobs import Code, Params
 from ans_tune.ledger.reading import Entry
@@ -18,6 +23,7 @@ from ans_tune.sources.source import Source
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 from ans_tune.tables.reading_version import READING
+from ans_tune.workflows.encoding import encoded
 from ans_tune.workflows.idle_settings import idle_settings
 from ans_tune.workflows.memory import Need, extreme_settings, machine_memory, need_of
 from ans_tune.workflows.own_function import FunctionInputs, load_function
@@ -31,12 +37,18 @@ _SMALLEST_IMAGE = 4
 
 @dataclass(frozen=True)
 class StudyInputs:
-    """What a study trains with. Its `spec` has the task that the data turned out to be for."""
+    """What a study trains with. Its `spec` has the task that the data turned out to be for.
+
+    The `encoder` makes the features, or is the network that is fine-tuned. While rows are `pending`, their features
+    are zeros: `encoding.encoded` fills them in.
+    """
 
     spec: StudySpec
     dataset: Dataset
     data: DataSummary
     network: "OwnNetwork | None" = None
+    encoder: Encoder | None = None
+    pending: Pending | None = None
 
     @property
     def code(self) -> Code:
@@ -49,6 +61,7 @@ class StudyInputs:
     def notices(self) -> list[str]:
         own = self.network
         return [
+            *([self.encoder.notice()] if self.encoder else []),
             *self.dataset.origin.notes,
             *_positive_note(self.dataset),
             *(own.notices if own else []),
@@ -69,7 +82,8 @@ class StudyInputs:
             name: value
             for name, value in space.fixed.items()
             if space.uses_together(name)
-            and spec.model in (space.table.setting(name).backbones or [spec.model])
+            and backbone_name(spec.model)
+            in (space.table.setting(name).backbones or [backbone_name(spec.model)])
             and (name != "anchor" or spec.data.tasks)
         }
 
@@ -93,19 +107,41 @@ def prepare_inputs(spec: StudySpec, stored: Entry | None = None) -> Inputs:
 def load_inputs(spec: StudySpec, stored: Entry | None = None) -> StudyInputs:
     """The data are read by the rules that a `stored` study was made with, and otherwise by today's."""
     reading = stored.data.reading if stored else READING
+    encoder = encoder_of(spec, stored)
     dataset = load_dataset(
-        **spec.data.model_dump(),
+        **spec.data.model_dump(exclude={"encoder"}),
+        side=encoder.facts.side if encoder and is_pretrained(spec.model) else None,
+        embedding=_embedding(spec, encoder),
         task=spec.named_task,
         seed=spec.seed,
         reading=reading,
         coded=_takes_codes(spec),
     )
-    return inputs_of(spec, dataset)
+    return inputs_of(spec, dataset, encoder)
 
 
-def split_for(spec: StudySpec, source: Source) -> Dataset:
+def encoder_of(spec: StudySpec, stored: Entry | None = None) -> Encoder | None:
+    """It is downloaded if need be, for a `stored` study at the revision that it was made with."""
+    if len(spec.encoders) > 1:
+        raise InputError(
+            "A pretrained `model` is fine-tuned, and a `data.encoder` is frozen. Give one of them."
+        )
+    if not spec.encoders:
+        return None
+    encoder = find_encoder(spec.encoders[0], stored.data.encoder if stored else None)
+    return encoder.at_side(spec.data.image_size) if encoder.facts.reads == "images" else encoder
+
+
+def _embedding(spec: StudySpec, encoder: Encoder | None) -> int:
+    return encoder.facts.width if encoder and spec.data.named_encoder else 0
+
+
+def split_for(spec: StudySpec, source: Source, encoder: Encoder | None = None) -> Dataset:
     """What `load_inputs` makes of a source that has been read already."""
-    return split_source(source, **spec.data.splitting, seed=spec.seed, coded=_takes_codes(spec))
+    embedding = _embedding(spec, encoder)
+    return split_source(
+        source, **spec.data.splitting, seed=spec.seed, coded=_takes_codes(spec), embedding=embedding
+    )
 
 
 def _takes_codes(spec: StudySpec) -> bool:
@@ -113,27 +149,44 @@ def _takes_codes(spec: StudySpec) -> bool:
 
 
 def reload_inputs(entry: Entry) -> StudyInputs:
+    """Features that the cache has lost are made again, in this process."""
     inputs = load_inputs(entry.spec, entry)
     if changes := data_changes(entry.data, inputs.data):
         raise InputError(
             f"The study '{entry.spec.name}' was run on something else ({changes[0]}). Put back what it was run on. "
             "If the data have only moved, `ans-tune resume --set data.path=PATH` says where to."
         )
-    return inputs
+    return encoded(inputs)
 
 
-def inputs_of(spec: StudySpec, dataset: Dataset) -> StudyInputs:
-    data = dataset.summarise()
+def inputs_of(spec: StudySpec, dataset: Dataset, encoder: Encoder | None = None) -> StudyInputs:
+    if encoder:
+        _check_reads(encoder, "text" if dataset.origin.columns and spec.data.named_encoder else "images")
+    pending = Pending.of(dataset) if dataset.origin.unencoded else None
+    dataset = pending.signed(dataset, encoder) if pending and encoder else dataset
+    data = replace(dataset.summarise(), encoder=encoder and f"{encoder.facts.name}@{encoder.facts.revision}")
     spec = declare_plugins(spec).for_task(data.task)
     dataset = replace(dataset, asked=spec.scores[len(SCORES[data.task]) :])
     _check_fit(spec, dataset.shape)
     if spec.model in BACKBONES:
-        return StudyInputs(spec, dataset, data)
+        return StudyInputs(spec, dataset, data, None, encoder, pending)
+    if encoder and is_pretrained(spec.model):
+        return StudyInputs(
+            spec, for_fine_tuning(dataset, encoder), replace(data, network=encoder.key), None, encoder
+        )
     from ans_tune.workflows.builder_checks import checked_further
     from ans_tune.workflows.own_network import examine
 
     network = checked_further(examine(spec, dataset.shape), spec, data)
-    return StudyInputs(spec, dataset, replace(data, network=network.fingerprint), network)
+    return StudyInputs(spec, dataset, replace(data, network=network.fingerprint), network, encoder, pending)
+
+
+def _check_reads(encoder: Encoder, needed: str) -> None:
+    if encoder.facts.reads != needed:
+        raise InputError(
+            f"The encoder {encoder.facts.name} reads {encoder.facts.reads}, and this study needs one for {needed}, "
+            f"such as {PHOTOS if needed == 'images' else ENGLISH}."
+        )
 
 
 def _positive_note(dataset: Dataset) -> list[str]:
@@ -150,7 +203,11 @@ def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
             "data: "
             + (f"{stored} -> {given}" if str(stored) != str(given) else "the same shape, but other values")
         ]
-    return ["model: its function builds other layers"] if stored.network != given.network else []
+    return (
+        [f"model: {'its pretrained weights differ' if given.encoder else 'its function builds other layers'}"]
+        if stored.network != given.network
+        else []
+    )
 
 
 def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
@@ -169,7 +226,7 @@ def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
     if spec.space.get("augment") and len(shape) == 1:
         raise InputError(f"`augment` is for images, and these are {size}. Leave it out.")
     for name, setting in SETTINGS.items():
-        if (models := setting.backbones) and spec.space.get(name) and spec.model not in models:
+        if (models := setting.backbones) and spec.space.get(name) and backbone_name(spec.model) not in models:
             raise InputError(f"`{name}` is for the model {' or '.join(models)}. Leave it out.")
     for name in ("label_smoothing", "focal"):
         if spec.space.get(name) and spec.task == "regression":

@@ -1,6 +1,6 @@
 """Imports a study's plugin methods, for their settings, their source files and the rules that they keep."""
 
-from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.backbones import is_own
 from ans_tune.catalog.methods import is_plugin
 from ans_tune.catalog.plugins import to_stored
 from ans_tune.jobs import Code, Member, Params
@@ -28,7 +28,7 @@ def declare_plugins(spec: StudySpec) -> StudySpec:
 def code_of(spec: StudySpec, params: Params) -> list[str]:
     """What building one trial's network imports."""
     method = spec.method_of(params)
-    return [*[spec.model] * (spec.model not in BACKBONES), *[method] * is_plugin(method)]
+    return [*[spec.model] * is_own(spec.model), *[method] * is_plugin(method)]
 
 
 def plugin_code(spec: StudySpec) -> Code:

@@ -21,6 +21,7 @@ class ProgressReporter:
     def __init__(self, callback: Callable[[Progress], None] | None, study: Study) -> None:
         self._callback, self.study = callback or cell_progress(), study
         self.workers, self.deadline = 0, math.inf
+        self.encoded: tuple[int, int] | None = None
         self.notices: dict[str, float] = {}
         self.seconds_left: float | None = None
         self._started = self._due = time.monotonic()

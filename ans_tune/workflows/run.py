@@ -21,9 +21,10 @@ from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.difference import differences
 from ans_tune.spec.earlier_defaults import with_defaults_of
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.workflows.encoding import encoded_on
 from ans_tune.workflows.hosting import Cluster, Options, on_cluster, reassurance
 from ans_tune.workflows.memory import ANYWHERE, MOST_BYTES
-from ans_tune.workflows.planning import Inputs, data_changes, make_plan, prepare_inputs
+from ans_tune.workflows.planning import Inputs, StudyInputs, data_changes, make_plan, prepare_inputs
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 from ans_tune.workflows.warm_start import gather_prior
@@ -76,6 +77,8 @@ def launch(
             else on_cluster(spec, options, reporter, signals) as host
         ):
             _check_memory(inputs, bool(entry), reporter, *host.room(spec))
+            if isinstance(inputs, StudyInputs) and inputs.pending:
+                inputs = encoded_on(host, inputs, reporter)
             _drive(database, inputs, place, options, reporter, host)
     study = read_study(database, get_entry(database, spec.name), ())
     status = summarise(study)

@@ -133,7 +133,8 @@ def _usable_features(interface: Interface, dataset: Dataset) -> NDArray[np.intp]
     days = [
         places[column.name][0] for column in interface.columns if column.kind == "date" and dataset.ordered
     ]
-    return np.setdiff1d(np.arange(interface.shape[0] if places else 0), days).astype(np.intp)
+    usable = dataset.layout.dense if dataset.layout.bags else range(interface.shape[0] if places else 0)
+    return np.setdiff1d(usable, days).astype(np.intp)
 
 
 def _add_decisions(

@@ -10,6 +10,7 @@ from unittest.mock import patch
 from ans_tune.catalog.families import is_network
 from ans_tune.jobs import Checkpoint, EpochResult, Program, Report
 from ans_tune.search.coordinator import Coordinator
+from ans_tune.workflows.encoding import LocalEncoders
 
 
 def made_up_scores(settings, epoch):
@@ -69,6 +70,7 @@ class Workers:
         self.available = self.wanted = count
         self.work, self.gpus, self.jobs = work, 0, []
         self.after_report = lambda: None
+        self.encoded_rows, self.encoding_seconds = 0, None
 
     @contextlib.contextmanager
     def in_place_of_ray(self):
@@ -76,11 +78,24 @@ class Workers:
             patch("ans_tune.cluster.connection.connected", lambda *_: contextlib.nullcontext(True)),
             patch("ans_tune.cluster.capacity.Capacity", lambda *_, **__: contextlib.nullcontext(self)),
             patch("ans_tune.cluster.tuner.run_jobs", self.run_jobs),
+            patch("ans_tune.cluster.encoding.encoding_workers", self.encoding_workers),
         ):
             yield self
 
     def check(self):
         pass
+
+    @contextlib.contextmanager
+    def encoding_workers(self, capacity, tick):
+        self._tick = tick
+        yield self
+
+    def encode(self, encoder, chunks):
+        """With `encoding_seconds`, a row is said to have taken so long."""
+        for index, features, seconds in LocalEncoders().encode(encoder, chunks):
+            self.encoded_rows += len(features)
+            yield index, features, self.encoding_seconds * len(features) if self.encoding_seconds else seconds
+            self._tick()
 
     def run_jobs(self, dispatcher, dataset, capacity=None, tidy_up=False):
         work = _function(dataset) if isinstance(dataset, Program) else self.work or _engine(dataset)

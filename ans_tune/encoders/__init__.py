@@ -1,0 +1,1 @@
+"""Pretrained encoders: found and described without torch, run with it, and their features cached."""

@@ -1,0 +1,116 @@
+"""From a name or a folder to an encoder's files: in the folder, in Hugging Face's cache, or downloaded to there."""
+
+import importlib.util
+import json
+import os
+import re
+from pathlib import Path
+
+from ans_tune.catalog.encoders import ALLOWED_VARIABLE, full_name
+from ans_tune.encoders.configuration import facts_of
+from ans_tune.encoders.encoder import CONFIG, FILES, WEIGHTS, Encoder, checksum
+from ans_tune.errors import InputError, first_line
+
+_CARD = "README.md"
+_LIBRARIES = ("timm", "transformers", "huggingface_hub")
+_FOLDER_CURE = "or give a folder that holds its config.json and model.safetensors"
+
+
+class EncoderUnavailableError(InputError):
+    """It may well be had on another machine, or later."""
+
+
+def find_encoder(written: str, recorded: str | None = None) -> Encoder:
+    """`written` may end in @REVISION. Otherwise a study's `recorded` NAME@REVISION holds, if it is of this name."""
+    written = full_name(written)
+    _require_allowed(written)
+    if not all(map(importlib.util.find_spec, _LIBRARIES)):
+        raise EncoderUnavailableError(
+            f"The encoder {written} needs an extra: pip install 'ans-tune[encoders]'."
+        )
+    if written.startswith(("/", ".", "~")):
+        return _read(Path(written).expanduser(), Path(written).name, None, downloaded=False)
+    name, _, revision = written.partition("@")
+    name = _hub_name(name)
+    if not revision and recorded and recorded.rpartition("@")[0] == name:
+        revision = recorded.rpartition("@")[2]
+    cached = _cached(name, revision or None)
+    folder = cached or _download(name, revision or None)
+    return _read(folder, name, folder.name, downloaded=not cached)
+
+
+def _require_allowed(name: str) -> None:
+    if ALLOWED_VARIABLE in os.environ and name not in json.loads(os.environ[ALLOWED_VARIABLE]):
+        raise not_allowed(name)
+
+
+def not_allowed(name: str) -> InputError:
+    return EncoderUnavailableError(
+        f"The server does not load the encoder {name}. Its operator can list it with --allow-encoder."
+    )
+
+
+def _hub_name(name: str) -> str:
+    """timm's own names lack the publisher, and may lack the tag of their weights."""
+    if "/" in name:
+        return name
+    import timm
+
+    if timm.is_model(name) and (weights := timm.get_pretrained_cfg(name.partition(".")[0])):
+        return f"timm/{name}" if "." in name else weights.hf_hub_id or name
+    return name
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    """The weights come last in a download, so with them the folder is whole."""
+    from huggingface_hub import try_to_load_from_cache
+
+    try:
+        weights = try_to_load_from_cache(name, WEIGHTS, revision=revision)
+    except ValueError:
+        raise InputError(
+            f"The encoder {name!r:.200} is no name on Hugging Face and no folder. A name is like "
+            "timm/resnet18.a1_in1k."
+        ) from None
+    return Path(weights).parent if isinstance(weights, str) else None
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import errors, snapshot_download
+
+    try:
+        small = [_CARD, *(file for file in FILES if file != WEIGHTS)]
+        snapshot_download(name, revision=revision, allow_patterns=small)
+        return Path(snapshot_download(name, revision=revision, allow_patterns=[WEIGHTS]))
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
+        raise EncoderUnavailableError(
+            f"Hugging Face has no encoder {name}{f' at {revision}' if revision else ''} that is open to you. Check "
+            f"the name, log in with `hf auth login`, {_FOLDER_CURE}."
+        ) from None
+    except Exception as error:  # Those of the network are of whatever client the hub's library uses.
+        raise EncoderUnavailableError(
+            f"The encoder {name} is not on this machine, and cannot be downloaded "
+            f"({first_line(error.__cause__ or error):.120}). Run this once with a network, copy Hugging Face's "
+            f"cache here (HF_HOME), {_FOLDER_CURE}."
+        ) from None
+
+
+def _read(folder: Path, name: str, revision: str | None, *, downloaded: bool) -> Encoder:
+    try:
+        files = {file: (folder / file).read_bytes() for file in (*FILES, _CARD) if (folder / file).is_file()}
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    if missing := [file for file in (CONFIG, WEIGHTS) if file not in files]:
+        raise InputError(
+            f"The encoder {name if revision else folder} has no {missing[0]}. Weights are loaded from that one "
+            "safetensors file alone, never from a pickle: save the model so, or name another."
+        )
+    licence = re.search(r"(?m)^license: *(\S+)", files.pop(_CARD, b"").decode(errors="replace"))
+    digest = checksum(files)
+    known = {
+        "name": name,
+        "revision": revision or digest[:12],
+        "licence": licence and licence[1],
+        "sha256": digest,
+    }
+    return Encoder(facts_of(files, known), files, name if revision else str(folder), downloaded)

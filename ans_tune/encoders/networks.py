@@ -1,0 +1,157 @@
+"""Builds an encoder's network from its files, with timm or transformers. Nothing here reaches for the network."""
+
+import contextlib
+import copy
+import inspect
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ans_tune.encoders.configuration import checked_config, is_timm, read_json, takes_any_size
+from ans_tune.encoders.encoder import POOLING, WEIGHTS, Encoder
+from ans_tune.errors import InputError, first_line
+
+_LOCAL = {"local_files_only": True, "trust_remote_code": False}
+
+
+class TextNetwork(nn.Module):
+    """Padded tokens to rows × width: the mean of the tokens, or the first if the encoder was trained so."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        with _explained(encoder), _on_disk(encoder) as folder:
+            self.body = _from_transformers(encoder, folder)
+            from transformers import AutoTokenizer
+
+            self.tokeniser = AutoTokenizer.from_pretrained(folder, **_LOCAL).backend_tokenizer
+        self.tokeniser.no_padding()
+        self.tokeniser.enable_truncation(encoder.facts.tokens)
+        self.padding = self.body.config.pad_token_id or 0
+        self._takes_first = read_json(encoder.files, POOLING).get("pooling_mode_cls_token")
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        states = self.body(input_ids=tokens, attention_mask=mask).last_hidden_state
+        return states[:, 0] if self._takes_first else (states * mask[..., None]).sum(1) / mask.sum(1, True)
+
+
+class ImageNetwork(nn.Module):
+    """Standardised images, grey or in colour and of any size, to rows × width."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        super().__init__()
+        self.side, self._keywords = encoder.facts.side, {}
+        with _explained(encoder):
+            config = checked_config(encoder.files, encoder.facts.name)
+            self._is_timm, self._gives_maps = is_timm(config), "hidden_sizes" in config
+            if self._is_timm:
+                self.body = _from_timm(encoder, config)
+                return
+            with _on_disk(encoder) as folder:
+                self.body = _from_transformers(encoder, folder)
+        if "interpolate_pos_encoding" in inspect.signature(self.body.forward).parameters:
+            self._keywords = {"interpolate_pos_encoding": True}
+
+    def forward(self, images: Tensor) -> Tensor:
+        if images.shape[2:] != (self.side, self.side):
+            images = functional.interpolate(images, (self.side, self.side), mode="bilinear")
+        images = images.expand(-1, 3, -1, -1)
+        if self._is_timm:
+            return self.body(images)
+        outputs = self.body(pixel_values=images, **self._keywords)
+        if self._gives_maps:
+            return outputs.pooler_output.flatten(1)
+        return torch.cat([outputs.last_hidden_state[:, 0], outputs.last_hidden_state[:, 1:].mean(1)], 1)
+
+
+def build_network(encoder: Encoder) -> TextNetwork | ImageNetwork:
+    with torch.random.fork_rng(devices=[]):  # Building must not move a trial's random stream.
+        return (TextNetwork if encoder.facts.reads == "text" else ImageNetwork)(encoder).eval()
+
+
+_built: dict[str, nn.Module] = {}
+
+
+def fresh_backbone(encoder: Encoder) -> nn.Module:
+    """A copy to be trained. A process loads the original once."""
+    if encoder.key not in _built:
+        _built.clear()
+        _built[encoder.key] = build_network(encoder)
+    backbone = copy.deepcopy(_built[encoder.key])
+    for parameter in backbone.parameters():
+        vars(parameter)["is_pretrained"] = True
+    return backbone
+
+
+def _from_timm(encoder: Encoder, config: dict[str, Any]) -> nn.Module:
+    import timm
+
+    if not timm.is_model(name := config["architecture"]) or ":" in name:
+        raise ValueError(f"timm has no architecture {name}")
+    keywords = config.get("model_args", {}) | {key: config[key] for key in ("global_pool",) if key in config}
+    if takes_any_size(name):
+        keywords |= {"dynamic_img_size": True, "dynamic_img_pad": True}
+    network = timm.create_model(name, num_classes=0, **keywords)
+    if WEIGHTS in encoder.files:
+        _require_all(
+            network.load_state_dict(safetensors.torch.load(encoder.files[WEIGHTS]), False).missing_keys
+        )
+    return network
+
+
+def _from_transformers(encoder: Encoder, folder: str) -> Any:
+    import transformers
+
+    checked_config(encoder.files, encoder.facts.name)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    config = transformers.AutoConfig.from_pretrained(folder, **_LOCAL)
+    if WEIGHTS not in encoder.files:
+        return transformers.AutoModel.from_config(config, trust_remote_code=False, dtype=torch.float32)
+    network, told = transformers.AutoModel.from_pretrained(
+        folder, config=config, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **_LOCAL
+    )
+    _require_all([name for name in told["missing_keys"] if not name.startswith("pooler.")])
+    return network
+
+
+def _require_all(missing: list[str]) -> None:
+    """The libraries would leave these at random."""
+    if missing:
+        raise ValueError(f"its weights lack {min(missing)}")
+
+
+@contextlib.contextmanager
+def _on_disk(encoder: Encoder) -> Iterator[str]:
+    with tempfile.TemporaryDirectory(prefix="ans-tune-encoder-", ignore_cleanup_errors=True) as folder:
+        for name, content in encoder.files.items():
+            Path(folder, name).parent.mkdir(exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        yield folder
+
+
+@contextlib.contextmanager
+def _explained(encoder: Encoder) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"The encoder {encoder.facts.name} needs an extra, on every node: pip install 'ans-tune[encoders]' "
+            f"({first_line(error):.200})."
+        ) from None
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OSError,
+        safetensors.SafetensorError,
+    ) as error:
+        raise InputError(
+            f"The encoder {encoder.facts.name} cannot be loaded ({first_line(error):.200}). Name another."
+        ) from None

@@ -1,0 +1,144 @@
+"""Columns of text: which they are, and their word and character n-grams, weighted by tf-idf.
+
+A column gives `width` dense features, which an encoder fills or else a sketch of the n-grams. With `slots`, the
+n-grams follow as they are: so many indices into `terms`, and so many weights. A row of a few hundred numbers thus
+stands for one of tens of thousands.
+"""
+
+import itertools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ans_tune.tables import cells
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_SKETCH_WIDTH, _SKETCH_SCALE = 1024, 8.0
+_MOST_TERMS, _MOST_SLOTS, _FEWEST_SLOTS, _MOST_CELLS = 16_000, 512, 64, 10**8
+_MOST_CHARACTERS, _MOST_ROWS_FITTED, _ROWS_AT_ONCE = 10_000, 30_000, 5000
+_LEAST_WORDS, _MOST_NAMES, _SAMPLE = 3, 64, 300
+_WORD = re.compile(r"\w+|[^\w\s]")
+# Chinese, Japanese and Thai are written without spaces. Two of their letters count as a word.
+_SPACED_WORD = re.compile(
+    r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+"
+)
+_LETTER = re.compile(r"[^\W\d]")
+_LETTERS = "#"
+"""Begins a term that is a run of characters. No word does, since a mark is a word by itself."""
+
+
+def is_text(own: pd.Series) -> bool:
+    """Whether the cells are of several words, and too varied to be categories."""
+    if not isinstance(own.dtype, pd.StringDtype):
+        return False
+    sample = [text[:200] for text in own.iloc[:: 1 + len(own) // _SAMPLE] if text]
+    words = sum(bool(_LETTER.search(word)) for text in sample for word in _SPACED_WORD.findall(text))
+    if not sample or words < _LEAST_WORDS * len(sample):
+        return False
+    counts = own[own != ""].value_counts()
+    return bool(2 * (counts == 1).sum() > counts.sum() or len(counts) > max(_MOST_NAMES, counts.sum() / 10))
+
+
+def fit_text(own: pd.Series, *, embedding: int, with_slots: bool) -> dict[str, Any]:
+    """`embedding` is the encoder's width, or 0 without one. `terms` has one a line, after its count of rows."""
+    column = {"kind": "text", "width": embedding or _SKETCH_WIDTH, "embedded": bool(embedding), "slots": 0}
+    texts = cells.words(own).iloc[:: 1 + len(own) // _MOST_ROWS_FITTED].tolist()
+    if embedding and not with_slots:
+        return column | {"rows": 0, "terms": ""}
+    terms: dict[str, int] = defaultdict(itertools.count().__next__)
+    parts = _counts(texts, terms.__getitem__, terms.__len__)
+    names, lines, lengths = list(terms), [], np.zeros(len(texts), int)
+    for part in parts:
+        rows = np.bincount(part.indices, minlength=part.shape[1])
+        kept = sorted(np.flatnonzero(rows > 1), key=lambda term: (-rows[term], names[term]))[:_MOST_TERMS]
+        lines += [f"{rows[term]} {names[term]}" for term in kept]
+        lengths += np.diff(part[:, kept].indptr)
+    if with_slots and lines:
+        most = min(_MOST_SLOTS, max(_FEWEST_SLOTS, _MOST_CELLS // len(own)))
+        column["slots"] = int(np.clip(2 * lengths.max(), 1, most))
+    return column | {"rows": len(texts), "terms": "\n".join(lines)}
+
+
+def encode_text(own: pd.Series, column: dict[str, Any], block: NDArray[np.float32]) -> list[str]:
+    """Leaves an encoder's features as they are. Returns remarks on the cells."""
+    if not column["terms"]:
+        return []
+    counts, names = zip(*(line.split(" ", 1) for line in column["terms"].split("\n")), strict=True)
+    terms, texts = {name: index for index, name in enumerate(names)}, cells.words(own).tolist()
+    rarity = np.log((1 + column["rows"]) / (1 + np.array(counts, float))) + 1
+    width, slots, overflows = column["width"], column["slots"], False
+    for start in range(0, len(texts), _ROWS_AT_ONCE):
+        of_words, of_letters = _counts(texts[start : start + _ROWS_AT_ONCE], terms.get, terms.__len__)
+        weighted = (_weighted(of_words, rarity) + _weighted(of_letters, rarity)).tocoo()
+        rows, places, weights = start + weighted.row, weighted.col, weighted.data
+        if not column["embedded"]:
+            # Terms that share a feature take turns in their sign, so that they tend to cancel.
+            np.add.at(block, (rows, places % width), _SKETCH_SCALE * weights * (-1.0) ** (places // width))
+        if slots:
+            order = np.lexsort((places, -weights, rows))
+            ranks = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
+            order, ranks, overflows = (
+                order[ranks < slots],
+                ranks[ranks < slots],
+                overflows or (ranks >= slots).any(),
+            )
+            block[rows[order], width + ranks] = places[order]
+            block[rows[order], width + slots + ranks] = weights[order]
+    remarks = [f"Of long texts, only the {slots} weightiest n-grams count"] * bool(overflows)
+    is_cut = any(len(text) > _MOST_CHARACTERS for text in texts)
+    return remarks + [f"N-grams are taken from the first {_MOST_CHARACTERS:,} characters of a text"] * is_cut
+
+
+def _weighted(counts: "csr_array", rarity: NDArray[np.float64]) -> "csr_array":
+    """Each row has a squared length of a half, or is empty."""
+    counts.data = (1 + np.log(counts.data)) * rarity[counts.indices]
+    counts.data /= np.repeat(np.sqrt(2 * (counts * counts).sum(1)), np.diff(counts.indptr))
+    return counts
+
+
+def _counts(
+    texts: Sequence[str], index_of: Callable[[str], int | None], size: Callable[[], int]
+) -> tuple["csr_array", "csr_array"]:
+    """Rows × terms, of the words with their pairs, and of the runs of characters. A word is taken apart only once."""
+    plain = [unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold() for text in texts]
+    pieces: dict[str, int] = defaultdict(itertools.count().__next__)
+    by_piece = _matrix([map(pieces.__getitem__, text.split()) for text in plain], pieces.__len__)
+    of_letters = _matrix([map(index_of, _runs(piece)) for piece in pieces], size)
+    of_words = _matrix([map(index_of, _words(text)) for text in plain], size)
+    of_letters.resize((len(pieces), size()))
+    return of_words, by_piece @ of_letters
+
+
+def _words(text: str) -> list[str]:
+    words = [word for word in _WORD.findall(text) if word != _LETTERS]
+    return words + [f"{first} {second}" for first, second in itertools.pairwise(words)]
+
+
+def _runs(piece: str) -> list[str]:
+    """In a script of many letters, one alone tells something too."""
+    padded, lengths = f" {piece} ", (2, 3, 4) if piece.isascii() else (1, 2, 3)
+    return [
+        _LETTERS + padded[start : start + length]
+        for length in lengths
+        for start in range(len(padded) - length + 1)
+    ]
+
+
+def _matrix(rows: Iterable[Iterable[int | None]], size: Callable[[], int]) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    indices, ends = list[int](), [0]
+    for row in rows:
+        indices += [index for index in row if index is not None]
+        ends.append(len(indices))
+    matrix = csr_array((np.ones(len(indices)), np.array(indices, np.int32), ends), (len(ends) - 1, size()))
+    matrix.sum_duplicates()
+    return matrix
