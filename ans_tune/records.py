@@ -193,13 +193,17 @@ class Request:
 
 @dataclass(frozen=True)
 class Progress:
-    """What a running study tells its `on_progress` callback. `notices` are new since the previous call."""
+    """What a running study tells its `on_progress` callback. `notices` are new since the previous call.
+
+    While an encoder reads the data, `encoded` is how many texts or images it has read, and of how many.
+    """
 
     status: Status
     workers: int
     seconds: float
     seconds_left: float | None
     notices: list[str]
+    encoded: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)

@@ -31,11 +31,8 @@ class LiveDisplay:
         for notice in progress.notices:
             self._console.print(f"note: {notice}")
         if self._console.is_interactive:
-            bar = ProgressBar(
-                status.budget or None,
-                status.finished_trials + status.resting,
-                width=min(60, self._console.width),
-            )
+            done, total = progress.encoded or (status.finished_trials + status.resting, status.budget)
+            bar = ProgressBar(total or None, done, width=min(60, self._console.width))
             front = views.front_table(status) if status.front else Text("No trial is complete yet.")
             self._live.start()
             self._live.update(Group(Text(_headline(progress)), bar, Text(), front), refresh=True)
@@ -68,6 +65,8 @@ def watching(way_on: Callable[[str], str]) -> Iterator[Callable[[Progress], None
 def _headline(progress: Progress) -> str:
     status, workers = progress.status, progress.workers
     doing = f"{workers} worker{'s' * (workers > 1)}, {_duration(progress.seconds)}" if workers else "starting"
+    if progress.encoded:
+        return f"{status.name}: encoded {progress.encoded[0]:,} of {progress.encoded[1]:,}, {doing}"
     if status.place or (status.driver and not workers):  # A server does not tell its workers.
         doing = views.state_words(status)
     left = "" if progress.seconds_left is None else f", about {_duration(progress.seconds_left)} left"

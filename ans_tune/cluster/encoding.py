@@ -90,7 +90,7 @@ class RemoteEncoders:
                     raise result
                 if chunk is not None:
                     left -= 1
-                    yield chunk, *result
+                    yield chunk, result[0], result[1]
 
     def _workers(self) -> list[Any]:
         return [*self._idle, *(worker for worker, _ in self._busy.values())]

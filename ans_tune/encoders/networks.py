@@ -17,7 +17,7 @@ from ans_tune.encoders.configuration import checked_config, is_timm, read_json, 
 from ans_tune.encoders.encoder import POOLING, WEIGHTS, Encoder
 from ans_tune.errors import InputError, first_line
 
-_LOCAL = {"local_files_only": True, "trust_remote_code": False}
+_LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
 class TextNetwork(nn.Module):
@@ -31,7 +31,7 @@ class TextNetwork(nn.Module):
 
             self.tokeniser = AutoTokenizer.from_pretrained(folder, **_LOCAL).backend_tokenizer
         self.tokeniser.no_padding()
-        self.tokeniser.enable_truncation(encoder.facts.tokens)
+        self.tokeniser.enable_truncation(encoder.facts.tokens or 1)
         self.padding = self.body.config.pad_token_id or 0
         self._takes_first = read_json(encoder.files, POOLING).get("pooling_mode_cls_token")
 
@@ -45,7 +45,7 @@ class ImageNetwork(nn.Module):
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
-        self.side, self._keywords = encoder.facts.side, {}
+        self.side, self._keywords = encoder.facts.side or 0, {}
         with _explained(encoder):
             config = checked_config(encoder.files, encoder.facts.name)
             self._is_timm, self._gives_maps = is_timm(config), "hidden_sizes" in config

@@ -58,7 +58,7 @@ def read_folder(folder: Path, named: NamedCode) -> Ensemble:
         raise InputError(
             f"{folder / WEIGHTS} is damaged, or belongs to another model. Copy or export it again."
         )
-    encoder = description.encoder and Encoder.unpacked(description.encoder, _read(folder / ENCODER))
+    encoder = Encoder.unpacked(description.encoder, _read(folder / ENCODER)) if description.encoder else None
     if description.encoder and not encoder:
         raise InputError(
             f"{folder / ENCODER} is damaged, or belongs to another model. Copy or export it again."

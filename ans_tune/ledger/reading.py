@@ -74,7 +74,7 @@ def select_entry(connection: Connection, name: str) -> Entry | None:
         spec = spec_class(row.spec).model_validate(
             completed(row.spec) | {"defaults": row.defaults, "task": data.task}
         )
-        if (side := spec.data.image_size) and max(data.shape[1:], default=0) != side:
+        if (side := spec.data.image_size) and not spec.encoders and max(data.shape[1:], default=0) != side:
             # The first release's `auto` stored a size that it had not read the images at.
             spec = spec.model_copy(update={"data": spec.data.model_copy(update={"image_size": None})})
         driver = str(holder) if (holder := live_holder(row)) else None

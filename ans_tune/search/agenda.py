@@ -39,6 +39,8 @@ _KINDS = {
 }
 # With nearly as many features as rows, a linear model is often the best.
 _LINEAR_IF_WIDE = _Kind(0.3, 0.4, 4)
+# With text or an encoder's features, these kinds go first.
+_FOR_EMBEDDINGS = {"svm": _Kind(0.6, 0.4, 12), "networks": _KINDS["networks"], "linear": _Kind(0.2, 0.3, 2)}
 # A kind's share falls by a factor of e for each tenth by which its loss exceeds the least.
 _TOLERATED_GAP, _LEAST_OF_A_SHARE = 0.1, 0.1
 # A trial begins only if this share of its kind's usual time is left. It is then hurried to end in time.
@@ -57,12 +59,15 @@ class Agenda:
         """Settings of the portfolio that lie outside the study's space are left out."""
         self._spec, self._seconds, self._loss = spec, allowance.seconds, loss_of(size.classes)
         self._kinds = _KINDS | ({"linear": _LINEAR_IF_WIDE} if is_wide(size) else {})
+        if size.embedded:
+            self._kinds = _FOR_EMBEDDINGS | self._kinds | _FOR_EMBEDDINGS
+        self._opening = ("svm",) if size.embedded else _OPENING
         points = (_point(spec, settings) for settings in first_settings(size, allowance, spec.epochs))
         self._portfolio, families = list(filter(None, points)), allowance.families
         methods = [
             one for one in spec.search_space.dimensions["method"].values or () if family_of(one) in families
         ]
-        by_kind = {kind: [one for one in methods if kind_of({"method": one}) == kind] for kind in _KINDS}
+        by_kind = {kind: [one for one in methods if kind_of({"method": one}) == kind] for kind in self._kinds}
         self._methods = {kind: own for kind, own in by_kind.items() if own}
         self._samplers: dict[str, Sampler] = {}
 
@@ -81,7 +86,7 @@ class Agenda:
 
         for kind in sorted(by_kind, key=served):
             own = by_kind[kind]
-            if (kind in _OPENING and not own) or self._is_open(kind, own, left):
+            if (kind in self._opening and not own) or self._is_open(kind, own, left):
                 tried = [trial.params for trial in own]
                 untried = (one for one in self._portfolio if kind_of(one) == kind and one not in tried)
                 if not (params := next(untried, None)):
@@ -97,7 +102,7 @@ class Agenda:
     def is_opened(self, trials: Sequence[Trial]) -> bool:
         """Whether there is a model, and each cheap kind has had its turn. Until then, no deadline holds."""
         tried = {kind_of(trial.params) for trial in trials if trial.finished}
-        is_owed = any(kind in self._methods and kind not in tried for kind in _OPENING)
+        is_owed = any(kind in self._methods and kind not in tried for kind in self._opening)
         return not is_owed and any(trial.state == "COMPLETE" for trial in trials)
 
     def _loss_of(self, trial: Trial) -> float:

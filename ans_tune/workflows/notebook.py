@@ -29,8 +29,8 @@ class _CellProgress:
     def __call__(self, progress: Progress) -> None:
         status = progress.status
         self._notices += progress.notices
-        tried = status.finished_trials + status.resting
-        bar = f'<progress value="{tried}" max="{status.budget}"></progress> {progress.seconds:.0f} s'
+        done, total = progress.encoded or (status.finished_trials + status.resting, status.budget)
+        bar = f'<progress value="{done}" max="{total}"></progress> {progress.seconds:.0f} s'
         notes = "".join(f"<p>note: {escape(notice)}</p>" for notice in self._notices)
         content = {"text/plain": repr(status), "text/html": bar + status._repr_html_() + notes}
         if self._output:

@@ -164,7 +164,9 @@ def inputs_of(spec: StudySpec, dataset: Dataset, encoder: Encoder | None = None)
         _check_reads(encoder, "text" if dataset.origin.columns and spec.data.named_encoder else "images")
     pending = Pending.of(dataset) if dataset.origin.unencoded else None
     dataset = pending.signed(dataset, encoder) if pending and encoder else dataset
-    data = replace(dataset.summarise(), encoder=encoder and f"{encoder.facts.name}@{encoder.facts.revision}")
+    data = replace(
+        dataset.summarise(), encoder=f"{encoder.facts.name}@{encoder.facts.revision}" if encoder else None
+    )
     spec = declare_plugins(spec).for_task(data.task)
     dataset = replace(dataset, asked=spec.scores[len(SCORES[data.task]) :])
     _check_fit(spec, dataset.shape)

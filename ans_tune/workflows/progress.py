@@ -43,7 +43,9 @@ class ProgressReporter:
         now, status = time.monotonic(), summarise(self.study)
         left = self.seconds_left = self._seconds_left(now, status.epochs, status.finished_trials)
         if self._callback:
-            self._callback(Progress(status, self.workers, now - self._started, left, list(notices)))
+            self._callback(
+                Progress(status, self.workers, now - self._started, left, list(notices), self.encoded)
+            )
         self._due = now + max(_SECONDS_BETWEEN, (time.monotonic() - now) / _MOST_TIME_SPENT)
 
     def _seconds_left(self, now: float, epochs: int, finished: int) -> float | None:

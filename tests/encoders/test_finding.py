@@ -72,7 +72,9 @@ def test_a_configuration_that_asks_for_code_is_refused(engine, text_encoder, ask
         ans_tune.check(study("mine"))
 
 
-def test_a_pickle_is_refused_and_so_is_an_encoder_of_the_wrong_kind(engine, photos, text_encoder, timm_encoder):
+def test_a_pickle_is_refused_and_so_is_an_encoder_of_the_wrong_kind(
+    engine, photos, text_encoder, timm_encoder
+):
     Path(shutil.copytree(text_encoder, "mine"), "model.safetensors").rename("mine/pytorch_model.bin")
     with pytest.raises(InputError, match="never from a pickle"):
         ans_tune.check(study("mine"))

@@ -20,7 +20,12 @@ from ans_tune.search.encoder_plan import Speed, choose_side
 
 
 def study(photos, encoder, **data):
-    return {"name": "s", "data": {"path": photos, "encoder": encoder} | data, "epochs": 2, "space": {"layers": 1}}
+    return {
+        "name": "s",
+        "data": {"path": photos, "encoder": encoder} | data,
+        "epochs": 2,
+        "space": {"layers": 1},
+    }
 
 
 def test_neither_a_kill_nor_a_second_study_encodes_a_row_again(engine, photos, timm_encoder, monkeypatch):
@@ -49,7 +54,9 @@ def test_a_larger_limit_keeps_the_rows_of_a_smaller_one(engine, photos, timm_enc
     assert engine.encoded_rows == 31
 
 
-def test_an_export_is_the_same_after_the_cache_is_emptied_and_takes_files_or_arrays(engine, photos, timm_encoder):
+def test_an_export_is_the_same_after_the_cache_is_emptied_and_takes_files_or_arrays(
+    engine, photos, timm_encoder
+):
     ans_tune.run(study(photos, timm_encoder))
     before = ans_tune.export("s", "first").predict(photos)
     shutil.rmtree("cache")
@@ -97,24 +104,39 @@ def test_a_size_that_was_begun_is_kept_unless_far_more_is_affordable():
 
 
 def test_an_encoder_gives_the_same_features_on_a_gpu(timm_encoder, text_encoder):
-    for name, items in ((timm_encoder, list(bright_patches(3, 32)[0][:, None])), (text_encoder, ["my parcel", ""])):
+    for name, items in (
+        (timm_encoder, list(bright_patches(3, 32)[0][:, None])),
+        (text_encoder, ["my parcel", ""]),
+    ):
         on_a_core = Runner(find_encoder(name)).encode(items)
         with simulated_gpu():
-            assert np.allclose(Runner(find_encoder(name), torch.device("cuda")).encode(items), on_a_core, atol=1e-5)
+            assert np.allclose(
+                Runner(find_encoder(name), torch.device("cuda")).encode(items), on_a_core, atol=1e-5
+            )
 
 
 def first_layer(folder):
     weights = safetensors.torch.load_file(f"{folder}/weights.safetensors")
-    return next(tensor for name, tensor in weights.items() if name.endswith(".0.conv1.weight") and tensor.shape[1] == 3)
+    return next(tensor for name, tensor in weights.items() if name.endswith("body.conv1.weight"))
 
 
 @pytest.mark.slow
 def test_a_pretrained_model_is_fine_tuned_under_every_method_at_its_own_rate(engine, photos, timm_encoder):
     own = shutil.copytree(timm_encoder, "mine")
-    space = {"method": ["none", "dropout", "ans", "depth"], "lr": 0.03, "backbone_lr": [0.0, 1e-4], "batch_size": 8}
+    space = {
+        "method": ["none", "dropout", "ans", "depth"],
+        "lr": 0.03,
+        "backbone_lr": [0.0, 1e-4],
+        "batch_size": 8,
+    }
     space |= {"depth.truncation": 2}
-    ans_tune.run({"name": "s", "data": photos, "model": "./mine", "search": "grid", "epochs": 2, "space": space})
-    start, trials = safetensors.torch.load_file(f"{own}/model.safetensors")["conv1.weight"], ans_tune.trials("s")
+    ans_tune.run(
+        {"name": "s", "data": photos, "model": "./mine", "search": "grid", "epochs": 2, "space": space}
+    )
+    start, trials = (
+        safetensors.torch.load_file(f"{own}/model.safetensors")["conv1.weight"],
+        ans_tune.trials("s"),
+    )
     assert [trial.state for trial in trials] == ["COMPLETE"] * 8
     for trial in trials:
         ans_tune.export("s", "model", trial=trial.number)

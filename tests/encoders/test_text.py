@@ -13,7 +13,7 @@ import ans_tune
 from ans_tune.errors import InputError
 from ans_tune.sources.loading import load_dataset
 
-ODD = ["", "password " * 3000, "паролът ми е заключен", "包裹迟到了", "🙂", "refund my invoice"]
+ODD = ["", "password " * 3000, "забыл пароль", "包裹迟到了", "🙂", "refund my invoice"]
 
 
 def kinds(path, **keys):
@@ -29,7 +29,12 @@ def test_varied_sentences_are_text_and_repeated_ones_and_codes_are_not(engine):
     )
     table.to_csv("t.csv", index=False)
     found = kinds("t.csv", target="topic")
-    assert [found.get(name) for name in ("message", "chinese", "reason", "code")] == ["text", "text", "category", None]
+    assert [found.get(name) for name in ("message", "chinese", "reason", "code")] == [
+        "text",
+        "text",
+        "category",
+        None,
+    ]
     assert kinds("t.csv", target="topic", text=["code"])["code"] == "text"
     assert "message" not in kinds("t.csv", target="topic", reading=2)
     with pytest.raises(InputError, match="'message' is named as text, and also"):
@@ -48,7 +53,9 @@ def test_any_network_learns_from_ngrams_and_a_changed_text_is_noticed(engine):
 
 
 @pytest.mark.slow
-def test_auto_mixes_an_encoder_with_ngrams_and_its_export_stands_alone(engine, monkeypatch, text_encoder, tmp_path):
+def test_auto_mixes_an_encoder_with_ngrams_and_its_export_stands_alone(
+    engine, monkeypatch, text_encoder, tmp_path
+):
     shorten_auto(monkeypatch, trials=5)
     own = shutil.copytree(text_encoder, tmp_path / "mine")
     ans_tune.auto("tickets.csv", encoder="mine", time=60, onnx=True)
