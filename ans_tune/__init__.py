@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from ans_tune.inference.model import Model, evaluate, load, predict
     from ans_tune.methods.base import Method
     from ans_tune.methods.layers import AnsGate, DepthProcess
+    from ans_tune.model_server.server import serve_model
     from ans_tune.records import Confirmation, Enqueued, Plan, Progress, Status, Trial
     from ans_tune.removal import Removal
     from ans_tune.reports.pages.comparison import Comparison
@@ -97,6 +98,7 @@ __all__ = [
     "schema",
     "scores",
     "serve",
+    "serve_model",
     "status",
     "stop",
     "submit",
@@ -113,6 +115,7 @@ _HOMES = {
     "Removal": "removal",
     "scores": "scoring.own_scores",
     "serve": "service.server",
+    "serve_model": "model_server.server",
     **dict.fromkeys(("AutoClassifier", "AutoRegressor"), "api.estimators"),
     **dict.fromkeys(("AnsGate", "DepthProcess"), "methods.layers"),
     **dict.fromkeys(("AnsTuneError", "InputError", "Interrupted"), "errors"),

@@ -8,6 +8,7 @@ import typer
 from ans_tune.cli.lifecycle_commands import clean, delete, rename
 from ans_tune.cli.machine_commands import doctor
 from ans_tune.cli.model_commands import auto, confirm, evaluate, export, predict
+from ans_tune.cli.model_server_command import serve_model
 from ans_tune.cli.result_commands import compare, dashboard, figures, heatmap, report, status, trials
 from ans_tune.cli.service_commands import serve, submit
 from ans_tune.cli.study_commands import check, enqueue, fork, presets, resume, run, schema, stop
@@ -43,7 +44,7 @@ def _root(
 _COMMANDS: list[Callable[..., None]] = [
     *(run, resume, stop, enqueue, fork, check, presets, schema),
     *(status, trials, compare, report, heatmap, figures, dashboard),
-    *(confirm, export, predict, evaluate, auto),
+    *(confirm, export, predict, evaluate, serve_model, auto),
     *(rename, delete, clean),
     *(serve, submit, doctor),
 ]

@@ -1,5 +1,6 @@
 """Decision trees as tensors, so that they are stored without pickles and run wherever torch or ONNX does."""
 
+import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,8 @@ TREE_TENSORS = ("roots", "feature", "threshold", "left", "entry", "values", "bas
 MOST_NODES_SWEPT = 255
 # From so many rows, a CPU is quicker with numpy and a tree at a time.
 _MANY_ROWS = 1000
+# Up to so many, the time goes into calls, and numpy's cost far less than torch's.
+_FEW_ROWS = 16
 _LEVELS_A_CHECK, _SPLITS_TO_RANK = 4, 200
 _BYTES = [np.array(byte, np.uint8) for byte in range(256)]
 # Trees × rows in one step of a walk, which then stays in a core's cache.
@@ -50,7 +53,10 @@ class Trees(nn.Module):
         self._depth = _depth(self.roots.numpy(), self.left.numpy())
 
     def forward(self, inputs: Tensor) -> Tensor:
-        is_many = not torch.compiler.is_compiling() and inputs.is_cpu and len(inputs) >= _MANY_ROWS
+        has_numpy = not torch.compiler.is_compiling() and inputs.is_cpu
+        if has_numpy and 0 < len(inputs) <= _FEW_ROWS:
+            return self.base + torch.from_numpy(self._walk_few(inputs.detach().float().numpy()))
+        is_many = has_numpy and len(inputs) >= _MANY_ROWS
         if is_many and not self._is_swept and len(self.sets) == 1 and self.values.shape[1] == len(self.base):
             return self.base + torch.from_numpy(self._descend(inputs.detach().float().contiguous().numpy()))
         columns = inputs.float().T.contiguous()
@@ -77,6 +83,37 @@ class Trees(nn.Module):
         in_turn, width = len(self.base) // self.values.shape[1], self.values.shape[1]
         sums = values.view(trees // in_turn, in_turn, rows, width).sum(0).double()
         return sums.transpose(0, 1).reshape(rows, len(self.base))
+
+    def _walk_few(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:
+        """`_walk` in the fewest calls."""
+        threshold, first_bytes, outside = self._splits
+        feature, left, values = self.feature.numpy(), self.left.numpy(), self.values.numpy()
+        rows, cells = len(inputs), inputs.ravel()
+        nodes = np.tile(self._starts[:-1], rows)
+        starts = np.repeat(np.arange(rows) * inputs.shape[1], len(self._starts) - 1) if rows > 1 else None
+        codes = np.nan_to_num(cells).clip(0, 8 * self.sets.shape[1] - 1).astype(np.intp)
+        byte, bit = codes >> 3, (1 << (codes & 7)).astype(np.uint8)
+        for _ in range(self._depth):
+            places = feature.take(nodes).astype(np.intp) if starts is None else feature.take(nodes) + starts
+            right = cells.take(places) > threshold.take(nodes)
+            if len(outside):
+                held = outside.take(first_bytes.take(nodes) + byte.take(places))
+                right = np.logical_or(right, held & bit.take(places))
+            nodes = np.add(left.take(nodes), right, dtype=np.intp)
+        reached = values.take(self.entry.numpy().take(nodes), axis=0)
+        return reached.reshape(rows, -1, len(self.base)).sum(1, np.float64)
+
+    @functools.cached_property
+    def _splits(self) -> tuple[NDArray[Any], NDArray[np.intp], NDArray[np.uint8]]:
+        """Each node as both kinds of split, of which one never goes right: a threshold, and a place in the bytes."""
+        sets = self.entry.numpy() * (self.left.numpy() != np.arange(len(self.left)))
+        outside = ~self.sets.numpy()
+        outside[0] = 0
+        return (
+            np.where(sets > 0, np.float32(np.inf), self.threshold.numpy()),
+            sets.astype(np.intp) * outside.shape[1],
+            outside.ravel() if len(outside) > 1 else outside[0, :0],
+        )
 
     def _holds(self, sets: Tensor, cells: Tensor) -> Tensor:
         """The last bit of a set is never on, and stands for every code beyond."""

@@ -45,7 +45,7 @@ class LocalGuard:
         await app({**scope, "visitor": self._visitor}, receive, send)
 
     def _refusal(self, method: str, headers: Headers) -> str | None:
-        name = _host_name(headers.get("host", "localhost"))
+        name = host_name(headers.get("host", "localhost"))
         # A web site can point its own name at 127.0.0.1, and would then be allowed to read the answers.
         if self._local_name and name != self._local_name and not is_loopback(name):
             return "This dashboard answers only as localhost. Use the address that it printed."
@@ -61,7 +61,7 @@ def is_loopback(name: str) -> bool:
         return name == "localhost"
 
 
-def _host_name(header: str) -> str:
+def host_name(header: str) -> str:
     try:
         return urlsplit(f"//{header}").hostname or ""
     except ValueError:

@@ -1,0 +1,32 @@
+"""The command `serve-model`, a call into the function of the same name."""
+
+import os
+from typing import Annotated
+
+import typer
+
+import ans_tune
+from ans_tune.cli.model_commands import Folder, OwnCode
+from ans_tune.cli.options import Host, Port
+from ans_tune.errors import Interrupted
+
+
+def serve_model(
+    folder: Folder,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    max_upload: Annotated[int, typer.Option(metavar="MB", help="The largest request.")] = 20,
+    model: OwnCode = None,
+) -> None:
+    """Answer HTTP requests with an exported model's predictions."""
+
+    def announce(url: str) -> None:
+        token = " with the token in ANS_TUNE_TOKEN" * bool(os.environ.get("ANS_TUNE_TOKEN", "").strip())
+        print(f"Serving at {url}{token} (Ctrl-C stops it)", flush=True)
+
+    try:
+        ans_tune.serve_model(
+            folder, host=host, port=port, max_upload=max_upload, model=model, on_ready=announce
+        )
+    except Interrupted as stop:
+        raise typer.Exit(128 + stop.signal) from None

@@ -1,0 +1,154 @@
+import io
+import json
+import signal
+import zipfile
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+import pytest
+from rig.browser import watched_page
+from rig.command import wait_for
+from rig.stand_ins import Workers
+from starlette.testclient import TestClient
+
+import ans_tune
+from ans_tune.model_server.guard import Guard
+from ans_tune.model_server.routes import build_app
+from ans_tune.reports.sockets import address_of, listen
+from ans_tune.web.local_server import serving
+
+RELEASE = Path(__file__).parents[1] / "fixtures/release-0.1.0"
+TOKEN = "made-up-for-this-test"
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+def http_for(model, token="", most_bytes=10**6):
+    return TestClient(Guard(build_app(model), token, "127.0.0.1", most_bytes), base_url="http://localhost")
+
+
+@pytest.fixture(scope="module")
+def rows():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"age": random.integers(18, 80, 300), HOSTILE: random.choice(["north", "côte"], 300)}
+    )
+    table["joined"] = (
+        pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 999, 300), "D")
+    ).astype(str)
+    return table.assign(buys=table["age"] + random.normal(0, 9, 300) > 50)
+
+
+@pytest.fixture(scope="module")
+def model(rows, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    rows.to_csv(folder / "t.csv", index=False)
+    study = {"name": "s", "data": {"path": str(folder / "t.csv"), "target": "buys"}, "trials": 1, "epochs": 2}
+    with Workers(work=None).in_place_of_ray():
+        ans_tune.run(study | {"space": {"width": 8}}, storage=f"sqlite:///{folder}/s.db")
+    return ans_tune.export("s", folder / "model", storage=f"sqlite:///{folder}/s.db")
+
+
+def test_records_and_files_get_the_rows_of_predict(model, rows):
+    new, options = rows[:5].assign(id=list("abcde")), {"interval": 0.8, "threshold": 0.3, "keep": "id"}
+    expected, http = model.predict(new, **options), http_for(model)
+    text = new.to_csv(index=False)
+    for body in (
+        {"json": new.to_dict("records")},
+        {"json": new.rename(columns={"age": " AGE"}).to_dict("records")},
+        {"files": {"data": ("new.csv", text)}},
+        {"files": {"file": ("../new.parquet", new.to_parquet())}},
+        {"content": text, "headers": {"content-type": "text/csv; charset=utf-8"}},
+    ):
+        pd.testing.assert_frame_equal(
+            pd.DataFrame(http.post("/predict", params=options, **body).json()), expected
+        )
+    as_text = http.post("/predict", json=new.to_dict("records"), headers={"accept": "text/csv"}).text
+    assert list(pd.read_csv(io.StringIO(as_text))) == ["prediction", "p_False", "p_True"]
+    assert http.post("/predict", json=[]).json() == []
+    empty = http.post("/predict", json=new.to_dict("records")[0] | {"age": None})
+    assert (len(empty.json()), json.loads(empty.headers["x-notes"])) == (1, ["Empty in every row: 'age'."])
+
+
+def test_bad_rows_get_a_422_that_names_the_column(model, rows):
+    good, http = rows[:1].to_dict("records")[0], http_for(model)
+    without_age = {name: cell for name, cell in good.items() if name != "age"}
+    for bad, column in (
+        (without_age, "age"),
+        (good | {"age": "old"}, "age"),
+        (good | {"joined": "x"}, "joined"),
+    ):
+        for records in ([bad], [good, good, bad]):
+            answer = http.post("/predict", json=records)
+            assert (answer.status_code, f"'{column}'" in answer.json()["detail"]) == (422, True)
+    assert "'age'" in http.post("/predict", json=[good | {"age": [1]}]).json()["detail"]
+    lacking = http.post("/predict", files={"data": ("new.csv", rows.drop(columns="age").to_csv())})
+    assert lacking.json()["detail"] == "new.csv lacks the column 'age'."
+    for body in (b"", b"[1]", b'"/etc/hostname.csv"', b"[" * 5000, b'[{"age": "\\ud800"}]', b"\xff"):
+        assert http.post("/predict", content=body).status_code == 422
+    for query in ("interval=2", "interval=wide", "threshold=nan", "keep=nothing"):
+        assert http.post(f"/predict?{query}", json=[good]).status_code == 422
+
+
+def test_images_and_arrays_get_the_rows_of_predict(tmp_path):
+    with zipfile.ZipFile(RELEASE / "photos.zip") as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/")][:2]
+        files = [
+            ("data", (f"{index}{Path(name).suffix}", archive.read(name))) for index, name in enumerate(names)
+        ]
+    for _, (name, content) in files:
+        (tmp_path / name).write_bytes(content)
+    http = http_for(model := ans_tune.load(RELEASE / "photos-model"))
+    assert http.post("/predict", files=files).json() == model.predict(tmp_path).to_dict("records")
+    pixels = model.encode(tmp_path)
+    assert http.post("/predict", json=pixels.tolist()).json() == model.predict(pixels).to_dict("records")
+    for body in ([[1, 2], [3]], [[1, 2]], "a.png", [["x"]], {}, None):
+        assert http.post("/predict", content=json.dumps(body)).status_code == 422
+
+
+def test_a_large_request_is_refused_with_or_without_a_length(model):
+    http = http_for(model, most_bytes=100)
+    for body in (b" " * 101, iter([b" " * 60] * 2)):
+        assert http.post("/predict", content=body).status_code == 413
+
+
+def test_only_loopback_names_do_without_a_token(model, monkeypatch):
+    open_, guarded, elsewhere = http_for(model), http_for(model, TOKEN), {"host": "rebound.example"}
+    assert open_.get("/openapi.json", headers=elsewhere).status_code == 403
+    assert open_.post("/predict", json=[], headers={"origin": "http://other.example"}).status_code == 403
+    assert guarded.get("/health").status_code == guarded.get("/", auth=("", TOKEN)).status_code == 200
+    for offered, status in (("", 401), (f"Bearer {TOKEN}x", 401), (f"Bearer {TOKEN}", 200)):
+        assert (
+            guarded.post("/predict", json=[], headers=elsewhere | {"authorization": offered}).status_code
+            == status
+        )
+    monkeypatch.delenv("ANS_TUNE_TOKEN", raising=False)
+    monkeypatch.setattr("ans_tune.model_server.server.is_loopback", lambda _: False)
+    with pytest.raises(ans_tune.InputError, match="needs a token"):
+        ans_tune.serve_model(model.folder, port=0)
+
+
+def test_the_page_shows_the_columns_as_text_and_its_example_works(model, chromium):
+    schemas = http_for(model).get("/openapi.json").json()["components"]["schemas"]
+    assert schemas["Input"]["required"] == ["age", HOSTILE, "joined"]
+    with (
+        listen("127.0.0.1", 0) as listener,
+        serving(build_app(model), listener),
+        watched_page(chromium, address_of(listener)) as page,
+    ):
+        page.goto(address_of(listener))
+        assert page.locator("td code").nth(1).text_content() == HOSTILE
+        page.fill("[name=interval]", "0.8")
+        page.click("button")
+        page.wait_for_selector("#answer:has-text('\"set\"')")
+
+
+def test_the_command_serves_until_it_is_stopped(model, rows, command, monkeypatch):
+    monkeypatch.delenv("ANS_TUNE_TOKEN", raising=False)
+    server = command.start("serve-model", model.folder, "--port", 0)
+    url = wait_for(lambda: next((word for word in server.out.split() if "://" in word), None), "its address")
+    answer = httpx.post(f"{url}predict", json=rows[:2].to_dict("records"), trust_env=False, timeout=60)
+    assert answer.json()[1]["p_True"] == pytest.approx(model.predict(rows[:2])["p_True"][1])
+    server.send_signal(signal.SIGTERM)
+    assert "Traceback" not in server.finish(143).err
