@@ -30,6 +30,8 @@ def test_boosted_trees_give_lightgbms_own_scores(settings, count, monkeypatch):
     assert len(tensors["sets"]) > 1 or "min_gain_to_split" in settings
     expected = booster.predict(inputs, num_iteration=6, raw_score=True).reshape(count, -1)
     np.testing.assert_allclose(Trees(tensors)(torch.from_numpy(inputs)), expected, atol=1e-5)
+    for few in (1, 9):
+        np.testing.assert_allclose(Trees(tensors)(torch.from_numpy(inputs[:few])), expected[:few], atol=1e-5)
 
 
 @pytest.mark.parametrize("trained_on", [60, 2000])
@@ -39,6 +41,8 @@ def test_a_forest_gives_scikit_learns_own_probabilities_also_without_a_class(tra
     new, _ = rows(1200, seed=1)
     predicted = Trees(of_forest(forest.estimators_, 4, forest.classes_))(torch.from_numpy(new))
     np.testing.assert_allclose(predicted, np.pad(forest.predict_proba(new), ((0, 0), (1, 0))), atol=1e-6)
+    few = Trees(of_forest(forest.estimators_, 4, forest.classes_))(torch.from_numpy(new[:3]))
+    np.testing.assert_allclose(few, predicted[:3], atol=1e-6)
 
 
 def test_a_tree_with_a_cycle_is_refused():
