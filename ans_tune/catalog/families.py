@@ -33,6 +33,9 @@ CLASSICAL = {
             "rows": _share(1.0, "The share of rows that a tree is grown on."),
             "l2": Setting(0.0, "The penalty on the leaves' values."),
             "random_cuts": Setting(False, "One random cut is tried for each feature, which smooths the fit."),
+            "poisson": Setting(
+                False, "A Poisson loss, by which effects multiply. Only for a target never below 0."
+            ),
         },
     ),
     "extra_trees": Classical(

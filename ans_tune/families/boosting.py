@@ -7,21 +7,51 @@ import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
-from ans_tune.families.problem import Clock, Fit, Fold, Problem
-from ans_tune.families.tree_tensors import of_booster
+from ans_tune.families.problem import Clock, Fit, Fold, Problem, Rows
+from ans_tune.families.tree_tensors import Tensors, of_booster
 
 _ROUNDS_A_LOOK = 5
 # In rounds × learning rate: how long the loss may fail to fall, and about how far a fit has to go.
 _PATIENCE, _USUAL_WAY = 2.0, 25.0
 _HIGHEST_HURRIED_RATE = 0.25
 _SECONDS_TO_REPORT = 0.3
+# A rare class, or a count far above its forecast, has tiny curvature. An unbounded step would wreck the fit.
+_LONGEST_STEP = 5.0
+_POISSON = {"objective": "poisson", "poisson_max_delta_step": 0.1, "max_delta_step": _LONGEST_STEP}
+
+
+class _Target:
+    """The targets as LightGBM sees them. Under a Poisson loss they are multiples of their mean, and scores are logs."""
+
+    def __init__(self, problem: Problem, wants_poisson: bool) -> None:
+        dataset, self._problem = problem.dataset, problem
+        least = min(dataset.train.labels.min(), dataset.validation.labels.min())
+        self.is_poisson = wants_poisson and not problem.classes and least >= 0
+        self._ratio = dataset.target_mean / dataset.target_std
+
+    def labels(self, rows: Rows) -> NDArray[Any]:
+        return (rows.targets / self._ratio + 1).clip(0) if self.is_poisson else rows.targets
+
+    def start(self, fold: Fold) -> NDArray[np.float64]:
+        constant = self._problem.constant(fold)
+        return np.log((constant / self._ratio + 1).clip(1e-6)) if self.is_poisson else constant
+
+    def predictions(self, own: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self.is_poisson:
+            return (own - 1) * self._ratio
+        return np.hstack([1 - own, own]) if self._problem.classes == 2 else own
+
+    def tensors(self) -> Tensors:
+        return {"growth": np.array([self._ratio])} if self.is_poisson else {}
 
 
 def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
     """With too little time for its learning rate, it takes a higher one."""
     parameters, rate = _parameters(problem, settings), settings["boosting.rate"]
-    binned = _binned(problem, parameters)
-    boosters = [_booster(problem, fold, binned, parameters) for fold in problem.folds]
+    target = _Target(problem, settings["boosting.poisson"])
+    parameters |= _POISSON if target.is_poisson else {}
+    binned = _binned(problem, target, parameters)
+    boosters = [_booster(target, fold, binned, parameters) for fold in problem.folds]
     held_out = np.zeros((len(problem.validation.targets), problem.classes or 1))
     best = (math.inf, 0, held_out)
     # `to_store` are the seconds that it takes to turn a round's trees into tensors.
@@ -32,7 +62,7 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
             for _ in range(steps):
                 booster.update()
             own = _held_out_predictions(booster).reshape(len(fold.held_out), -1)
-            held_out[fold.held_out] = np.hstack([1 - own, own]) if problem.classes == 2 else own
+            held_out[fold.held_out] = target.predictions(own)
         rounds += steps
         if (loss := problem.loss(held_out)) < best[0] or not best[1]:
             best = (loss, rounds, held_out.copy())
@@ -53,10 +83,8 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
             rate = hurried
             for booster in boosters:
                 booster.reset_parameter({"learning_rate": rate})
-    starts = map(problem.constant, problem.folds)
-    return Fit(
-        [of_booster(one, best[1], start) for one, start in zip(boosters, starts, strict=True)], best[2]
-    )
+    models = map(of_booster, boosters, [best[1]] * len(boosters), map(target.start, problem.folds))
+    return Fit([model | target.tensors() for model in models], best[2])
 
 
 def _parameters(problem: Problem, settings: dict[str, Any]) -> dict[str, Any]:
@@ -71,8 +99,7 @@ def _parameters(problem: Problem, settings: dict[str, Any]) -> dict[str, Any]:
         "bagging_freq": int(settings["boosting.rows"] < 1),
         "lambda_l2": settings["boosting.l2"],
         "extra_trees": settings["boosting.random_cuts"],
-        # A rare class has tiny curvature, and an unbounded step on it would wreck the fit.
-        "max_delta_step": 5.0 if problem.classes else 0.0,
+        "max_delta_step": _LONGEST_STEP if problem.classes else 0.0,
         "min_data_in_bin": 1,
         "min_data_per_group": 20,
         "seed": settings["seed"] % 2**31,
@@ -86,14 +113,16 @@ def _parameters(problem: Problem, settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _binned(problem: Problem, parameters: dict[str, Any]) -> tuple[lightgbm.Dataset, lightgbm.Dataset]:
+def _binned(
+    problem: Problem, target: _Target, parameters: dict[str, Any]
+) -> tuple[lightgbm.Dataset, lightgbm.Dataset]:
     """The training and the validation rows, binned once for all folds."""
 
-    def of(rows: Any, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
+    def of(rows: Rows, reference: lightgbm.Dataset | None = None) -> lightgbm.Dataset:
         weights = rows.weights if problem.dataset.weights else None
         return lightgbm.Dataset(
             rows.inputs,
-            rows.targets,
+            target.labels(rows),
             reference,
             weights,
             categorical_feature=[*problem.codes],
@@ -105,13 +134,13 @@ def _binned(problem: Problem, parameters: dict[str, Any]) -> tuple[lightgbm.Data
 
 
 def _booster(
-    problem: Problem, fold: Fold, binned: tuple[lightgbm.Dataset, ...], parameters: dict[str, Any]
+    target: _Target, fold: Fold, binned: tuple[lightgbm.Dataset, ...], parameters: dict[str, Any]
 ) -> lightgbm.Booster:
     seen, held_out = (
         whole.subset(rows.tolist()).construct() for whole, rows in zip(binned, fold, strict=True)
     )
     for part, rows in zip((seen, held_out), fold, strict=True):
-        part.set_init_score(np.repeat(problem.constant(fold), len(rows)))
+        part.set_init_score(np.repeat(target.start(fold), len(rows)))
     booster = lightgbm.Booster(parameters, seen)
     return booster.add_valid(held_out, "held out")
 

@@ -9,11 +9,15 @@ from ans_tune.jobs import Params
 from ans_tune.models.trees import MOST_NODES_SWEPT
 
 # Microseconds a row on two cores. With start-up and reading, 100,000 rows then take under ten seconds.
-_MOST_MICROSECONDS = 55.0
+_MOST_MICROSECONDS = 52.0
 _MOST_BYTES, _MOST_MEMBERS = 64 * 2**20, 60
 # Microseconds for one row's split that is swept, tree that is swept, tree that is walked, and multiplication.
-_A_SPLIT, _A_SWEPT_TREE, _A_WALKED_TREE, _A_PRODUCT = 1.7e-4, 3.5e-3, 0.14, 4e-5
-_A_MEMBER = 0.1
+_A_SPLIT, _A_SWEPT_TREE, _A_WALKED_TREE, _A_PRODUCT = 2e-4, 4e-3, 0.15, 7e-5
+_A_MEMBER = 0.3
+# Of the whole allowance, what writing each class's probability takes, and the most that is set aside for that.
+_A_CLASS, _MOST_FOR_CLASSES = 0.02, 0.4
+# A model that takes less than this of the variance out is not worth its time.
+_LEAST_GAIN = 1e-3
 
 
 def cost_of(settings: Params, weights: Weights, *, of_text_or_images: bool = False) -> float:
@@ -39,16 +43,21 @@ def _microseconds(settings: Params, weights: Weights) -> float:
     return len(nodes) * a_tree + float(nodes.sum()) / 2 * _A_SPLIT
 
 
-def fold_counts(weights: Sequence[float], costs: Sequence[float], folds: int) -> list[int] | None:
+def fold_counts(
+    weights: Sequence[float], costs: Sequence[float], folds: int, classes: int = 0
+) -> list[int] | None:
     """How many fold models of each trial to ship, or None if the fewest are too many and one trial must go.
 
     The heaviest trial keeps two, which between them have seen every row. Each further model goes where it takes
     the most variance out of the mixture for its cost.
     """
-    counts = np.ones(len(weights), int)
+    counts, room = np.ones(len(weights), int), 1 + 1e-9 - min(_A_CLASS * classes, _MOST_FOR_CLASSES)
     counts[np.argmax(weights)] = min(2, folds)
-    if counts @ costs > 1 and len(counts) > 1:
+    if counts @ costs > room and len(counts) > 1:
         return None
-    while (is_open := (counts < folds) & (counts @ costs + np.array(costs) <= 1 + 1e-9)).any():
-        counts[np.argmax(is_open * np.square(weights) / (counts * (counts + 1)) / costs)] += 1
-    return counts.tolist()
+    while True:
+        gains = np.square(weights) / (counts * (counts + 1))
+        is_open = (counts < folds) & (gains >= _LEAST_GAIN) & (counts @ costs + np.array(costs) <= room)
+        if not is_open.any():
+            return counts.tolist()
+        counts[np.argmax(is_open * gains / costs)] += 1

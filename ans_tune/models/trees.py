@@ -30,6 +30,7 @@ class Trees(nn.Module):
     the node `left`, or to the one after it if its `feature` exceeds `threshold`. A leaf is its own `left`, and its
     `entry` is its row of `values`. With one column of `values`, tree t adds to output t modulo the outputs.
     A split on a category's code has an `entry` above 0: the row of `sets` whose bits are the codes that go left.
+    With `growth`, the sums are logarithms, and the result is `growth` × (their exponential − 1).
     """
 
     roots: Tensor
@@ -41,11 +42,13 @@ class Trees(nn.Module):
     base: Tensor
     sets: Tensor
     bits: Tensor
+    growth: Tensor | None
 
     def __init__(self, tensors: Mapping[str, Tensor | NDArray[Any]]) -> None:
         super().__init__()
         for name in TREE_TENSORS:
             self.register_buffer(name, torch.as_tensor(tensors[name]))
+        self.register_buffer("growth", torch.as_tensor(tensors["growth"]) if "growth" in tensors else None)
         bits = (torch.arange(256)[:, None] >> torch.arange(8)) % 2 == 1
         self.register_buffer("bits", bits.flatten(), persistent=False)
         self._starts = np.append(self.roots.numpy(), len(self.left))
@@ -53,6 +56,10 @@ class Trees(nn.Module):
         self._depth = _depth(self.roots.numpy(), self.left.numpy())
 
     def forward(self, inputs: Tensor) -> Tensor:
+        sums = self._sums(inputs)
+        return sums if self.growth is None else self.growth * (sums.exp() - 1)
+
+    def _sums(self, inputs: Tensor) -> Tensor:
         has_numpy = not torch.compiler.is_compiling() and inputs.is_cpu
         if has_numpy and 0 < len(inputs) <= _FEW_ROWS:
             return self.base + torch.from_numpy(self._walk_few(inputs.detach().float().numpy()))

@@ -22,7 +22,9 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
-    writer.writerows(map(_kept_as_text, row) for row in (header, *rows))
+    writer.writerows(
+        [one if type(one) is float else _kept_as_text(one) for one in row] for row in (header, *rows)
+    )
     return table.getvalue()
 
 

@@ -43,6 +43,8 @@ _LINEAR_IF_WIDE = _Kind(0.3, 0.4, 4)
 _FOR_EMBEDDINGS = {"svm": _Kind(0.6, 0.4, 12), "networks": _KINDS["networks"], "linear": _Kind(0.2, 0.3, 2)}
 # A kind's share falls by a factor of e for each tenth by which its loss exceeds the least.
 _TOLERATED_GAP, _LEAST_OF_A_SHARE = 0.1, 0.1
+# A kind is judged once its portfolio is through, or it has had this share of its longest trial's time.
+_FAIR_HEARING = 0.5
 # A trial begins only if this share of its kind's usual time is left. It is then hurried to end in time.
 _LEAST_OF_A_TRIAL = 0.25
 _FAILURES_TO_GIVE_UP = 3
@@ -80,7 +82,8 @@ class Agenda:
         least = max(min(losses.values(), default=0), 1e-300)
 
         def served(kind: str) -> float:
-            gap = losses[kind] / least - 1 if math.isfinite(losses[kind]) else 0
+            is_judged = math.isfinite(losses[kind]) and self._is_heard(kind, by_kind[kind])
+            gap = losses[kind] / least - 1 if is_judged else 0
             share = self._kinds[kind].share * max(math.exp(-gap / _TOLERATED_GAP), _LEAST_OF_A_SHARE)
             return len(by_kind[kind]) * self._usual_seconds(kind, by_kind[kind]) / share
 
@@ -107,6 +110,12 @@ class Agenda:
 
     def _loss_of(self, trial: Trial) -> float:
         return trial.metrics[self._loss] if trial.state == "COMPLETE" else math.inf
+
+    def _is_heard(self, kind: str, own: list[Trial]) -> bool:
+        """Its first trials may be quick ones, which say little of what it can do."""
+        if sum(map(seconds_of, own)) >= _FAIR_HEARING * self._kinds[kind].longest * self._seconds:
+            return True
+        return len(own) >= sum(kind_of(params) == kind for params in self._portfolio)
 
     def _usual_seconds(self, kind: str, own: list[Trial]) -> float:
         known = [seconds_of(trial) for trial in own if trial.state == "COMPLETE"]

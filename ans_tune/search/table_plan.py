@@ -106,11 +106,14 @@ def first_settings(size: TableSize, allowance: Allowance, epochs: int) -> list[P
         own = {"rate": rate, "leaves": leaves, "leaf_rows": leaf_rows, "columns": columns}
         return _of("boosting", own | more)
 
+    plain = boosting(0.05, 12 if few_rows else 31, 10, columns, l2=1.0, rows=0.8 if few_rows else 1.0)
+    deep = boosting(0.05, 24 if few_rows else 63, 3, 1.5 * columns, l2=5.0, rows=0.7)
+    # Regressions are more often free of noise, and so repay deep trees.
+    first = [plain, deep] if size.classes else [deep | {"boosting.poisson": True}, plain, deep]
     return [
-        boosting(0.05, 12 if few_rows else 31, 10, columns, l2=1.0, rows=0.8 if few_rows else 1.0),
-        boosting(0.08, 24 if few_rows else 63, 3, 0.9, l2=1.0, random_cuts=True),
+        *first,
         boosting(0.08, 4 if few_rows else 10, 5, columns / 2, l2=3.0, rows=0.8),
-        boosting(0.04, 40 if few_rows else 100, 3, 0.9, l2=5.0, rows=0.7),
+        boosting(0.08, 24 if few_rows else 63, 3, 1.5 * columns, l2=1.0, random_cuts=True),
         boosting(0.05, 8 if few_rows else 24, 20, columns / 2, l2=10.0, rows=0.8, random_cuts=True),
         _of("extra_trees", {"columns": max(0.02, min(0.5, 2 / size.features**0.5)) if size.classes else 0.8}),
         _of("extra_trees", {"columns": 1.0 if size.classes else 0.4, "leaf_rows": 3}),
@@ -139,7 +142,8 @@ def _classical_space(size: TableSize) -> dict[str, dict[str, Any]]:
             "rows": {"low": 0.5, "high": 1.0},
             "l2": log_range(0.01, 50),
             "random_cuts": [False, True],
-        },
+        }
+        | ({} if size.classes else {"poisson": [False, True]}),
         "extra_trees": {"trees": 40, "leaf_rows": log_range(1, 16), "columns": {"low": 0.02, "high": 1.0}},
         "linear": {"l1": [0.0, 0.5, 0.9, 1.0]},
         "svm": head_plan.svm_space(size),

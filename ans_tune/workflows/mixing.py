@@ -42,7 +42,7 @@ def weighted_mixture(
         weights = mixture_weights(values[allowed], loss, dataset.weights.get("validation"))
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         chosen, weights = allowed[order], weights[order]
-        if counts := fold_counts(weights.tolist(), costs[chosen].tolist(), folds):
+        if counts := fold_counts(weights.tolist(), costs[chosen].tolist(), folds, dataset.classes):
             break
         allowed = np.delete(chosen, np.argmin(weights / costs[chosen]))
     # Trials take their folds in turn, so that all rows count about alike.

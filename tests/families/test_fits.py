@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -85,6 +86,20 @@ def test_a_busy_machine_still_gives_a_trial_a_second_of_its_processor(monkeypatc
     calm, clock = train("linear", table(2), 1)[0]["nll"], itertools.count(step=100)
     monkeypatch.setattr("time.monotonic", lambda: next(clock))
     assert train("linear", table(2), 1)[0]["nll"] == calm
+
+
+def test_a_poisson_booster_predicts_no_negative_count_and_is_plain_for_a_negative_target():
+    dataset = table(0)
+    counts = Split(dataset.train.inputs, np.exp(dataset.train.inputs[:, 0] * 2).astype(float).round())
+    skewed = replace(dataset, train=counts, validation=counts, target_mean=counts.labels.mean())
+    _, state = train("boosting", skewed, poisson=True)
+    assert train("boosting", skewed)[1].out_of_fold[:, 0].min() < 0 < state.out_of_fold[:, 0].min()
+    own = ClassicalModel("boosting", state.weights[0], 0)(torch.tensor(counts.inputs[::3]))[:, 0]
+    np.testing.assert_allclose(
+        own * skewed.target_std + skewed.target_mean, state.out_of_fold[::3, 0], rtol=1e-4
+    )
+    counts.labels[0] = -1
+    assert train("boosting", skewed, poisson=True)[0]["rmse"] == train("boosting", skewed)[0]["rmse"]
 
 
 def test_a_class_that_one_fold_lacks_stays_possible():

@@ -50,6 +50,8 @@ def test_folds_are_shipped_while_they_are_affordable_and_heavy_trials_first():
     assert fold_counts([0.7, 0.3], [0.01, 0.01], 5) == [5, 5]
     assert fold_counts([0.8, 0.2], [0.2, 0.2], 5) == [4, 1]
     assert fold_counts([0.8, 0.2], [0.4, 0.4], 5) is None
+    assert fold_counts([0.96, 0.04], [0.01, 0.01], 5) == [5, 1]
+    assert fold_counts([1.0], [0.2], 5, classes=30) == [3]
     assert fold_counts([1.0], [3.0], 5) == [2]
 
 

@@ -11,7 +11,7 @@ from ans_tune.search.table_plan import Allowance, first_settings, held_out, plan
 from ans_tune.spec.reader import read_study
 
 SIZE, ALLOWANCE = TableSize(20_000, 20, 10, 2, 5), Allowance(100, 2)
-SCORES = {"accuracy": 0.9, "ece": 0.0, "confidence": 0.9, "train_loss": 0.1, "seconds": 1}
+SCORES = {"accuracy": 0.9, "ece": 0.0, "confidence": 0.9, "train_loss": 0.1}
 EVEN = {"networks": 0.3, "boosting": 0.3, "linear": 0.3, "extra_trees": 0.3}
 
 
@@ -20,11 +20,15 @@ def planned(size=SIZE, allowance=ALLOWANCE):
     return spec, Agenda(spec, size, allowance)
 
 
-def followed(agenda, count, losses, state="COMPLETE"):
-    """Trials that take a second each, and score by their kind."""
+def followed(agenda, count, losses, state="COMPLETE", seconds=40):
+    """Trials that all take as long, and score by their kind."""
     trials = []
     while len(trials) < count and (params := agenda.next_trial(trials, 100)):
-        trials.append(Trial(len(trials), state, params, 1, SCORES | {"nll": losses[kind_of(params)]}))
+        trials.append(
+            Trial(
+                len(trials), state, params, 1, SCORES | {"nll": losses[kind_of(params)], "seconds": seconds}
+            )
+        )
     return trials
 
 
@@ -52,6 +56,11 @@ def test_the_time_goes_to_the_kind_that_leads_but_never_all_of_it():
     behind = Counter(kind_of(one.params) for one in followed(planned()[1], 14, EVEN | {"boosting": 0.15}))
     assert ahead["networks"] >= 10 and behind["boosting"] >= 9
     assert ahead.keys() == behind.keys() == EVEN.keys()
+
+
+def test_a_kind_is_not_judged_by_a_quick_first_trial():
+    trials = followed(planned()[1], 8, EVEN | {"networks": 0.9}, seconds=1)
+    assert sum(kind_of(one.params) == "networks" for one in trials) >= 3
 
 
 def test_after_the_portfolio_come_new_settings_of_the_space():
