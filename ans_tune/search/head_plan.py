@@ -31,7 +31,7 @@ def svm_settings(size: TableSize) -> list[Params]:
     if size.bags and size.pretrained:
         own = [{"c": 0.5}, {"c": 1.0, "embedding": 0.0}, {"c": 1.0, "embedding": 2.0}]
     else:
-        own = [{"c": 1.0}, {"c": 3.0}, {"c": 0.3}]
+        own = [{"c": 1.0}, {"c": 5.0}, {"c": 0.3}]
     return [{"method": "svm"} | {f"svm.{name}": value for name, value in one.items()} for one in own]
 
 

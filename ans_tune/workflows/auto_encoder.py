@@ -99,6 +99,7 @@ def with_features(
         return inputs, None
     plan, on_gpu = None, bool(cluster.capacity.gpus)
     reporter.tell(inputs.encoder.notice())
+    reporter.encoded = 0, len(inputs.pending.items)
     with workers_of(cluster, reporter) as encoders:
         if source:
             parts = inputs.encoder, inputs.pending, encoders, max(1, cluster.capacity.available), on_gpu, end
@@ -174,7 +175,10 @@ class _Choice:
         spread = keys[:: 1 + len(keys) // 5000]
         mean = statistics.fmean(work_of(self.pending.items[key], encoder) for key in spread)
         size = max(1, round(_WORK_OF_A_SAMPLE * (8 if self.on_gpu else 1) / mean))
-        chunks = [own for first in range(count) if (own := spread[first::count][:size])]
+        # Texts of like length share a chunk, as they will later, or padding would make the encoder seem slow.
+        sample = spread[:: max(1, len(spread) // (count * size))][: count * size]
+        sample.sort(key=lambda key: work_of(self.pending.items[key], encoder))
+        chunks = [sample[first : first + size] for first in range(0, len(sample), size)]
         items, rates = [[self.pending.items[key] for key in chunk] for chunk in chunks], []
         for index, features, seconds in self.encoders.encode(encoder, items):
             FeatureCache(encoder).write(chunks[index], features)

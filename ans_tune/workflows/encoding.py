@@ -90,8 +90,8 @@ def encoded(
         work += work_of(pending.items[key], encoder)
     cache, total = FeatureCache(encoder), len(pending.items)
     done, items = total - len(missing), [[pending.items[key] for key in chunk] for chunk in chunks]
-    if reporter and chunks:
-        reporter.encoded = done, total
+    if reporter:
+        reporter.encoded = (done, total) if chunks else None
     for index, features, _ in (encoders or LocalEncoders()).encode(encoder, items) if chunks else ():
         cache.write(chunks[index], features)
         done += len(features)
