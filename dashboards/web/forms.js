@@ -1,6 +1,10 @@
 "use strict";
 // Sends forms and fetches downloads without leaving the page, and says beside each how it went.
 
+function parse(html) {
+  return new DOMParser().parseFromString(html, "text/html");
+}
+
 // Runs `work` with the buttons around `element` locked, and shows its error.
 async function attempt(element, words, work) {
   const area = element.closest("dialog, .actions") ?? element.closest("form");
@@ -95,15 +99,13 @@ document.addEventListener("change", ({ target }) => {
   }
 });
 
-for (const zone of document.querySelectorAll(".drop")) {
-  zone.addEventListener("dragover", (event) => {
+for (const kind of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(kind, (event) => {
+    const zone = event.target.closest?.(".drop");
+    if (!zone) return;
     event.preventDefault();
-    zone.classList.add("over");
-  });
-  zone.addEventListener("dragleave", () => zone.classList.remove("over"));
-  zone.addEventListener("drop", (event) => {
-    event.preventDefault();
-    zone.classList.remove("over");
+    zone.classList.toggle("over", kind === "dragover");
+    if (kind !== "drop") return;
     zone.control.files = event.dataTransfer.files;
     zone.control.dispatchEvent(new Event("change", { bubbles: true }));
   });

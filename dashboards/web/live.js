@@ -5,16 +5,13 @@ const SECONDS = { active: 2, idle: 6, patience: 20 };
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const rendered = new Map([...document.querySelectorAll("[data-live]")].map((part) => [part.id, part.outerHTML]));
 const followed = rendered.size > 0;
+const scriptsLoaded = new Promise((resolve) => document.addEventListener("DOMContentLoaded", resolve));
 let heard = new Date();
 let round = 0;
 let timer;
 
 function localise(root) {
   for (const time of root.querySelectorAll("time")) time.textContent = clock.format(new Date(time.dateTime));
-}
-
-function parse(html) {
-  return new DOMParser().parseFromString(html, "text/html");
 }
 
 // What tells an element from the others, across two renderings.
@@ -74,6 +71,7 @@ async function loadFigures() {
 async function refresh({ figuresOnly = false } = {}) {
   const own = ++round;
   clearTimeout(timer);
+  await scriptsLoaded;
   try {
     if (!figuresOnly) {
       const answer = await ask(location.href);

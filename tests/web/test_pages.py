@@ -21,6 +21,7 @@ from ans_tune.web.rendering import link
 
 pytestmark = pytest.mark.xdist_group("site")
 expect.set_options(timeout=120_000)
+DROPPED = "text => { const all = new DataTransfer(); all.items.add(new File([text], 'customers.csv')); return all; }"
 
 
 def trials_of(site, name):
@@ -153,7 +154,8 @@ def test_a_table_becomes_a_model_that_predicts_and_downloads(site, visit, tmp_pa
     table[["plan", *table.columns[:-1]]].to_csv(tmp_path / "customers.csv", index=False)
     table.drop(columns="income").to_csv(tmp_path / "lacking.csv", index=False)
     page = visit("/new", expected=["400"])
-    page.locator("#table-file").set_input_files(tmp_path / "customers.csv")
+    dropped = page.evaluate_handle(DROPPED, (tmp_path / "customers.csv").read_text())
+    page.dispatch_event("#table .drop", "drop", {"dataTransfer": dropped})
     kinds = ["category", "left out", "number", "number", "category", "date"]
     expect(page.locator("#columns td:nth-child(2)")).to_contain_text(kinds)
     assert page.locator("#columns b").count() == 0
