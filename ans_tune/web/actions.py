@@ -62,8 +62,8 @@ def report(request: Request, name: str) -> Response:
 def predict(request: Request, name: str, data: UploadFile) -> Response:
     answer = server_of(request).predict(name, (data.filename or "", data.file))
     header, *rows = csv.reader(io.StringIO(answer["csv"]))
-    shown = {"header": header, "rows": rows[:_ROWS_SHOWN], "count": len(rows)}
-    return page(render(request, "predictions", name=name, **shown, **answer))
+    answer |= {"header": header, "rows": rows[:_ROWS_SHOWN], "count": len(rows)}
+    return page(render(request, "predictions", name=name, **answer))
 
 
 def _then(request: Request, address: str) -> dict[str, str]:

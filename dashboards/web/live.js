@@ -133,7 +133,7 @@ document.addEventListener("click", (event) => {
     event.target.closest(".linked tbody tr")?.querySelector("a").click();
   }
 });
-document.getElementById("search")?.addEventListener("input", ({ target }) => {
+document.getElementById("query")?.addEventListener("input", ({ target }) => {
   show(target.value ? `/?${new URLSearchParams({ q: target.value })}` : "/");
 });
 document.getElementById("studies")?.addEventListener("change", ({ target: box }) => {
