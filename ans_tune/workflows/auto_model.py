@@ -10,6 +10,7 @@ from ans_tune.catalog.families import family_of, is_network
 from ans_tune.errors import AnsTuneError
 from ans_tune.inference.folder import write_folder
 from ans_tune.inference.model import Model
+from ans_tune.ledger.activity import store_activity
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.models import store_model
 from ans_tune.ledger.reading import get_entry, read_study
@@ -82,6 +83,7 @@ def make_model(
     finish_model(module, inputs, held_out, test=not is_refitted, metric=metric, **facts)
     write_folder(module, folder, onnx=onnx)
     store_model(database, entry, module.description.facts, folder)
+    database.write(lambda connection: store_activity(connection, entry, reporter.notices))
     return Model(module, folder)
 
 
