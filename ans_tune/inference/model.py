@@ -1,5 +1,6 @@
 """An exported model in use. It needs no database and no Ray."""
 
+import functools
 import json
 import os
 import warnings
@@ -18,6 +19,7 @@ from ans_tune.errors import InputError
 from ans_tune.inference.answers import Question
 from ans_tune.inference.ensemble import Ensemble
 from ans_tune.inference.evaluation import Evaluation, evaluate_ensemble
+from ans_tune.inference.few_records import FewRecords
 from ans_tune.inference.folder import read_description, read_folder
 from ans_tune.inference.inputs import read_inputs
 from ans_tune.inference.own_code import NamedCode
@@ -39,6 +41,10 @@ class Model(Summarised):
     def _ensemble(self) -> Ensemble:
         self._built = self._built or read_folder(self.folder, None)
         return self._built
+
+    @functools.cached_property
+    def _few_records(self) -> FewRecords:
+        return FewRecords(self._interface)
 
     def _summary(self) -> Summary:
         described = self._description
@@ -92,7 +98,10 @@ class Model(Summarised):
         names = [str(name) for name in ([keep] if isinstance(keep, str) else keep)]
         if names and not self._interface.columns:
             raise InputError("--keep copies a table's columns, and this model takes none. Leave it out.")
-        inputs = read_inputs(data, self._interface, on_note or _warn, names, self._ensemble.featuriser)
+        tell = on_note or _warn
+        inputs = self._few_records.read(data, tell, names) or read_inputs(
+            data, self._interface, tell, names, self._ensemble.featuriser
+        )
         frame = question.answer(inputs.values)
         if inputs.files:
             frame["file"] = inputs.files

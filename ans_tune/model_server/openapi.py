@@ -85,7 +85,7 @@ def page_of(document: Schema) -> tuple[bytes, dict[str, str]]:
 
 
 def _takes_images(interface: Interface) -> bool:
-    return len(interface.shape) == 3
+    return len(interface.shape) == 3 or interface.encoded_images
 
 
 def _takes(interface: Interface, kind: str) -> bool:
@@ -117,6 +117,12 @@ def _input(interface: Interface) -> Schema:
         properties = {column["name"]: _cell(column) for column in interface.encoding}
         text = "A record with these keys. null is an empty cell, and other keys are ignored."
         return {"type": "object", "description": text, "required": list(properties), "properties": properties}
+    if interface.encoded_images:
+        return {
+            "type": "array",
+            "items": {},
+            "description": "An image, as nested lists of pixels from 0 to 255.",
+        }
     schema: Schema = {"type": "number"}
     for size in reversed(interface.shape):
         schema = {"type": "array", "items": schema, "minItems": size, "maxItems": size}
@@ -155,7 +161,7 @@ def _example(interface: Interface) -> list[Any]:
         return [
             {column["name"]: next(iter(_cell(column)["examples"]), None) for column in interface.encoding}
         ]
-    if math.prod(interface.shape) > _LARGEST_EXAMPLE:
+    if interface.encoded_images or math.prod(interface.shape) > _LARGEST_EXAMPLE:
         return []
     row: list[Any] = [round(mean, 3) for mean in interface.mean]
     for size in reversed(interface.shape[1:]):

@@ -19,8 +19,8 @@ from ans_tune.inference.model import Model, as_csv
 from ans_tune.model_server.bodies import FILE_NAMES, on_disk, read_json
 from ans_tune.model_server.openapi import NOTES_HEADER, document_of, page_of
 from ans_tune.service.uploads import Upload
+from ans_tune.tables.columns import UNREAD_CELLS
 
-_UNREAD_CELLS = "Cells that are no "
 # Proxies refuse an answer whose headers pass 4 kB.
 _MOST_BYTES_OF_NOTES = 3000
 
@@ -111,7 +111,7 @@ def _from_files(
 
 def _response(frame: pd.DataFrame, notes: list[str], *, as_text: bool) -> Response:
     # `predict` says so to a person, and goes on. A program would never read it.
-    if unread := [note for note in notes if note.startswith(_UNREAD_CELLS)]:
+    if unread := [note for note in notes if note.startswith(UNREAD_CELLS)]:
         refusals = " ".join(note.replace(", count as empty:", ", are in") for note in unread)
         raise InputError(f"{refusals} Mend them, or leave them empty.")
     shown = [note[:300] for note in notes]

@@ -37,6 +37,7 @@ _BOUND = 6.0
 _FAR = 10
 _TELLING_ROWS = 20
 _EMPTY = "Empty in every row"
+UNREAD_CELLS = "Cells that are no "
 
 
 def fit_and_encode(
@@ -95,14 +96,28 @@ def _encode(
 ) -> tuple[NDArray[np.float32], list[str]]:
     rows, width = len(table.cells), sum(map(width_of, columns))
     check_size(4 * rows * width, f"Encoded, {table.label}", "Use fewer rows or columns.")
-    features, start, told = np.zeros((rows, width), np.float32), 0, defaultdict(list)
+    features, start, remarks = np.zeros((rows, width), np.float32), 0, {}
     for own, column in zip(used, columns, strict=True):
-        block = features[:, start : start + width_of(column)]
+        remarks[column["name"]] = encode_column(
+            own, table, column, features[:, start : start + width_of(column)]
+        )
         start += width_of(column)
-        write = {"category": _encode_categories, "text": _encode_text}.get(column["kind"], _encode_numbers)
-        for remark in write(own, table, column, block):
-            told[remark].append(column["name"])
-    return features, [f"{remark}: {named(names)}." for remark, names in told.items()]
+    return features, notes_of(remarks)
+
+
+def encode_column(own: pd.Series, table: Table, column: Column, block: NDArray[np.float32]) -> list[str]:
+    """Fills the column's features, and returns remarks on its cells."""
+    write = {"category": _encode_categories, "text": _encode_text}.get(column["kind"], _encode_numbers)
+    return write(own, table, column, block)
+
+
+def notes_of(remarks: dict[str, list[str]]) -> list[str]:
+    """From each column's remarks, a note for each remark."""
+    told = defaultdict(list)
+    for name, own in remarks.items():
+        for remark in own:
+            told[remark].append(name)
+    return [f"{remark}: {named(names)}." for remark, names in told.items()]
 
 
 def is_far_outside(least: float, most: float, low: float, high: float) -> bool:
@@ -241,6 +256,18 @@ def exact_moments(values: NDArray[np.float64], name: str) -> tuple[float, float]
 def _encode_numbers(own: pd.Series, table: Table, column: Column, block: NDArray[np.float32]) -> list[str]:
     """Returns remarks on the cells."""
     values = (numbers if column["kind"] == "number" else days)(own, table, column)
+    strays = cells.strays(own, values)
+    if len(strays) > (~np.isnan(values)).sum():
+        raise InputError(
+            f"The column '{own.name}' of {table.label} should hold {column['kind']}s, not {strays[0]!r:.60}."
+            + " Write them with the whole year, as 2024-01-31." * (column["kind"] == "date")
+        )
+    remarks = [f"{UNREAD_CELLS}{column['kind']}, such as {one!r:.40}, count as empty" for one in strays[:1]]
+    return remarks + write_numbers(values, column, block)
+
+
+def write_numbers(values: NDArray[np.float64], column: Column, block: NDArray[np.float32]) -> list[str]:
+    """Of numbers or days, with NaN for an empty cell. Returns remarks on them."""
     empty = np.isnan(values)
     with np.errstate(over="ignore"):
         standard = np.where(empty, 0, (values - column["mean"]) / column["std"]).clip(-1e100, 1e100)
@@ -249,23 +276,13 @@ def _encode_numbers(own: pd.Series, table: Table, column: Column, block: NDArray
     block[:, 1:start] = empty[:, None]
     for index, part in enumerate(column.get("calendar") or ()):
         block[:, start + index * FEATURES_A_CYCLE :][:, :FEATURES_A_CYCLE] = calendar_features(values, part)
-    strays = cells.strays(own, values)
-    if len(strays) > (~empty).sum():
-        raise InputError(
-            f"The column '{own.name}' of {table.label} should hold {column['kind']}s, not {strays[0]!r:.60}."
-            + " Write them with the whole year, as 2024-01-31." * (column["kind"] == "date")
-        )
-    if empty.all():
+    if not len(known := values[~empty]):
         return [_EMPTY]
-    remarks = [
-        f"Cells that are no {column['kind']}, such as {one!r:.40}, count as empty" for one in strays[:1]
-    ]
-    if column.get("range") and (
-        is_far_outside(np.nanmin(values), np.nanmax(values), *column["range"])
-        or (column["kind"] == "number" and _are_far_smaller(values[~empty], column))
-    ):
-        remarks.append("Values lie far outside those of the training rows; check their unit")
-    return remarks
+    is_far = column.get("range") and (
+        is_far_outside(known.min(), known.max(), *column["range"])
+        or (column["kind"] == "number" and _are_far_smaller(known, column))
+    )
+    return ["Values lie far outside those of the training rows; check their unit"] if is_far else []
 
 
 def _are_far_smaller(values: NDArray[np.float64], column: Column) -> bool:
@@ -279,13 +296,18 @@ def _are_far_smaller(values: NDArray[np.float64], column: Column) -> bool:
 def _encode_categories(own: pd.Series, table: Table, column: Column, block: NDArray[np.float32]) -> list[str]:
     """Returns remarks on the cells."""
     indices = category_indices(own, column["categories"], table)
-    known = np.flatnonzero(indices >= 0)
+    write_categories(indices, column, block)
     empty = np.asarray(cells.words(own) == "")
-    if column.get("coded"):
-        block[:, 0] = indices + 1
-        known = np.flatnonzero((indices >= 0) | empty)
-    else:
-        block[known, indices[known]] = 1
+    known = (indices >= 0) | (empty & bool(column.get("coded")))
     if empty.all():
         return [_EMPTY]
-    return ["Rare or unseen categories count as none of the known ones"] * (len(known) < len(own))
+    return ["Rare or unseen categories count as none of the known ones"] * (not known.all())
+
+
+def write_categories(indices: NDArray[np.intp], column: Column, block: NDArray[np.float32]) -> None:
+    """-1 is none of the column's categories."""
+    if column.get("coded"):
+        block[:, 0] = indices + 1
+    else:
+        known = np.flatnonzero(indices >= 0)
+        block[known, indices[known]] = 1

@@ -43,9 +43,10 @@ def test_delete_leaves_the_store_and_the_files_as_if_the_study_had_never_been(wo
     with Database(store) as database:
         later = "CREATE TABLE ans_later (study INTEGER REFERENCES ans_studies (id))"
         database.write(lambda connection: connection.execute(text(later)))
+        wider = {"search": "forest", "lr": {"low": 0.01, "high": 0.1}}
         before = row_counts(store), files(tmp_path), ans_tune.trials("fork")
-        ans_tune.run(GRID, name="gone", start_from="s", overrides={"search": "forest"})
-        ans_tune.enqueue("gone", {"lr": 0.1})
+        ans_tune.run(GRID, name="gone", start_from="s", trials=2, overrides=wider)
+        ans_tune.enqueue("gone", {"lr": 0.05})
         entry = get_entry(database, "gone")
         database.write(lambda connection: store_confirmation(connection, entry, "key", {}, {}))
         database.write(
