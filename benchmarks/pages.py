@@ -1,4 +1,4 @@
-"""How long each page takes to answer for a large study, when nothing of it is cached.
+"""The server's CPU time for each page of a large study, when no answer is cached.
 
     python benchmarks/pages.py [--trials 5000]
 
@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import httpx
+import psutil
 
 import ans_tune
 
@@ -29,7 +30,7 @@ def measure(storage: str) -> None:
     pruned = next(trial.number for trial in ans_tune.trials("s", storage=storage) if trial.state == "PRUNED")
     paths = ["", "study?name=s", "study/figures?name=s", f"trial?name=s&number={pruned}"]
     line = [sys.executable, "-m", "ans_tune", "dashboard", "--port", "0", "--storage", storage]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as server:
+    with psutil.Popen(line, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = next(word for word in server.stdout.readline().split() if word.startswith("http"))
             seconds = {path: [] for path in paths}
@@ -37,7 +38,9 @@ def measure(storage: str) -> None:
                 for turn in range(ROUNDS + 1):
                     time.sleep(PAUSE_SECONDS if turn else 0)
                     for path in paths:
-                        seconds[path].append(http.get(path).raise_for_status().elapsed.total_seconds())
+                        before = sum(server.cpu_times()[:2])
+                        http.get(path).raise_for_status()
+                        seconds[path].append(sum(server.cpu_times()[:2]) - before)
         finally:
             server.terminate()
     for path, (first, *later) in seconds.items():

@@ -35,6 +35,12 @@ class PageBackend(ServerBackend):
     def for_visitors(self, text: str) -> str:
         return self._service.for_users(text)
 
+    def rename(self, name: str, new: str) -> None:
+        self._service.rename(name, new)
+
+    def delete(self, name: str) -> None:
+        self._service.delete(name)
+
     def report(self, name: str) -> str:
         return self._service.report(name)
 

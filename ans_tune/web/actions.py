@@ -51,6 +51,18 @@ def resume(request: Request, name: str, trials: Annotated[int | None, Form()] = 
     return _then(request, link("/study", name=name))
 
 
+@router.post("/study/rename")
+def rename(request: Request, name: str, new: Annotated[str, Form()]) -> dict[str, str]:
+    backend_of(request).rename(name, new)
+    return _then(request, link("/study", name=new))
+
+
+@router.post("/study/delete")
+def delete(request: Request, name: str) -> dict[str, str]:
+    backend_of(request).delete(name)
+    return _then(request, "/")
+
+
 @router.get("/study/report")
 def report(request: Request, name: str) -> Response:
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}.html"

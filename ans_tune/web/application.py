@@ -13,6 +13,7 @@ from ans_tune.records import Study
 from ans_tune.reports.pages.dashboard import open_application
 from ans_tune.web import actions, assets, new_study, studies, study, trial
 from ans_tune.web.backend import StoreBackend
+from ans_tune.web.optuna_changes import WithOurChanges
 from ans_tune.web.recent import RecentAnswers
 
 
@@ -30,5 +31,5 @@ def open_pages(backend: StoreBackend, *more: APIRouter) -> Iterator[FastAPI]:
     for router in (*(one.router for one in (assets, studies, study, trial, actions, new_study)), *more):
         app.include_router(router)
     with open_application(database.full_url, our_study) as dashboard:
-        app.mount("/", WSGIMiddleware(dashboard))  # type: ignore[arg-type]
+        app.mount("/", WSGIMiddleware(WithOurChanges(dashboard, backend)))  # type: ignore[arg-type]
         yield app

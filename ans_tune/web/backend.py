@@ -7,6 +7,7 @@ from typing import IO, Any
 
 from ans_tune.ledger.database import Database
 from ans_tune.records import Status
+from ans_tune.workflows.lifecycle import delete_study, rename_study
 from ans_tune.workflows.status import stop_study
 
 
@@ -24,6 +25,12 @@ class StoreBackend:
 
     def stop(self, name: str) -> None:
         stop_study(self.database, name)
+
+    def rename(self, name: str, new: str) -> None:
+        rename_study(self.database, name, new)
+
+    def delete(self, name: str) -> None:
+        delete_study(self.database, name)
 
     def report(self, name: str) -> str:
         from ans_tune.reports.pages.report import write_report

@@ -3,6 +3,7 @@ import socket
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
+import httpx
 import optuna
 import pytest
 from rig.browser import watched_page
@@ -98,3 +99,19 @@ def test_a_password_is_never_shown(scheme, capfd, caplog):
         ans_tune.dashboard(storage=url, port=0, on_ready=pytest.fail)
     assert "hunter2" not in f"{raised.value} {capfd.readouterr()} {caplog.text}"
     assert raised.value.__suppress_context__ or not raised.value.__context__
+
+
+def test_a_study_that_optuna_dashboard_renames_or_deletes_takes_its_curves_and_files_along(
+    workers, sqlite, tmp_path
+):
+    ans_tune.run("quickstart", trials=2)
+    before = ans_tune.trials("quickstart")
+    with (
+        running_dashboard(sqlite, writable=True) as address,
+        httpx.Client(base_url=address, trust_env=False) as http,
+    ):
+        assert http.post("/api/studies/1/rename", json={"study_name": "new"}).json()["study_name"] == "new"
+        assert ans_tune.trials("new") == before and optuna.get_all_study_names(sqlite) == ["new"]
+        assert list(tmp_path.rglob("*.safetensors"))
+        assert http.delete("/api/studies/1").status_code == 204
+    assert ans_tune.status() == [] and not list(tmp_path.rglob("*.safetensors"))

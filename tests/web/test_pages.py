@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from rig.browser import watched_page
 from rig.samples import customers
 from rig.site import running_dashboard
-from rig.stand_ins import shorten_auto
+from rig.stand_ins import pretend, shorten_auto
 
 import ans_tune
 from ans_tune.ledger.lease import Lease
@@ -145,7 +145,23 @@ def test_a_pasted_study_is_corrected_started_stopped_resumed_and_extended(site, 
     page.get_by_label("Trials in all").fill("3")
     page.keyboard.press("Enter")
     expect(page.locator("#head")).to_contain_text("2 of 3 trials")
-    site.drive("broken", lambda job: (_ for _ in ()).throw(ConnectionError))
+    site.drive("broken", lambda job: pretend(job, lambda *_: None))
+
+
+def test_a_study_is_renamed_and_then_deleted_after_a_question(site, visit):
+    site.submit("{name: draft, data: digits, trials: 1, epochs: 1}")
+    site.drive("draft")
+    page = visit(link("/study", name="draft"), expected=["400", "404"])
+    page.get_by_role("button", name="Rename").click()
+    for name, shown, words in (("grid", "#rename .problem", "grid"), ("final", "h1", "final")):
+        page.get_by_label("New name").fill(name)
+        page.keyboard.press("Enter")
+        expect(page.locator(shown)).to_contain_text(words)
+    page.get_by_role("button", name="Delete").click()
+    assert len(trials_of(site, "final")) == 1
+    page.get_by_role("button", name="Delete it").click()
+    expect(page.locator("h1")).to_have_text("Studies")
+    assert site.http.get("/api/v1/studies/final").status_code == 404
 
 
 def test_a_table_becomes_a_model_that_predicts_and_downloads(site, visit, tmp_path, monkeypatch):
