@@ -85,7 +85,8 @@ class InUnits(AtRandom):
         )
         totals = np.maximum(np.bincount(strata), 1)
         parts, filled = np.zeros(len(sizes), np.int64), np.zeros((len(shares), len(totals)))
-        by_size, large = self._by_stratum(-sizes), (sizes > _LARGE_UNIT * split.rows).sum()
+        # Each part is given a first unit by hand, since a few small ones could all fall into one.
+        by_size, large = self._by_stratum(-sizes), max((sizes > _LARGE_UNIT * split.rows).sum(), len(shares))
         members, ends = np.argsort(units, kind="stable"), sizes.cumsum()
         for unit in by_size[:large]:
             own = np.bincount(strata[members[ends[unit] - sizes[unit] : ends[unit]]], minlength=len(totals))
@@ -151,6 +152,12 @@ def group_ranks(groups: NDArray[np.intp], times: NDArray[np.float64]) -> NDArray
 
 
 def _require(found: int, folds: int, noun: str) -> None:
+    if found < 2:
+        raise TooFewForFoldsError(
+            f"Holding rows out takes at least 2 {noun}, and the data leave {found} to train on. Use more data or, if "
+            "--group or --order-by names a column, a finer one.",
+            found,
+        )
     if found < folds:
         raise TooFewForFoldsError(
             f"{folds} folds need at least {folds} {noun}, and the data leave {found} beside the test rows. Use more "

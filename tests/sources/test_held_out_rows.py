@@ -167,3 +167,13 @@ def test_a_column_that_gives_the_target_away_is_pointed_out(load, task):
 def test_the_positive_class_says_yes_or_is_the_rarer(load, common, rare, positive):
     dataset = load(visits().assign(y=[common, common, rare] * 200))
     assert dataset.origin.class_names[dataset.positive] == positive
+
+
+def test_no_fold_is_empty_where_a_few_tiny_groups_stand_beside_large_ones(load):
+    table = visits().assign(who=["a"] * 300 + ["b"] * 297 + [""] * 3)
+    assert sorted(np.bincount(load(table, group="who", folds=5, test=0).folds)) == [1, 1, 1, 297, 300]
+
+
+def test_a_single_group_is_refused_as_such(load):
+    with pytest.raises(InputError, match=r"at least 2 groups, and the data leave 1 .* --group"):
+        load(visits().assign(who=1), group="who", folds=5, test=0)
