@@ -14,8 +14,9 @@ CODE_SIZE = 8
 MOST_EMBEDDED = 128
 """Past so many numbers none is embedded: the waves would cost more than all the layers, and mostly fit noise."""
 _MOST_MEASURED_VALUES = 2**22
-# Of a standardised number. Under it, most rows have one value, and the others would all be clipped alike.
-_LEAST_SPREAD = 0.05
+# Of a standardised number. Under the first, the quartiles may lie among rows of about one value, and all others would
+# be clipped alike. Or a few huge values have squeezed the rest together. The second is lost in rounding.
+_LEAST_SPREAD, _LEAST_RANGE = 0.05, 1e-7
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,9 @@ class TableLayout:
         """With the median and the interquartile range of each number, as it is after standardising."""
         places = list(self.numbers)
         sample = inputs[:: 1 + inputs.size // _MOST_MEASURED_VALUES, places]
-        low, median, high = (np.quantile(sample, [0.25, 0.5, 0.75], axis=0) - mean[places]) / std[places]
-        spreads = np.where(high - low > _LEAST_SPREAD, high - low, 1.0)
+        quantiles = np.quantile(sample, [0.05, 0.25, 0.5, 0.75, 0.95], axis=0)
+        lowest, low, median, high, highest = (quantiles - mean[places]) / std[places]
+        spreads = np.select(
+            [high - low > _LEAST_SPREAD, highest - lowest > _LEAST_RANGE], [high - low, highest - lowest], 1.0
+        )
         return replace(self, centres=tuple(median.tolist()), spreads=tuple(spreads.tolist()))

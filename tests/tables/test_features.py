@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ans_tune.models.table_layout import TableLayout
 from ans_tune.tables.features import Layout
 
 
@@ -46,3 +47,10 @@ def test_many_categories_are_one_code_only_where_that_is_asked_for(trained, orde
     assert coded.dataset.layout == Layout.of(coded.interface.encoding) == layout
     codes = coded.encode(pd.DataFrame({"zip": [105, 999, None], "note": 1}))[:, 0]
     assert codes.tolist() == [coded.columns["zip"]["categories"].index("105") + 1, 0, 0]
+
+
+def test_a_few_huge_values_do_not_hide_a_column_from_the_network():
+    ages = np.random.default_rng(0).uniform(20, 80, 1000)
+    inputs = np.column_stack([np.where(np.arange(1000) < 5, 999_999, ages), np.arange(1000) < 5])
+    layout = TableLayout.of(2).measured(inputs, inputs.mean(0), inputs.std(0))
+    assert layout.spreads == pytest.approx([54 / inputs[:, 0].std(), 1], rel=0.05)
