@@ -216,6 +216,8 @@ def _judged_scores(study: Study) -> list[tuple[str, str, int]]:
     if not _is_function(study):
         name, words, sign = judged[1]
         judged.append((f"{name}_scaled", f"{words} after scaling", sign))
+        asked = spec.signs_of(name for name in spec.scores if spec.metric(name).on_request)
+        judged[:0] = [(name, spec.metric(name).words, sign) for name, sign in asked.items()]
     return judged
 
 

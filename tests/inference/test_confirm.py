@@ -43,6 +43,18 @@ def test_the_verdict_rests_on_differences_paired_by_seed(gains, verdict):
     assert f"baseline: {verdict}" in conclude(study, [gated], plain, [0, 1, 2], runs).verdict
 
 
+def test_the_verdict_begins_with_the_score_that_the_study_is_after():
+    spec = read_study({"data": "digits", "objectives": ["auc", "ece"]})
+    study = Study(spec, 1, DataSummary([1], 2, 10, 10, 1000, ""), [])
+    gated, plain = Entrant(1, {"method": "ans"}), Entrant(0, {"method": "none"})
+    runs = [
+        (entrant.seeded(seed), {"auc": auc, "accuracy": 0.5, "ece": 0.1, "ece_scaled": 0.1})
+        for seed in (0, 1)
+        for entrant, auc in ((gated, 0.9), (plain, 0.8))
+    ]
+    assert "baseline: better in AUC;" in conclude(study, [gated], plain, [0, 1], runs).verdict
+
+
 def test_finalists_and_the_baseline_train_once_on_each_fresh_seed(engine, store):
     status = run({"method": ["none", "dropout"], "lr": [1e-5, 0.03], "seed": [0, 1]})
     before, engine.jobs[:] = ans_tune.trials("s"), []
