@@ -88,13 +88,15 @@ class Assessment(_Facts):
     """A model on some labelled rows, beside the `baseline` scores of a constant guess.
 
     `confusion` is true by predicted class, and is left out for many classes. `margin` is the half-width of the 95%
-    interval that the luck of these rows puts on the score by the model's metric.
+    interval that the luck of these rows puts on the score by the model's metric, and `gain_margin` on its distance
+    from the guess's. That is often far smaller, since rows that are hard for one are hard for the other.
     """
 
     rows: int
     scores: dict[str, float]
     baseline: dict[str, float]
     margin: float | None = None
+    gain_margin: float | None = None
     coverage: list[Coverage] = []
     bands: list[Band] = []
     classes: list[ClassResult] = []

@@ -38,7 +38,7 @@ def write_card(description: Description) -> str:
         f'```python\nimport ans_tune\n\nans_tune.load("{folder}"{loading}).predict(data, interval=0.9)\n```',
         *_encoder(description),
         "## Notes on the data",
-        "\n".join(f"- {_text(note)}" for note in [f"Rows: {', '.join(counts)}.", *facts.notes]),
+        "\n".join(f"- {_part(note.strip())}" for note in [f"Rows: {', '.join(counts)}.", *facts.notes]),
         *(part for one in shipped.passages(facts) for part in (f"## {one.title}", *map(_part, one.parts))),
         "## Members",
         *[f"Their mean is scaled by a temperature of {description.scaling:.3f}."] * bool(interface.classes),

@@ -59,13 +59,13 @@ class Assessor:
     def positive(self) -> str | None:
         return self.classes[self.rule.positive] if len(self.classes) == 2 else None
 
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return ALL_SCORES["classification" if self.classes else "regression"]
+
     def scores(self, rows: Labelled) -> dict[str, float]:
         """Those that these rows define: one class alone has no AUC."""
-        scores = {
-            name: self.score(rows, name)
-            for name in ALL_SCORES["classification" if self.classes else "regression"]
-        }
-        return {name: score for name, score in scores.items() if math.isfinite(score)}
+        return _finite({name: self.score(rows, name) for name in self._names})
 
     def score(self, rows: Labelled, metric: str | None = None) -> float:
         """By the model's metric, unless another is named. NaN if the rows do not define it."""
@@ -106,38 +106,33 @@ class Assessor:
         return Assessment(
             rows=len(rows.labels),
             scores=self.scores(rows),
-            baseline=self._baseline(rows),
-            margin=self._margin(rows, ordered),
+            baseline=_finite({name: self._guessed(rows, name) for name in self._names}),
             coverage=coverage,
+            **self._margins(rows, ordered),
             **(self._by_class(rows, usual) if self.classes else {"bands": _bands(rows, usual)}),
         )
 
-    def _baseline(self, rows: Labelled) -> dict[str, float]:
+    def _guessed(self, rows: Labelled, metric: str) -> float:
         """The best constant depends on the score: for MAE it is the median, and for F1 to flag every row."""
-
-        def guessing(guess: list[float]) -> Labelled:
-            return rows._replace(outputs=np.tile(np.array(guess, np.float64), (len(rows.labels), 1)))
-
-        plain = replace(self, rule=Rule(self.rule.positive))
+        guess, flags_all = self.constant, metric == "f1" and len(self.classes) == 2
         if not self.classes:
-            mean, std, median = self.constant
-            return plain.scores(guessing([mean, std])) | {"mae": plain.score(guessing([median, std]), "mae")}
-        scores = plain.scores(guessing(self.constant))
-        if len(self.classes) == 2 and "f1" in scores:
-            scores["f1"] = replace(self, rule=Rule(self.rule.positive, 0.0)).score(
-                guessing(self.constant), "f1"
-            )
-        return scores
+            mean, std, median = guess
+            guess = [median if metric == "mae" else mean, std]
+        guesser = replace(self, rule=Rule(self.rule.positive, 0.0 if flags_all else None))
+        outputs = np.tile(np.array(guess, np.float64), (len(rows.labels), 1))
+        return guesser.score(rows._replace(outputs=outputs), metric)
 
-    def _margin(self, rows: Labelled, ordered: bool) -> float | None:
+    def _margins(self, rows: Labelled, ordered: bool) -> dict[str, Any]:
         """Rows that are near in time err alike, so they are left out together."""
         if (count := len(rows.labels)) < _LEAST_ROWS_FOR_A_MARGIN:
-            return None
+            return {}
         parts = (
             (np.arange(count) if ordered else np.random.default_rng(0).permutation(count)) * _PARTS // count
         )
-        scores = [self.score(rows.take(parts != part)) for part in range(_PARTS)]
-        return margin if math.isfinite(margin := _T * math.sqrt((_PARTS - 1) * np.var(scores))) else None
+        rests = (rows.take(parts != part) for part in range(_PARTS))
+        own, guessed = np.array([(self.score(rest), self._guessed(rest, self.metric)) for rest in rests]).T
+        spreads = {"margin": own.std(), "gain_margin": (own - guessed).std()}
+        return _finite({name: _T * math.sqrt(_PARTS - 1) * spread for name, spread in spreads.items()})
 
     def _by_class(self, rows: Labelled, covered: Floats | None) -> dict[str, Any]:
         count, labels, predicted = len(self.classes), rows.labels, self.rule.decide(rows.outputs)
@@ -172,6 +167,10 @@ class Assessor:
             "reliability": _reliability(stated, came_true, rows.weights),
             "operating_points": _operating_points(stated, came_true, rows.weights, thresholds),
         }
+
+
+def _finite(scores: dict[str, float]) -> dict[str, Any]:
+    return {name: score for name, score in scores.items() if math.isfinite(score)}
 
 
 def _reliability(stated: Floats, came_true: NDArray[np.bool_], weights: Floats) -> list[ConfidenceBin]:

@@ -14,6 +14,8 @@ from rig.stand_ins import shorten_auto
 import ans_tune
 from ans_tune.model_facts import Assessment, Candidate, ModelFacts
 from ans_tune.reports.findings import shipped
+from ans_tune.scoring.assessment import Assessor, Labelled
+from ans_tune.scoring.decision_rule import Rule
 
 
 @pytest.fixture
@@ -35,6 +37,7 @@ def test_all_three_describe_the_shipped_model_and_keep_names_as_text(auto):
     assert (facts["measured_on"], facts["positive"]) == ("folds", "<i>pro")
     assert sum(one["weight"] for one in facts["candidates"]) == pytest.approx(1)
     assert set(sorted(facts["reliance"], key=facts["reliance"].get)[-2:]) == {"<b>age`", "income"}
+    assert "--order-by (`data.order_by`)" in card
     predicted = model.predict(table, on_note=print)
     assert ((predicted["prediction"] == "<i>pro") == (predicted["p_<i>pro"] >= facts["threshold"])).all()
 
@@ -80,7 +83,7 @@ def test_the_card_says_whether_networks_were_worth_it(weight, score, words):
         target="y",
         classes=[],
         measured_on="folds",
-        assessment=Assessment(rows=90, scores={"auc": 0.55}, baseline={"auc": 0.5}, margin=0.1),
+        assessment=Assessment(rows=90, scores={"auc": 0.55}, baseline={"auc": 0.5}, gain_margin=0.1),
         held_out_rows=90,
         held_out_score=score,
         trials=[0, 1],
@@ -89,3 +92,15 @@ def test_the_card_says_whether_networks_were_worth_it(weight, score, words):
     )
     assert words in shipped.passages(facts)[-1].parts[0]
     assert "not measurably better" in " ".join(shipped.verdict(facts))
+
+
+def test_a_steady_gain_is_measurable_though_a_long_tail_widens_the_margin():
+    random = np.random.default_rng(0)
+    mean = random.uniform(0, 4, 1000)
+    claims = mean + random.lognormal(0, 2, 1000) * (random.random(1000) < 0.3)
+    rows = Labelled(np.column_stack([mean, np.ones(1000)]), claims, np.ones(1000))
+    assessment = Assessor("mae", [], Rule(), [claims.mean(), 1, np.median(claims)]).assess(rows, None)
+    assert assessment.baseline["mae"] - assessment.scores["mae"] < assessment.margin
+    keys = {"metric": "mae", "target": "y", "classes": [], "measured_on": "folds", "trials": [0]}
+    facts = ModelFacts(assessment=assessment, held_out_rows=1000, held_out_score=None, **keys)
+    assert "not measurably better" not in " ".join(shipped.verdict(facts))

@@ -29,7 +29,9 @@ _FAMILY_WORDS = {"networks": "networks", "trees": "trees", "linear": "linear mod
 
 def split_at_code(paragraph: str) -> list[str]:
     """Every second piece is a command, a flag or a column of ours. Backticks round anything else are a user's text."""
-    return re.split(r"`((?:evaluate|predict|set|std|lower|upper|--[a-z]+)[ a-z,-]*)`", paragraph)
+    return re.split(
+        r"`((?:evaluate|predict|set|std|lower|upper|--[a-z]+|data\.[a-z_]+)[ a-z,-]*)`", paragraph
+    )
 
 
 def purpose(facts: ModelFacts) -> str:
@@ -70,7 +72,7 @@ def verdict(facts: ModelFacts) -> list[str]:
         "test": "They played no part in training, choosing or calibrating the model.",
         "validation": "The model was chosen and calibrated on them, so the scores flatter it somewhat.",
         "folds": "Each was predicted by models that did not train on it. The same rows chose and calibrated the "
-        "mixture, which flatters it a little; the shipped model averages all folds, which helps it a little.",
+        "mixture, which flatters it a little; the shipped model averages the folds' models, which helps it a little.",
         "latest fold": "They were predicted by models that trained on earlier rows only, though they helped to choose "
         "and calibrate the mixture. The shipped model has learnt from them too.",
     }[facts.measured_on]
@@ -81,7 +83,7 @@ def verdict(facts: ModelFacts) -> list[str]:
     lines = [" ".join(words)]
     if not _gain(
         facts.assessment.scores.get(facts.metric), facts.assessment.baseline.get(facts.metric), facts.metric
-    ) > (facts.assessment.margin or 0):
+    ) > (facts.assessment.gain_margin or 0):
         lines.append("It is not measurably better than that guess, so do not rely on it.")
     if facts.order_by and facts.fold_scores:
         periods = ", ".join(map(spell_value, facts.fold_scores))
