@@ -116,6 +116,4 @@ def _training_scores(problem: Problem, fit: Fit, method: str, noise: float) -> M
 
 def _checkpoint(fit: Fit, held_out: torch.Tensor) -> Checkpoint:
     weights = [{name: torch.from_numpy(array) for name, array in model.items()} for model in fit.models]
-    return snapshot.write(
-        snapshot.State(weights, [{}] * len(weights), [{}] * len(weights), held_out.float()), 1
-    )
+    return snapshot.write(snapshot.State(weights, [{}] * len(weights), [{}] * len(weights), held_out), 1)

@@ -41,7 +41,7 @@ def scores(examined: list[Examined], data: DeviceData) -> list[Metrics]:
 
 def out_of_fold(examined: list[Examined], data: DeviceData) -> list[Tensor | None]:
     """Each member's rows × outputs, every row predicted by the network that never trained on it."""
-    return list(_predictions(examined, data).float()) if data.folds else [None] * len(examined[0].records)
+    return list(_predictions(examined, data)) if data.folds else [None] * len(examined[0].records)
 
 
 def is_numeric(record: Any) -> bool:
