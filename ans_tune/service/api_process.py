@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from typing import Any
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
@@ -78,6 +79,24 @@ def _check(study: dict[str, Any], trials: int | None, trains_here: bool) -> dict
     }
 
 
+def _check_auto(data: str, time: float, onnx: bool, families: Any = None, **asked: Any) -> dict[str, Any]:
+    """It takes `auto`'s arguments."""
+    from ans_tune.spec.auto_request import read_families
+    from ans_tune.spec.reader import read_request
+    from ans_tune.workflows.auto import checked_data
+
+    inputs, _ = checked_data(
+        read_request(data, time_limit=time, **asked), None, time, read_families(families)
+    )
+    # An encoder that `auto` chooses may yet give way to another, once the workers' speed is known.
+    notices = (inputs if asked.get("encoder") else replace(inputs, encoder=None)).notices()
+    return {"budget": 0, "task": inputs.data.task, "fingerprint": None, "notices": notices}
+
+
+ANSWERING: dict[str, Any] = {"check": _check, "check_auto": _check_auto, **PAGE_CALLS}
+"""The calls whose results come back. Any other is one of the API."""
+
+
 def _main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What a user's model prints goes to the log.
@@ -85,10 +104,9 @@ def _main() -> None:
     threading.Thread(target=_listen, daemon=True).start()
     from ans_tune import api
 
-    answering = {"check": _check, **PAGE_CALLS}
     try:
-        result = (answering.get(call) or getattr(api, call))(**arguments)
-        answer: Any = "done", result if call in answering else None
+        result = (ANSWERING.get(call) or getattr(api, call))(**arguments)
+        answer: Any = "done", result if call in ANSWERING else None
     except AnsTuneError as error:
         answer = "refused" if isinstance(error, InputError) else "failed", str(error)
     except Interrupted as stop:

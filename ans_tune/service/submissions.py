@@ -196,23 +196,19 @@ class SubmissionService:
                 final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
             arguments = arguments_of(final)
             self._earlier(spec.name, call, arguments)
-            plan = self._call_in_turn(
-                "check",
-                study=spec.document(),
-                trials=arguments.get("trials"),
-                trains_here=self._policy.trains_here,
-            )
+            if call == "auto":
+                plan = self._call_in_turn("check_auto", **arguments_of(spec))
+            else:
+                plan = self._call_in_turn("check", **arguments_of(spec), trains_here=self._policy.trains_here)
             with self._queueing:
-                earlier = self._earlier(
-                    spec.name, call, arguments, plan["fingerprint"] if call == "run" else None
-                )
+                earlier = self._earlier(spec.name, call, arguments, plan["fingerprint"])
                 if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():
                     claim = Claim("upload", self._server_folder.id, unpacked.digest, spec.name)
                     self.database.write(lambda connection: store_claim(connection, claim))
                     staged.rename(self._server_folder.uploads / unpacked.digest)
                 work = {"call": call, "arguments": arguments, "task": plan["task"] or ""}
                 work |= {"digest": _digest(call, arguments), "sent_as": None}
-                self._queue(spec.name, earlier, work | {"budget": 0 if call == "auto" else plan["budget"]})
+                self._queue(spec.name, earlier, work | {"budget": plan["budget"]})
         return Acceptance(read_status(self.database, spec.name), plan["notices"])
 
     def _earlier(

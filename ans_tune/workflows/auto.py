@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING
 from ans_tune.errors import InputError
 from ans_tune.inference.destination import STUDY_FILE, check_destination
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import find_entry
+from ans_tune.ledger.reading import Entry, find_entry
 from ans_tune.records import Study
 from ans_tune.reports.output import write_text
 from ans_tune.search.agenda import Agenda
 from ans_tune.search.table_plan import Allowance
 from ans_tune.sources.dataset import DataSummary
+from ans_tune.sources.source import Source
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.writer import study_text
 from ans_tune.workflows.auto_encoder import with_features
 from ans_tune.workflows.auto_study import is_table, planned, read_data, size_of
 from ans_tune.workflows.hosting import Options, on_cluster
+from ans_tune.workflows.planning import StudyInputs
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.run import launch
 from ans_tune.workflows.signals import Signals
@@ -70,6 +72,16 @@ class _Handover:
         self._slowness = max(1.0, (time.monotonic() - started) / _USUAL_IMPORT_SECONDS)
 
 
+def checked_data(
+    asked: StudySpec, entry: Entry | None, seconds: float, families: tuple[str, ...]
+) -> tuple[StudyInputs, Source | None]:
+    """All that can be done, and refused, before there are workers."""
+    inputs, source = read_data(asked, entry, seconds - _START_SECONDS - _HANDOVER_SECONDS)
+    if not is_table(inputs.spec) and "networks" not in families:
+        raise InputError("This study trains only networks, as all of images do. Leave --families out.")
+    return inputs, source
+
+
 def run_auto(
     database: Database,
     asked: StudySpec,
@@ -84,10 +96,8 @@ def run_auto(
     """`asked` holds the name, the data, the task, the metric and the seed. The time counts from `started`."""
     check_destination(folder, onnx=onnx)
     entry, end = find_entry(database, asked.name), started + seconds
-    inputs, source = read_data(asked, entry, seconds - _START_SECONDS - _HANDOVER_SECONDS)
+    inputs, source = checked_data(asked, entry, seconds, families)
     spec, data = inputs.spec, inputs.data
-    if not is_table(spec) and "networks" not in families:
-        raise InputError("This study trains only networks, as all of images do. Leave --families out.")
     if is_table(spec) and not entry and not inputs.encoder and data.rows <= _MOST_ROWS_FOR_CORES:
         inputs = replace(inputs, spec=spec.model_copy(update={"gpus_per_worker": 0.0}))
     reporter = ProgressReporter(options.on_progress, Study(spec, 1, data, []))

@@ -13,8 +13,7 @@ from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.schema import prepare
 from ans_tune.reports.sockets import address_of, listen
-from ans_tune.service.api_process import _check
-from ans_tune.service.page_calls import PAGE_CALLS
+from ans_tune.service.api_process import ANSWERING
 from ans_tune.service.policy import Policy
 from ans_tune.service.server import open_site
 from ans_tune.service.server_folder import ServerFolder, occupy
@@ -27,7 +26,7 @@ class CallInPlace:
     """Stands in for an `ApiProcess`, each of which would import torch again."""
 
     def __init__(self, call, arguments):
-        function = {"check": _check, **PAGE_CALLS}.get(call) or getattr(ans_tune, call)
+        function = ANSWERING.get(call) or getattr(ans_tune, call)
         self.result = lambda: function(**arguments)
 
 
