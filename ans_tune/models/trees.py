@@ -92,22 +92,29 @@ class Trees(nn.Module):
         return sums.transpose(0, 1).reshape(rows, len(self.base))
 
     def _walk_few(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:
-        """`_walk` in the fewest calls."""
+        """`_walk` in the fewest calls. Rows that have reached a leaf drop out."""
         threshold, first_bytes, outside = self._splits
         feature, left, values = self.feature.numpy(), self.left.numpy(), self.values.numpy()
         rows, cells = len(inputs), inputs.ravel()
         nodes = np.tile(self._starts[:-1], rows)
         starts = np.repeat(np.arange(rows) * inputs.shape[1], len(self._starts) - 1) if rows > 1 else None
-        codes = np.nan_to_num(cells).clip(0, 8 * self.sets.shape[1] - 1).astype(np.intp)
+        codes = np.fmin(np.fmax(cells, 0), 8 * self.sets.shape[1] - 1).astype(np.intp)
         byte, bit = codes >> 3, (1 << (codes & 7)).astype(np.uint8)
-        for _ in range(self._depth):
+        leaves, on_the_way = nodes.copy(), np.arange(len(nodes))
+        for level in range(1, self._depth + 1):
             places = feature.take(nodes).astype(np.intp) if starts is None else feature.take(nodes) + starts
             right = cells.take(places) > threshold.take(nodes)
             if len(outside):
                 held = outside.take(first_bytes.take(nodes) + byte.take(places))
                 right = np.logical_or(right, held & bit.take(places))
             nodes = np.add(left.take(nodes), right, dtype=np.intp)
-        reached = values.take(self.entry.numpy().take(nodes), axis=0)
+            if level == self._depth or not level % _LEVELS_A_CHECK:
+                leaves[on_the_way] = nodes
+                if not len(going := (left.take(nodes) != nodes).nonzero()[0]):
+                    break
+                nodes, on_the_way = nodes.take(going), on_the_way.take(going)
+                starts = None if starts is None else starts.take(going)
+        reached = values.take(self.entry.numpy().take(leaves), axis=0)
         return reached.reshape(rows, -1, len(self.base)).sum(1, np.float64)
 
     @functools.cached_property
