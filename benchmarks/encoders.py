@@ -113,7 +113,9 @@ def main() -> None:
             seconds, predicted, facts = (
                 tf_idf(train, test) if contender == "tf-idf" else ours(train, test, limit, run, *options)
             )
-            result = {"row": row, "contender": contender, "seconds": seconds} | scores(predicted, test) | facts
+            result = (
+                {"row": row, "contender": contender, "seconds": seconds} | scores(predicted, test) | facts
+            )
             with given.results.open("a") as file:
                 print(json.dumps(result), file=file)
             print(result)

@@ -3,6 +3,7 @@
 They stay sparse, beside an encoder's features and a table's other columns. For regression it is a ridge model.
 """
 
+import time
 import warnings
 from typing import Any
 
@@ -16,6 +17,8 @@ from ans_tune.families.problem import Clock, Fit, Fold, Problem
 from ans_tune.families.tree_tensors import Tensors
 
 _MOST_PASSES, _FEWEST_PASSES, _TOLERANCE = 20, 3, 0.1
+# A first guess, until a fold has been timed.
+_SECONDS_A_PRODUCT = 1e-9
 _MOST_ROWS_SCALED = 5000
 # Of a table's other features, beside a text's, which have a length of 1 in all.
 _PLAIN_SCALE = 0.3
@@ -81,14 +84,16 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
     design = _Design(problem, settings)
     train = design.matrix(problem.train.inputs)
     held = train if problem.validation is problem.train else design.matrix(problem.validation.inputs)
-    sums, models, passes = np.zeros((held.shape[0], problem.logits)), [], _MOST_PASSES
+    sums, models = np.zeros((held.shape[0], problem.logits)), []
+    seconds_a_pass = _SECONDS_A_PRODUCT * train.nnz * problem.logits
     for index, fold in enumerate(problem.folds):
-        before = clock.left()
+        started = time.monotonic()
+        affordable = clock.left() / (len(problem.folds) - index) / max(seconds_a_pass, 1e-9)
+        passes = int(np.clip(affordable, _FEWEST_PASSES, _MOST_PASSES))
         slopes, base = _solve(problem, train, fold, settings["svm.c"], passes)
         models.append((slopes, base))
         sums[fold.held_out] = held[fold.held_out] @ slopes + base
-        if (left := clock.left()) < (needed := (before - left) * (len(problem.folds) - index - 1)):
-            passes = max(_FEWEST_PASSES, int(passes * left / needed))
+        seconds_a_pass = (time.monotonic() - started) / passes
     factor = _factor_to_logits(problem, sums) if problem.classes else 1.0
     return Fit(
         [design.tensors(factor * slopes, factor * base) for slopes, base in models],

@@ -98,7 +98,10 @@ def with_features(
     if not inputs.pending or not inputs.encoder:
         return inputs, None
     plan, on_gpu = None, bool(cluster.capacity.gpus)
-    reporter.tell(inputs.encoder.notice())
+    if (
+        inputs.encoder.downloaded
+    ):  # The study names its encoder when it starts, but this one may yet be dropped.
+        reporter.tell(inputs.encoder.notice())
     reporter.encoded = 0, len(inputs.pending.items)
     with workers_of(cluster, reporter) as encoders:
         if source:

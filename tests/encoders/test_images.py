@@ -90,7 +90,7 @@ def test_auto_fits_the_size_and_the_rows_to_the_measured_speed(
     engine.encoding_seconds = seconds
     model = ans_tune.auto(write_images(tmp_path / "p", 420, side=32), time=120)
     assert (model.description["encoder"]["side"], model.description["rows"]["training"]) == (side, rows)
-    assert model.evaluate("p").assessment.scores["accuracy"].value > 0.9
+    assert model.evaluate("p").assessment.scores["accuracy"] > 0.9
     encoded = engine.encoded_rows
     assert ans_tune.auto("p", time=120).description["encoder"]["side"] == side
     assert engine.encoded_rows == encoded

@@ -65,7 +65,7 @@ def test_auto_mixes_an_encoder_with_ngrams_and_its_export_stands_alone(
     shutil.rmtree(tmp_path / "cache")
 
     model, notes = ans_tune.load("tickets-model"), []
-    assert model.evaluate("tickets.csv").assessment.scores["accuracy"].value > 0.95
+    assert model.evaluate("tickets.csv").assessment.scores["accuracy"] > 0.95
     rows = tickets(len(ODD)).assign(message=ODD)
     together = model.predict(rows, on_note=notes.append).filter(like="p_")
     alone = pd.concat([model.predict(rows[row : row + 1], on_note=len) for row in range(len(rows))])
