@@ -22,7 +22,7 @@ from ray.exceptions import AuthenticationError
 
 from ans_tune.cluster.ray_internals import replaced
 from ans_tune.cluster.scratch import Scratch, scratch_folder
-from ans_tune.errors import InputError
+from ans_tune.errors import AnsTuneError, InputError, first_line
 
 _PROBE_SECONDS = 4
 # A head speaks gRPC, and so answers HTTP/2's greeting with a SETTINGS frame.
@@ -113,6 +113,7 @@ def _embed(cores: int | None, scratch: Scratch) -> None:
         # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.
         for starter in ("start_api_server", "start_monitor", "start_log_monitor"):
             patches.enter_context(replaced(node.Node, starter, lambda *_, **__: None))
+        patches.enter_context(_explaining_a_failed_start())
         ray.init(
             address="local",
             num_cpus=cores,
@@ -123,6 +124,17 @@ def _embed(cores: int | None, scratch: Scratch) -> None:
             **_QUIET,
         )
     scratch.end_with_it(_agents())
+
+
+@contextlib.contextmanager
+def _explaining_a_failed_start() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Ray's time-out is a bare Exception.
+        raise AnsTuneError(
+            f"Ray could not start on this machine ({first_line(error)}). That happens when its cores, memory or "
+            "temporary folder are used up. Nothing was trained. Run the command again once there is room."
+        ) from None
 
 
 def _agents() -> list[int]:

@@ -61,6 +61,15 @@ def test_a_ray_that_lacks_a_part_which_we_replace_is_never_started(mac, monkeypa
     assert mac == {}
 
 
+def test_a_ray_that_times_out_as_it_starts_gives_a_message(mac, monkeypatch):
+    monkeypatch.setattr(ray, "init", MagicMock(side_effect=Exception("The current node timed out.\nMore.")))
+    with (
+        pytest.raises(ans_tune.AnsTuneError, match=r"could not start.*timed out\.\).*again"),
+        connection.connected(None, 1),
+    ):
+        pass
+
+
 def test_only_the_tested_ray_can_be_installed():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     (allowed,) = (one.specifier for one in map(Requirement, project["dependencies"]) if one.name == "ray")
