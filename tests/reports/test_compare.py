@@ -68,6 +68,20 @@ def test_studies_with_other_objectives_are_judged_by_the_first_ones_rule(searche
     assert "objectives of 'b'" in result.notes[1]
 
 
+def test_a_goal_that_another_study_does_not_record_gives_way_to_one_that_all_do(searched):
+    def asking(metric):
+        study = searched(metric, (0.8, 0.1), objectives=[metric])
+        study.trials[0].metrics[metric] = 0.5
+        return study
+
+    result = compared(asking("auc"), searched("b", (0.9, 0.3), objectives=["accuracy"]))
+    assert (result.groups[0].goal, result.groups[0].leaders) == ("accuracy", ["b"])
+    assert "Progress goes by the highest accuracy" in result.notes[0]
+    result = compared(asking("auc"), asking("f1"))
+    assert result.groups[0].goal == "error + ECE"
+    assert [study.progress for study in result.studies] == [[Step(2, 0, pytest.approx(0.3))]] * 2
+
+
 def test_scores_that_do_not_mean_the_same_are_kept_apart_with_the_reason(searched):
     result = compared(
         searched("a", (0.9, 0.1)),

@@ -10,6 +10,7 @@ from ans_tune.records import Status, Study, Trial
 from ans_tune.reports.labels import listed
 from ans_tune.search.ranking import best_trial, describe_rule, pareto_front
 from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
 
 
@@ -105,7 +106,7 @@ def _is_function(study: Study) -> bool:
 
 
 def _are_comparable(first: Study, other: Study) -> bool:
-    """The built-in loop records every score of its task. Of a function, only its goal is known."""
+    """The built-in loop records its task's usual scores. Of a function, only its goal is known."""
     if first.data.task != other.data.task:
         return False
     if _is_function(first):
@@ -116,8 +117,16 @@ def _are_comparable(first: Study, other: Study) -> bool:
 
 
 def _judge(group: list[Study], study: Study) -> StudySpec:
-    """The study whose rule ranks this one's trials. A function may lack the metrics of another's rule."""
-    return (study if _is_function(study) else group[0]).spec
+    """The study whose rule ranks this one's trials: the group's first whose goal all of them record.
+
+    A score such as AUC is recorded only on request, and a function may lack any metric of another's rule.
+    """
+    if _is_function(study):
+        return study.spec
+    specs = [one.spec for one in group]
+    usual = specs[0].model_copy(update={"select": Selection(), "objectives": list(specs[0].headline)})
+    recorded = {None, *set.intersection(*(set(spec.scores) for spec in specs))}
+    return next((spec for spec in specs if _Goal.of(spec).metric in recorded), usual)
 
 
 def _progress(study: Study, judge: StudySpec) -> list[Step]:
@@ -134,7 +143,7 @@ def _progress(study: Study, judge: StudySpec) -> list[Step]:
 
 def _group(studies: list[Study], progress: dict[str, list[Step]]) -> Group:
     spec, names = studies[0].spec, [study.spec.name for study in studies]
-    goal = _Goal.of(spec)
+    goal = _Goal.of(_judge(studies, studies[0]))
     scores = {name: progress[name][-1].score for name in names if progress[name]}
     best = (max if goal.better == "higher" else min)(scores.values(), default=None)
     shared = [
@@ -185,7 +194,8 @@ def _caveats(group: list[Study]) -> list[str]:
             "Part of any gap is due to that."
         )
     if others := [one.spec.name for one in group if describe_rule(one.spec) != rule]:
-        judged = "Each is judged by its own." if _is_function(first) else f"Progress goes by {rule} in all."
+        shared = describe_rule(_judge(group, first))
+        judged = "Each is judged by its own." if _is_function(first) else f"Progress goes by {shared} in all."
         notes.append(f"The rule for the best trial in {_quoted(others)} is not that of '{name}'. {judged}")
     if others := [one.spec.name for one in group if one.spec.signs != first.spec.signs]:
         notes.append(
