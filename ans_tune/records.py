@@ -153,8 +153,13 @@ class Status(Summarised):
     def finished_trials(self) -> int:
         return self.counts["COMPLETE"] + self.counts["PRUNED"] + self.counts["FAIL"]
 
+    @property
+    def tried_trials(self) -> int:
+        """The finished and the resting ones. Most trials finish only with the study, so this is its progress."""
+        return self.finished_trials + self.resting
+
     def _summary(self) -> Summary:
-        line = f"'{self.name}': {self.state}, {self.finished_trials:,} of {self.budget:,} trials"
+        line = f"'{self.name}': {self.state}, {self.tried_trials:,} of {self.budget:,} trials"
         if best := self.best:
             scores = ", ".join(f"{name} {spell(best.metrics[name])}" for name in self.objectives)
             line += f"; the best is trial {best.number} ({scores})"

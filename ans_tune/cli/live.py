@@ -31,7 +31,7 @@ class LiveDisplay:
         for notice in progress.notices:
             self._console.print(f"note: {notice}")
         if self._console.is_interactive:
-            done, total = progress.encoded or (status.finished_trials + status.resting, status.budget)
+            done, total = progress.encoded or (status.tried_trials, status.budget)
             bar = ProgressBar(total or None, done, width=min(60, self._console.width))
             front = views.front_table(status) if status.front else Text("No trial is complete yet.")
             self._live.start()

@@ -59,7 +59,7 @@ def counts_line(status: Status) -> str:
     words = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
     parts = [f"{status.counts[state]:,} {word}" for state, word in words.items() if status.counts[state]]
     parts += [f"{status.resting:,} resting"] * bool(status.resting)
-    return f"{status.finished_trials + status.resting:,} of {status.budget:,} trials" + (
+    return f"{status.tried_trials:,} of {status.budget:,} trials" + (
         f" ({', '.join(parts)})" if parts else ""
     )
 

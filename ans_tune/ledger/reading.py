@@ -18,7 +18,7 @@ from ans_tune.ledger.relocation import locate
 from ans_tune.ledger.schema import is_ready
 from ans_tune.records import FunctionSummary, Study, Trial
 from ans_tune.sources.dataset import DataSummary
-from ans_tune.spec.earlier_defaults import completed, promotes
+from ans_tune.spec.earlier_defaults import completed
 from ans_tune.spec.function_study import spec_class
 from ans_tune.spec.space import Range
 from ans_tune.spec.study import StudySpec
@@ -172,7 +172,7 @@ def _read_curves(
             _set_last(trials[row.trial], _curve_entry(row))
         if not epochs:
             return
-        states = ["WAITING", "RUNNING", *["PRUNED"] * promotes(entry.spec)]
+        states = ["WAITING", "RUNNING", *["PRUNED"] * entry.spec.promotes]
         may_go_on = select(rows.number).where(rows.study_id == entry.optuna_id, rows.state.in_(states))
         query = query.where(or_(table.epoch.in_(epochs), table.trial.in_(may_go_on)))
     for row in connection.execute(query.order_by(table.trial, table.epoch)):

@@ -18,7 +18,6 @@ from ans_tune.ledger.lease import HEARTBEAT_SECONDS, Lease
 from ans_tune.ledger.reading import Entry
 from ans_tune.ledger.requests import make_room, read_requests, store_answers
 from ans_tune.records import Changes, Request
-from ans_tune.spec.earlier_defaults import promotes
 
 _BATCH_SECONDS = 0.5
 _MOST_LAG_SECONDS = 10
@@ -168,7 +167,7 @@ class Recorder:
             earlier = [one for one in self._receipts.get(number, []) if one.epoch < checkpoint.epoch]
             trial = changes.trials.get(number)
             ended = checkpoint.epoch == self._entry.spec.epochs or (trial and trial.finished)
-            rests = promotes(self._entry.spec) and checkpoint.epoch in self._entry.spec.rungs
+            rests = self._entry.spec.promotes and checkpoint.epoch in self._entry.spec.rungs
             spares = [] if ended or rests else earlier[:1]
             receipts[number] = [self._artifacts.write(number, checkpoint), *spares]
         self._store_logs(changes.output)

@@ -16,7 +16,6 @@ from ans_tune.search.pruning import rule_of
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
 from ans_tune.search.scheduler import Halving, Scheduler
 from ans_tune.search.trial_table import TrialTable
-from ans_tune.spec.earlier_defaults import promotes
 
 MOST_ATTEMPTS = 4
 _STALL_SECONDS = 1800
@@ -69,7 +68,7 @@ class Coordinator:
             Promotion(
                 self.table, in_step=packer.in_step, pack=packer.at_once, checkpoints=study.spec.keep_weights
             )
-            if promotes(study.spec)
+            if study.spec.promotes
             else Halving(self.table, in_step=packer.in_step)
         )
         self._failures = FailureWatch(self.table, suspects_a_bug=packer.suspects_a_bug)

@@ -9,7 +9,6 @@ from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
 from ans_tune.records import STATES, Status, Study, StudyState, Trial, cause_of
-from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
@@ -117,7 +116,7 @@ def failures_by_cause(trials: Iterable[Trial]) -> list[list[Trial]]:
 def describe_failures(trials: Sequence[Trial]) -> str:
     groups = failures_by_cause(trials)
     causes = "".join(f"\n  {len(group)} × {group[0].reason}" for group in groups[:3])
-    if any(trial.state in ("COMPLETE", "PRUNED") for trial in trials):
+    if any(trial.epochs and trial.state != "FAIL" for trial in trials):
         return f"The first trials of this run have all failed alike. The study's failures:{causes}"
     return f"Every trial has failed, {sum(map(len, groups))} in all:{causes}"
 
@@ -125,7 +124,7 @@ def describe_failures(trials: Sequence[Trial]) -> str:
 def summarise(study: Study) -> Status:
     spec, trials = study.spec, study.trials
     states = Counter(trial.state for trial in trials)
-    rungs = spec.rungs if promotes(spec) else []
+    rungs = spec.rungs if spec.promotes else []
     state: StudyState = "running" if study.driver else "stopped"
     if len(trials) >= study.budget and all(trial.finished for trial in trials):
         state = "finished"

@@ -9,7 +9,6 @@ from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.records import Changes, Request, State, Trial
 from ans_tune.search.ranking import pareto_front, ranked, shortlist
 from ans_tune.search.rungs import rungs_of
-from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
@@ -113,7 +112,7 @@ class TrialTable:
         return isinstance(self._spec, FunctionSpec) or is_network(trial.params)
 
     def _has_ended(self, trial: Trial) -> bool:
-        return trial.finished and not (trial.state == "PRUNED" and promotes(self._spec))
+        return trial.finished and not (trial.state == "PRUNED" and self._spec.promotes)
 
     def _discard_surplus_weights(self) -> None:
         spec, holders = self._spec, self._with_weights

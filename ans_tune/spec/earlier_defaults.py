@@ -57,8 +57,3 @@ def _unstated(spec: StudySpec) -> list[str]:
 
 def _section(spec: StudySpec, name: str) -> BaseModel | None:
     return getattr(spec, name) if name else spec
-
-
-def promotes(spec: StudySpec) -> bool:
-    """Whether a trial that was passed over at a rung may yet go on."""
-    return bool(spec.pruning and spec.pruning.scheduler == "promotion" and spec.rungs)

@@ -333,6 +333,11 @@ class StudySpec(Section):
             rung *= self.pruning.factor
         return rungs
 
+    @property
+    def promotes(self) -> bool:
+        """Whether a trial that was passed over at a rung may yet go on."""
+        return bool(self.pruning and self.pruning.scheduler == "promotion" and self.rungs)
+
     def budget(self, trials: int | None = None) -> int:
         """The study's total: `trials`, else the file's, and never more than the space holds."""
         wanted = trials or self.trials or (MOST_TRIALS if self.search == "grid" else 60)

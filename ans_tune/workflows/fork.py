@@ -24,7 +24,6 @@ from ans_tune.search.promotion import Promotion
 from ans_tune.search.sampling import Sampler
 from ans_tune.search.trial_table import TrialTable
 from ans_tune.spec import reader
-from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.spec.space import Choice
 from ans_tune.spec.study import StudySpec
 from ans_tune.tables.reading_version import READING
@@ -123,7 +122,7 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
         ):
             fitting.append(replace(trial, params=params, state=trial.state if trial.finished else "WAITING"))
     rungs = TrialTable(new.spec, [replace(trial) for trial in fitting]).rungs
-    if promotes(new.spec):
+    if new.spec.promotes:
         return _reopened(
             [trial for trial in fitting if trial.state != "PRUNED" or trial.epochs in rungs], new.spec
         )

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from ans_tune.records import Progress, Study
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import summarise
-from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.workflows.notebook import cell_progress
 
 _SECONDS_BETWEEN = 0.5
@@ -61,7 +60,7 @@ class ProgressReporter:
             each = min(each, max(complete))  # A user's function may end sooner than `epochs`.
         begun = [trial.epochs for trial in trials if trial.epochs and not trial.finished]
         to_come = each * (self.study.budget - finished - len(begun))
-        for done in (done for done in begun if not (promotes(spec) and done in spec.rungs)):
+        for done in (done for done in begun if not (spec.promotes and done in spec.rungs)):
             # A trial that is under way is likely to stop at its next rung, and sure to get that far.
             to_come += next((rung for rung in spec.rungs if rung > done), spec.epochs) - done
         return min(to_come * (now - since) / (epochs - epochs_then), max(self.deadline - now, 0))

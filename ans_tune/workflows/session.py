@@ -13,7 +13,6 @@ from ans_tune.jobs import Checkpoint, Job, Report
 from ans_tune.records import Changes, Request, cause_of
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.search.ranking import describe_failures
-from ans_tune.spec.earlier_defaults import promotes
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.signals import Signals
 
@@ -67,7 +66,7 @@ class Session:
         reporter.deadline = self._deadline
         self._awaits_weights = bool(deadline) and not coordinator.table.counts["COMPLETE"]
         self._hurry_at, self._give_up_at = math.inf, self._deadline
-        seconds, winds_down = self._deadline - self._ticked, promotes(reporter.study.spec)
+        seconds, winds_down = self._deadline - self._ticked, reporter.study.spec.promotes
         self._wind_down_at = self._ticked + _SHARE_BEFORE_WINDING_DOWN * seconds if winds_down else math.inf
         if deadline or winds_down:
             self._hurry_at = self._ticked + _SHARE_BEFORE_HURRYING * seconds

@@ -109,6 +109,12 @@ def test_no_advice_is_given_on_a_setting_without_effect(report, make_study, make
     assert ("a smaller ANS β" in words(page, "verdict")) == advised
 
 
+def test_a_stopped_study_counts_its_resting_trials_as_tried(report, make_study, make_trial, trials):
+    resting = make_trial(4, {"method": "none", "width": 16}, [(0.4, 0.1)], "WAITING")
+    page = report(make_study([*trials, resting], budget=9, epochs=2, space=SPACE, pruning={"first_epoch": 1}))
+    assert re.search(r"5 of 9 trials\s+\([^)]*1 resting", page)
+
+
 def test_the_methods_count_only_trials_that_began(report, make_study, make_trial, trials):
     waiting = [
         make_trial(4, {"method": "none", "width": 16}, [], "WAITING"),

@@ -3,7 +3,14 @@ import random
 import pytest
 
 from ans_tune.records import Study, Trial
-from ans_tune.search.ranking import best_trial, contenders, pareto_front, require_best, summarise
+from ans_tune.search.ranking import (
+    best_trial,
+    contenders,
+    describe_failures,
+    pareto_front,
+    require_best,
+    summarise,
+)
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
@@ -73,3 +80,9 @@ def test_a_stated_rule_overrides_a_lone_objective():
     trials = random_trials(0)
     status = summarise(study_of(trials, objectives=["accuracy"], select={"minimize": "nll"}))
     assert status.best.metrics["nll"] == min(t.metrics["nll"] for t in trials if t.state == "COMPLETE")
+
+
+def test_failures_beside_a_resting_trial_are_not_said_to_be_every_trial():
+    failed = Trial(1, "FAIL", {}, reason="broken")
+    assert describe_failures([Trial(0, "WAITING", {}), failed]).startswith("Every trial has failed")
+    assert describe_failures([Trial(0, "WAITING", {}, 3), failed]).startswith("The first trials of this run")

@@ -60,7 +60,7 @@ class Comparison(Summarised, Compared):
 
     def _summary(self) -> Summary:
         rows = [
-            {"study": one.name, "data": one.data, "trials": one.finished_trials, "epochs": one.epochs}
+            {"study": one.name, "data": one.data, "trials": one.tried_trials, "epochs": one.epochs}
             | (
                 {"best": one.best.number} | {k: one.best.metrics[k] for k in one.objectives}
                 if one.best
