@@ -48,7 +48,7 @@ def test_a_changed_direction_order_or_fixed_null_is_a_difference():
     [
         ({"function": "mine.py"}, "my_module:train"),
         ({"data": "digits"}, "data: a study with a `function` has no such key"),
-        ({"objectives": ["f1"]}, "{f1: maximize}"),
+        ({"objectives": ["latency"]}, "{latency: maximize}"),
         ({"objectives": {"f1": "maximise"}}, "Did you mean 'maximize'"),
         ({"space": {"a": [[64, 64], [32]]}}, "look it up in the function"),
         ({"space": {"a": {"low": "1e-3x", "high": 1}}}, "`low` must be a finite number"),
