@@ -36,6 +36,9 @@ CLASSICAL = {
             "poisson": Setting(
                 False, "A Poisson loss, by which effects multiply. Only for a target never below 0."
             ),
+            "absolute": Setting(
+                False, "The absolute error in place of any other loss, which predicts medians."
+            ),
         },
     ),
     "extra_trees": Classical(

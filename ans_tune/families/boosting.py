@@ -23,16 +23,22 @@ _POISSON = {"objective": "poisson", "poisson_max_delta_step": 0.1, "max_delta_st
 class _Target:
     """The targets as LightGBM sees them. Under a Poisson loss they are multiples of their mean, and scores are logs."""
 
-    def __init__(self, problem: Problem, wants_poisson: bool) -> None:
+    def __init__(self, problem: Problem, settings: dict[str, Any]) -> None:
         dataset, self._problem = problem.dataset, problem
         least = min(dataset.train.labels.min(), dataset.validation.labels.min())
-        self.is_poisson = wants_poisson and not problem.classes and least >= 0
+        self.is_absolute = settings["boosting.absolute"] and not problem.classes
+        self.is_poisson = (
+            settings["boosting.poisson"] and not (problem.classes or self.is_absolute) and least >= 0
+        )
+        self.parameters = _POISSON if self.is_poisson else {"objective": "l1"} if self.is_absolute else {}
         self._ratio = dataset.target_mean / dataset.target_std
 
     def labels(self, rows: Rows) -> NDArray[Any]:
         return (rows.targets / self._ratio + 1).clip(0) if self.is_poisson else rows.targets
 
     def start(self, fold: Fold) -> NDArray[np.float64]:
+        if self.is_absolute:
+            return np.median(self._problem.train.targets[fold.seen], keepdims=True)
         constant = self._problem.constant(fold)
         return np.log((constant / self._ratio + 1).clip(1e-6)) if self.is_poisson else constant
 
@@ -41,15 +47,20 @@ class _Target:
             return (own - 1) * self._ratio
         return np.hstack([1 - own, own]) if self._problem.classes == 2 else own
 
+    def loss(self, held_out: NDArray[np.float64]) -> float:
+        if not self.is_absolute:
+            return self._problem.loss(held_out)
+        _, targets, weights = self._problem.validation
+        return float(np.average(np.abs(held_out[:, 0] - targets), weights=weights))
+
     def tensors(self) -> Tensors:
         return {"growth": np.array([self._ratio])} if self.is_poisson else {}
 
 
 def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
     """With too little time for its learning rate, it takes a higher one."""
-    parameters, rate = _parameters(problem, settings), settings["boosting.rate"]
-    target = _Target(problem, settings["boosting.poisson"])
-    parameters |= _POISSON if target.is_poisson else {}
+    target, rate = _Target(problem, settings), settings["boosting.rate"]
+    parameters = _parameters(problem, settings) | target.parameters
     binned = _binned(problem, target, parameters)
     boosters = [_booster(target, fold, binned, parameters) for fold in problem.folds]
     held_out = np.zeros((len(problem.validation.targets), problem.classes or 1))
@@ -64,7 +75,7 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
             own = _held_out_predictions(booster).reshape(len(fold.held_out), -1)
             held_out[fold.held_out] = target.predictions(own)
         rounds += steps
-        if (loss := problem.loss(held_out)) < best[0] or not best[1]:
+        if (loss := target.loss(held_out)) < best[0] or not best[1]:
             best = (loss, rounds, held_out.copy())
         growing = left - (left := clock.left())
         if rounds == 1 + _ROUNDS_A_LOOK:

@@ -59,13 +59,15 @@ def seconds_of(trial: Trial) -> float:
 class Agenda:
     def __init__(self, spec: StudySpec, size: TableSize, allowance: Allowance) -> None:
         """Settings of the portfolio that lie outside the study's space are left out."""
-        self._spec, self._seconds, self._loss = spec, allowance.seconds, loss_of(size.classes)
+        self._spec, self._seconds = spec, allowance.seconds
+        self._loss = "mae" if spec.selection.minimize == "mae" else loss_of(size.classes)
         self._kinds = _KINDS | ({"linear": _LINEAR_IF_WIDE} if is_wide(size) else {})
         if size.embedded:
             self._kinds = _FOR_EMBEDDINGS | self._kinds | _FOR_EMBEDDINGS
         self._opening = ("svm",) if size.embedded else _OPENING
-        points = (_point(spec, settings) for settings in first_settings(size, allowance, spec.epochs))
-        self._portfolio, families = list(filter(None, points)), allowance.families
+        points = [_point(spec, settings) for settings in first_settings(size, allowance, spec.epochs)]
+        self._portfolio = [one for place, one in enumerate(points) if one and one not in points[:place]]
+        families = allowance.families
         methods = [
             one for one in spec.search_space.dimensions["method"].values or () if family_of(one) in families
         ]

@@ -109,7 +109,9 @@ def first_settings(size: TableSize, allowance: Allowance, epochs: int) -> list[P
     plain = boosting(0.05, 12 if few_rows else 31, 10, columns, l2=1.0, rows=0.8 if few_rows else 1.0)
     deep = boosting(0.05, 24 if few_rows else 63, 3, 1.5 * columns, l2=5.0, rows=0.7)
     # Regressions are more often free of noise, and so repay deep trees.
-    first = [plain, deep] if size.classes else [deep | {"boosting.poisson": True}, plain, deep]
+    # Only a study after MAE has `absolute` in its space. To any other, that setting is the plain one.
+    of_regression = [deep | {"boosting.poisson": True}, plain | {"boosting.absolute": True}, deep, plain]
+    first = [plain, deep] if size.classes else of_regression
     return [
         *first,
         boosting(0.08, 4 if few_rows else 10, 5, columns / 2, l2=3.0, rows=0.8),

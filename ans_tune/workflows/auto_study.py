@@ -91,6 +91,8 @@ def planned(
         plan = plan_table(size_of(inputs), allowance) | {"gpus_per_worker": asked.gpus_per_worker}
         if not plan["space"]["method"]:
             raise InputError("Trees do not suit text or images alone. Add networks or linear to --families.")
+        if asked.select.minimize == "mae" and "boosting" in plan["space"]["method"]:
+            plan["space"]["boosting.absolute"] = [False, True]
     elif not plan:
         rows, given = min(source.rows, asked.data.limit or source.rows), frozenset(source.splits)
         plan = plan_study(

@@ -72,3 +72,15 @@ def test_a_target_far_from_zero_is_scored_as_one_near_it(engine, monkeypatch, fa
         model = ans_tune.auto(table, target="y", families=families, name=f"t{shift:.0f}")
         scores.append(model.description["facts"]["held_out_score"])
     assert scores[1] == pytest.approx(scores[0], rel=0.01)
+
+
+def test_a_model_for_mae_predicts_the_median_of_a_skewed_target(engine, monkeypatch):
+    shorten_auto(monkeypatch, trials=5)
+    random = np.random.default_rng(0)
+    risk = random.random(400)
+    claims = np.where(random.random(400) < 0.1, random.lognormal(4, 1, 400), 5 * risk)
+    model = ans_tune.auto(
+        pd.DataFrame({"risk": risk, "y": claims}), target="y", metric="mae", families="trees"
+    )
+    predicted = model.predict({"risk": [0.2, 0.8]})["prediction"]
+    assert predicted.tolist() == pytest.approx([1, 4], abs=0.4)
