@@ -8,6 +8,7 @@ import pyarrow
 import pyarrow.compute as arrow
 from numpy.typing import NDArray
 
+WIDE_DIGIT = "[\uff10-\uff19]"
 _NO_NUMBER = ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"]
 
 
@@ -48,9 +49,10 @@ def are_codes(cells: pd.Series) -> bool:
     return bool(len(digits) and arrow.any(arrow.match_substring_regex(digits, "^0.")).as_py())
 
 
-def may_be_values(cells: pd.Series) -> bool:
-    """Without a digit, a column has neither numbers nor dates."""
-    return is_numeric(cells) or (not are_codes(cells) and bool(words(cells).str.contains(r"\d").any()))
+def may_be_values(cells: pd.Series, *, wide: bool) -> bool:
+    """Without a digit, a column has neither numbers nor dates. `wide` counts the full-width ones of East Asia."""
+    digit = f"[0-9]|{WIDE_DIGIT}" if wide else "[0-9]"
+    return is_numeric(cells) or (not are_codes(cells) and bool(words(cells).str.contains(digit).any()))
 
 
 def holds(text: pd.Series | pyarrow.ChunkedArray, character: str) -> bool:

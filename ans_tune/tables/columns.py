@@ -141,7 +141,8 @@ def _fit(
 ) -> tuple[Column | None, list[str]]:
     """How cells are written is told from the `whole` column. All else comes from the training `rows`."""
     own = pd.Series(whole.array.take(rows), name=whole.name, copy=False)
-    for kind in ("number", "date") if cells.may_be_values(own) and not are_grades(whole, table) else ():
+    has_digits = cells.may_be_values(own, wide=table.reading >= THIRD_READING)
+    for kind in ("number", "date") if has_digits and not are_grades(whole, table) else ():
         style: Column = marks if kind == "number" else date_style(whole, table)
         values = numbers(own, table, style) if kind == "number" else days(own, table, style or None)
         known = values[~np.isnan(values)]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError
 from ans_tune.tables import cells
 from ans_tune.tables.number_marks import EITHER_WAY, OTHER_MARK, decimal_marks, respelled
-from ans_tune.tables.reading_version import FIRST_READING
+from ans_tune.tables.reading_version import FIRST_READING, THIRD_READING
 from ans_tune.tables.table import Table
 
 PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -102,6 +102,8 @@ def _spellings(text: pd.Series, table: Table) -> tuple[NDArray[np.intp], pd.Seri
     """Each cell's place among the different ones, and those without units or spaces, and with any sign in front."""
     places, different = pd.factorize(text)
     text = pd.Series(different, name=text.name)
+    if table.reading >= THIRD_READING and text.str.contains(cells.WIDE_DIGIT).any():
+        text = text.str.normalize("NFKC")
     if text.str.contains(r"[^-+.,\deE]|\d-$").any() and text.str.contains(r"\d").any():
         text = text.str.replace("−", "-").str.replace(_UNIT, "", regex=True)
         if table.reading > FIRST_READING:

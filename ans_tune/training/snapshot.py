@@ -72,11 +72,6 @@ def read(checkpoint: Checkpoint) -> State:
     return State(weights, slots, latest, saved.get("out_of_fold"), scores)
 
 
-def fold_weights(checkpoint: Checkpoint) -> list[Tensors]:
-    """The weights of each fold's network, or of the only one."""
-    return read(checkpoint).weights
-
-
 def restore_members(stack: Stack, checkpoints: list[Checkpoint], folds: Sequence[int]) -> None:
     """The stack holds these folds of the first trial, then of the next."""
     saved = [(state, fold) for state in map(read, checkpoints) for fold in folds]

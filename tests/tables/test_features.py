@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from ans_tune.models.table_layout import TableLayout
+from ans_tune.sources.loading import load_dataset
 from ans_tune.tables.features import Layout
 
 
@@ -54,3 +55,14 @@ def test_a_few_huge_values_do_not_hide_a_column_from_the_network():
     inputs = np.column_stack([np.where(np.arange(1000) < 5, 999_999, ages), np.arange(1000) < 5])
     layout = TableLayout.of(2).measured(inputs, inputs.mean(0), inputs.std(0))
     assert layout.spreads == pytest.approx([54 / inputs[:, 0].std(), 1], rel=0.05)
+
+
+@pytest.mark.parametrize("written_wide", [1, 30])
+def test_full_width_digits_are_digits(column_file, written_wide):
+    plain = [f"{row * 1.25 - 9}" for row in range(30)]
+    wide = ["".join(chr(ord(one) + 0xFEE0) for one in cell) for cell in plain[:written_wide]]
+    first, second = (
+        load_dataset(name=None, path=str(column_file(cells))).train.inputs
+        for cells in (plain, wide + plain[written_wide:])
+    )
+    np.testing.assert_array_equal(first, second)

@@ -28,7 +28,7 @@ from ans_tune.models.weight_count import count_weights
 from ans_tune.training import paths
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
-from ans_tune.training.snapshot import fold_weights
+from ans_tune.training.snapshot import read
 
 
 def on_cpu(dataset, resident=None):
@@ -42,7 +42,7 @@ def test_each_row_is_predicted_and_scored_by_the_fold_that_held_it_out(classes):
     report = train([one], data, model="tabular", stack=True)
     stored = safetensors.numpy.load(report.checkpoints[0].content)["out_of_fold"]
     inputs, labels = dataset.train
-    for fold, weights in enumerate(fold_weights(report.checkpoints[0])):
+    for fold, weights in enumerate(read(report.checkpoints[0]).weights):
         network = NETWORKS["none"](
             Blueprint("tabular", (4,), classes or 1, 1, one.settings, data.table_layout)
         )
@@ -67,7 +67,7 @@ def test_a_fold_learns_nothing_from_the_labels_that_it_is_scored_on():
     dataset = table()
     flipped = dataset.train._replace(labels=dataset.train.labels ^ (FOLD_OF_ROW == 1))
     first, second = (
-        fold_weights(train([member("none")], on_cpu(one), stack=True).checkpoints[0])
+        read(train([member("none")], on_cpu(one), stack=True).checkpoints[0]).weights
         for one in (dataset, replace(dataset, train=flipped, validation=flipped))
     )
     same = [torch.equal(a["head.weight"], b["head.weight"]) for a, b in zip(first, second, strict=True)]
@@ -148,7 +148,7 @@ def test_the_folds_of_a_plugin_resume_exactly(method):
         paused = train(members, data, until=1, **options)
         paused.absorb(train(resumed(members, paused), data, **options))
         assert_same_training(paused, train(members, data, **options))
-    assert len(fold_weights(paused.checkpoints[0])) == data.fold_count
+    assert len(read(paused.checkpoints[0]).weights) == data.fold_count
 
 
 def test_the_cost_of_a_wide_table_is_that_of_an_mlp():
