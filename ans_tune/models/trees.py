@@ -84,7 +84,8 @@ class Trees(nn.Module):
             right, left = cells > self.threshold.index_select(0, nodes), self.left.index_select(0, nodes)
             if len(self.sets) > 1:
                 sets = self.entry.index_select(0, nodes) * (left != nodes)
-                right = torch.where(sets > 0, ~self._holds(sets.long(), cells), right)
+                # onnxruntime has no `where` of truth values.
+                right = (right & (sets == 0)) | (~self._holds(sets.long(), cells) & (sets > 0))
             nodes = left + right
         values = self.values.index_select(0, self.entry.index_select(0, nodes))
         in_turn, width = len(self.base) // self.values.shape[1], self.values.shape[1]

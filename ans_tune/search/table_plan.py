@@ -120,7 +120,7 @@ def first_settings(size: TableSize, allowance: Allowance, epochs: int) -> list[P
         _of("extra_trees", {"columns": max(0.02, min(0.5, 2 / size.features**0.5)) if size.classes else 0.8}),
         _of("extra_trees", {"columns": 1.0 if size.classes else 0.4, "leaf_rows": 3}),
         *(_of("linear", {"l1": l1}) for l1 in ((1.0, 0.0) if is_wide(size) else (0.0, 1.0))),
-        *head_plan.svm_settings(size),
+        *(head_plan.svm_settings(size) if head_plan.suits("svm", size) else ()),
         *networks(size, allowance.for_networks, epochs),
     ]
 

@@ -102,3 +102,25 @@ def test_onnx_gives_what_the_module_gives_with_every_family(engine, monkeypatch)
     (outputs,) = onnxruntime.InferenceSession("model/model.onnx").run(None, {"inputs": inputs})
     assert len(model.description["members"]) == 4
     np.testing.assert_allclose(outputs, model.module(torch.from_numpy(inputs)), atol=1e-5)
+
+
+@pytest.mark.slow
+def test_onnx_runs_a_regressor_with_its_error_model_and_splits_on_categories(engine, monkeypatch):
+    import onnxruntime
+
+    monkeypatch.setattr("ans_tune.workflows.mixing.mixture_weights", lambda *_: np.full(2, 0.5))
+    monkeypatch.setattr("ans_tune.workflows.mixing.fold_counts", lambda *_: [1, 1])
+    space = {"method": ["none", "boosting"], "width": 8, "layers": 1, "boosting.leaves": 2}
+    written = study("sales", space=space | {"boosting.rounds": 3, "boosting.poisson": True})
+    # LightGBM ignores a category of under ten rows.
+    table = pd.concat([pd.read_csv("t.csv")] * 4)
+    table["sales"] = np.random.default_rng(0).poisson(5 + 50 * (table["shop"].str.len() - 2))
+    table.to_csv("t.csv", index=False)
+    ans_tune.run(written)
+    model = ans_tune.export("s", "model", ensemble=True, onnx=True)
+    assert any(len(own.get("sets", ())) > 1 for own in model.module.weights())
+    session, inputs = onnxruntime.InferenceSession("model/model.onnx"), model.encode("t.csv")
+    for rows in (inputs, inputs[:1]):
+        np.testing.assert_allclose(
+            session.run(None, {"inputs": rows})[0], model.module(torch.from_numpy(rows)), 1e-4
+        )

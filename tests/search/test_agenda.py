@@ -5,7 +5,7 @@ import pytest
 
 from ans_tune.catalog.families import kind_of
 from ans_tune.records import Trial
-from ans_tune.search.agenda import Agenda
+from ans_tune.search.agenda import Agenda, _point
 from ans_tune.search.network_portfolio import TableSize
 from ans_tune.search.table_plan import Allowance, first_settings, held_out, plan_table
 from ans_tune.spec.reader import read_study
@@ -39,7 +39,9 @@ def test_any_table_and_time_get_a_valid_study_that_holds_its_whole_portfolio():
         keys = held_out(rows, features, seconds)
         size = TableSize(keys.get("limit", rows), features, features, classes, keys.get("folds", 1))
         spec, agenda = planned(size, allowance := Allowance(seconds, 2))
-        assert len(agenda._portfolio) == len(first_settings(size, allowance, spec.epochs))
+        assert all(
+            _point(spec, one) in agenda._portfolio for one in first_settings(size, allowance, spec.epochs)
+        )
 
 
 @pytest.mark.parametrize(
