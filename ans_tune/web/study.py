@@ -14,6 +14,7 @@ from ans_tune.ledger.reading import get_entry
 from ans_tune.records import Status, Trial
 from ans_tune.reports.figures.heatmap import draw_heatmap
 from ans_tune.reports.figures.study import StudyFigures
+from ans_tune.reports.findings.map_choice import choose_maps
 from ans_tune.reports.findings.metric_map import MetricMap
 from ans_tune.reports.findings.summary import Findings
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS
@@ -65,6 +66,7 @@ def show_figures(request: Request, name: str) -> Response:
             entry.spec.search_space.table,
             name=name,
             figures=figures,
+            maps=choose_maps(figures.study, others=False),
             draw_heatmap=draw_heatmap,
             trials_by_cell=lambda heatmap: _trials_by_cell(figures.findings, heatmap),
         )

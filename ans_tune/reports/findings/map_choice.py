@@ -34,7 +34,8 @@ class MapPair(NamedTuple):
     others: list[MetricMap]
 
 
-def choose_maps(study: Study) -> list[MapPair]:
+def choose_maps(study: Study, *, others: bool = True) -> list[MapPair]:
+    """The maps of the `others` among the metrics take most of the time."""
     space = study.spec.search_space
     varying = varying_settings(space)
 
@@ -51,7 +52,7 @@ def choose_maps(study: Study) -> list[MapPair]:
         ):
             pairs.append((plan.x, plan.y))
     chosen = (
-        _filled_pair(study, fill, x, y) if (fill := fill_for(study, x, y)) else _map_pair(study, x, y)
+        _filled_pair(study, fill, x, y) if (fill := fill_for(study, x, y)) else _map_pair(study, x, y, others)
         for x, y in pairs
     )
     return sorted(filter(None, chosen), key=lambda pair: pair.fit.kind != "filled")
@@ -63,7 +64,7 @@ def _filled_pair(study: Study, fill: Fill, x: str, y: str) -> MapPair:
     return _with_other_metrics(study, MapPair(map_of(), None, None, [], []), entries, map_of)
 
 
-def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
+def _map_pair(study: Study, x: str, y: str, others: bool) -> MapPair | None:
     epoch, fit = None, map_metric(study, x, y)
     for rung in study.spec.rungs[:1]:
         with contextlib.suppress(InputError):  # A function may not have reported by then.
@@ -85,6 +86,9 @@ def _map_pair(study: Study, x: str, y: str) -> MapPair | None:
         for entry in (trial.curve[:epoch] if epoch else [trial.metrics])
         if fit.metric in entry and (not epoch or entry["epoch"] == epoch)
     ]
+    if not others:
+        headline = study.spec.headline
+        entries = [{name: entry[name] for name in headline if name in entry} for entry in entries]
     pair = MapPair(fit, None, epoch, mixed, [])
     return _with_other_metrics(
         study, pair, entries, lambda name: map_metric(study, x, y, metric=name, epoch=epoch)
