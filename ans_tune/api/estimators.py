@@ -33,6 +33,8 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         group: str | None = None,
         drop: str | Sequence[str] | None = None,
         categorical: str | Sequence[str] | None = None,
+        text: str | Sequence[str] | None = None,
+        encoder: str | None = None,
         families: str | Sequence[str] | None = None,
         seed: int = 0,
         workers: int | None = None,
@@ -40,7 +42,7 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.time, self.metric, self.families, self.seed = time, metric, families, seed
         self.order_by, self.group, self.drop, self.categorical = order_by, group, drop, categorical
-        self.workers, self.address = workers, address
+        self.text, self.encoder, self.workers, self.address = text, encoder, workers, address
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Run `auto` on a DataFrame, or on an array, whose columns are then named x0, x1 and so on."""
@@ -122,7 +124,8 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
 
 class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
     """A scikit-learn classifier that runs `auto` in a temporary store, and hands it the keywords `time` ("1m"),
-    `metric`, `order_by`, `group`, `drop`, `categorical`, `families`, `seed`, `workers` and `address`.
+    `metric`, `order_by`, `group`, `drop`, `categorical`, `text`, `encoder`, `families`, `seed`, `workers` and
+    `address`.
 
     Of two classes, `classes_[1]` is the positive one. `fit(X, y, sample_weight=None)` takes a DataFrame or an array,
     whose columns are named x0, x1 and so on. `model_` is then the `Model`, whose classes are places in `classes_`.
