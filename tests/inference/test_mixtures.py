@@ -110,12 +110,15 @@ def test_onnx_runs_a_regressor_with_its_error_model_and_splits_on_categories(eng
 
     monkeypatch.setattr("ans_tune.workflows.mixing.mixture_weights", lambda *_: np.full(2, 0.5))
     monkeypatch.setattr("ans_tune.workflows.mixing.fold_counts", lambda *_: [1, 1])
-    space = {"method": ["none", "boosting"], "width": 8, "layers": 1, "boosting.leaves": 2}
-    written = study("sales", space=space | {"boosting.rounds": 3, "boosting.poisson": True})
-    # LightGBM ignores a category of under ten rows.
-    table = pd.concat([pd.read_csv("t.csv")] * 4)
-    table["sales"] = np.random.default_rng(0).poisson(5 + 50 * (table["shop"].str.len() - 2))
-    table.to_csv("t.csv", index=False)
+    boosting = {"leaves": 2, "rounds": 3, "columns": 1, "poisson": True}
+    space = {"method": ["none", "boosting"], "width": 8, "layers": 1}
+    written = study("sales", space=space | {f"boosting.{name}": one for name, one in boosting.items()})
+    random = np.random.default_rng(0)
+    shop, price = random.integers(12, size=800), random.random(800)
+    sales = random.poisson(5 + 50 * (shop % 2) + 5 * price)
+    pd.DataFrame({"shop": [f"s{one}" for one in shop], "price": price, "sales": sales}).to_csv(
+        "t.csv", index=False
+    )
     ans_tune.run(written)
     model = ans_tune.export("s", "model", ensemble=True, onnx=True)
     assert any(len(own.get("sets", ())) > 1 for own in model.module.weights())
