@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ans_tune.reports.figures.curves import compared_settings, trials_to_draw
 from ans_tune.reports.figures.heatmap import draw_heatmap
-from ans_tune.reports.figures.models import contender_label
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.reports.output import write_text
 from ans_tune.reports.pages.templates import render_page
@@ -27,7 +26,6 @@ def write_report(figures: StudyFigures, path: str | os.PathLike[str]) -> Path:
         curves_drawn=len(trials_to_draw(figures.findings)),
         curves_by_setting=bool(compared_settings(figures.findings)),
         draw_heatmap=draw_heatmap,
-        contender_label=contender_label,
         # `resume --trials` may have raised the budget above the file's.
         study_file=study_text(study.spec, trials=study.budget),
         version=version("ans-tune"),

@@ -8,6 +8,7 @@ from jinja2.bccache import Bucket
 from plotly.offline import get_plotlyjs
 
 from ans_tune.reports import labels
+from ans_tune.reports.figures.models import contender_label
 from ans_tune.reports.figures.theme import THEME, asset
 from ans_tune.reports.findings import shipped
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
@@ -50,5 +51,7 @@ def render_page(template: str, table: SettingTable = BUILT_IN_SETTINGS, **values
         spell_value=labels.spell_value,
         thousands="{:,}".format,
     )
-    environment.globals.update(asset=asset, plotly_js=get_plotlyjs, theme=THEME, shipped=shipped)
+    environment.globals.update(
+        asset=asset, contender_label=contender_label, plotly_js=get_plotlyjs, theme=THEME, shipped=shipped
+    )
     return environment.get_template(template).render(values)
