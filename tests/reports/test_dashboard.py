@@ -115,3 +115,21 @@ def test_a_study_that_optuna_dashboard_renames_or_deletes_takes_its_curves_and_f
         assert list(tmp_path.rglob("*.safetensors"))
         assert http.delete("/api/studies/1").status_code == 204
     assert ans_tune.status() == [] and not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_optuna_dashboard_forgets_a_deleted_study_whose_id_is_used_again(workers, sqlite):
+    def run(setting, values):
+        ans_tune.run(
+            {"name": "s", "data": "digits", "search": "grid", "epochs": 1, "space": {setting: values}}
+        )
+
+    def settings(address):
+        detail = json.loads(request(address, "GET", "/api/studies/1")[1])
+        return [one["name"] for one in detail["union_search_space"]]
+
+    run("lr", [0.1, 0.01])
+    with running_dashboard(sqlite) as address:
+        assert settings(address) == ["lr"]
+        ans_tune.delete("s")
+        run("width", [8, 16])
+        assert settings(address) == ["width"]

@@ -1,5 +1,6 @@
 """Optuna Dashboard on a store, as a WSGI application."""
 
+import functools
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from ans_tune.errors import AnsTuneError
 from ans_tune.records import Study
 from ans_tune.reports.pages.dashboard_figures import WithFigures
-from ans_tune.reports.pages.dashboard_repairs import WithRepairedScript
+from ans_tune.reports.pages.dashboard_repairs import WithFreshCaches, WithRepairedScript
 
 _SQLITE_WAIT_SECONDS = 60
 
@@ -26,7 +27,19 @@ def open_application(url: str, read: Callable[[str], Study | None]) -> Iterator[
     # Every conditional space sets this off, each time that a page asks for the importances.
     warnings.filterwarnings("ignore", "Some regimes for parameter")
     with _open_storage(url) as storage:
-        yield WithRepairedScript(WithFigures(optuna_dashboard.wsgi(storage), read))
+
+        def build() -> WSGIApplication:
+            return WithFigures(optuna_dashboard.wsgi(storage), read)
+
+        yield WithRepairedScript(WithFreshCaches(build, functools.partial(_identity, storage)))
+
+
+def _identity(storage: RDBStorage, number: int) -> object:
+    """The attributes of a study of ours hold its uid."""
+    try:
+        return storage.get_study_name_from_id(number), storage.get_study_system_attrs(number)
+    except KeyError:
+        return None
 
 
 @contextmanager

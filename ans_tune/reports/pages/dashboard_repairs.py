@@ -1,8 +1,9 @@
-"""Corrects what Optuna Dashboard gets wrong about a pruned study, and about the reader's time zone."""
+"""Corrects what Optuna Dashboard gets wrong about a pruned study, a deleted one, and the reader's time zone."""
 
 import functools
 import re
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from importlib import resources
 from typing import Any
@@ -28,6 +29,23 @@ class WithRepairedScript:
             "200 OK", [("Content-Type", "text/javascript"), ("Cache-Control", "private, max-age=3600")]
         )
         return [_repaired_script()]
+
+
+class WithFreshCaches:
+    """It caches settings and importances by a study's id, which SQLite gives to the next study after a `delete`."""
+
+    def __init__(self, build: Callable[[], WSGIApplication], identify: Callable[[int], object]) -> None:
+        self._build, self._identify, self._application = build, identify, build()
+        self._seen: dict[int, object] = {}
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if asked := re.match(r"/api/studies/(\d{1,9})\b", environ["PATH_INFO"]):
+            identity = self._identify(number := int(asked[1]))
+            if self._seen.setdefault(number, identity) != identity:
+                self._application, self._seen = self._build(), {number: identity}
+                # The importances outlast the application, under a name that a later version may change.
+                getattr(sys.modules.get("optuna_dashboard._importance"), "param_importance_cache", {}).clear()
+        return self._application(environ, start_response)
 
 
 @functools.cache
