@@ -30,5 +30,7 @@ class Discretion:
             place = Artifacts(choose_place(given, None, self.database), self.database, "").place
             stand_ins[place] = "[checkpoints]"
         for private in sorted(stand_ins, key=len, reverse=True):
-            text = text.replace(private, stand_ins[private])
+            # Only as a whole path: with `--folder /data`, a class may still be named mobile/data.
+            whole = rf"{re.escape(private)}(?<![\w<]{re.escape(private)})(?![\w-])"
+            text = re.sub(whole, stand_ins[private], text)
         return text

@@ -8,7 +8,7 @@ from ans_tune.catalog.encoders import is_pretrained
 from ans_tune.encoders.finding import not_allowed
 from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.queue import Ticket
+from ans_tune.ledger.queue import Ticket, check_name
 from ans_tune.ledger.reading import find_entry
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.reader import read_study
@@ -31,8 +31,7 @@ class Policy:
 
     def admit(self, spec: StudySpec, uploaded: Path | None) -> StudySpec:
         """The study as it may run here. Its data may lie in the folder `uploaded`, too."""
-        if "/" in spec.name or not spec.name.strip("."):
-            raise InputError("On a server, a study's name holds no slash and not just dots. Give --name.")
+        check_name(spec.name)
         self.require_allowed(spec)
         folders = (*self.data, *filter(None, [uploaded]))
         if spec.data.path and not any(map(Path(spec.data.path).resolve().is_relative_to, folders)):

@@ -99,6 +99,9 @@ class Supervisor:
                 self._count_time(ticket)
         tickets = queue.active_tickets(self._database, self._server_folder.id)
         wanted = {(ticket.name, ticket.position) for ticket in tickets}
+        # A deleted ticket's id and position may both go to the next one.
+        for key in self._losses.keys() - {(ticket.id, ticket.position) for ticket in tickets}:
+            del self._losses[key]
         for name, (ticket, driver) in self._drivers.items():
             if (name, ticket.position) not in wanted and name not in self._kill_at:
                 self._kill_at[name] = time.monotonic() + _SECONDS_TO_STOP

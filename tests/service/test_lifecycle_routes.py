@@ -11,6 +11,7 @@ import ans_tune
 from ans_tune import client
 from ans_tune.ledger import queue
 from ans_tune.service import routes, submissions, supervisor
+from ans_tune.service.discretion import Discretion
 from ans_tune.service.policy import Policy
 
 STUDY = {
@@ -89,6 +90,27 @@ def test_no_error_shows_the_store_or_the_servers_folders(site, tmp_path):
     assert all(answer.is_error for answer in answers)
     assert "is missing" in answers[1].text
     assert [answer.text for answer in answers if str(tmp_path) in answer.text] == []
+
+
+def test_a_short_folder_is_hidden_only_where_it_is_a_path(site):
+    hide = Discretion(site.database, site.folder, "/data")
+    assert (
+        hide("/data/a, mobile/data, /datasets, </data>") == "[checkpoints]/a, mobile/data, /datasets, </data>"
+    )
+
+
+def test_a_new_study_does_not_inherit_the_lost_drivers_of_a_deleted_one(site, tmp_path, monkeypatch):
+    def lose():
+        raise supervisor.ProcessLostError
+
+    lost = SimpleNamespace(process=SimpleNamespace(poll=lambda: 9), tell=lambda _: None, result=lose)
+    monkeypatch.setattr(supervisor, "ApiProcess", lambda *_: lost)
+    server = supervisor.Supervisor(site.database, site.folder, 1, {}, Policy((), frozenset(), tmp_path))
+    for _ in range(2):
+        ans_tune.submit(STUDY)
+        states = [server._round() or queue.read_tickets(site.database)["a"].state for _ in range(4)]
+        assert states == ["running", "running", "running", "failed"]
+        ans_tune.delete("a")
 
 
 @pytest.mark.slow
