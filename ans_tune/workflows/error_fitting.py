@@ -10,7 +10,7 @@ from ans_tune.families.tree_tensors import Tensors, of_booster
 from ans_tune.scoring.conformal import Floats
 from ans_tune.sources.dataset import Split
 
-_MOST_FEATURES, _MOST_ROUNDS = 32, 60
+_MOST_FEATURES, _MOST_ROUNDS, _MOST_ROWS = 32, 60, 50_000
 # Of the mean squared error. The gamma loss has no least value at an error of 0.
 _LEAST_SQUARE = 1e-3
 _BOOSTING = {
@@ -84,14 +84,19 @@ def _cross_fitted(seen: NDArray[np.float32], squares: Floats, parts: NDArray[Any
     import lightgbm
 
     settings = _BOOSTING | {"min_data_in_leaf": min(max(len(squares) // 25, 20), 100)}
-    data = lightgbm.Dataset(seen, squares, params=settings)
-    splits = [(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
+    sample = np.sort(np.random.default_rng(0).permutation(len(squares))[:_MOST_ROWS])
+    data, names = lightgbm.Dataset(seen[sample], squares[sample], params=settings), np.unique(parts[sample])
+    splits = [
+        (np.flatnonzero(parts[sample] != part), np.flatnonzero(parts[sample] == part)) for part in names
+    ]
     if len(squares) < 2 * settings["min_data_in_leaf"] or len(splits) < 2:  # type: ignore[operator]
         booster = lightgbm.train(settings, data, 1)
         return of_booster(booster), np.asarray(booster.predict(seen))
     tried: Any = lightgbm.cv(settings, data, _MOST_ROUNDS, folds=splits, return_cvbooster=True)
     rounds, variances = int(np.argmin(tried["valid gamma-mean"])) + 1, np.empty(len(squares))
-    for booster, (_, left_out) in zip(tried["cvbooster"].boosters, splits, strict=True):
+    for booster, part in zip(tried["cvbooster"].boosters, names, strict=True):
+        # No booster has seen a part that is missing from the sample.
+        left_out = (parts == part) | ~np.isin(parts, names)
         variances[left_out] = booster.predict(seen[left_out], num_iteration=rounds, num_threads=1)
     return of_booster(lightgbm.train(settings, data, rounds)), variances
 

@@ -118,3 +118,14 @@ def test_the_rule_follows_the_metric():
     probabilities, labels = classified(3000, [3, 1, 0.2])
     predicted = choose_rule(probabilities, labels, np.ones(3000), "balanced_accuracy").decide(probabilities)
     assert (predicted[labels == 2] == 2).mean() > 3 * (probabilities.argmax(1)[labels == 2] == 2).mean()
+
+
+def test_the_spread_of_many_rows_is_learnt_from_a_sample(monkeypatch):
+    monkeypatch.setattr("ans_tune.workflows.error_fitting._MOST_ROWS", 1000)
+    random = np.random.default_rng(0)
+    noisy = random.integers(2, size=4000)
+    rows = Split(noisy[:, None].astype(np.float32), random.normal(size=4000) * (1 + noisy))
+    parts = np.append(np.arange(3999) % 3, 3)
+    outputs = np.column_stack([np.zeros(4000), np.ones(4000)])
+    spread = fit_spread(rows, outputs, parts, 0 * parts, np.arange(1), floor=-np.inf, own_spread=False)
+    np.testing.assert_allclose(spread.outputs[:, 1], 1 + noisy, rtol=0.25)
