@@ -22,12 +22,15 @@ class LiveDisplay:
         self.name: str | None = None
         self._console = views.console(stderr=True)
         self._live = Live(console=self._console, transient=True, auto_refresh=False, redirect_stdout=False)
-        self._next_line = 0.0
+        self._next_line, self._was_encoding = 0.0, False
 
     def update(self, progress: Progress) -> None:
         status = progress.status
         if status.driver or status.place:  # Until then the study may not be in the store.
             self.name = status.name
+        if self._was_encoding and not progress.encoded:  # The search may count its seconds afresh.
+            self._next_line = 0.0
+        self._was_encoding = bool(progress.encoded)
         for notice in progress.notices:
             self._console.print(f"note: {notice}")
         if self._console.is_interactive:

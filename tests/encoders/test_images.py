@@ -81,6 +81,7 @@ def test_a_folder_beyond_the_memory_limit_is_encoded_and_a_broken_image_is_named
         ans_tune.run(study(photos, timm_encoder) | {"name": "broken"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "side", "rows"), [(0.001, 224, 420), (0.1, 140, 420), (2.0, 112, 300)])
 def test_auto_fits_the_size_and_the_rows_to_the_measured_speed(
     engine, tmp_path, transformer_encoder, monkeypatch, seconds, side, rows
@@ -148,6 +149,7 @@ def test_a_pretrained_model_is_fine_tuned_under_every_method_at_its_own_rate(eng
     assert "fine-tuned from the pretrained mine" in Path("model/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_auto_fine_tunes_where_the_time_allows(engine, photos, transformer_encoder, monkeypatch):
     monkeypatch.setattr("ans_tune.search.encoder_plan._FEWEST_ROWS_FINE_TUNED", 10)
     monkeypatch.setattr("ans_tune.search.encoder_plan._MOST_EPOCHS", 2)
