@@ -50,7 +50,9 @@ class Model(Summarised):
         described = self._description
         kind = f"{len(self.classes)} classes" if self.classes else "regression"
         rows: list[dict[str, object]] = [
-            {"rows": split, **scores} for split, scores in described.scores.items()
+            {"rows": split, **scores}
+            for split, scores in described.scores.items()
+            if described.rows.get(split, 1)
         ]
         return Summary(f"of '{described.study}': {len(described.members)} × {described.model}, {kind}", rows)
 

@@ -71,11 +71,11 @@ class DataSummary:
     def __str__(self) -> str:
         unit = "" if len(self.shape) > 1 else " feature" if self.shape[0] == 1 else " features"
         held_out = f" in {self.folds} folds" if self.folds else f", {self.validation_rows:,} validation"
-        return (
-            f"{self.train_rows:,} training{held_out} and {self.test_rows:,} test "
-            f"rows of {'×'.join(map(str, self.shape))}{unit}, "
-            + (f"{self.classes} classes" if self.classes else "regression")
-        )
+        rows = f"{self.train_rows:,} training{held_out} and {self.test_rows:,} test rows of"
+        if self.folds and not self.test_rows:
+            rows = f"{self.train_rows:,} rows{held_out}, of"
+        task = f"{self.classes} classes" if self.classes else "regression"
+        return f"{rows} {'×'.join(map(str, self.shape))}{unit}, {task}"
 
 
 class Unencoded(NamedTuple):

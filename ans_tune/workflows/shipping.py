@@ -60,6 +60,9 @@ def finish_model(
     else:
         assessment = _assess_held_out(assessor, rows, parts, calibration, floor, dataset)
         measured_on = "validation" if dataset.folds is None else "latest fold" if dataset.ordered else "folds"
+        if test and dataset.folds is not None:
+            # Programs read an `auto` model's estimate for unseen rows under this key.
+            scores["test"] = scores["validation"]
 
     def predict(values: NDArray[Any]) -> Floats:
         return outputs_of(ensemble, values)[:, : dataset.classes or 1]

@@ -42,6 +42,7 @@ def test_a_table_gets_folds_of_all_rows_and_a_mixture_that_beats_each_trial(brie
     model = ans_tune.auto("t.csv", target="plan", time="10m")
     described, trials = model.description, ans_tune.trials("t")
     assert described["rows"] == {"training": 300, "validation": 300, "test": 0}
+    assert described["scores"]["test"] == described["scores"]["validation"]
     assert {one["family"] for one in described["facts"]["candidates"]} == {"networks", "trees", "linear"}
     assert sum(member["weight"] for member in described["members"]) == pytest.approx(1)
     assert len({member["fold"] for member in described["members"]}) == 8

@@ -56,7 +56,7 @@ def test_every_route_but_the_health_check_needs_the_token(server, untouched):
     paths = server.http.get("/openapi.json").json()["paths"]
     routes = [(method, path.format(name="s")) for path, methods in paths.items() for method in methods]
     routes.remove(("get", "/api/v1/health"))
-    assert len(routes) == 10
+    assert len(routes) == 14
     routes += [
         ("get", path)
         for path in ("/", "/dashboard", "/api/studies", "/static/bundle.js", "/api/v1/openapi.json")

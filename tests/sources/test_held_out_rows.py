@@ -44,7 +44,7 @@ def test_folds_hold_every_row_out_once_and_share_each_class(load):
     assert dataset.validation is dataset.train
     assert pd.crosstab(dataset.folds, dataset.train.labels).to_numpy().tolist() == [[40, 79, 1]] * 5
     assert dataset.summarise().rows == dataset.all_for_training().train.rows == 600
-    assert "600 training in 5 folds and 0 test rows" in str(dataset.summarise())
+    assert "600 rows in 5 folds, of" in str(dataset.summarise())
 
 
 def test_a_given_validation_split_joins_the_folds(tmp_path):
