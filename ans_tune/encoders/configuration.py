@@ -14,6 +14,8 @@ _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.
 _FETCHING_KEYS = {
     "quantization_config",
     "transformers_weights",
+    "configuration_files",
+    "backbone",
     "checkpoint_path",
     "pretrained",
     "pretrained_cfg_overlay",

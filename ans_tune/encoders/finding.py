@@ -35,6 +35,8 @@ def find_encoder(written: str, recorded: str | None = None) -> Encoder:
     if not revision and recorded and recorded.rpartition("@")[0] == name:
         revision = recorded.rpartition("@")[2]
     cached = _cached(name, revision or None)
+    if cached and not all((cached / file).is_file() for file in (_CARD, CONFIG)):
+        _complete(name, cached)
     folder = cached or _download(name, revision or None)
     return _read(folder, name, folder.name, downloaded=not cached)
 
@@ -62,7 +64,6 @@ def _hub_name(name: str) -> str:
 
 
 def _cached(name: str, revision: str | None) -> Path | None:
-    """The weights come last in a download, so with them the folder is whole."""
     from huggingface_hub import try_to_load_from_cache
 
     try:
@@ -75,7 +76,17 @@ def _cached(name: str, revision: str | None) -> Path | None:
     return Path(weights).parent if isinstance(weights, str) else None
 
 
+def _complete(name: str, folder: Path) -> None:
+    """timm leaves only the weights in the cache, and transformers neither the licence nor the pooling."""
+    try:
+        _download(name, folder.name)
+    except EncoderUnavailableError:
+        if not (folder / CONFIG).is_file():
+            raise
+
+
 def _download(name: str, revision: str | None) -> Path:
+    """The weights come last, so that a broken download is not taken for a copy."""
     from huggingface_hub import errors, snapshot_download
 
     try:

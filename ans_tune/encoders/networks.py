@@ -144,14 +144,9 @@ def _explained(encoder: Encoder) -> Iterator[None]:
             f"The encoder {encoder.facts.name} needs an extra, on every node: pip install 'ans-tune[encoders]' "
             f"({first_line(error):.200})."
         ) from None
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OSError,
-        safetensors.SafetensorError,
-    ) as error:
+    except InputError:
+        raise
+    except Exception as error:  # The tokenisers' library raises nothing narrower.
         raise InputError(
             f"The encoder {encoder.facts.name} cannot be loaded ({first_line(error):.200}). Name another."
         ) from None

@@ -10,6 +10,7 @@ import numpy as np
 from ans_tune.encoders.encoder import Encoder
 from ans_tune.encoders.feature_cache import FeatureCache
 from ans_tune.encoders.items import Item, key_of
+from ans_tune.errors import AnsTuneError
 from ans_tune.sources.dataset import Dataset
 
 
@@ -52,9 +53,12 @@ class Pending:
             )
             for row, key in enumerate(keys):
                 rows[key].append(row)
-            for key, features in cache.read(rows):
-                block[rows[key]] = features[:-1]
-                cut += int(features[-1]) * len(rows[key])
+            for key, features in cache.read(list(rows)):
+                own = rows.pop(key)
+                block[own] = features[:-1]
+                cut += int(features[-1]) * len(own)
+            if rows:
+                raise AnsTuneError("The cache of features was emptied while it was in use. Run this again.")
             if run.split == "train":
                 mean[run.start :][: encoder.facts.width] = block.mean(0, np.float64)
         notes = [*dataset.origin.notes, *cut_note(cut, encoder)]

@@ -27,6 +27,7 @@ SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", "
 _GREY_MODES = ("1", "L", "LA", "I", "I;16")
 _LARGEST_DEFAULT_SIDE = 64
 _SAMPLE = 256
+_BRIGHTEST_BYTE = 255
 # Below this many bytes a file, decoding is mostly Python, and threads would only get in each other's way.
 _BYTES_WORTH_THREADS = 20_000
 
@@ -62,7 +63,7 @@ def read_image_folder(folder: Path, side: int | None, *, on_disk: bool = False) 
     files = {
         split: [file for own in found[split].values() for file in own] for split in found if found[split]
     }
-    shape = _common_shape(files["train"], None if on_disk else side)
+    channels, height, width = _typical_shape(files["train"])
     rows = sum(map(len, files.values()))
     check_limit(rows, MOST_ROWS, "images", folder)
     labels = {
@@ -72,7 +73,9 @@ def read_image_folder(folder: Path, side: int | None, *, on_disk: bool = False) 
     if on_disk:
         paths = {split: Split(np.array(files[split], object), labels[split]) for split in sorted(files)}
         notes.append(f"{rows:,} images are of {len(names):,} classes: {named(names)}.")
-        return Source(paths, Origin([*names], notes=notes), image_shape=shape)
+        return Source(paths, Origin([*names], notes=notes), image_shape=(channels, height, width))
+    scale = (side or min(max(width, height), _LARGEST_DEFAULT_SIDE)) / max(width, height)
+    shape = channels, max(1, round(height * scale)), max(1, round(width * scale))
     cure = "Set a smaller `data.image_size`, or name a `data.encoder`."
     check_size(rows * int(np.prod(shape)), f"Decoded, {folder}", cure)
 
@@ -147,12 +150,13 @@ def file_pixels(file: Path, content: bytes, side: int) -> NDArray[np.uint8]:
 def array_pixels(image: NDArray[Any], side: int) -> NDArray[np.uint8]:
     """A square in colour, from channels × height × width."""
     if image.dtype != np.uint8:
-        if image.min() < 0 or image.max() > 1:
+        least, most = image.min(), image.max()
+        if least < 0 or most > _BRIGHTEST_BYTE or (most > 1 and (image % 1).any()):
             raise InputError(
-                f"An encoder takes pixels as bytes or from 0 to 1, and an image has {image.min():g} to "
-                f"{image.max():g}. Convert them, or give --encoder none."
+                f"An encoder takes pixels from 0 to 1, or whole numbers up to 255, and an image has {least:g} to "
+                f"{most:g}. Convert them."
             )
-        image = (image * 255).round().astype(np.uint8)
+        image = (image if most > 1 else image * _BRIGHTEST_BYTE).round().astype(np.uint8)
     return _pixels(
         Image.fromarray(image[0] if len(image) == 1 else image.transpose(1, 2, 0)), (3, side, side)
     )
@@ -173,8 +177,8 @@ def _pixels(image: Image.Image, shape: Sequence[int]) -> NDArray[np.uint8]:
     return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
 
 
-def _common_shape(files: list[Path], side: int | None) -> tuple[int, int, int]:
-    """From a sample: the typical size, scaled down if it is large, and colour unless all are grey."""
+def _typical_shape(files: list[Path]) -> tuple[int, int, int]:
+    """From a sample: colour unless all are grey, and the median height and width."""
     sizes, grey = [], True
     for file in files[:: max(1, len(files) // _SAMPLE)]:
         with _opened(file) as (image, _):
@@ -182,8 +186,7 @@ def _common_shape(files: list[Path], side: int | None) -> tuple[int, int, int]:
             sizes.append(image.size[::-1] if on_its_side else image.size)
             grey &= image.mode in _GREY_MODES
     width, height = (statistics.median_low(lengths) for lengths in zip(*sizes, strict=True))
-    scale = (side or min(max(width, height), _LARGEST_DEFAULT_SIDE)) / max(width, height)
-    return 1 if grey else 3, max(1, round(height * scale)), max(1, round(width * scale))
+    return 1 if grey else 3, height, width
 
 
 @contextmanager

@@ -93,13 +93,18 @@ def split_source(
     if roles:
         from ans_tune.tables.columns import fit_and_encode
 
+        # Text is slow to encode and takes much room, so the rows beyond a limit are spared that.
+        used = np.unique(np.concatenate([one.inputs for one in distinct.values()])) if roles.texts else None
         encoding, features, notes = fit_and_encode(
-            roles.table, places["train"].inputs, roles.categorical, coded, roles.texts, embedding
+            roles.table, places["train"].inputs, roles.categorical, coded, roles.texts, embedding, used
         )
-        splits = {part: Split(features[split.inputs], split.labels) for part, split in distinct.items()}
+        splits = {
+            part: Split(features[rows if used is None else used.searchsorted(rows)], labels)
+            for part, (rows, labels) in distinct.items()
+        }
         origin = replace(origin, columns=encoding, notes=origin.notes + roles.notes + notes)
         statistics, layout = (np.zeros(features.shape[1]), np.ones(features.shape[1])), Layout.of(encoding)
-        origin = _with_texts(origin, roles.table, distinct, features, layout) if layout.embedded else origin
+        origin = _with_texts(origin, roles.table, distinct, splits, layout) if layout.embedded else origin
     elif embedding:
         images = [
             Unencoded(part, 0, list(_gathered(source, part, one).inputs)) for part, one in distinct.items()
@@ -145,14 +150,14 @@ def split_source(
 
 
 def _with_texts(
-    origin: Origin, table: "Table", places: dict[str, Split], features: NDArray[np.float32], layout: Layout
+    origin: Origin, table: "Table", places: dict[str, Split], splits: dict[str, Split], layout: Layout
 ) -> Origin:
     """The texts stand for their features in the fingerprint, since logarithms differ in the last bit."""
     from ans_tune.tables.cells import words
 
     digest, unencoded = hashlib.sha256(), []
     for part, (rows, _) in sorted(places.items()):
-        digest.update(features[np.ix_(rows, np.array(layout.plain, np.intp))].tobytes())
+        digest.update(splits[part].inputs[:, layout.plain].tobytes())
         for column in (one for one in origin.columns if one["kind"] == "text"):
             texts = words(table.cells[column["name"]]).iloc[rows].tolist()
             digest.update(json.dumps(texts).encode())

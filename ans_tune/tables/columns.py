@@ -47,8 +47,9 @@ def fit_and_encode(
     coded: bool = False,
     texts: Collection[str] = (),
     embedding: int = 0,
+    only: NDArray[np.intp] | None = None,
 ) -> tuple[list[Column], NDArray[np.float32], list[str]]:
-    """The encoding of each column that is of use, all rows' features, and notes on what was done with which.
+    """The encoding of each column that is of use, the features of all rows or `only` some, and notes on the columns.
 
     Each of the `texts` leaves room for an encoder's `embedding` features.
     """
@@ -74,7 +75,7 @@ def fit_and_encode(
             )
         if column:
             columns.append({"name": name} | column)
-            used.append(whole)
+            used.append(whole if only is None else whole.iloc[only].reset_index(drop=True))
         for remark in remarks:
             told[remark].append(name)
     notes = [f"{remark}: {named(names)}." for remark, names in told.items()]
@@ -94,7 +95,7 @@ def encode(table: Table, columns: list[Column]) -> tuple[NDArray[np.float32], li
 def _encode(
     used: list[pd.Series], table: Table, columns: list[Column]
 ) -> tuple[NDArray[np.float32], list[str]]:
-    rows, width = len(table.cells), sum(map(width_of, columns))
+    rows, width = len(used[0]), sum(map(width_of, columns))
     check_size(4 * rows * width, f"Encoded, {table.label}", "Use fewer rows or columns.")
     features, start, remarks = np.zeros((rows, width), np.float32), 0, {}
     for own, column in zip(used, columns, strict=True):

@@ -17,6 +17,7 @@ import pyarrow.csv
 from ans_tune.errors import InputError
 from ans_tune.limits import MOST_COLUMNS, MOST_LINE_BYTES, check_limit
 from ans_tune.tables.cells import holds, trimmed
+from ans_tune.tables.table import among
 from ans_tune.tables.table_layout import SAMPLE_ROWS, find_header
 
 # In a tie the first wins: a file with semicolons may also have a decimal comma in every row.
@@ -40,16 +41,25 @@ def read_text(path: Path, expected: Collection[str]) -> tuple[pd.DataFrame, str]
         raise UnicodeError
     separator = max(_SEPARATORS, key=lambda one: _evenness(lines, one))
     rows = _rows(lines, separator)
+    line, names = next(iter(_rows(lines, ",").items()), (0, []))
+    # Nothing tells the separator of a file of one column, whose texts may hold any, or be empty.
+    is_lone = len(lines) > line and len(names) == 1 and among(names, expected)
+    if is_lone and not any(len(row) > 1 and among(row, expected) for row in rows.values()):
+        return tidied(_parse(path, ",", line, 1), names, keep_empty=True), ","
     header = find_header(rows, expected, path)
     check_limit(len(rows[header]), MOST_COLUMNS, "columns", path)
     return tidied(_parse(path, separator, header, len(rows[header])), rows[header]), separator
 
 
-def tidied(columns: list[pyarrow.ChunkedArray], names: list[str]) -> pd.DataFrame:
+def tidied(
+    columns: list[pyarrow.ChunkedArray], names: list[str], *, keep_empty: bool = False
+) -> pd.DataFrame:
     """Trimmed, without empty rows, columns with no name or cell, or the headers of files joined end to end."""
     columns = [trimmed(column) for column in columns]
     names = [name.strip() for name in names]
-    idle = np.union1d(_rows_equal_to(names, columns), _rows_equal_to([""] * len(names), columns))
+    idle = _rows_equal_to(names, columns)
+    if not keep_empty:
+        idle = np.union1d(idle, _rows_equal_to([""] * len(names), columns))
     if len(idle):
         kept = pyarrow.array(np.delete(np.arange(len(columns[0])), idle))
         columns = [column.take(kept) for column in columns]

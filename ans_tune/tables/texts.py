@@ -25,6 +25,7 @@ _SKETCH_WIDTH, _SKETCH_SCALE = 1024, 8.0
 _MOST_TERMS, _MOST_SLOTS, _FEWEST_SLOTS, _MOST_CELLS = 16_000, 512, 64, 10**8
 _MOST_CHARACTERS, _MOST_ROWS_FITTED, _ROWS_AT_ONCE = 10_000, 30_000, 5000
 _LEAST_WORDS, _MOST_NAMES, _SAMPLE = 3, 64, 300
+_SECONDS_A_ROW, _SECONDS_A_CHARACTER = 2e-5, 1e-6
 _WORD = re.compile(r"\w+|[^\w\s]")
 # Chinese, Japanese and Thai are written without spaces. Two of their letters count as a word.
 _SPACED_WORD = re.compile(
@@ -77,24 +78,34 @@ def encode_text(own: pd.Series, column: dict[str, Any], block: NDArray[np.float3
     width, slots, overflows = column["width"], column["slots"], False
     for start in range(0, len(texts), _ROWS_AT_ONCE):
         of_words, of_letters = _counts(texts[start : start + _ROWS_AT_ONCE], terms.get, terms.__len__)
-        weighted = (_weighted(of_words, rarity) + _weighted(of_letters, rarity)).tocoo()
-        rows, places, weights = start + weighted.row, weighted.col, weighted.data
+        weighted = _weighted(of_words, rarity) + _weighted(of_letters, rarity)
+        weighted.sort_indices()
         if not column["embedded"]:
-            # Terms that share a feature take turns in their sign, so that they tend to cancel.
-            np.add.at(block, (rows, places % width), _SKETCH_SCALE * weights * (-1.0) ** (places // width))
-        if slots:
-            order = np.lexsort((places, -weights, rows))
-            ranks = np.arange(len(order)) - np.searchsorted(rows[order], rows[order])
-            order, ranks, overflows = (
-                order[ranks < slots],
-                ranks[ranks < slots],
-                overflows or (ranks >= slots).any(),
-            )
-            block[rows[order], width + ranks] = places[order]
-            block[rows[order], width + slots + ranks] = weights[order]
-    remarks = [f"Of long texts, only the {slots} weightiest n-grams count"] * bool(overflows)
+            block[start : start + _ROWS_AT_ONCE, :width] = (weighted @ _sketch(len(terms), width)).toarray()
+        for row, (first, end) in enumerate(itertools.pairwise(weighted.indptr) if slots else (), start):
+            places, weights = weighted.indices[first:end], weighted.data[first:end]
+            if len(places) > slots:
+                kept, overflows = np.argsort(-weights, kind="stable")[:slots], True
+                places, weights = places[kept], weights[kept]
+            block[row, width : width + len(places)] = places
+            block[row, width + slots : width + slots + len(places)] = weights
+    remarks = [f"Of long texts, only the {slots} weightiest n-grams count"] * overflows
     is_cut = any(len(text) > _MOST_CHARACTERS for text in texts)
     return remarks + [f"N-grams are taken from the first {_MOST_CHARACTERS:,} characters of a text"] * is_cut
+
+
+def ngram_seconds(own: pd.Series) -> float:
+    """About what a core takes to fit and encode a row of the column."""
+    lengths = cells.words(own).iloc[:: 1 + len(own) // _ROWS_AT_ONCE].str.len().clip(upper=_MOST_CHARACTERS)
+    return _SECONDS_A_ROW + _SECONDS_A_CHARACTER * float(lengths.mean())
+
+
+def _sketch(terms: int, width: int) -> "csr_array":
+    """Terms × features. Those that share a feature take turns in their sign, so that they tend to cancel."""
+    from scipy.sparse import csr_array
+
+    places = np.arange(terms)
+    return csr_array((_SKETCH_SCALE * (-1.0) ** (places // width), (places, places % width)), (terms, width))
 
 
 def _weighted(counts: "csr_array", rarity: NDArray[np.float64]) -> "csr_array":

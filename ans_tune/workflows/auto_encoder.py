@@ -17,6 +17,7 @@ from ans_tune.search import encoder_plan
 from ans_tune.search.auto_plan import held_out_shares
 from ans_tune.search.encoder_plan import Speed
 from ans_tune.sources.assignment import HELD_OUT_OF_A_LIMIT
+from ans_tune.sources.dataset import Dataset
 from ans_tune.sources.images import in_memory
 from ans_tune.sources.loading import roles_of
 from ans_tune.sources.source import Source
@@ -98,9 +99,8 @@ def with_features(
     if not inputs.pending or not inputs.encoder:
         return inputs, None
     plan, on_gpu = None, bool(cluster.capacity.gpus)
-    if (
-        inputs.encoder.downloaded
-    ):  # The study names its encoder when it starts, but this one may yet be dropped.
+    # The study names its encoder when it starts, but this one may yet be dropped.
+    if inputs.encoder.downloaded:
         reporter.tell(inputs.encoder.notice())
     reporter.encoded = 0, len(inputs.pending.items)
     with workers_of(cluster, reporter) as encoders:
@@ -192,7 +192,7 @@ class _Choice:
         """On the training rows that, with their held-out ones, are this `share` of all."""
         data, given = self.inputs.data, self.source.splits
         rows, held_out = (
-            min(given["train"].rows, self.asked.data.limit or given["train"].rows),
+            min(given["train"].rows, self.inputs.spec.data.limit or given["train"].rows),
             len(given) - 1,
         )
         of_images = share * data.rows / (1 + HELD_OUT_OF_A_LIMIT * held_out)
@@ -209,7 +209,7 @@ class _Choice:
     def _fine_tuned(self, epochs: int) -> tuple[StudyInputs, dict[str, Any]]:
         encoder, name = self.encoder, self.encoder.source
         keys = held_out_shares(self.source.rows) | {"encoder": None, "folds": self.asked.data.folds}
-        spec = _with_data(self.inputs.spec, keys).model_copy(update={"model": name})
+        spec = with_data(self.inputs.spec, **keys).model_copy(update={"model": name})
         dataset = split_for(spec, in_memory(self.source, encoder.facts.side or 0))
         notes = [
             *dataset.origin.notes,
@@ -221,13 +221,20 @@ class _Choice:
         return inputs_of(spec, replace(dataset, origin=replace(dataset.origin, notes=notes)), encoder), plan
 
     def _again(self, chosen: Encoder | None, *notes: str, **keys: Any) -> StudyInputs:
-        spec = _with_data(self.inputs.spec, keys)
+        spec = with_data(self.inputs.spec, **keys)
         dataset = split_for(spec, self.source, chosen)
+        if "limit" not in keys and spec.data.limit != self.asked.data.limit:
+            dataset = noting_the_limit(dataset, self.source.rows)
         origin = replace(dataset.origin, notes=[*dataset.origin.notes, *notes])
         return inputs_of(spec, replace(dataset, origin=origin), chosen)
 
 
-def _with_data(spec: StudySpec, keys: dict[str, Any]) -> StudySpec:
+def noting_the_limit(dataset: Dataset, rows: int) -> Dataset:
+    note = f"In the time given, the model trains on {dataset.train.rows:,} of the {rows:,} rows."
+    return replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, note]))
+
+
+def with_data(spec: StudySpec, **keys: Any) -> StudySpec:
     return spec.model_copy(update={"data": spec.data.model_copy(update=keys)})
 
 

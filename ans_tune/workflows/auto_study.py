@@ -1,5 +1,6 @@
 """From what `auto` was asked for to its study: the data read and split, and the plan filled in."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +10,17 @@ from ans_tune.ledger.reading import Entry
 from ans_tune.search.auto_plan import Situation, held_out_shares, plan_study
 from ans_tune.search.network_portfolio import TableSize
 from ans_tune.search.table_plan import Allowance, held_out, plan_table
-from ans_tune.sources.dataset import Dataset
+from ans_tune.sources.loading import roles_of
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
 from ans_tune.spec import reader
 from ans_tune.spec.sections import COLUMN_KEYS
 from ans_tune.spec.study import StudySpec
-from ans_tune.workflows.auto_encoder import first_choice
+from ans_tune.workflows.auto_encoder import first_choice, noting_the_limit, with_data
 from ans_tune.workflows.planning import StudyInputs, inputs_of, load_inputs, split_for
 
 _HOW_TO_READ = ("target", "image_size", "split")
+_SHARE_FOR_NGRAMS, _FEWEST_ROWS_OF_TEXT = 0.15, 1000
 
 
 def is_table(spec: StudySpec) -> bool:
@@ -51,14 +53,14 @@ def read_data(asked: StudySpec, entry: Entry | None, seconds: float) -> tuple[St
         return _read_again(asked, entry), None
     source, encoder = _source_and_encoder(asked, seconds)
     name = asked.data.encoder or (encoder and encoder.source)
-    spec = _with_data(asked, target=source.origin.target, encoder=name)
+    spec = with_data(asked, target=source.origin.target, encoder=name)
     inputs = source.splits["train"].inputs
     if not source.table and not encoder and inputs.ndim > 2:
-        spec = _with_data(spec, **held_out_shares(source.rows))
+        spec = with_data(spec, **held_out_shares(source.rows))
         return inputs_of(spec, split_for(spec, source)), source
     features = source.table.cells.shape[1] if source.table else 0 if encoder else inputs.shape[1]
     features += encoder.facts.width if encoder else 0
-    spec = _with_data(spec, **_held_out(asked, source, features, seconds)).model_copy(
+    spec = with_data(spec, **_held_out(asked, source, features, seconds)).model_copy(
         update={"model": "tabular"}
     )
     try:
@@ -66,10 +68,10 @@ def read_data(asked: StudySpec, entry: Entry | None, seconds: float) -> tuple[St
     except TooFewForFoldsError as error:
         if asked.data.folds or error.found < 2:
             raise
-        spec = _with_data(spec, folds=error.found)
+        spec = with_data(spec, folds=error.found)
         dataset = split_for(spec, source, encoder)
     if spec.data.limit != asked.data.limit:
-        dataset = _noting_the_limit(dataset, source.splits["train"].rows)
+        dataset = noting_the_limit(dataset, source.splits["train"].rows)
     return inputs_of(spec, dataset, encoder), source
 
 
@@ -109,12 +111,12 @@ def planned(
     spec = reader.read_study(document | {"time_limit": seconds, "checkpoint_every": min(10, seconds / 30)})
     if spec.data.limit == asked.data.limit:
         return inputs_of(spec, inputs.dataset, inputs.encoder)
-    return inputs_of(spec, _noting_the_limit(split_for(spec, source), data.train_rows))
+    return inputs_of(spec, noting_the_limit(split_for(spec, source), data.train_rows))
 
 
 def _read_again(asked: StudySpec, entry: Entry) -> StudyInputs:
     stated = asked.data.model_dump(include={*_HOW_TO_READ, *COLUMN_KEYS}, exclude_none=True)
-    spec = _with_data(entry.spec, name=asked.data.name, path=asked.data.path, **stated)
+    spec = with_data(entry.spec, name=asked.data.name, path=asked.data.path, **stated)
     if asked.data.encoder and asked.encoders != spec.encoders:
         raise InputError(f"There is already a study named '{asked.name}', with another encoder. Give --name.")
     is_same = asked.seed == spec.seed and asked.named_task in (None, spec.task)
@@ -133,15 +135,19 @@ def _held_out(asked: StudySpec, source: Source, features: int, seconds: float) -
     data, stated = asked.data, asked.data.model_fields_set
     rows = source.splits["train"].rows
     keys = {"test": 0.0} | held_out(min(rows, data.limit or rows), features, seconds)
+    if (affordable := _rows_of_text(asked, source, seconds)) < min(rows, data.limit or rows):
+        keys["limit"] = min(affordable, keys.get("limit", rows))
     if data.folds or "validation" in stated or "validation" in source.splits:
         keys = {key: value for key, value in keys.items() if key in ("test", "limit")}
     return {key: value for key, value in keys.items() if key != "test" or key not in stated}
 
 
-def _with_data(spec: StudySpec, **keys: Any) -> StudySpec:
-    return spec.model_copy(update={"data": spec.data.model_copy(update=keys)})
+def _rows_of_text(asked: StudySpec, source: Source, seconds: float) -> float:
+    """The most rows whose n-grams can be counted in their share of the time."""
+    roles = source.table and roles_of(source, asked.data.model_dump(include=set(COLUMN_KEYS)))
+    if not roles or not roles.texts:
+        return math.inf
+    from ans_tune.tables.texts import ngram_seconds
 
-
-def _noting_the_limit(dataset: Dataset, rows: int) -> Dataset:
-    note = f"In the time given, the model trains on {dataset.train.rows:,} of the {rows:,} rows."
-    return replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, note]))
+    a_row = sum(ngram_seconds(roles.table.cells[name]) for name in roles.texts)
+    return max(_FEWEST_ROWS_OF_TEXT, round(_SHARE_FOR_NGRAMS * seconds / a_row))

@@ -14,6 +14,7 @@ from ans_tune.tables.file_kinds import SPELLED, bare_name
 from ans_tune.tables.table import Table
 from ans_tune.tables.table_file import read_table
 from ans_tune.tables.targets import read_targets
+from ans_tune.tables.texts import is_text
 
 _EXAMPLES, _LONGEST_EXAMPLE = 3, 40
 
@@ -23,11 +24,13 @@ def describe_columns(path: Path) -> dict[str, Any]:
     if not is_table(path):
         raise InputError(f"{path} is no table. Give a {SPELLED} file; for other data, write a study file.")
     table = read_table(path)
+    texts = [name for name, own in table.cells.items() if is_text(own)]  # Their n-grams would take long.
+    others = replace(table, cells=table.cells.drop(columns=texts))
     try:
-        fitted, _, notes = fit_and_encode(table, np.arange(len(table.cells)), coded=True)
+        fitted, _, notes = fit_and_encode(others, np.arange(len(table.cells)), coded=True)
     except InputError as error:
-        fitted, notes = [], [str(error)]
-    kinds = {column["name"]: column["kind"] for column in fitted}
+        fitted, notes = [], [] if texts else [str(error)]
+    kinds = {column["name"]: column["kind"] for column in fitted} | dict.fromkeys(texts, "text")
     columns = [_described(table, name) | {"kind": kinds.get(name)} for name in table.cells]
     return {
         "name": bare_name(path),

@@ -96,7 +96,7 @@ def _load(spec: StudySpec, parent: Entry) -> Inputs:
 
     An early fingerprint of images does not show a split by another seed, so there today's is taken.
     """
-    if parent.data.reading != READING and spec.seed == parent.spec.seed:
+    if (parent.data.reading != READING or parent.data.encoder) and spec.seed == parent.spec.seed:
         with contextlib.suppress(InputError):
             if (inputs := prepare_inputs(spec, parent)).data.fingerprint == parent.data.fingerprint:
                 return inputs

@@ -8,6 +8,8 @@ import pytest
 from huggingface_hub import constants
 
 import ans_tune
+from ans_tune.encoders.finding import find_encoder
+from ans_tune.encoders.runner import Runner
 from ans_tune.errors import InputError
 from ans_tune.service.policy import Policy
 from ans_tune.spec.reader import read_study
@@ -50,6 +52,30 @@ def test_a_study_keeps_its_revision_when_the_hub_moves_on(engine, publish):
     ans_tune.run(study("acme/tiny"))
     (publish("b" * 40) / "sentence_bert_config.json").write_text('{"max_seq_length": 5}')
     assert ans_tune.export("s", "model").description["encoder"]["revision"] == "a" * 40
+    ans_tune.fork("s", "next")
+    assert ans_tune.export("next", "second").description["encoder"]["revision"] == "a" * 40
+
+
+def test_weights_that_another_library_left_in_the_cache_get_their_other_files(
+    publish, text_encoder, monkeypatch
+):
+    folder = publish("a" * 40)
+    for file in ("config.json", "README.md"):
+        (folder / file).unlink()
+
+    def download(name, revision, allow_patterns):
+        assert revision == "a" * 40
+        return shutil.copytree(text_encoder, folder, dirs_exist_ok=True)
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert find_encoder("acme/tiny").facts.licence == "mit"
+
+
+def test_weights_that_do_not_fit_their_configuration_get_a_message(text_encoder, tmp_path):
+    path = shutil.copytree(text_encoder, tmp_path / "mine") / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"intermediate_size": 7}))
+    with pytest.raises(InputError, match="cannot be loaded"):
+        Runner(find_encoder(str(path.parent)))
 
 
 def test_a_named_encoder_that_cannot_be_had_gets_the_cure(engine, monkeypatch):
@@ -63,7 +89,12 @@ def test_a_named_encoder_that_cannot_be_had_gets_the_cure(engine, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "asked", [{"auto_map": {"AutoModel": "own.Model"}}, {"attn_implementation": "someone/kernel"}]
+    "asked",
+    [
+        {"auto_map": {"AutoModel": "own.Model"}},
+        {"attn_implementation": "someone/kernel"},
+        {"backbone": "someone/else"},
+    ],
 )
 def test_a_configuration_that_asks_for_code_is_refused(engine, text_encoder, asked):
     config = Path(shutil.copytree(text_encoder, "mine"), "config.json")

@@ -15,8 +15,11 @@ from rig.stand_ins import shorten_auto
 import ans_tune
 from ans_tune.encoders.finding import find_encoder
 from ans_tune.encoders.runner import Runner
-from ans_tune.errors import InputError
+from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.search.encoder_plan import Speed, choose_side
+from ans_tune.sources.images import image_files
+from ans_tune.spec.reader import read_request
+from ans_tune.workflows.auto_study import read_data
 
 
 def study(photos, encoder, **data):
@@ -63,7 +66,8 @@ def test_an_export_is_the_same_after_the_cache_is_emptied_and_takes_files_or_arr
     model = ans_tune.export("s", "second")
     assert np.allclose(model.predict(photos).p_a, before.p_a, atol=1e-5)
     file = Path(photos, before.file[7])
-    for one in (file, np.asarray(Image.open(file))[None], np.asarray(Image.open(file))[None] / 255):
+    pixels = np.asarray(Image.open(file))[None]
+    for one in (file, pixels, pixels / 255, pixels.astype(int)):
         assert model.predict(one).p_a[0] == pytest.approx(before.p_a[7], abs=1e-5)
     with pytest.raises(InputError, match="takes images"):
         model.predict(np.zeros((2, 16)))
@@ -160,3 +164,17 @@ def test_auto_fine_tunes_where_the_time_allows(engine, photos, transformer_encod
         ans_tune.auto(photos, encoder=transformer_encoder, time=120)
     model = ans_tune.load("photos-model")
     assert model.description["model"] == transformer_encoder and len(model.predict(photos)) == 60
+
+
+def test_auto_takes_tall_images_for_photos(photos, timm_encoder, monkeypatch):
+    monkeypatch.setattr("ans_tune.workflows.auto_encoder.PHOTOS", timm_encoder)
+    for file in image_files(Path(photos)):
+        Image.open(file).resize((90, 200)).save(file)
+    inputs, _ = read_data(read_request(photos, name=None, time_limit=60), None, 60)
+    assert inputs.encoder
+
+
+def test_features_that_vanish_from_the_cache_are_not_taken_for_zeros(photos, timm_encoder, monkeypatch):
+    monkeypatch.setattr("ans_tune.encoders.feature_cache.FeatureCache.write", lambda *_: None)
+    with pytest.raises(AnsTuneError, match="cache of features was emptied"):
+        ans_tune.run(study(photos, timm_encoder))

@@ -1,6 +1,7 @@
 """Columns of text, read by their n-grams and by an encoder."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,6 +13,7 @@ from rig.stand_ins import shorten_auto
 import ans_tune
 from ans_tune.errors import InputError
 from ans_tune.sources.loading import load_dataset
+from ans_tune.workflows.column_preview import describe_columns
 
 ODD = ["", "password " * 3000, "забыл пароль", "包裹迟到了", "🙂", "refund my invoice"]
 
@@ -115,3 +117,28 @@ def test_an_encoder_too_slow_for_the_time_is_left_out_unless_it_was_named(engine
     assert chosen["encoder"] is None and "would need" in " ".join(chosen["notes"])
     named = ans_tune.auto(table, time=60, name="named", encoder=text_encoder).description
     assert named["encoder"] and named["rows"]["training"] == 300
+
+
+def test_a_file_of_one_text_column_gets_a_prediction_for_every_row(engine):
+    tickets()[["message", "topic"]].to_csv("t.csv", index=False)
+    ans_tune.run({"name": "s", "data": "t.csv", "model": "tabular", "space": {"method": "svm"}})
+    rows = pd.DataFrame({"message": ["refund; now", "", "late; parcel", "hi, my password"]})
+    rows.to_csv("new.csv", index=False)
+    model = ans_tune.export("s", "model")
+    assert model.predict("new.csv").equals(model.predict(rows))
+
+
+def test_auto_counts_the_ngrams_of_only_the_rows_that_it_has_time_for(engine, monkeypatch):
+    shorten_auto(monkeypatch, trials=1)
+    monkeypatch.setattr("ans_tune.tables.texts._SECONDS_A_ROW", 1.0)
+    monkeypatch.setattr("ans_tune.workflows.auto_study._FEWEST_ROWS_OF_TEXT", 90)
+    monkeypatch.setattr("ans_tune.limits.MOST_BYTES", 2**20)
+    model = ans_tune.auto(tickets(900).drop(columns="hours"), time=60, encoder="none", families="linear")
+    assert "In the time given, the model trains on 90 of the 900 rows." in model.description["notes"]
+    assert model.evaluate(tickets(60)).scores["accuracy"] > 0.9
+
+
+def test_the_preview_of_a_table_shows_text_as_used(engine):
+    described = describe_columns(Path("tickets.csv"))
+    assert [column["kind"] for column in described["columns"]] == ["number", "text", "category", "category"]
+    assert not any("Left out" in note for note in described["notes"])
