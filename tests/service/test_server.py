@@ -112,7 +112,7 @@ def test_a_study_with_its_images_gives_the_same_output_as_locally(server):
     for line in (["status", name], ["trials", name, "--format", "json"]):
         assert laptop(*line).out == server.host(*line).out
     assert "Reliability before scaling" in (laptop.folder / laptop("report", name).out.strip()).read_text()
-    assert "from trial 1" in laptop("export", name, "--trial", 1, "-o", "second").out
+    assert "second: trial 1" in laptop("export", name, "--trial", 1, "-o", "second").out
 
 
 def test_listed_data_and_code_run_and_a_failed_study_says_why(server):
@@ -130,7 +130,7 @@ def test_a_study_that_ended_before_it_began_can_be_corrected(server):
     for gpus, state in ((1, "failed"), (0, "finished")):
         assert submit(server, text % gpus).status_code == 200
         assert server.wait_for_end("mended")["state"] == state
-    assert "no such route" in server.http.delete("/studies/mended").json()["detail"]
+    assert "no such route" in server.http.put("/studies/mended").json()["detail"]
 
 
 def test_an_invalid_study_is_refused_as_check_refuses_it(server, untouched):
