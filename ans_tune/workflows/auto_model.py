@@ -1,5 +1,6 @@
 """From the trials of an `auto` study to its exported model."""
 
+import functools
 import shlex
 import time
 from collections.abc import Collection
@@ -80,7 +81,8 @@ def make_model(
         )
     module = evaluator.assemble(chosen, notes)
     is_refitted = any(one.member.refitted for one in chosen)
-    finish_model(module, inputs, held_out, test=not is_refitted, metric=metric, **facts)
+    predict_test = None if is_refitted else functools.partial(evaluator.predict, chosen)
+    finish_model(module, inputs, held_out, predict_test=predict_test, metric=metric, **facts)
     write_folder(module, folder, onnx=onnx)
     store_model(database, entry, module.description.facts, folder)
     database.write(lambda connection: store_activity(connection, entry, reporter.notices))

@@ -56,7 +56,7 @@ def export_study(
     module = evaluator.assemble(chosen, notes)
     # A constant guess is well calibrated too, so such a score makes no headline.
     metric = next((name for name in entry.spec.objectives if name not in ("ece", "calibration_error")), None)
-    finish_model(module, inputs, validated, test=False, metric=metric)
+    finish_model(module, inputs, validated, metric=metric)
     write_folder(module, folder, onnx=onnx)
     return Model(module, folder)
 

@@ -1,7 +1,7 @@
 """Finishes a chosen mixture: calibrates it, and measures what its card and its report will say."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,7 +20,7 @@ from ans_tune.scoring.assessment import Assessor, Labelled
 from ans_tune.scoring.conformal import Calibration, Floats
 from ans_tune.scoring.decision_rule import choose_rule
 from ans_tune.scoring.predictions import Prediction, Probabilities, assess, fit_scaling
-from ans_tune.sources.dataset import Dataset
+from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.workflows.error_fitting import fit_spread
 from ans_tune.workflows.planning import StudyInputs
 
@@ -32,14 +32,14 @@ def finish_model(
     inputs: StudyInputs,
     held_out: Prediction,
     *,
-    test: bool,
+    predict_test: Callable[[Split], Prediction] | None = None,
     metric: str | None = None,
     candidates: Sequence[Candidate] = (),
     without_networks: float | None = None,
 ) -> None:
     """Completes the `ensemble`, given its unscaled prediction for the validation rows: out of fold, if there are folds.
 
-    With `test`, the test rows are scored, once all is fitted.
+    With `predict_test`, which is unscaled too, the test rows are scored once all is fitted.
     """
     dataset, data = inputs.dataset, inputs.spec.data
     metric = metric or ("nll" if dataset.classes else "rmse")
@@ -48,9 +48,8 @@ def finish_model(
     floor = ensemble.errors.least if ensemble.errors else -math.inf
     scores = {"validation": _split_scores(held_out, rows, scaling, assessor)}
 
-    if test and dataset.test.rows:
-        with torch.no_grad():
-            unscaled = ensemble.unscaled(dataset.test.inputs)
+    if predict_test and dataset.test.rows:
+        unscaled = predict_test(dataset.test)
         tested = _labelled(_finished(ensemble, unscaled, dataset.test.inputs), dataset, "test")
         scores["test"] = _split_scores(unscaled, tested, scaling, assessor)
         assessment = assessor.assess(
@@ -60,7 +59,7 @@ def finish_model(
     else:
         assessment = _assess_held_out(assessor, rows, parts, calibration, floor, dataset)
         measured_on = "validation" if dataset.folds is None else "latest fold" if dataset.ordered else "folds"
-        if test and dataset.folds is not None:
+        if predict_test and dataset.folds is not None:
             # Programs read an `auto` model's estimate for unseen rows under this key.
             scores["test"] = scores["validation"]
 

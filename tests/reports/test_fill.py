@@ -5,8 +5,9 @@ import pytest
 from rig.stand_ins import made_up_scores, pretend
 
 import ans_tune
-from ans_tune.api.dashboards import _our_study
 from ans_tune.ledger.database import Database
+from ans_tune.ledger.fills import read_with_fills
+from ans_tune.ledger.reading import get_entry
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.search.filling import grid_over, plan_fill
 from ans_tune.spec.space import parse_dimension
@@ -184,7 +185,7 @@ def test_the_report_and_the_dashboard_prefer_a_filled_map_and_name_each_kind(sea
     ans_tune.heatmap(*AXES, fill=True)
     ans_tune.heatmap("s", "dropout.rate", "width", fill=True, seeds=1)
     with Database(sqlite) as database:
-        on_dashboard = StudyFigures(_our_study(database, "s")).heatmaps_and_curves()
+        on_dashboard = StudyFigures(read_with_fills(database, get_entry(database, "s"))).heatmaps_and_curves()
     for figures in (ans_tune.figures("s"), on_dashboard):
         kinds = {
             name.split("-")[1]: figure.layout.title.subtitle.text.partition(":")[0]

@@ -54,6 +54,7 @@ def test_auto_scores_every_family_on_the_gpu_and_its_model_predicts(gpu, workers
     devices, unscaled, workers.work = set(), Ensemble.unscaled, None
     shorten_auto(monkeypatch)
     monkeypatch.setattr(Ensemble, "unscaled", watched)
+    monkeypatch.setattr("ans_tune.workflows.auto._MOST_ROWS_FOR_CORES", 0)  # Small tables leave a GPU alone.
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**33, 2**33))
     table = customers(120)
     table.to_csv("t.csv", index=False)

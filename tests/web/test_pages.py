@@ -83,6 +83,7 @@ def test_a_point_a_cell_and_a_row_each_lead_to_their_trial(site, visit):
         trial.metrics["accuracy"] for trial in trials if trial.state == "COMPLETE"
     )
     page.get_by_role("link", name="Trial", exact=True).click()
+    expect(page.locator("#trials th[aria-sort]")).to_have_count(1)
     page.get_by_role("link", name="Next").click()
     expect(page.locator("#trials tbody td:first-child")).to_have_text([str(n) for n in range(50, 60)])
 
