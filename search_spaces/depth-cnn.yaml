@@ -1,4 +1,4 @@
-# Depth-process paper: the CNN on MNIST, with the settings of the authors' code.
+# Depth-process paper: the CNN on MNIST, with the authors' settings. Their start is `depth.head_start: 0`.
 data: mnist
 model: cnn
 search: grid

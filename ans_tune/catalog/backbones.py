@@ -46,7 +46,14 @@ BACKBONES = {
             "keep_epoch": "best",
         },
     ),
-    "cnn": Backbone(needs_images=True, side_by_side=16, steps_to_repay_compiling=540_000, report_rows=12_000),
+    "cnn": Backbone(
+        needs_images=True,
+        side_by_side=16,
+        steps_to_repay_compiling=540_000,
+        report_rows=12_000,
+        # The depth process pools globally, so only its depth lets it see more than a few pixels at once.
+        defaults={"depth.head_start": 100.0},
+    ),
     "resnet50": Backbone(needs_images=True, steps_to_repay_compiling=65_000),
     "vgg16": Backbone(needs_images=True, steps_to_repay_compiling=150_000),
 }

@@ -36,7 +36,9 @@ METHOD_SETTINGS = {
         ),
         "beta": Setting(1.0, "β of that prior.", low=0.01, high=10000, above_low=True, label="depth β"),
         "head_start": Setting(
-            0.0, "Added to the α at which the posterior starts, so that a short run begins deep.", high=10000
+            0.0,
+            "Added to the α at which the posterior starts, so that a short run begins deep. For `cnn` it is 100.",
+            high=10000,
         ),
         "temperature": Setting(0.5, "Of the Concrete masks.", above_low=True),
         "structure_lr": Setting(0.03, "The learning rate of the sticks.", label="structure learning rate"),

@@ -51,6 +51,14 @@ def test_stored_defaults_win_over_the_current_ones():
     assert spec.model_copy(update={"defaults": {"width": 5}}).search_space.fixed["width"] == 5
 
 
+def test_a_cnn_starts_deep_unless_its_study_was_stored_without():
+    spec = study(model="cnn", space={"method": "depth"})
+    assert spec.search_space.fixed["depth.head_start"] == 100
+    stored = spec.model_copy(update={"defaults": {"depth.head_start": 0.0}})
+    assert stored.search_space.fixed["depth.head_start"] == 0
+    assert study(space={"method": "depth"}).search_space.fixed["depth.head_start"] == 0
+
+
 def test_differences_name_each_changed_key():
     before = study(space={"lr": 0.1, "width": [8, 16]})
     after = study(space={"width": [8, 32]}, epochs=5, data={"name": "digits", "limit": 50})
