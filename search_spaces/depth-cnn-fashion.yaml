@@ -6,7 +6,7 @@ epochs: 20
 select: {maximize: accuracy}
 space:
   method: [none, depth]
-  seed: [0, 1, 2]
+  seed: [0, 1]
   batch_size: 32
   width: 32
   layers: 3
