@@ -9,9 +9,8 @@ from ans_tune.search.table_plan import log_range
 
 SHARE_FOR_ENCODING = 0.68
 """Of the time that is left. Heads need little."""
-SMALLEST_SIDE = 112
-"""Below it, fewer rows at this size do better than all rows at a smaller one."""
-_SIDES = (SMALLEST_SIDE, 128, 140, 168, 196, 224)
+# The first is a last resort. The second costs twice as much, but gains more than twice the rows would.
+_SIDES = (112, 154, 168, 196, 224)
 # Attention costs a transformer as much again at this side.
 _SIDE_OF_DOUBLE_COST = 600
 _FEWEST_ROWS, _FEWEST_ROWS_A_CLASS = 300, 5
@@ -42,12 +41,15 @@ def sides_for(usual: int, step: int) -> list[int]:
     return sorted({usual, *(own for side in _SIDES if 0 < (own := round(side / step) * step) < usual)})
 
 
-def choose_side(missing: Mapping[int, int], begun: Sequence[int], speed: Speed, seconds: float) -> int:
-    """The largest side whose `missing` images fit in the time, or else the smallest.
+def choose_side(
+    missing: Mapping[int, int], begun: Sequence[int], speed: Speed, seconds: float, fewest: int
+) -> int:
+    """The largest side whose `missing` images fit in the time. For the second smallest, the `fewest` rows will do.
 
     One that an earlier run has `begun` is kept, unless the time now allows for much more.
     """
-    fitting = [side for side, rows in missing.items() if rows * speed.at(side) <= speed.workers * seconds]
+    needed = {**missing} | {side: min(missing[side], fewest) for side in sorted(missing)[1:2]}
+    fitting = [side for side, rows in needed.items() if rows * speed.at(side) <= speed.workers * seconds]
     best = max(fitting, default=min(missing))
     return max((side for side in begun if side in fitting and 1.3 * side >= best), default=best)
 

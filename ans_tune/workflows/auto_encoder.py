@@ -162,7 +162,8 @@ class _Choice:
             return self._fine_tuned(epochs)
         missing = {side: len(self.pending.missing(encoder.at_side(side))) for side in sides}
         begun = [side for side in sides if rows - missing[side] > rows / 10]
-        side = encoder_plan.choose_side(missing, begun, speed, self._seconds())
+        fewest = encoder_plan.fewest_rows(self.inputs.data.classes)
+        side = encoder_plan.choose_side(missing, begun, speed, self._seconds(), fewest)
         affordable = rows - missing[side] + self.workers * self._seconds() / speed.at(side)
         note = f"The encoder reads each image as a square of {side} pixels."
         if affordable >= rows:

@@ -86,7 +86,7 @@ def test_a_folder_beyond_the_memory_limit_is_encoded_and_a_broken_image_is_named
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seconds", "side", "rows"), [(0.001, 224, 420), (0.1, 140, 420), (2.0, 112, 300)])
+@pytest.mark.parametrize(("seconds", "side", "rows"), [(0.001, 224, 420), (0.07, 168, 420), (2.0, 112, 300)])
 def test_auto_fits_the_size_and_the_rows_to_the_measured_speed(
     engine, tmp_path, transformer_encoder, monkeypatch, seconds, side, rows
 ):
@@ -102,10 +102,16 @@ def test_auto_fits_the_size_and_the_rows_to_the_measured_speed(
 
 
 def test_a_size_that_was_begun_is_kept_unless_far_more_is_affordable():
-    missing, speed = {112: 100, 140: 10, 168: 100, 224: 100}, Speed(1.0, 112, 1, False)
-    assert choose_side(missing, [], speed, 300) == 168
-    assert choose_side(missing, [140], speed, 300) == 140
-    assert choose_side(missing, [140], speed, 900) == 224
+    missing, speed = {112: 100, 154: 10, 168: 100, 224: 100}, Speed(1.0, 112, 1, False)
+    assert choose_side(missing, [], speed, 300, 30) == 168
+    assert choose_side(missing, [154], speed, 300, 30) == 154
+    assert choose_side(missing, [154], speed, 900, 30) == 224
+
+
+def test_rows_are_given_up_before_the_size_falls_to_the_smallest():
+    missing, speed = dict.fromkeys((112, 154, 224), 100), Speed(1.0, 112, 1, False)
+    assert choose_side(missing, [], speed, 110, 30) == 154
+    assert choose_side(missing, [], speed, 40, 30) == 112
 
 
 def test_an_encoder_gives_the_same_features_on_a_gpu(timm_encoder, text_encoder):
