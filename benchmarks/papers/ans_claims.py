@@ -54,11 +54,14 @@ def on_cifar(results: dict) -> Section:
         if result := results.get(name):
             scores = {row: column(own, "accuracy") for row, own in grouped(result, row_of).items()}
             rows.append(
-                [f"{title}, ours", *(spread(scores[row]) if row in scores else "diverged" for row in ROWS)]
+                [f"{title}, ours", *(spread(scores[row]) if row in scores else "none" for row in ROWS)]
             )
-            budgets.append(f"{title}, on a GPU: {budget(result, len(scores['ANS']))}")
-            ours = f"{spread(scores['ANS'])} against {spread(scores['Plain'])}"
-            verdict = together([exceeds(scores["ANS"], own) for row, own in scores.items() if row != "ANS"])
+            budgets.append(f"{title}: {budget(result, max(map(len, scores.values()), default=0))}")
+            if {"ANS", "Plain"} <= scores.keys():
+                ours = f"{spread(scores['ANS'])} against {spread(scores['Plain'])}"
+                verdict = together(
+                    [exceeds(scores["ANS"], scores[row]) if row in scores else "partly" for row in ROWS[:-1]]
+                )
         claims.append(
             Claim(
                 f"ANS is the most accurate: {title}",
@@ -77,8 +80,9 @@ def on_cifar(results: dict) -> Section:
             )
         )
     note = (
-        "The paper trains for 120 epochs, and gives no error bars. These runs need a GPU: "
-        "`benchmarks/papers/run.py STORE.db gpu --epochs N` makes them."
+        "The paper trains for 120 epochs, and gives no error bars. These runs need a GPU. Each call of "
+        "`benchmarks/papers/run.py STORE.db gpu` works on them for nine minutes and keeps what has ended: first ANS "
+        "and the plain network, then more seeds, the other rows and the grids. That has been rehearsed on a CPU only."
     )
     return Section("ANS on CIFAR", claims, [table(["Accuracy", *ROWS], rows), note, *budgets])
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from scipy import stats
 
 LEVEL = 0.05
+NO_FIGURE = "no figure"
 
 
 class Claim(NamedTuple):

@@ -3,6 +3,7 @@
     python benchmarks/papers/page.py [--no-figures]
 
 Every figure of ours, and every verdict, is computed here from results/*.json. The figures need the `figures` extra.
+The sentences in ruled_out.py are not computed: read them again after a new run.
 """
 
 import argparse
@@ -10,9 +11,12 @@ import json
 from pathlib import Path
 
 import ans_claims
+import continual_claims
 import depth_claims
 import side_by_side
+import uci_claims
 from evidence import Section, table
+from ruled_out import explained
 
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parents[1] / "docs"
@@ -32,9 +36,8 @@ slides and code but not the paper's tables, so most of its claims have no publis
 
 def sections() -> list[Section]:
     results = {path.stem: json.loads(path.read_text()) for path in (HERE / "results").glob("*.json")}
-    return [
-        section for module in (ans_claims, depth_claims, side_by_side) for section in module.sections(results)
-    ]
+    modules = (ans_claims, side_by_side, depth_claims, uci_claims, continual_claims)
+    return [section for module in modules for section in module.sections(results)]
 
 
 def page() -> str:
@@ -53,7 +56,8 @@ def page() -> str:
         )
         for part in parts
     )
-    return "\n\n".join([INTRODUCTION, claims, *bodies]) + "\n"
+    reasons = explained([claim for part in parts for claim in part.claims])
+    return "\n\n".join([INTRODUCTION, claims, "## What was ruled out", reasons, *bodies]) + "\n"
 
 
 def main() -> None:

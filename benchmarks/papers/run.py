@@ -1,35 +1,36 @@
 """Runs the papers' experiments from their presets, and stores what docs/results.md is made from.
 
-    python benchmarks/papers/run.py STORE.db EXPERIMENT... [--fashion FOLDER] [--uci FOLDER] [--cifar10 FOLDER]
+    python benchmarks/papers/run.py STORE.db EXPERIMENT... [--fashion FOLDER] [--cifar10 FOLDER]
 
 Each experiment writes results/NAME.json beside this file. Studies live in STORE.db, so a run can be continued.
-`cpu` stands for every experiment that suits two cores, and `gpu` for the ResNet-50 and VGG-16 ones.
+`cpu` stands for every experiment that suits two cores. The UCI sets are read from ANS_TUNE_DATA (docs/data.md).
+`gpu` is one piece, of --minutes, of the ResNet-50 and VGG-16 runs: repeat it until no round is left.
 """
 
 import argparse
 import functools
 import json
+import time
 from pathlib import Path
 
+import cifar
+import known_tasks
 import numpy as np
+import psutil
 import torch
+import uci
 
 import ans_tune
 from ans_tune.cluster.connection import connected
-from ans_tune.jobs import Member
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry, read_study
-from ans_tune.search.ranking import ranked
-from ans_tune.training.device import DeviceData
-from ans_tune.workflows.finalists import Finalist, ModelEvaluator, stored_finalists
+from ans_tune.spec import reader
+from ans_tune.workflows.finalists import ModelEvaluator, stored_finalists
 from ans_tune.workflows.inspecting import fitted_curve
-from ans_tune.workflows.planning import reload_inputs
-from ans_tune.workflows.refitting import train_here
+from ans_tune.workflows.planning import load_inputs, reload_inputs
 
-RESULTS = Path(__file__).with_name("results")
-UCI_SPLITS = 20
-UCI_SETS = ("yacht", "energy", "wine-red")
 SYNTHETIC_SIZES = (20, 100, 500)
+NAMES_A_ROW = ("method", "dropout.rate", "ans.alpha")
 KEPT = ("depth", "depth_likely", "activation", "gates_open", "train_accuracy", "accuracy", "forgetting")
 
 
@@ -39,7 +40,7 @@ class Lab:
         self.fashion = {"data.path": options.fashion}
 
     def study(self, preset: str, name: str, overrides: dict):
-        """Runs it, and returns it with its data and a function that gives trials' weights."""
+        """Runs it, and returns it with its entry and its trials' weights."""
         ans_tune.run(
             preset, name=name, overrides=overrides, storage=self.storage, workers=self.options.workers
         )
@@ -47,23 +48,27 @@ class Lab:
             entry = get_entry(database, name)
             study = read_study(database, entry)
             weights = {one.member.trial: one for one in stored_finalists(database, entry, study.trials)}
-        return study, reload_inputs(entry), weights
+        return study, entry, weights
 
-    def tested(self, preset: str, overrides: dict | None = None, name: str | None = None) -> dict:
-        """Every trial of a grid, scored on the test rows. Nothing is chosen by those scores."""
-        study, inputs, weights = self.study(preset, name or preset, overrides or {})
-        evaluator, varied = (
-            ModelEvaluator(inputs),
-            [k for k, v in study.spec.space.items() if isinstance(v, list)],
-        )
+    def tested(self, preset: str, overrides: dict | None = None, name: str | None = None) -> dict | None:
+        """Every trial of a grid, scored on the test rows, or None if a time limit has stopped it.
+
+        Nothing is chosen by those scores.
+        """
+        study, entry, weights = self.study(preset, name or preset, overrides or {})
+        if sum(trial.finished for trial in study.trials) < study.budget:
+            return None
+        inputs = reload_inputs(entry)
+        evaluator = ModelEvaluator(inputs)
+        shown = [*NAMES_A_ROW, *(key for key, value in study.spec.space.items() if isinstance(value, list))]
         result = {"data": str(study.data), "epochs": study.spec.epochs, "trials": []}
         for trial in (trial for trial in study.trials if trial.state == "COMPLETE"):
-            row = {"params": {k: v for k, v in trial.params.items() if k in (*varied, "method")}}
+            row = {"params": {key: value for key, value in trial.params.items() if key in shown}}
             row["last"] = {key: trial.metrics[key] for key in KEPT if key in trial.metrics}
             row["test"] = evaluator.calibrate([weights[trial.number]], test=True)["scores"]["test"]
             if tasks := study.spec.data.tasks:
                 ends = trial.curve[trial.epochs // tasks - 1 :: trial.epochs // tasks]
-                row["depths"] = [entry.get("depth") for entry in ends]
+                row["depths"] = [end.get("depth") for end in ends]
             if study.data.shape == [1] and not result["trials"]:
                 result["fit"] = vars(fitted_curve(evaluator, weights[trial.number], inputs.dataset, 1.0))
             result["trials"].append(row)
@@ -75,65 +80,48 @@ class Lab:
             for size in SYNTHETIC_SIZES
         }
 
-    def uci(self, data: str) -> dict:
-        """Gal's protocol: choose on a fifth of a split's training rows, then train again on all of them."""
-        source = (
-            {"data.path": f"{self.options.uci}/{data}.csv"}
-            if self.options.uci
-            else {"data.name": f"uci-{data}"}
-        )
-        # Red wine is mostly noise, and is overfitted long before the others are fitted.
-        source |= {"passes": 10} if data == "wine-red" else {}
-        runs = {"depth": [], "dropout": []}
-        for split in range(UCI_SPLITS):
-            study, inputs, _ = self.study("depth-uci", f"{data}-{split}", source | {"data.split": split})
-            everything = DeviceData(inputs.dataset.all_for_training(test_too=False), torch.device("cpu"))
-            for method, scores in runs.items():
-                best = next(
-                    t for t in ranked(study.trials, study.spec.selection) if t.params["method"] == method
-                )
-                settings = study.spec.search_space.settings(best.params)
-                checkpoint = train_here(inputs, [Member(0, settings)], everything).checkpoints[0]
-                test = ModelEvaluator(inputs).calibrate([Finalist.of(0, settings, checkpoint)], test=True)[
-                    "scores"
-                ]["test"]
-                scores.append({name: test[name] for name in ("rmse", "log_likelihood")})
-        steps = study.spec.epochs * settings["passes"]
-        return runs | {"steps": steps, "candidates": len(study.trials) // len(runs)}
-
-    def depth_cnn(self) -> dict:
-        """A CPU's share of the authors' recipe, beside the plain CNN."""
-        small = {"limit": 5000, "epochs": 6, "width": 32, "depth.draws": 2, "schedule": "cosine"}
-        return self.tested(
-            "depth-cnn", self.fashion | small | {"method": ["none", "depth"], "space.seed": [0, 1]}
-        )
-
-    def side_by_side(self) -> dict:
-        study, *_ = self.study("side-by-side", "side-by-side", self.fashion)
-        confirmed = ans_tune.confirm("side-by-side", storage=self.storage, workers=self.options.workers)
+    def confirmed(self, preset: str, source: dict, name: str | None = None) -> dict:
+        """Each method's best on fresh seeds, with the last epoch of its trial in the search."""
+        study, *_ = self.study(preset, name or preset, source)
+        confirmed = ans_tune.confirm(name or preset, storage=self.storage, workers=self.options.workers)
         finalists = json.loads(json.dumps(confirmed.finalists, default=vars))
+        for one in finalists:
+            metrics = study.trials[one["trial"]].metrics
+            one["last"] = {key: metrics[key] for key in KEPT if key in metrics}
         budget = {"trials": study.budget, "epochs": study.spec.epochs, "seeds": len(confirmed.seeds)}
         return budget | {"data": str(study.data), "finalists": finalists}
 
-    def experiments(self) -> dict[str, dict]:
-        def preset(name: str, overrides: dict | None = None):
-            return {name: functools.partial(self.tested, name, overrides)}
+    def known_tasks(self) -> dict:
+        return known_tasks.run(load_inputs(reader.read_study("depth-continual", self.fashion)).dataset)
 
-        cpu = {
-            "depth-synthetic": self.synthetic,
-            "depth-cnn": self.depth_cnn,
-            "side-by-side": self.side_by_side,
-        }
-        cpu |= {f"uci-{data}": functools.partial(self.uci, data) for data in UCI_SETS}
+    def cifar_piece(self) -> None:
+        options = self.options
+        sources = {"cifar10": options.cifar10, "cifar100": options.cifar100}
+        sources = {name: path for name, path in sources.items() if path or not any(sources.values())}
+
+        def attempt(one: cifar.Round, seconds: float) -> dict | None:
+            given = {"data.path": sources[one.data]} if sources[one.data] else {}
+            given |= {"epochs": options.epochs, "time_limit": seconds}
+            return rounded(self.tested(one.preset, one.overrides | given, f"{one.preset}-{one.label}"))
+
+        wanted = [one for one in cifar.rounds() if one.data in sources]
+        seconds = psutil.Process().create_time() + 60 * options.minutes - time.time()
+        left = cifar.run_piece(wanted, attempt, options.results, options.epochs, seconds)
+        print(f"{left} of {len(wanted)} rounds are left.")
+
+    def experiments(self) -> dict:
+        found = {"depth-synthetic": self.synthetic, "known-tasks": self.known_tasks}
+        found |= {f"uci-{name}": functools.partial(uci.run, name) for name in uci.SPLITS}
         for name in ("depth-truncation", "depth-fixed", "depth-width"):
-            cpu |= preset(name)
+            found[name] = functools.partial(self.tested, name)
         for name in ("depth-continual", "ans-cnn-fashion", "ans-cnn-fashion-grid"):
-            cpu |= preset(name, self.fashion)
-        gpu = {}
-        for name in (name for name in ans_tune.presets() if "-cifar" in name):
-            source = {"data.path": self.options.cifar10} if "cifar100" not in name else {}
-            gpu |= preset(name, source | {"epochs": self.options.epochs})
-        return {"cpu": cpu, "gpu": gpu}
+            found[name] = functools.partial(self.tested, name, self.fashion)
+        name = "depth-cnn-fashion"
+        found[name] = functools.partial(self.tested, name, self.fashion | {"space.seed": [0, 1, 2]})
+        for name in ("side-by-side", "side-by-side-cnn"):
+            found[name] = functools.partial(self.confirmed, name, self.fashion)
+        name, source = "side-by-side-cnn-cifar10", {"data.path": self.options.cifar10 or "cifar10"}
+        return found | {name: functools.partial(self.confirmed, "side-by-side-cnn", source, name)}
 
 
 def rounded(value):
@@ -149,21 +137,29 @@ def main() -> None:
     parser.add_argument("store")
     parser.add_argument("names", nargs="+", metavar="EXPERIMENT")
     parser.add_argument("--fashion", default="fashion-mnist", help="a folder of IDX files")
-    parser.add_argument("--cifar10", default="cifar10", help="a folder of images")
-    parser.add_argument("--uci", help="a folder of NAME.csv and NAME.test-rows.txt")
+    parser.add_argument(
+        "--cifar10", help="a folder of images. Given just one CIFAR, `gpu` leaves the other out"
+    )
+    parser.add_argument("--cifar100", help="the same")
     parser.add_argument("--epochs", type=int, default=120, help="of ResNet-50 and VGG-16")
+    parser.add_argument("--minutes", type=float, default=9, help="of one piece of those")
+    parser.add_argument("--results", type=Path, default=Path(__file__).with_name("results"))
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
-    groups = Lab(options).experiments()
-    every = groups["cpu"] | groups["gpu"]
-    names = [name for word in options.names for name in groups.get(word, [word])]
-    if unknown := set(names) - every.keys():
-        parser.error(f"there is no experiment {', '.join(unknown)}. Choose from: {', '.join(every)}")
+    lab = Lab(options)
+    every = lab.experiments()
+    names = [name for word in options.names for name in (every if word == "cpu" else [word])]
+    if unknown := set(names) - {*every, "gpu"}:
+        parser.error(f"there is no experiment {', '.join(unknown)}. Choose from: gpu, {', '.join(every)}")
+    options.results.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     with connected(None, options.workers):
         for name in names:
-            (RESULTS / f"{name}.json").write_text(json.dumps(rounded(every[name]())) + "\n")
-            print(name, flush=True)
+            if name == "gpu":
+                lab.cifar_piece()
+            else:
+                (options.results / f"{name}.json").write_text(json.dumps(rounded(every[name]())) + "\n")
+                print(name, flush=True)
 
 
 if __name__ == "__main__":

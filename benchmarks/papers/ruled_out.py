@@ -1,0 +1,66 @@
+"""For each claim that was not reproduced here, the causes that were ruled out and those that remain."""
+
+import sys
+
+from evidence import Claim
+
+NOT_RUN = "Nothing is ruled out for the claims that were not run: they need a GPU."
+# By the words that one claim, or several, start with.
+SENTENCES = {
+    "ANS beats no regulariser: small CNN": (
+        "A fault in our gates, penalty or gradient is ruled out by tests against exact values, and a poor α alone by "
+        "the equal search below; a benefit only in networks as large as the paper's is not."
+    ),
+    "ANS beats dropout: small CNN": (
+        "That ANS cannot beat dropout on these images is ruled out, since it does after an equal search, "
+        "with a smaller α; the preset's α shuts nearly all gates."
+    ),
+    "ANS beats attention only: small CNN": (
+        "The two differ only in the penalty, and tests against exact values rule out a fault in it; the "
+        "preset's α, which shuts nearly all gates, is not ruled out."
+    ),
+    "ANS beats no regulariser after an equal search": (
+        "Shut gates, a lucky seed and a plain network that had nothing to regularise are ruled out, since a quarter "
+        "or more of the gates stay open, the seeds are fresh and the plain network overfits; a search larger than six "
+        "trials, more rows and larger networks are not."
+    ),
+    "ANS beats dropout after an equal search: CIFAR-10": (
+        "Unequal tuning is ruled out; the lead is within the noise of so few seeds."
+    ),
+    "It beats a fixed depth": (
+        "Unequal layers are ruled out, as the fixed network has the same skip connections and batch norm; "
+        "the lead is one test row in 359, too little for five seeds to show."
+    ),
+    "Narrower layers give a deeper network": (
+        "Seed noise is ruled out for every step but that between the two narrowest widths; longer training is not."
+    ),
+    "It forgets less than a fixed depth": (
+        "Unequal tuning is ruled out, since two fixed layers still forget less when all are tuned alike; "
+        "the claim holds against six fixed layers, and against both once each task keeps its own batch "
+        "norm, head and structure."
+    ),
+    "Its depth grows with new tasks": (
+        "A posterior that cannot grow is ruled out, since it grows by a layer under a strong anchor when "
+        "tasks share everything; it does not grow when each keeps its own statistics."
+    ),
+    "It is more accurate, with each task's units protected": (
+        "Forgetting and unequal tuning are ruled out; a better rule for handing out units is not, as all three "
+        "networks chose the smallest share tried, and the process stays about one layer deep."
+    ),
+}
+
+
+def explained(claims: list[Claim]) -> str:
+    """A list with a sentence for each of the claims that was not reproduced."""
+    open_claims = [claim for claim in claims if claim.verdict not in ("reproduced", "not run")]
+    for claim in open_claims:
+        if not claim.words.startswith(tuple(SENTENCES)):
+            sys.exit(f"Say in ruled_out.py what was ruled out for: {claim.words}")
+    lines = [
+        f"- **{start}.** {sentence}"
+        for start, sentence in SENTENCES.items()
+        if any(claim.words.startswith(start) for claim in open_claims)
+    ]
+    if any(claim.verdict == "not run" for claim in claims):
+        lines.append(f"- {NOT_RUN}")
+    return "\n".join(lines)
