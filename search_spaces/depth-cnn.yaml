@@ -1,4 +1,4 @@
-# Depth-process paper: the CNN on MNIST, with the authors' settings. Their start is `depth.head_start: 0`.
+# Depth-process paper: the CNN on MNIST, with the settings of the authors' code.
 data: mnist
 model: cnn
 search: grid
@@ -12,6 +12,7 @@ space:
   schedule: constant
   depth.alpha: 1.1
   depth.beta: 10
+  depth.head_start: 0
   depth.truncation: 10
   depth.temperature: 0.5
   depth.draws: 5

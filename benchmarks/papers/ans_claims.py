@@ -44,6 +44,12 @@ def row_of(params: dict) -> str:
     return f"Dropout {params['dropout.rate']}" if params["method"] == "dropout" else "Plain"
 
 
+def is_most_accurate(scores: dict[str, list[float]]) -> str:
+    """One rival that wins settles it, and one that has not run yet leaves it open."""
+    verdicts = [exceeds(scores["ANS"], scores[row]) if row in scores else "partly" for row in ROWS[:-1]]
+    return "not reproduced" if "not reproduced" in verdicts else together(verdicts)
+
+
 def on_cifar(results: dict) -> Section:
     claims, rows, budgets = [], [], []
     for name, (title, figures) in PUBLISHED.items():
@@ -59,9 +65,7 @@ def on_cifar(results: dict) -> Section:
             budgets.append(f"{title}: {budget(result, max(map(len, scores.values()), default=0))}")
             if {"ANS", "Plain"} <= scores.keys():
                 ours = f"{spread(scores['ANS'])} against {spread(scores['Plain'])}"
-                verdict = together(
-                    [exceeds(scores["ANS"], scores[row]) if row in scores else "partly" for row in ROWS[:-1]]
-                )
+                verdict = is_most_accurate(scores)
         claims.append(
             Claim(
                 f"ANS is the most accurate: {title}",

@@ -13,11 +13,13 @@ so the fixed ones differ from it only in their structure. Each task keeps to its
 
 - **Nothing**: all weights are shared and anchored, as above.
 - **Statistics**: its batch norm, its head and its structure. The other weights are anchored.
-- **Units**: those, and one drawn mask, whose units are then frozen. The process draws it from its posterior, and
-  a fixed network at a tuned rate. Nothing can be forgotten, so only accuracy tells them apart.
+- **Units**: those, and one drawn mask, whose units are then frozen. A fixed network draws it at a tuned rate. The
+  process draws it from its posterior after two of a task's three epochs, and takes at most a tuned share of the first
+  layer's free units. Nothing can be forgotten, so only accuracy tells them apart.
 
 The last two must be told a row's task, and `data.tasks` does not offer them. Each row is the best of {settings}
-settings on the validation rows, trained again on {seeds} fresh seeds. Forgetting is measured on test rows."""
+settings, by validation accuracy over {tuning} seeds, trained again on {seeds} fresh ones. Forgetting is
+measured on test rows."""
 
 
 def sections(results: dict) -> Iterator[Section]:
@@ -104,7 +106,9 @@ def with_known_tasks(result: dict) -> Section:
             against_both("It is more accurate, with each task's units protected", "own-units", "accuracy"),
         ],
         [
-            KNOWN_TASKS.format(settings=first["settings"], seeds=len(first["runs"])),
+            KNOWN_TASKS.format(
+                settings=first["settings"], tuning=first["tuning_seeds"], seeds=len(first["runs"])
+            ),
             table(["A task keeps", "", "Chosen", "Accuracy", "Forgetting", "Depth after each task"], rows),
         ],
     )

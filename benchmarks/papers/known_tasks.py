@@ -1,8 +1,8 @@
 """Continual learning where a network is told which task a row is of, as in Thapa and Li (2024).
 
 All three networks have the depth process's layers. The fixed ones differ only in having no learned structure.
-Each network has the same number of settings under each protocol. One is chosen by its accuracy on the validation
-rows, and is then trained on fresh seeds and scored on the test rows.
+Each network has the same number of settings under each protocol. One is chosen by its mean accuracy on the
+validation rows, and is then trained on fresh seeds and scored on the test rows.
 """
 
 import itertools
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from joblib import Parallel, delayed
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,13 +18,14 @@ from ans_tune import DepthProcess
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.training.device import flushing_denormals
 
-WIDTH, DEPTH, BATCH, EPOCHS, SEEDS = 100, 6, 128, 3, 5
+WIDTH, DEPTH, BATCH, EPOCHS = 100, 6, 128, 3
+TUNING_SEEDS, FRESH_SEEDS = range(3), range(3, 8)
 NETWORKS = {"depth": DEPTH, "fixed-deep": DEPTH, "fixed-shallow": 2}
 RATES = (1e-3, 4e-3)
 STRENGTHS = {
     "shared": (1, 10, 100, 1000),
     "own-statistics": (1, 10, 100, 1000),
-    "own-units": (0.2, 0.35, 0.5, 0.7),
+    "own-units": (0.1, 0.2, 0.35, 0.5),
 }
 """By protocol: the anchor's strength, or the share of units that a task may take. For the process that is of the
 first layer, where its prior starts."""
@@ -76,7 +78,7 @@ class ContinualNetwork:
         for epoch in range(1, EPOCHS + 1):
             # The process infers its structure until the last epoch, and then fits the one that it keeps.
             if self.takes_units and self.infers and epoch == EPOCHS:
-                mask = self._drawn_masks()[:, :1]
+                mask = self._kept_mask()
             squares = [torch.zeros_like(one) for one in self.anchored]
             for rows in torch.randperm(len(labels))[: steps * BATCH].view(steps, BATCH):
                 optimiser.zero_grad()
@@ -103,6 +105,13 @@ class ContinualNetwork:
 
     def _drawn_masks(self) -> Tensor:
         return self.network.draw_structure(torch.rand(self.network.prediction_noise_size())).detach()
+
+    def _kept_mask(self) -> Tensor:
+        """One draw, with no more than its share of the first layer's free units, since every task needs some."""
+        mask = self._drawn_masks()[:, :1].clone()
+        taken = (mask[0, 0] * self.free[0]).nonzero()[:, 0]
+        mask[0, 0, taken[round(self.setting.strength * float(self.free[0].sum())) :]] = 0
+        return mask
 
     def _loss(self, inputs: Tensor, labels: Tensor, mask: Tensor | None, rows: int) -> Tensor:
         if mask is not None:
@@ -163,10 +172,15 @@ def run(dataset: Dataset) -> dict:
     tasks, validation, test = (
         tasks_of(dataset, one) for one in (dataset.train, dataset.validation, dataset.test)
     )
-    arms = []
-    for protocol, network in itertools.product(STRENGTHS, NETWORKS):
+
+    def validated(setting: Setting) -> float:
+        return np.mean([train(setting, seed, tasks, validation)["accuracy"] for seed in TUNING_SEEDS])
+
+    def arm(protocol: str, network: str) -> dict:
         settings = [Setting(network, protocol, *own) for own in itertools.product(STRENGTHS[protocol], RATES)]
-        best = max(settings, key=lambda setting: train(setting, 0, tasks, validation)["accuracy"])
-        runs = [train(best, seed, tasks, test) for seed in range(1, SEEDS + 1)]
-        arms.append(best._asdict() | {"settings": len(settings), "runs": runs})
+        best = max(settings, key=validated)
+        runs = [train(best, seed, tasks, test) for seed in FRESH_SEEDS]
+        return best._asdict() | {"settings": len(settings), "tuning_seeds": len(TUNING_SEEDS), "runs": runs}
+
+    arms = Parallel(n_jobs=-1)(delayed(arm)(*own) for own in itertools.product(STRENGTHS, NETWORKS))
     return {"data": str(dataset.summarise()), "epochs": EPOCHS, "arms": arms}

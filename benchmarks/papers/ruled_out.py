@@ -8,12 +8,13 @@ NOT_RUN = "Nothing is ruled out for the claims that were not run: they need a GP
 # By the words that one claim, or several, start with.
 SENTENCES = {
     "ANS beats no regulariser: small CNN": (
-        "A fault in our gates, penalty or gradient is ruled out by tests against exact values, and a poor α alone by "
-        "the equal search below; a benefit only in networks as large as the paper's is not."
+        "A fault in our gates, penalty or gradient is ruled out by tests against exact values; a poor α is "
+        "unlikely, since no cell of the grid does better; a benefit only in networks as large as the paper's is not "
+        "ruled out."
     ),
     "ANS beats dropout: small CNN": (
-        "That ANS cannot beat dropout on these images is ruled out, since it does after an equal search, "
-        "with a smaller α; the preset's α shuts nearly all gates."
+        "A fault in our gates or penalty is ruled out by tests against exact values; the preset's α, which shuts "
+        "nearly all gates, is not, and on fewer rows a smaller α narrowly beats heavy dropout."
     ),
     "ANS beats attention only: small CNN": (
         "The two differ only in the penalty, and tests against exact values rule out a fault in it; the "
@@ -21,11 +22,11 @@ SENTENCES = {
     ),
     "ANS beats no regulariser after an equal search": (
         "Shut gates, a lucky seed and a plain network that had nothing to regularise are ruled out, since a quarter "
-        "or more of the gates stay open, the seeds are fresh and the plain network overfits; a search larger than six "
-        "trials, more rows and larger networks are not."
+        "or more of the gates stay open, the seeds are fresh and the plain network overfits; the luck of six trials in "
+        "learning rate and weight decay, more rows and larger networks are not."
     ),
     "ANS beats dropout after an equal search: CIFAR-10": (
-        "Unequal tuning is ruled out; the lead is within the noise of so few seeds."
+        "An unequal budget is ruled out; the lead is within the noise of so few seeds."
     ),
     "It beats a fixed depth": (
         "Unequal layers are ruled out, as the fixed network has the same skip connections and batch norm; "
@@ -36,16 +37,19 @@ SENTENCES = {
     ),
     "It forgets less than a fixed depth": (
         "Unequal tuning is ruled out, since two fixed layers still forget less when all are tuned alike; "
-        "the claim holds against six fixed layers, and against both once each task keeps its own batch "
-        "norm, head and structure."
+        "with all weights shared, only six fixed layers forget more than the process."
     ),
     "Its depth grows with new tasks": (
-        "A posterior that cannot grow is ruled out, since it grows by a layer under a strong anchor when "
-        "tasks share everything; it does not grow when each keeps its own statistics."
+        "A posterior that cannot grow is ruled out, since it grows by most of a layer under a strong anchor; "
+        "how far it grows depends on the anchor and the learning rate, and longer tasks are not ruled out."
+    ),
+    "It forgets less, with each task's statistics kept": (
+        "Shared batch norm and an unequal search are ruled out, since own statistics help all three networks, and "
+        "each had the same settings to choose from; the weaker anchor that accuracy chose for the process is not."
     ),
     "It is more accurate, with each task's units protected": (
-        "Forgetting and unequal tuning are ruled out; a better rule for handing out units is not, as all three "
-        "networks chose the smallest share tried, and the process stays about one layer deep."
+        "Forgetting, an unequal search and a first layer that early tasks use up are ruled out; a larger share than "
+        "the largest tried, which it chose, and more than one epoch on its kept mask are not."
     ),
 }
 

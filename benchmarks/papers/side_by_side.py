@@ -37,42 +37,46 @@ def blocks(result: dict, preset: str, data: str) -> list[str]:
     return [method, table(["", *SCORES.values(), "ECE if perfect", "Against no regulariser"], rows)]
 
 
-def is_more_accurate(one: dict, rival: dict) -> str:
-    """Welch's test, from the intervals that `confirm` gives."""
+def accuracy(finalist: dict) -> tuple[float, float]:
+    """The mean and its standard error, from the interval that `confirm` gives."""
+    score = finalist["scores"]["accuracy"]
+    return score["mean"], (score["high"] - score["mean"]) / stats.t.ppf(0.975, finalist["runs"] - 1)
 
-    def sample(finalist: dict) -> tuple[float, float, int]:
-        score, runs = finalist["scores"]["accuracy"], finalist["runs"]
-        return (
-            score["mean"],
-            (score["high"] - score["mean"]) / stats.t.ppf(0.975, runs - 1) * math.sqrt(runs),
-            runs,
-        )
 
-    test = stats.ttest_ind_from_stats(*sample(one), *sample(rival), equal_var=False)
-    return "not reproduced" if test.statistic <= 0 else "reproduced" if test.pvalue < LEVEL else "partly"
+def against(ans: dict, rival: dict, data: str) -> Claim:
+    figures, samples = [], []
+    for one in (ans, rival):
+        mean, error = accuracy(one)
+        figures.append(f"{mean:.4f} ± {error:.4f}")
+        samples += [mean, error * math.sqrt(one["runs"]), one["runs"]]
+    test = stats.ttest_ind_from_stats(*samples, equal_var=False)
+    return Claim(
+        f"ANS beats {METHODS[rival['settings']['method']].lower()} after an equal search: {data}",
+        "on larger networks",
+        f"{' against '.join(figures)}; p = {test.pvalue:.4f}",
+        "not reproduced" if test.statistic <= 0 else "reproduced" if test.pvalue < LEVEL else "partly",
+    )
 
 
 def searched_cnn(result: dict, data: str) -> Section:
-    by_method, name = {one["settings"]["method"]: one for one in result["finalists"]}, data.split()[0]
-    ans, plain = by_method["ans"], by_method["none"]
-    claims = [
-        Claim(
-            f"ANS beats {METHODS[rival].lower()} after an equal search: {name}",
-            "on larger networks",
-            " against ".join(with_margin(one["scores"]["accuracy"]) for one in (ans, by_method[rival])),
-            is_more_accurate(ans, by_method[rival]),
-        )
-        for rival in ("none", "dropout")
-    ]
+    by_method = {one["settings"]["method"]: one for one in result["finalists"]}
+    ans, plain, dropout = (by_method[name] for name in ("ans", "none", "dropout"))
+    training = "; ".join(
+        f"{one['settings']['lr']:.2g} and {one['settings']['weight_decay']:.2g}"
+        for one in (plain, dropout, ans)
+    )
     chosen = (
         f"In the search, the plain network ended at an accuracy of {plain['last']['train_accuracy']:.3f} on its "
         f"training rows and {plain['last']['accuracy']:.3f} on the validation rows. The chosen ANS has "
         f"α = {ans['settings']['ans.alpha']:.2g} and β = {ans['settings']['ans.beta']:.2g}, and kept "
-        f"{ans['last']['gates_open']:.0%} of its gates open. The depth process has another CNN, and is left out."
+        f"{ans['last']['gates_open']:.0%} of its gates open. The chosen dropout has the high rate of "
+        f"{dropout['settings']['dropout.rate']:.2f}, so a win over it says little about lighter dropout. The learning "
+        f"rates and weight decays differ too. For the plain network, dropout and ANS they are: {training}. "
+        "The depth process has another CNN, and is left out."
     )
     return Section(
-        f"An equal search of the small CNN: {name}",
-        claims,
+        f"An equal search of the small CNN: {data.split()[0]}",
+        [against(ans, rival, data) for rival in (plain, dropout)],
         [*blocks(result, "side-by-side-cnn", data), chosen],
     )
 

@@ -25,13 +25,15 @@ METHOD = """\
 All nine sets, on their standard splits: 20 each, and 5 of protein. The networks are those of the preset `depth-uci`,
 and a set's splits train as one stack. In each split, a method's {candidates} candidates are compared on a fifth of the
 training rows. The best is trained again on all of them, for the steps given. Its prediction is a Gaussian whose
-variance, a constant plus a multiple of the variance among its draws, was fitted on that fifth. The preset was drafted
-on validation rows of the sets' first splits, some of which are test rows of other splits.
+variance, a constant plus a multiple of the variance among its draws, was fitted on that fifth. The preset and the
+candidates were drafted on validation rows of the sets' first splits, some of which are test rows of other
+splits, and the candidates after an earlier protocol's test scores on three sets were known.
 
 The published figures are from Gal's grid search of 2018, from deep ensembles as quoted in a later paper, and from the
 notebook of DUN's authors. Ranks are of the depth process among those three, at two decimals. None has a published
-calibration error, so the log-likelihood stands for it. Some of the lead is from the training and the fitted variance,
-not from the process: in its place, our own MC dropout would rank {dropout}."""
+calibration error, so the log-likelihood stands for it. The claim is of the mean rank itself, so its verdict compares
+those with no test. Much of the lead is from the training and the fitted variance, not from the process: in its place,
+our own MC dropout would rank {dropout}, against {rival} for the best rival."""
 
 
 def mean_ranks(by_set: dict, score: str, method: str = "depth") -> np.ndarray:
@@ -63,6 +65,7 @@ def sections(results: dict) -> Iterator[Section]:
     ranks = {score: mean_ranks(by_set, score) for score in SCORES}
     ours, *rivals = (f"{first:.2f} / {second:.2f}" for first, second in zip(*ranks.values(), strict=True))
     dropout = " / ".join(f"{mean_ranks(by_set, score, 'dropout')[0]:.2f}" for score in SCORES)
+    rival = " / ".join(f"{min(mean_ranks(by_set, score, 'dropout')[1:]):.2f}" for score in SCORES)
     claims = [
         Claim(
             f"It has the best mean rank on UCI: {SCORES[score][0]}",
@@ -73,7 +76,7 @@ def sections(results: dict) -> Iterator[Section]:
         for score, (own, *others) in ranks.items()
     ]
     header = ["RMSE / log-likelihood", "Steps", "Depth process", "MC dropout, ours", *RIVALS]
-    method = METHOD.format(candidates=by_set["yacht"]["candidates"], dropout=dropout)
+    method = METHOD.format(candidates=by_set["yacht"]["candidates"], dropout=dropout, rival=rival)
     yield Section(
         "UCI regression", claims, [method, table(header, [*rows, ["Mean rank", "", ours, "", *rivals]])]
     )

@@ -68,3 +68,21 @@ def test_a_task_that_keeps_its_units_is_never_forgotten(network):
     )
     assert shared["forgetting"] > 0.5
     assert protected["forgetting"] == 0 and protected["accuracy"] > 0.75
+
+
+def test_the_process_leaves_units_of_its_first_layer_to_later_tasks():
+    import known_tasks
+
+    torch.manual_seed(0)
+    network = known_tasks.ContinualNetwork(known_tasks.Setting("depth", "own-units", 0.1, 0.02), 4, 2)
+    network.network.raw_sticks.data[0] += 50
+    inputs = torch.randn(128, 4)
+    network.learn(inputs, (inputs[:, 0] > 0).long())
+    assert network.free[0].sum() == 90
+
+
+@pytest.mark.parametrize(("plain", "verdict"), [(0.95, "not reproduced"), (0.85, "partly")])
+def test_ans_is_not_partly_the_most_accurate_once_a_rival_has_beaten_it(plain, verdict):
+    import ans_claims
+
+    assert ans_claims.is_most_accurate({"ANS": [0.9], "Plain": [plain]}) == verdict
