@@ -48,8 +48,8 @@ SENTENCES = {
         "each had the same settings to choose from; the weaker anchor that accuracy chose for the process is not."
     ),
     "It is more accurate, with each task's units protected": (
-        "Forgetting, an unequal search and a first layer that early tasks use up are ruled out; a larger share than "
-        "the largest tried, which it chose, and more than one epoch on its kept mask are not."
+        "Forgetting and an unequal search are ruled out; a better rule for handing out the first layer's units, "
+        "which every task needs, and more than one epoch on its kept mask are not."
     ),
 }
 
