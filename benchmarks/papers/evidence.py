@@ -50,15 +50,17 @@ def spread(values: list[float], digits: int = 4) -> str:
     return f"{statistics.fmean(values):.{digits}f}{error}"
 
 
-def exceeds(larger: list[float], smaller: list[float]) -> str:
-    if statistics.fmean(larger) <= statistics.fmean(smaller):
+def verdict_on(lead: float, chance: float) -> str:
+    """Of a claim that the lead is positive, given the chance that noise alone would make one so large."""
+    if lead <= 0:
         return "not reproduced"
+    return "reproduced" if chance < LEVEL else "partly"
+
+
+def exceeds(larger: list[float], smaller: list[float]) -> str:
     repeated = min(len(larger), len(smaller)) > 1
-    return (
-        "reproduced"
-        if repeated and stats.ttest_ind(larger, smaller, equal_var=False).pvalue < LEVEL
-        else "partly"
-    )
+    chance = stats.ttest_ind(larger, smaller, equal_var=False).pvalue if repeated else 1.0
+    return verdict_on(statistics.fmean(larger) - statistics.fmean(smaller), chance)
 
 
 def together(verdicts: list[str]) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from evidence import LEVEL, Claim, Section, table
+from evidence import Claim, Section, table, verdict_on
 from scipy import stats
 
 from ans_tune.catalog.methods import METHODS
@@ -54,7 +54,7 @@ def against(ans: dict, rival: dict, data: str) -> Claim:
         f"ANS beats {METHODS[rival['settings']['method']].lower()} after an equal search: {data}",
         "on larger networks",
         f"{' against '.join(figures)}; p = {test.pvalue:.4f}",
-        "not reproduced" if test.statistic <= 0 else "reproduced" if test.pvalue < LEVEL else "partly",
+        verdict_on(test.statistic, test.pvalue),
     )
 
 

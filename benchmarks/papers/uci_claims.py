@@ -64,8 +64,9 @@ def sections(results: dict) -> Iterator[Section]:
     ]
     ranks = {score: mean_ranks(by_set, score) for score in SCORES}
     ours, *rivals = (f"{first:.2f} / {second:.2f}" for first, second in zip(*ranks.values(), strict=True))
-    dropout = " / ".join(f"{mean_ranks(by_set, score, 'dropout')[0]:.2f}" for score in SCORES)
-    rival = " / ".join(f"{min(mean_ranks(by_set, score, 'dropout')[1:]):.2f}" for score in SCORES)
+    with_dropout = [mean_ranks(by_set, score, "dropout") for score in SCORES]
+    dropout = " / ".join(f"{own[0]:.2f}" for own in with_dropout)
+    rival = " / ".join(f"{min(own[1:]):.2f}" for own in with_dropout)
     claims = [
         Claim(
             f"It has the best mean rank on UCI: {SCORES[score][0]}",
