@@ -1,6 +1,8 @@
 import itertools
 import math
+import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -84,7 +86,8 @@ def test_without_time_a_trial_ends_at_once_with_a_model(method):
 
 def test_a_busy_machine_still_gives_a_trial_a_second_of_its_processor(monkeypatch):
     calm, clock = train("linear", table(2), 1)[0]["nll"], itertools.count(step=100)
-    monkeypatch.setattr("time.monotonic", lambda: next(clock))
+    busy = SimpleNamespace(monotonic=lambda: next(clock), thread_time=time.thread_time)
+    monkeypatch.setattr("ans_tune.families.problem.time", busy)
     assert train("linear", table(2), 1)[0]["nll"] == calm
 
 

@@ -1,6 +1,7 @@
 """Who may read and write, without a browser."""
 
 import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -59,7 +60,7 @@ def test_a_cookie_ends_with_its_time_or_its_token(monkeypatch):
     assert tokens.role_of_cookie("9" + cookie) is None
     assert Tokens({"writer": "a", "watcher": "c"}, "name").role_of_cookie(cookie) is None
     later = time.time() + SESSION_SECONDS + 1
-    monkeypatch.setattr(time, "time", lambda: later)
+    monkeypatch.setattr("ans_tune.service.tokens.time", SimpleNamespace(time=lambda: later))
     assert tokens.role_of_cookie(cookie) is None
 
 
