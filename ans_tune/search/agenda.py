@@ -15,10 +15,10 @@ from ans_tune.catalog.backbones import backbone_of
 from ans_tune.catalog.families import family_of, kind_of
 from ans_tune.jobs import Params, Value
 from ans_tune.records import Trial
-from ans_tune.search.network_portfolio import TableSize
+from ans_tune.search.network_portfolio import TableSize, lengthened
 from ans_tune.search.sampling import Sampler
 from ans_tune.search.table_plan import Allowance, first_settings, is_wide, loss_of
-from ans_tune.spec.space import Choice, Dimension
+from ans_tune.spec.space import Choice, Dimension, Range
 from ans_tune.spec.study import StudySpec
 
 
@@ -93,7 +93,8 @@ class Agenda:
             own = by_kind[kind]
             if (kind in self._opening and not own) or self._is_open(kind, own, left):
                 tried = [trial.params for trial in own]
-                untried = (one for one in self._portfolio if kind_of(one) == kind and one not in tried)
+                due = [*self._longer_trial(kind, own), *self._portfolio]
+                untried = (one for one in due if kind_of(one) == kind and one not in tried)
                 if not (params := next(untried, None)):
                     before_drawing()
                 return params or self._draw(kind, own)
@@ -118,6 +119,16 @@ class Agenda:
         if sum(map(seconds_of, own)) >= _FAIR_HEARING * self._kinds[kind].longest * self._seconds:
             return True
         return len(own) >= sum(kind_of(params) == kind for params in self._portfolio)
+
+    def _longer_trial(self, kind: str, own: list[Trial]) -> list[Params]:
+        """The best network's settings for longer, where the time affords more passes than the portfolio makes."""
+        passes = self._spec.search_space.dimensions.get("passes")
+        if kind != "networks" or not own or not isinstance(passes, Range) or not self._is_heard(kind, own):
+            return []
+        if any(one.get("passes") == passes.high for one in self._portfolio):
+            return []
+        longer = lengthened(min(own, key=self._loss_of), int(passes.high))
+        return [longer] if longer else []
 
     def _usual_seconds(self, kind: str, own: list[Trial]) -> float:
         known = [seconds_of(trial) for trial in own if trial.state == "COMPLETE"]

@@ -10,19 +10,25 @@ from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.jobs import Params
 from ans_tune.models.table_layout import MOST_EMBEDDED, PERIODIC_SIZE
+from ans_tune.records import Trial
 
 # An epoch ends in a look at the held-out loss, and the best look is kept.
 _MOST_EPOCHS, _FEWEST_EPOCHS = 20, 3
 # A long trial takes this share of the seconds, unless more passes would gain nothing.
 _SHARE_OF_A_LONG_TRIAL, _MOST_PASSES, _MOST_LATER_PASSES = 0.4, 120, 80
+# The portfolio is sized for at most these seconds. Many tables are overfitted within a few passes, so further time
+# goes to more trials, and to a longer one only where `lengthened` sees a reason.
+_MOST_SECONDS_AT_FIRST = 60
+# A trial whose best epoch came after this share of them was still improving.
+_LATE_EPOCH = 2 / 3
 # One that cannot afford this much of a pass in each epoch gets the least width.
 _LEAST_OF_A_PASS = 0.75
 # Short trials make one pass an epoch. They go first if one takes at most this share.
 _SHARE_OF_A_SHORT_TRIAL = 0.06
-_WIDTHS = (64, 128, 256)
-# The passes that a long trial must afford at each width but the least.
-_PASSES_FOR_A_WIDTH = {128: 8, 256: 80}
-_ROWS_A_UNIT = 30
+# Five folds of a wider network would take all that a model may cost to predict with.
+_WIDTHS = (64, 128)
+# The passes that a long trial must afford at the greater width.
+_PASSES_FOR_WIDTH = 8
 _STEPS_A_PASS, _BATCH_SIZES = 8, (32, 64, 128, 256)
 # A precise fit gains more by further steps than by further passes, so these never get the largest batch.
 _MOST_ROWS_OF_A_SMALL_REGRESSION = 50_000
@@ -100,7 +106,7 @@ def portfolio(size: TableSize, seconds: float, epochs: int) -> list[Params]:
     def long(own: Params, most_passes: int) -> Params:
         is_dear = _affordable_passes(size, seconds, shape | own) < _LEAST_OF_A_PASS * epochs
         settings = shape | own | ({"width": _WIDTHS[0]} if is_dear else {})
-        passes = min(_affordable_passes(size, seconds, settings), most_passes)
+        passes = min(_affordable_passes(size, min(seconds, _MOST_SECONDS_AT_FIRST), settings), most_passes)
         return settings | {"passes": max(1, round(passes / epochs))}
 
     first, *later = (_LONG_FOR_CLASSES if size.classes else _LONG_FOR_REGRESSION) + _LONG_FOR_BOTH
@@ -111,8 +117,12 @@ def portfolio(size: TableSize, seconds: float, epochs: int) -> list[Params]:
 
 
 def network_space(size: TableSize, seconds: float, epochs: int) -> dict[str, Any]:
-    """It holds the whole portfolio."""
-    shape, most = _shape(size, seconds), max(int(one["passes"]) for one in portfolio(size, seconds, epochs))
+    """It holds the whole portfolio, and a trial as long as the seconds afford."""
+    shape = _shape(size, seconds)
+    most = max(
+        round(_affordable_passes(size, seconds, shape) / epochs),
+        *(int(one["passes"]) for one in portfolio(size, seconds, epochs)),
+    )
     return {
         "method": list(METHODS),
         "batch_size": shape["batch_size"],
@@ -128,16 +138,19 @@ def network_space(size: TableSize, seconds: float, epochs: int) -> dict[str, Any
     } | _DEPTH
 
 
+def lengthened(best: Trial, most_passes: int) -> Params | None:
+    """The settings of `best` with the most passes, if it was still improving near its end."""
+    is_improving = best.metrics.get("kept_epoch", 0) > _LATE_EPOCH * best.epochs
+    return best.params | {"passes": most_passes} if is_improving else None
+
+
 def _shape(size: TableSize, seconds: float) -> Params:
     is_small_regression = not size.classes and size.rows <= _MOST_ROWS_OF_A_SMALL_REGRESSION
     sizes = _BATCH_SIZES[:-1] if is_small_regression else _BATCH_SIZES
     batch = min(sizes, key=lambda rows: abs(math.log(rows * _STEPS_A_PASS / size.training_rows)))
-    shape: Params = {"width": _WIDTHS[0], "batch_size": batch}
-    for width, passes in _PASSES_FOR_A_WIDTH.items():
-        has_rows = width == _WIDTHS[1] or size.rows >= _ROWS_A_UNIT * width
-        if has_rows and _affordable_passes(size, seconds, shape | {"width": width}) >= passes:
-            shape["width"] = width
-    return shape
+    shape: Params = {"width": _WIDTHS[1], "batch_size": batch}
+    is_affordable = _affordable_passes(size, seconds, shape) >= _PASSES_FOR_WIDTH
+    return shape if is_affordable else shape | {"width": _WIDTHS[0]}
 
 
 def _affordable_passes(size: TableSize, seconds: float, settings: Params) -> float:

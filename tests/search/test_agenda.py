@@ -76,3 +76,29 @@ def test_no_trial_begins_that_could_not_get_far_and_a_kind_that_always_fails_is_
     _, agenda = planned()
     assert agenda.next_trial(followed(agenda, 4, EVEN), left=0.1) is None
     assert len(followed(planned()[1], 100, EVEN, "FAIL")) == 3 * len(EVEN)
+
+
+def networks_tried(seconds, share_of_best_epoch):
+    """Networks alone, of which the second is the best."""
+    spec, agenda = planned(allowance=Allowance(seconds, 2, ["networks"]))
+    trials, kept = [], round(share_of_best_epoch * spec.epochs)
+    for number in range(8):
+        scores = {"nll": 0.2 if number == 1 else 0.3, "seconds": 40 / spec.epochs, "kept_epoch": kept}
+        trials.append(
+            Trial(number, "COMPLETE", agenda.next_trial(trials, seconds), spec.epochs, SCORES | scores)
+        )
+    return [trial.params for trial in trials], agenda._portfolio, spec.search_space.dimensions["passes"].high
+
+
+def test_the_best_network_is_tried_for_longer_only_if_it_was_still_improving():
+    tried, portfolio, most = networks_tried(300, 1)
+    assert most > max(one["passes"] for one in portfolio)
+    assert [one for one in tried if one not in portfolio] == [tried[1] | {"passes": most}]
+    assert tried[:3] == portfolio[:3]
+    tried, portfolio, _ = networks_tried(300, 0.1)
+    assert tried[: len(portfolio)] == portfolio
+
+
+def test_a_short_search_begins_with_its_longest_networks():
+    tried, portfolio, most = networks_tried(28, 1)
+    assert tried[: len(portfolio)] == portfolio and portfolio[0]["passes"] == most
