@@ -13,19 +13,18 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
 from ans_tune.client import PREFIX
-from ans_tune.errors import AnsTuneError, BusyError, InputError, NameTakenError, UnknownStudyError
+from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.records import Acceptance, Enqueued, Status, Trial
 from ans_tune.removal import Removal
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.service.status_cache import StatusCache
 from ans_tune.service.submissions import SubmissionService
 from ans_tune.service.uploads import Upload
+from ans_tune.web.error_codes import code_of, headers_of
 from ans_tune.workflows.compare import compare_studies
 from ans_tune.workflows.enqueue import enqueue_setting
 from ans_tune.workflows.status import read_trials, stop_study
 
-_CODES = {UnknownStudyError: 404, NameTakenError: 409, InputError: 400, BusyError: 429}
-_RETRY_SECONDS = 5
 _log = logging.getLogger("ans_tune.service")
 Text = Annotated[str | None, Form()]
 Texts = Annotated[list[str] | None, Form()]
@@ -206,11 +205,11 @@ def _upload(file: UploadFile) -> Upload:
 
 
 async def _explain(for_users: Callable[[str], str], _: Request, error: AnsTuneError) -> Response:
-    code = next((code for kind, code in _CODES.items() if isinstance(error, kind)), 500)
+    code = code_of(error, 500)
     if code == 500:
         _log.error("%s", error)
-    headers = {"Retry-After": str(_RETRY_SECONDS)} if isinstance(error, BusyError) else None
-    return JSONResponse({"detail": for_users(str(error)).encode(errors="replace").decode()}, code, headers)
+    detail = for_users(str(error)).encode(errors="replace").decode()
+    return JSONResponse({"detail": detail}, code, headers_of(error))
 
 
 async def _explain_request(request: Request, invalid: RequestValidationError) -> Response:

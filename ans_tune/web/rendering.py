@@ -10,12 +10,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 
-from ans_tune.errors import AnsTuneError, InputError, UnknownStudyError
+from ans_tune.errors import AnsTuneError
 from ans_tune.reports.pages.templates import render_page
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
 from ans_tune.web.access import refusal
 from ans_tune.web.assets import asset_address
 from ans_tune.web.backend import ServerBackend, StoreBackend
+from ans_tune.web.error_codes import code_of, headers_of
 from ans_tune.web.recent import RecentAnswers
 
 # Plotly sets styles inline. No script that stands in a page runs.
@@ -82,21 +83,16 @@ class PageRoute(APIRoute):
             try:
                 return await handle(request)
             except RequestValidationError as invalid:
-                status, message = (
-                    400,
-                    " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors()),
-                )
+                status, headers = 400, {}
+                message = " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors())
             except AnsTuneError as error:
-                status = (
-                    404
-                    if isinstance(error, UnknownStudyError)
-                    else 400
-                    if isinstance(error, InputError)
-                    else 503
-                )
+                status, headers = code_of(error, 503), headers_of(error)
                 message = backend_of(request).for_visitors(str(error)).encode(errors="replace").decode()
             if request.method == "GET":
-                return page(render(request, "error", message=message, status=status), status)
-            return refusal(status, message)
+                answer = page(render(request, "error", message=message, status=status), status)
+            else:
+                answer = refusal(status, message)
+            answer.headers.update(headers)
+            return answer
 
         return explaining

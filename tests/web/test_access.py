@@ -2,11 +2,13 @@
 
 import time
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import httpx
 import pytest
 
 import ans_tune
+from ans_tune.errors import BusyError
 from ans_tune.ledger.activity import read_activity
 from ans_tune.service.tokens import SESSION_SECONDS, Tokens
 
@@ -85,6 +87,15 @@ def test_a_wrong_address_gets_a_page_without_the_stores_path(site):
         answer = site.http.get(path)
         assert answer.status_code == status and 'id="error"' in answer.text
         assert site.database.label not in answer.text
+
+
+def test_a_busy_server_asks_a_page_to_come_again_as_it_does_the_api(site, monkeypatch):
+    monkeypatch.setattr(
+        "ans_tune.service.submissions.SubmissionService.call", Mock(side_effect=BusyError("Busy."))
+    )
+    for path in ("/study/report?name=grid", "/api/v1/studies/grid/report"):
+        answer = site.http.get(path)
+        assert (answer.status_code, answer.headers["retry-after"]) == (429, "5") and "Busy." in answer.text
 
 
 def test_a_running_study_stores_its_time_left(site):

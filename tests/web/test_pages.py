@@ -152,7 +152,7 @@ def test_a_pasted_study_is_corrected_started_stopped_resumed_and_extended(site, 
 def test_a_study_is_renamed_and_then_deleted_after_a_question(site, visit):
     site.submit("{name: draft, data: digits, trials: 1, epochs: 1}")
     site.drive("draft")
-    page = visit(link("/study", name="draft"), expected=["400", "404"])
+    page = visit(link("/study", name="draft"), expected=["409", "404"])
     page.get_by_role("button", name="Rename").click()
     for name, shown, words in (("grid", "#rename .problem", "grid"), ("final", "h1", "final")):
         page.get_by_label("New name").fill(name)
