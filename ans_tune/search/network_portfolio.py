@@ -139,9 +139,12 @@ def network_space(size: TableSize, seconds: float, epochs: int) -> dict[str, Any
 
 
 def lengthened(best: Trial, most_passes: int) -> Params | None:
-    """The settings of `best` with the most passes, if it was still improving near its end."""
-    is_improving = best.metrics.get("kept_epoch", 0) > _LATE_EPOCH * best.epochs
-    return best.params | {"passes": most_passes} if is_improving else None
+    """The settings of `best` for longer, if it was still improving near its end. A dear method gets fewer passes."""
+    if best.state != "COMPLETE" or best.metrics.get("kept_epoch", 0) <= _LATE_EPOCH * best.epochs:
+        return None
+    share = min(1, _COST_OF_A_METHOD["dropout"] / _COST_OF_A_METHOD[str(best.params["method"])])
+    passes = round(share * most_passes)
+    return best.params | {"passes": passes} if passes > int(best.params["passes"]) else None
 
 
 def _shape(size: TableSize, seconds: float) -> Params:

@@ -1,8 +1,10 @@
 import pytest
 
 from ans_tune.catalog.methods import METHODS
+from ans_tune.records import Trial
 from ans_tune.search.network_portfolio import (
     TableSize,
+    lengthened,
     network_epochs,
     network_space,
     portfolio,
@@ -41,6 +43,15 @@ def test_the_space_holds_the_portfolio_which_holds_both_papers_methods(size, sec
 def test_the_first_two_trials_fit_the_time(size):
     epochs = network_epochs(size, 60)
     assert sum(trial_seconds(size, one, epochs) for one in portfolio(size, 60, epochs)[:2]) < 60
+
+
+@pytest.mark.parametrize(
+    ("state", "method", "passes"),
+    [("COMPLETE", "none", 6), ("COMPLETE", "ans", 3), ("COMPLETE", "depth", None), ("FAIL", "none", None)],
+)
+def test_a_longer_trial_gets_the_passes_that_its_method_can_afford(state, method, passes):
+    longer = lengthened(Trial(0, state, {"method": method, "passes": 2}, 20, {"kept_epoch": 20}), 6)
+    assert longer == (passes and {"method": method, "passes": passes})
 
 
 def test_the_packer_counts_the_steps_of_all_folds_and_stacks_fewer_trials():

@@ -10,7 +10,7 @@ from rig.site import running_site
 import ans_tune
 from ans_tune import client
 from ans_tune.ledger import queue
-from ans_tune.service import routes, submissions, supervisor
+from ans_tune.service import submissions, supervisor
 from ans_tune.service.discretion import Discretion
 from ans_tune.service.policy import Policy
 
@@ -128,7 +128,7 @@ def test_fifty_submissions_at_once_are_all_queued(site, monkeypatch):
         return wait_of(answer)
 
     monkeypatch.setattr(submissions, "ApiProcess", lambda *_: SimpleNamespace(result=check))
-    monkeypatch.setattr(routes, "_RETRY_SECONDS", 1)
+    monkeypatch.setattr("ans_tune.web.error_codes._RETRY_SECONDS", 1)
     monkeypatch.setattr(client, "_wait_of", watch)
     with ThreadPoolExecutor(50) as pool:
         statuses = list(pool.map(lambda index: ans_tune.submit(STUDY, name=f"s{index}"), range(50)))
