@@ -25,14 +25,15 @@ def test_stacks_that_are_killed_twice_give_the_same_curves(command, workers):
         "s", search="grid", epochs=20, precision="float64", checkpoint_every=0, pack=4, space=space
     )
     command.order(pause=0.3)
+    # Two workers would split the last stack between them, or not, by which was ahead at that moment.
     for line in (["run", study], ["resume", "s"]):
-        driver = command.start(*line, "--workers", 2)
+        driver = command.start(*line, "--workers", 1)
         command.wait_for_epochs(driver, "s", command.epochs("s") + 20)
         driver.kill()
         driver.wait()
         assert ans_tune.status("s").state == "stopped"  # The lease is free at once.
     command.order()
-    command("resume", "s", "--workers", 2)
+    command("resume", "s", "--workers", 1)
 
     assert_whole(command.trials("s"), 16)
     starts = command.events("start")
