@@ -15,7 +15,7 @@ from ans_tune.sources.dataset import Dataset
 from ans_tune.tables.features import width_of
 from ans_tune.tables.reading_version import FIRST_READING, READING
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 

@@ -11,4 +11,5 @@ A change to the features, labels or fingerprint of data that could be read befor
 
 FIRST_READING = 1
 THIRD_READING = 3
-READING = 3
+FOURTH_READING = 4
+READING = 4

@@ -1,0 +1,36 @@
+"""Writing a file so that a failure, such as a full disk, leaves the earlier one whole."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from ans_tune.errors import InputError
+
+
+@contextlib.contextmanager
+def written_aside(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A path with the same suffix to write to, which takes the place of `path` if the block ends well."""
+    # A link stays, and what it leads to is replaced.
+    target = Path(os.path.realpath(path))
+    aside = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
+    try:
+        if Path(path).exists() and not Path(path).is_file():
+            # A pipe or a device has no contents to keep, and must stay what it is.
+            yield Path(path)
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        aside.touch()
+        if target.exists():
+            shutil.copymode(target, aside)
+        yield aside
+        with aside.open("rb") as written:
+            os.fsync(written.fileno())
+        aside.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+    finally:
+        with contextlib.suppress(OSError):
+            aside.unlink()
