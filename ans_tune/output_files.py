@@ -13,15 +13,19 @@ from ans_tune.errors import InputError
 @contextlib.contextmanager
 def written_aside(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A path with the same suffix to write to, which takes the place of `path` if the block ends well."""
+    path = Path(path).expanduser()
+    if not path.parent.is_dir():
+        raise InputError(
+            f"Cannot write {path}: there is no folder {path.parent}. Make it, or give another path."
+        )
     # A link stays, and what it leads to is replaced.
     target = Path(os.path.realpath(path))
     aside = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
     try:
-        if Path(path).exists() and not Path(path).is_file():
+        if path.exists() and not path.is_file():
             # A pipe or a device has no contents to keep, and must stay what it is.
-            yield Path(path)
+            yield path
             return
-        target.parent.mkdir(parents=True, exist_ok=True)
         aside.touch()
         if target.exists():
             shutil.copymode(target, aside)
@@ -30,7 +34,7 @@ def written_aside(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(written.fileno())
         aside.replace(target)
     except OSError as error:
-        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. Give another path.") from error
     finally:
         with contextlib.suppress(OSError):
             aside.unlink()
