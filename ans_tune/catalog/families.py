@@ -58,6 +58,10 @@ CLASSICAL = {
             "penalty": Setting(
                 1e-6, "The least penalty. It falls to this, or until the held-out loss rises.", above_low=True
             ),
+            "discriminant": Setting(
+                False,
+                "For classes, a shrunk linear discriminant is fitted first, and kept if its loss is less.",
+            ),
         },
     ),
     "svm": Classical(

@@ -64,7 +64,7 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
     binned = _binned(problem, target, parameters)
     boosters = [_booster(target, fold, binned, parameters) for fold in problem.folds]
     held_out = np.zeros((len(problem.validation.targets), problem.classes or 1))
-    best = (math.inf, 0, held_out)
+    best, kept = (math.inf, 0, held_out), []
     # `to_store` are the seconds that it takes to turn a round's trees into tensors.
     rounds, left, to_store = 0, clock.left(), 0.0
     while True:
@@ -77,6 +77,8 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
         rounds += steps
         if (loss := target.loss(held_out)) < best[0] or not best[1]:
             best = (loss, rounds, held_out.copy())
+            # A round that finds no split adds no tree, so a booster may have fewer than there were rounds.
+            kept = [booster.current_iteration() for booster in boosters]
         growing = left - (left := clock.left())
         if rounds == 1 + _ROUNDS_A_LOOK:
             of_booster(boosters[0])
@@ -94,7 +96,7 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
             rate = hurried
             for booster in boosters:
                 booster.reset_parameter({"learning_rate": rate})
-    models = map(of_booster, boosters, [best[1]] * len(boosters), map(target.start, problem.folds))
+    models = map(of_booster, boosters, kept, map(target.start, problem.folds))
     return Fit([model | target.tensors() for model in models], best[2])
 
 

@@ -4,17 +4,17 @@ The penalty falls step by step, each fit starting from the last, and the one wit
 Unlike a library's solver, this can stop at any moment with a usable model.
 """
 
-import warnings
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from torch import Tensor
 
+from ans_tune.families.design import Design
+from ans_tune.families.discriminant import discriminant_slopes
 from ans_tune.families.problem import Clock, Fit, Problem
-from ans_tune.families.tree_tensors import Tensors
 
 # The factor from one penalty to the next. L1's best penalty is the sharper.
 _FALL_WITH_L2, _FALL_WITH_L1 = 0.3, 0.7
@@ -22,51 +22,16 @@ _PENALTIES_OF_PATIENCE, _LEAST_GAIN = 2, 2e-4
 _MOST_STEPS, _TOLERANCE = 50, 5e-3
 
 
-class _Design:
-    """The rows as a matrix: a column of ones, the centred features, and a sparse flag for each code."""
-
-    def __init__(self, problem: Problem, inputs: NDArray[np.float32]) -> None:
-        self.coded = torch.tensor([*problem.codes], dtype=torch.long)
-        self.first_rows = torch.tensor([0, *problem.codes.values()]).cumsum(0)[:-1]
-        stds = problem.dataset.std
-        self.scale = torch.tensor(np.repeat(1 / stds, inputs.shape[1] // len(stds)), dtype=torch.float32)
-        self.scale[self.coded] = 0
-        self.mean = torch.from_numpy(problem.train.inputs.mean(0, np.float64)).float()
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # The array is read-only.
-            cells = torch.from_numpy(inputs)
-        self.dense = torch.ones(len(cells), 1 + cells.shape[1])
-        self.dense[:, 1:].copy_(cells).sub_(self.mean).mul_(self.scale)
-        flags = (cells[:, self.coded].long() + self.first_rows).numpy()
-        self._flags = csr_array(
-            (np.ones(flags.size, np.float32), flags.ravel(), np.arange(len(flags) + 1) * flags.shape[1]),
-            (len(flags), sum(problem.codes.values())),
-        )
-        self.width = self.dense.shape[1] + self._flags.shape[1]
-
-    def times(self, slopes: Tensor) -> Tensor:
-        own, of_codes = slopes.tensor_split([self.dense.shape[1]])
-        return (self.dense @ own).add_(torch.from_numpy(self._flags @ of_codes.numpy()))
-
-    def transposed_times(self, residuals: Tensor, *, squared: bool = False) -> Tensor:
-        own = (residuals.T @ (self.dense.square() if squared else self.dense)).T
-        return torch.cat([own, torch.from_numpy(self._flags.T @ residuals.numpy())])
-
-    def tensors(self, slopes: Tensor) -> Tensors:
-        """For inputs as the data hold them."""
-        own = slopes[1 : self.dense.shape[1]] * self.scale[:, None]
-        tensors = {"slopes": own, "base": slopes[0].double() - self.mean.double() @ own.double()}
-        tensors |= {
-            "coded": self.coded,
-            "first_rows": self.first_rows,
-            "table": slopes[self.dense.shape[1] :],
-        }
-        return {name: tensor.contiguous().numpy() for name, tensor in tensors.items()}
+class _Scored(NamedTuple):
+    loss: float
+    slopes: Tensor
+    held_out: NDArray[np.float64]
 
 
 class _Solver:
     """Accelerated proximal gradient descent (Beck and Teboulle 2009). `slopes` are features × (folds × logits)."""
 
-    def __init__(self, problem: Problem, design: _Design) -> None:
+    def __init__(self, problem: Problem, design: Design) -> None:
         self._design, self._classes = design, problem.classes
         _, targets, weights = problem.train
         shares = np.zeros((len(targets), len(problem.folds), 1), np.float32)
@@ -113,23 +78,40 @@ class _Solver:
 
 
 def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
-    design, l1 = _Design(problem, problem.train.inputs), settings["linear.l1"]
+    design = Design(problem, problem.train.inputs)
     held_design = (
-        design if problem.validation is problem.train else _Design(problem, problem.validation.inputs)
+        design if problem.validation is problem.train else Design(problem, problem.validation.inputs)
     )
-    solver, least = _Solver(problem, design), settings["linear.penalty"]
     rows, fold_of = np.arange(len(held_design.dense)), np.zeros(len(held_design.dense), int)
     for index, fold in enumerate(problem.folds):
         fold_of[fold.held_out] = index
+
+    def scored(slopes: Tensor) -> _Scored:
+        sums = held_design.times(slopes).view(len(rows), len(problem.folds), -1).numpy()
+        held_out = problem.predictions(sums[rows, fold_of])
+        return _Scored(problem.loss(held_out), slopes, held_out)
+
+    fits = []
+    if problem.classes and settings["linear.discriminant"]:
+        fits.append(scored(discriminant_slopes(problem, design, held_design)))
+    if not fits or clock.left() > 0:
+        fits.append(_best_penalty(_Solver(problem, design), settings, scored, clock))
+    best = min(fits, key=lambda one: np.nan_to_num(one.loss, nan=np.inf))
+    return Fit([design.tensors(own) for own in best.slopes.split(problem.logits, 1)], best.held_out)
+
+
+def _best_penalty(
+    solver: _Solver, settings: dict[str, Any], scored: Callable[[Tensor], _Scored], clock: Clock
+) -> _Scored:
+    l1, least = settings["linear.l1"], settings["linear.penalty"]
     # With L1 alone, every slope is 0 at this penalty.
     penalty = float(solver.gradient(solver.slopes)[1:].abs().max()) / max(l1, 0.02)
     best, idle = None, 0
     while not best or (penalty > least and idle < _PENALTIES_OF_PATIENCE and clock.left() > 0):
         penalty = max(least, penalty * _FALL_WITH_L1**l1 * _FALL_WITH_L2 ** (1 - l1))
         solver.solve(penalty * l1, penalty * (1 - l1), clock)
-        sums = held_design.times(solver.slopes).view(len(rows), len(problem.folds), -1).numpy()
-        loss = problem.loss(held_out := problem.predictions(sums[rows, fold_of]))
-        idle = idle + 1 if best and loss > best[0] * (1 - _LEAST_GAIN) else 0
-        if not best or loss < best[0]:
-            best = (loss, solver.slopes, held_out)
-    return Fit([design.tensors(own) for own in best[1].split(problem.logits, 1)], best[2])
+        latest = scored(solver.slopes)
+        idle = idle + 1 if best and latest.loss > best.loss * (1 - _LEAST_GAIN) else 0
+        if not best or latest.loss < best.loss:
+            best = latest
+    return best

@@ -119,7 +119,8 @@ def first_settings(size: TableSize, allowance: Allowance, epochs: int) -> list[P
         boosting(0.05, 8 if few_rows else 24, 20, columns / 2, l2=10.0, rows=0.8, random_cuts=True),
         _of("extra_trees", {"columns": max(0.02, min(0.5, 2 / size.features**0.5)) if size.classes else 0.8}),
         _of("extra_trees", {"columns": 1.0 if size.classes else 0.4, "leaf_rows": 3}),
-        *(_of("linear", {"l1": l1}) for l1 in ((1.0, 0.0) if is_wide(size) else (0.0, 1.0))),
+        _of("linear", {"l1": float(is_wide(size)), "discriminant": True}),
+        _of("linear", {"l1": float(not is_wide(size))}),
         *(head_plan.svm_settings(size) if head_plan.suits("svm", size) else ()),
         *networks(size, allowance.for_networks, epochs),
     ]
@@ -147,7 +148,7 @@ def _classical_space(size: TableSize) -> dict[str, dict[str, Any]]:
         }
         | ({} if size.classes else {"poisson": [False, True]}),
         "extra_trees": {"trees": 40, "leaf_rows": log_range(1, 16), "columns": {"low": 0.02, "high": 1.0}},
-        "linear": {"l1": [0.0, 0.5, 0.9, 1.0]},
+        "linear": {"l1": [0.0, 0.5, 0.9, 1.0]} | ({"discriminant": [False, True]} if size.classes else {}),
         "svm": head_plan.svm_space(size),
     }
 

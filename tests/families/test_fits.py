@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 
 from ans_tune.catalog.families import CLASSICAL
@@ -127,3 +128,49 @@ def test_l1_finds_the_few_columns_of_a_wide_table():
     rows = Split(inputs, (inputs[:, :3].sum(1) > 0).astype(int))
     dataset = Dataset(rows, rows, rows, 2, np.zeros(400), np.ones(400), folds=np.arange(200) % 4)
     assert train("linear", dataset, l1=1.0, penalty=0.01)[0]["accuracy"] > 0.9
+
+
+@pytest.mark.parametrize("changes", [{"random_cuts": True}, {"rows": 0.5}])
+def test_rounds_that_add_no_tree_ship_no_later_ones(changes):
+    dataset = table(0, rows=100)
+    _, state = train("boosting", dataset, rounds=600, rate=0.3, leaf_rows=16, columns=0.25, **changes)
+    for fold, weights in zip(Problem(dataset).folds, state.weights, strict=True):
+        own = ClassicalModel("boosting", weights, 0)(torch.tensor(dataset.train.inputs[fold.held_out]))
+        np.testing.assert_allclose(
+            own[:, 0] * dataset.target_std + dataset.target_mean,
+            state.out_of_fold[fold.held_out, 0],
+            rtol=1e-5,
+        )
+
+
+def gaussian_classes(classes, rows, features=10):
+    """The features are correlated, and of unlike scales."""
+    random = np.random.default_rng(0)
+    labels = np.arange(rows) % classes
+    inputs = random.normal(size=(classes, features))[labels] + random.normal(0, 0.7, (rows, features))
+    inputs = (inputs @ random.normal(size=(features, features)) * 10 + 100).astype(np.float32)
+    whole, folds = Split(inputs, labels), np.arange(rows) // classes % 3
+    return Dataset(whole, whole, whole, classes, inputs.mean(0), inputs.std(0), folds=folds)
+
+
+@pytest.mark.parametrize("classes", [2, 150])
+def test_with_no_time_the_discriminant_is_as_good_as_scikit_learns(classes):
+    dataset = gaussian_classes(classes, 3000)
+    metrics, state = train("linear", dataset, 0, discriminant=True)
+    (inputs, labels), right = dataset.train, 0
+    for (seen, held_out), weights in zip(Problem(dataset).folds, state.weights, strict=True):
+        peer = LinearDiscriminantAnalysis().fit(inputs[seen], labels[seen])
+        right += (peer.predict(inputs[held_out]) == labels[held_out]).sum()
+        own = ClassicalModel("linear", weights, classes)(torch.tensor(inputs[held_out]))
+        np.testing.assert_allclose(own, state.out_of_fold[held_out], atol=5e-3)
+    assert metrics["accuracy"] > right / len(labels) - 0.02 > 0.5
+
+
+def test_the_discriminant_reads_codes_and_weights_and_is_kept_only_if_it_is_better():
+    assert train("linear", table(3), 0, discriminant=True)[0]["accuracy"] > 0.72
+    plain, weighted = (
+        train("linear", dataset, 0, discriminant=True)[1].out_of_fold[:, 1].mean()
+        for dataset in (table(2), table(2, weights=lambda rows: np.where(rows.labels, 1.9, 0.1)))
+    )
+    assert weighted > plain + 0.05
+    assert train("linear", table(2), discriminant=True)[0]["nll"] == train("linear", table(2))[0]["nll"]
