@@ -22,7 +22,9 @@ from ray.exceptions import AuthenticationError
 
 from ans_tune.cluster.ray_internals import replaced
 from ans_tune.cluster.scratch import Scratch, scratch_folder
+from ans_tune.cluster.worker_variables import inherited_by_workers, worker_variables
 from ans_tune.errors import AnsTuneError, InputError, first_line
+from ans_tune.secret_variables import secrets_hidden
 
 _PROBE_SECONDS = 4
 # A head speaks gRPC, and so answers HTTP/2's greeting with a SETTINGS frame.
@@ -40,17 +42,21 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
     with (
         patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"),
         warnings.catch_warnings(),
-        contextlib.ExitStack() as folders,
+        contextlib.ExitStack() as private,
     ):
         warnings.filterwarnings("ignore", module=r"ray(\.|$)")
         try:
             with (
                 # Ray would record the command line, and hand the environment on. Either may hold a password.
                 replaced(utils, "get_entrypoint_name", lambda: "ans-tune"),
-                _hidden("ANS_TUNE_STORAGE", "ANS_TUNE_TOKEN", "PGPASSWORD"),
+                secrets_hidden(),
                 replaced(utils, "set_sigterm_handler", lambda _: None),
             ):
-                _join(address) if address else _embed(cores, folders.enter_context(scratch_folder()))
+                if address:
+                    _join(address)
+                else:
+                    private.enter_context(inherited_by_workers())
+                    _embed(cores, private.enter_context(scratch_folder()))
             yield True
         finally:
             ray.shutdown()
@@ -73,26 +79,6 @@ def shared_cluster(address: str | None, cores: int | None) -> Iterator[tuple[str
         yield address or found, min(most, cores or most)
 
 
-@contextlib.contextmanager
-def _hidden(*variables: str) -> Iterator[None]:
-    values = {name: os.environ.pop(name) for name in variables if name in os.environ}
-    try:
-        yield
-    finally:
-        os.environ |= values
-
-
-@contextlib.contextmanager
-def _temp_folder(path: Path) -> Iterator[None]:
-    """For the processes that start meanwhile."""
-    with _hidden("TMPDIR"):
-        os.environ["TMPDIR"] = str(path)
-        try:
-            yield
-        finally:
-            del os.environ["TMPDIR"]
-
-
 def _embed(cores: int | None, scratch: Scratch) -> None:
     os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
@@ -107,7 +93,7 @@ def _embed(cores: int | None, scratch: Scratch) -> None:
     compiled = Path(tempfile.gettempdir(), f"torchinductor_{os.getuid()}")
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled))
     with contextlib.ExitStack() as patches:
-        patches.enter_context(_temp_folder(scratch.path))
+        patches.enter_context(patch.dict(os.environ, worker_variables(), TMPDIR=str(scratch.path)))
         patches.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.
         # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.

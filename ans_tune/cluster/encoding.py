@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ray.exceptions import RayError
 
 from ans_tune.cluster.capacity import Capacity
+from ans_tune.cluster.worker_variables import variables_to_send
 from ans_tune.encoders.encoder import Encoder
 from ans_tune.encoders.items import Item, Portable, portable
 from ans_tune.errors import AnsTuneError, first_line
@@ -71,8 +72,7 @@ class RemoteEncoders:
         while left:
             self._tick()
             for _ in range(self._capacity.wanted - len(self._workers())):
-                gpus = self._capacity.gpus
-                self._load(ray.remote(_Worker).options(num_cpus=int(not gpus), num_gpus=gpus).remote())
+                self._load(self._new_worker())
             while waiting and self._idle:
                 worker, index = self._idle.pop(), waiting.popleft()
                 items = list(map(portable, chunks[index]))
@@ -91,6 +91,14 @@ class RemoteEncoders:
                 if chunk is not None:
                     left -= 1
                     yield chunk, result[0], result[1]
+
+    def _new_worker(self) -> Any:
+        gpus, environment = self._capacity.gpus, {"env_vars": variables_to_send()}
+        return (
+            ray.remote(_Worker)
+            .options(num_cpus=int(not gpus), num_gpus=gpus, runtime_env=environment)
+            .remote()
+        )
 
     def _workers(self) -> list[Any]:
         return [*self._idle, *(worker for worker, _ in self._busy.values())]

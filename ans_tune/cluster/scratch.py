@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from ans_tune.errors import InputError
+from ans_tune.secret_variables import without_secrets
 
 # A socket's path has at most 103 bytes on macOS, and Ray adds up to 64 to its folder's.
 _LONGEST_PATH = 39
@@ -39,6 +40,7 @@ def scratch_folder() -> Iterator[Scratch]:
             *(sys.executable, "-P", Path(__file__).with_name("janitor.py")),
             *([] if os.environ.get("ANS_TUNE_KEEP_TEMP") else paths),
         ],
+        env=without_secrets(),
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,

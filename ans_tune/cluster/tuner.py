@@ -20,6 +20,7 @@ from ans_tune.cluster.capacity import Capacity
 from ans_tune.cluster.ray_internals import replaced
 from ans_tune.cluster.scratch import scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
+from ans_tune.cluster.worker_variables import variables_to_send
 from ans_tune.errors import first_line
 from ans_tune.jobs import Job, Program, Report
 from ans_tune.sources.dataset import Dataset
@@ -67,11 +68,12 @@ class _Exit(BaseException):
 def run_jobs(dispatcher: Dispatcher, work: Dataset | Program, capacity: Capacity, *, tidy_up: bool) -> None:
     """`tidy_up` ends the workers. Without it they are left to `ray.shutdown`, which is quicker."""
     link = _Link(dispatcher, ray.put(work.for_workers()), bool(capacity.gpus))
-    scheduler = _Scheduler(link)
+    scheduler, variables = _Scheduler(link), variables_to_send()
     with (
         patch.dict(os.environ, _TUNE_SETTINGS),
-        # Tune sets a variable for PyTorch Lightning, and an actor that has one cannot use a prestarted worker.
-        replaced(class_cache, "DEFAULT_ENV_VARS", {}),
+        replaced(class_cache, "DEFAULT_ENV_VARS", variables),
+        # Tune sends AWS keys in the runtime environment, which Ray records. A private Ray's workers have them already.
+        contextlib.nullcontext() if variables else replaced(class_cache, "ENV_VARS_TO_PROPAGATE", set()),
         scratch_folder() as scratch,
     ):
         try:
