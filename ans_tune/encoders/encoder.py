@@ -72,6 +72,9 @@ class Encoder:
     def at_side(self, side: int | None) -> Self:
         return replace(self, facts=self.facts.model_copy(update={"side": side})) if side else self
 
+    def for_pixels_of(self, dataset: object) -> Self:
+        return self
+
     def untrained(self) -> Self:
         """Only what builds its layers, for a model that has weights of its own."""
         files = {name: content for name, content in self.files.items() if name != WEIGHTS}

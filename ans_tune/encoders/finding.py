@@ -10,6 +10,7 @@ from ans_tune.catalog.encoders import ALLOWED_VARIABLE, full_name
 from ans_tune.encoders.configuration import facts_of
 from ans_tune.encoders.encoder import CONFIG, FILES, WEIGHTS, Encoder, checksum
 from ans_tune.errors import InputError, first_line
+from ans_tune.tables.reading_version import READING
 
 _CARD = "README.md"
 _LIBRARIES = ("timm", "transformers", "huggingface_hub")
@@ -20,7 +21,7 @@ class EncoderUnavailableError(InputError):
     """It may well be had on another machine, or later."""
 
 
-def find_encoder(written: str, recorded: str | None = None) -> Encoder:
+def find_encoder(written: str, recorded: str | None = None, reading: int = READING) -> Encoder:
     """`written` may end in @REVISION. Otherwise a study's `recorded` NAME@REVISION holds, if it is of this name."""
     written = full_name(written)
     _require_allowed(written)

@@ -24,6 +24,7 @@ from ans_tune.sources.source import SPLIT_NAMES, Source, by_split
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+SPELLED = "JPEG, PNG, HEIC, AVIF, WebP, TIFF, JPEG 2000, BMP, GIF, TGA or PPM"
 _GREY_MODES = ("1", "L", "LA", "I", "I;16")
 _LARGEST_DEFAULT_SIDE = 64
 _SAMPLE = 256
@@ -118,6 +119,10 @@ def image_files(folder: Path) -> list[Path]:
         folders[:] = sorted(name for name in folders if not _is_junk(name))
         files += [Path(parent, n) for n in sorted(names) if n.lower().endswith(SUFFIXES) and not _is_junk(n)]
     return files
+
+
+def is_image(file: Path) -> bool:
+    return file.suffix.lower() in SUFFIXES
 
 
 def read_images(files: Sequence[Path], shape: Sequence[int]) -> tuple[NDArray[np.uint8], bytes]:
