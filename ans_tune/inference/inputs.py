@@ -19,6 +19,7 @@ from ans_tune.sources.in_memory import as_array
 from ans_tune.sources.reading import is_table
 from ans_tune.tables.columns import encode, is_far_outside
 from ans_tune.tables.file_kinds import SPELLED
+from ans_tune.tables.frames import as_frame
 from ans_tune.tables.table import Table, exact_frame, table_of
 from ans_tune.tables.table_file import read_table
 
@@ -76,8 +77,8 @@ def _table(data: Any, path: Path | None, interface: Interface, also: Sequence[st
     names = [*(column.name for column in interface.columns), *also]
     if path and is_table(path):
         return read_table(path, names, only=True, reading=interface.reading)
-    if isinstance(data, pd.DataFrame):
-        return table_of(data, "The DataFrame", wanted=names, reading=interface.reading)
+    if (frame := as_frame(data)) is not None:
+        return table_of(frame, "The DataFrame", wanted=names, reading=interface.reading)
     return table_of(_frame_of(data), "The input", wanted=names, reading=interface.reading)
 
 
