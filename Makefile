@@ -29,7 +29,7 @@ lint: .venv
 .venv: .venv/installed
 	@touch $@
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	@touch $@

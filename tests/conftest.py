@@ -10,6 +10,8 @@ from rig.stand_ins import Workers
 
 # Whatever uses one of these fixtures, at any remove, gets its marker. `make quick` leaves them out.
 MARKERS = {"command": "processes", "server": "processes", "postgres": "processes", "chromium": "browser"}
+# How the reason of a skip must begin in CI.
+ALLOWED_SKIPS = ("needs a real GPU", "needs another system")
 
 # No test downloads an encoder, or finds one that happens to be on this machine, unless it asks for `real_hub_cache`.
 _HUB_HOME = Path(os.environ.get("HF_HOME", "~/.cache/huggingface")).expanduser()
@@ -33,6 +35,25 @@ def pytest_collection_modifyitems(items):
     # The long tests go first, so that none is left to run alone at the end. A file's tests stay together.
     long = {item.path for item in items if item.get_closest_marker("processes")}
     items.sort(key=lambda item: item.path not in long or item.path.parent.name not in ("cluster", "service"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped_in_ci((yield))
+
+
+def _failed_if_skipped_in_ci(report):
+    """CI installs all that the tests need, so a skip there hides a test that nobody runs."""
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if not reason.startswith(ALLOWED_SKIPS):
+            report.outcome, report.longrepr = "failed", f"Skipped in CI: {reason}"
+    return report
 
 
 @pytest.fixture(scope="session")
