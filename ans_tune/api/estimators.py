@@ -17,6 +17,7 @@ from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError
 from ans_tune.inference.model import Model, load
 from ans_tune.sources.in_memory import storable
+from ans_tune.tables.frames import as_frame
 
 _TARGET, _WEIGHTS = "(y)", "(sample_weight)"
 
@@ -45,7 +46,8 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         self.text, self.encoder, self.workers, self.address = text, encoder, workers, address
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Run `auto` on a DataFrame, or on an array, whose columns are then named x0, x1 and so on."""
+        """Run `auto` on a table of pandas, polars or Arrow, or on an array, whose columns are named x0, x1 and on."""
+        X = _with_names(X)
         frame = _frame(X)
         check_consistent_length(frame, y, sample_weight)
         targets = column_or_1d(y, warn=True)
@@ -55,7 +57,7 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         added = {_TARGET: labels} | ({} if sample_weight is None else {_WEIGHTS: column_or_1d(sample_weight)})
         with tempfile.TemporaryDirectory(prefix="ans-tune-") as scratch:
             data = Path(scratch, "data.parquet")
-            table = storable(frame.assign(**added))
+            table = storable(frame.assign(**added).infer_objects())
             # Parquet refuses a column of both numbers and text.
             table = table.astype(
                 {name: "str" for name, kind in table.dtypes.items() if kind == np.dtype(object)}
@@ -112,7 +114,8 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         return targets, {}
 
     def _predicted(self, X: Any) -> pd.DataFrame:
-        model, frame = self.model_, _frame(X)
+        model, X = self.model_, _with_names(X)
+        frame = _frame(X)
         if not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
             if frame.shape[1] != self.n_features_in_:
                 raise InputError(
@@ -127,8 +130,9 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
     `metric`, `order_by`, `group`, `drop`, `categorical`, `text`, `encoder`, `families`, `seed`, `workers` and
     `address`.
 
-    Of two classes, `classes_[1]` is the positive one. `fit(X, y, sample_weight=None)` takes a DataFrame or an array,
-    whose columns are named x0, x1 and so on. `model_` is then the `Model`, whose classes are places in `classes_`.
+    Of two classes, `classes_[1]` is the positive one. `fit(X, y, sample_weight=None)` takes a table of pandas, polars
+    or Arrow, or an array, whose columns are named x0, x1 and so on. `model_` is then the `Model`, whose classes are
+    places in `classes_`.
     """
 
     _task = "classification"
@@ -159,6 +163,11 @@ class AutoRegressor(RegressorMixin, _AutoEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Each row's mean. `model_.predict` also gives intervals."""
         return self._predicted(X)["prediction"].to_numpy(np.float64, copy=True)
+
+
+def _with_names(X: Any) -> Any:
+    """Any table that has names for its columns, as pandas', so that it is not read by position."""
+    return X if (frame := as_frame(X)) is None else frame
 
 
 def _frame(X: Any) -> pd.DataFrame:

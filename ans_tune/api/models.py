@@ -11,11 +11,13 @@ from ans_tune.errors import InputError
 from ans_tune.inference.destination import check_destination
 from ans_tune.ledger.database import Database
 from ans_tune.records import Confirmation, Progress
+from ans_tune.spec.plain_values import with_plain_scalars
 
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model
 
 
+@with_plain_scalars
 def confirm(
     name: str,
     *,
@@ -41,6 +43,7 @@ def confirm(
         return confirm_study(database, name, top, seeds, options, signals, per_method=per_method)
 
 
+@with_plain_scalars
 def export(
     name: str,
     output: str | os.PathLike[str],
@@ -65,6 +68,7 @@ def export(
         return export_study(database, name, folder, trial, ensemble, onnx)
 
 
+@with_plain_scalars
 def auto(
     data: Any,
     *,

@@ -9,6 +9,7 @@ from ans_tune.cli.lifecycle_commands import clean, delete, rename
 from ans_tune.cli.machine_commands import doctor
 from ans_tune.cli.model_commands import auto, confirm, evaluate, export, predict
 from ans_tune.cli.model_server_command import serve_model
+from ans_tune.cli.plain_http import with_plain_http
 from ans_tune.cli.result_commands import compare, dashboard, figures, heatmap, report, status, trials
 from ans_tune.cli.service_commands import serve, submit
 from ans_tune.cli.study_commands import check, enqueue, fork, presets, resume, run, schema, stop
@@ -49,4 +50,4 @@ _COMMANDS: list[Callable[..., None]] = [
     *(serve, submit, doctor),
 ]
 for _command in _COMMANDS:
-    app.command()(with_verbose(_command))
+    app.command()(with_verbose(with_plain_http(_command)))

@@ -148,7 +148,9 @@ def auto(
     data: Annotated[
         str, typer.Argument(metavar="DATA", help="A table, an image folder, an npz file or a built-in name.")
     ],
-    target: Annotated[str | None, option(metavar="COLUMN", help="Default: a table's last column.")] = None,
+    target: Annotated[
+        str | None, option(metavar="COLUMN", help="Default: the column named target or label, else the last.")
+    ] = None,
     time: Annotated[str, typer.Option("--time", metavar="TIME", help="Such as 90s, 5m or 2h.")] = "5m",
     name: Annotated[
         str | None, option("--name", metavar="NAME", help="The study's. Default: the data's.")
@@ -162,15 +164,26 @@ def auto(
         option(metavar="SCORE", help="Such as auc, average_precision, f1, balanced_accuracy, mae or r2."),
     ] = None,
     order_by: Annotated[
-        str | None, option(metavar="COLUMN", help="A time. The latest rows are held out.")
+        str | None,
+        option(
+            metavar="COLUMN",
+            help="A time, or none. The latest rows are held out. Default: a date that the file is sorted by.",
+        ),
     ] = None,
     group: Annotated[
-        str | None, option(metavar="COLUMN", help="Such as a customer, whose rows are held out together.")
+        str | None,
+        option(
+            metavar="COLUMN",
+            help="Whose rows are held out together, or none. Default: a repeated column that names people.",
+        ),
     ] = None,
     weights: Annotated[str | None, option(metavar="COLUMN", help="How much each row counts.")] = None,
     drop: Annotated[list[str] | None, option(metavar="COLUMN,…", help="Columns not to learn from.")] = None,
     categorical: Annotated[
-        list[str] | None, option(metavar="COLUMN,…", help="Columns of numbers that are only names.")
+        list[str] | None,
+        option(
+            metavar="COLUMN,…", help="Columns of numbers that are only names, or of people who will return."
+        ),
     ] = None,
     text: Annotated[
         list[str] | None, option(metavar="COLUMN,…", help="Columns to read as free text.")

@@ -76,7 +76,7 @@ def make_model(
         reporter.tell(note)
     if not any(trial.state == "COMPLETE" for trial in trials):
         reporter.tell(
-            "No trial is complete, which `confirm` and `export` need. Run `auto` again with a longer --time, or "
+            "No trial is complete, which `export` needs. Run `auto` again with a longer --time, or "
             f"`ans-tune resume {shlex.quote(spec.name)}`."
         )
     module = evaluator.assemble(chosen, notes)

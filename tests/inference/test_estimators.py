@@ -5,6 +5,8 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+import polars
+import pyarrow
 import pytest
 from rig.stand_ins import shorten_auto
 from sklearn.base import clone, is_classifier, is_regressor
@@ -63,3 +65,12 @@ def test_rows_without_weight_teach_nothing(quick):
     assert fitted.score(INPUTS, INPUTS[:, 0]) > 0.8
     with pytest.raises(ans_tune.InputError, match="X has 2 features"):
         fitted.predict(INPUTS[:, :2])
+
+
+@pytest.mark.parametrize("convert", [pyarrow.table, polars.from_pandas])
+def test_other_libraries_tables_are_read_by_name_and_with_their_types(quick, convert):
+    frame = pd.DataFrame({"a": INPUTS[:, 0], "b": INPUTS[:, 1], "city": ["x", "y", "z", "y"] * 50})
+    labels = (frame.a > 0) & (frame.city != "x")
+    fitted = AutoClassifier().fit(convert(frame), labels)
+    assert fitted.feature_names_in_.tolist() == ["a", "b", "city"]
+    assert fitted.score(convert(frame[["city", "b", "a"]]), labels) == fitted.score(frame, labels) > 0.9
