@@ -26,6 +26,9 @@ from ans_tune.inference.destination import CARD, DESCRIPTION, ONNX, STUDY_FILE, 
 from ans_tune.records import Acceptance, Enqueued, Progress, Status, Trial
 from ans_tune.removal import Removal
 from ans_tune.reports.pages.comparison import Comparison
+from ans_tune.server.http.addresses import PLAIN_HTTP, allows_plain_http, host_name, is_loopback
+from ans_tune.server.http.limits import LIMIT_HEADER, too_large
+from ans_tune.sources.files_read import files_read
 from ans_tune.spec.auto_request import wishes_of
 from ans_tune.spec.earlier_defaults import as_stated
 from ans_tune.spec.sections import DataSpec
@@ -36,7 +39,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 PREFIX = "/api/v1"
-LIMIT_HEADER = "x-upload-limit"
 _POLL_SECONDS = 1
 _PATIENCE_SECONDS = 600
 _SECONDS_FOR_A_BUSY_SERVER = 1800
@@ -46,13 +48,6 @@ _TIMEOUT = httpx.Timeout(1800, connect=5)
 
 class _UnreachableError(InputError):
     pass
-
-
-def too_large(size: int, limit: int) -> str:
-    return (
-        f"The upload is {size / 1e6:,.1f} MB, and the server takes at most {limit / 1e6:,.0f} MB. Its operator can "
-        "raise --max-upload, or list a copy of the data with --allow-data."
-    )
 
 
 class Client:
@@ -65,6 +60,13 @@ class Client:
             raise InputError(
                 "--server takes an address like http://HOST:8080. The token goes in ANS_TUNE_TOKEN."
             )
+        is_clear = url.scheme == "http" and not allows_plain_http()
+        if is_clear and not is_loopback(url.host):
+            raise InputError(
+                f"The token would travel unencrypted to {url.host}. Use an https:// address or an SSH tunnel. On a "
+                f"network that you trust, give --plain-http, or set {PLAIN_HTTP}=1."
+            )
+        self._uses_proxies = not is_clear or _proxy_is_a_tunnel()
         self._address, token = str(url).rstrip("/"), os.environ.get("ANS_TUNE_TOKEN", "").strip()
         if not token or not (token.isascii() and token.isprintable()):
             raise InputError("Set ANS_TUNE_TOKEN to the server's token, which its operator has.")
@@ -86,8 +88,13 @@ class Client:
     def stop(self, name: str) -> Status:
         return self._parse(Status, self._ask("POST", _path(name, "stop")))
 
-    def resume(self, name: str, trials: int | None, overrides: Mapping[str, Any]) -> Status:
-        wishes = to_json({"trials": trials, "overrides": dict(overrides)}, inf_nan_mode="strings")
+    def resume(
+        self, name: str, trials: int | None, overrides: Mapping[str, Any], same_scores: bool = False
+    ) -> Status:
+        wishes = to_json(
+            {"trials": trials, "overrides": dict(overrides), "same_scores": same_scores},
+            inf_nan_mode="strings",
+        )
         return self._parse(Status, self._ask("POST", _path(name, "resume"), json=json.loads(wishes)))
 
     def rename(self, name: str, new: str) -> Status:
@@ -122,10 +129,12 @@ class Client:
         own = {"name": asked.name, "task": asked.task, "seed": asked.seed, "onnx": onnx}
         return self._send("/auto", fields | own | wishes_of(asked, families), {}, data)
 
-    def model(self, name: str, folder: Path, **choices: int | None) -> "Model | Any":
+    def model(
+        self, name: str, folder: Path, *, replace: bool = False, **choices: int | None
+    ) -> "Model | Any":
         given = {key: value for key, value in choices.items() if value is not None}
         content = self._ask("GET", _path(name, "model"), params=given).content
-        with zipfile.ZipFile(BytesIO(content)) as archive, replacing(folder) as scratch:
+        with zipfile.ZipFile(BytesIO(content)) as archive, replacing(folder, replace=replace) as scratch:
             files = archive.namelist()
             for file in files:
                 if file in (DESCRIPTION, CARD, ONNX, STUDY_FILE, TRIAL_FILE) or re.fullmatch(
@@ -184,8 +193,7 @@ class Client:
             return self._parse(Acceptance, self._ask("POST", path, data=fields, files=files or None))
         # Asked first, so that neither a wrong token nor the limit is met at the end of a long upload.
         limit = int(self._ask("GET", "/openapi.json").headers[LIMIT_HEADER])
-        beside = [source.with_suffix(".test-rows.txt")] if data.split is not None else []
-        with _archive([source, *filter(Path.exists, beside)], limit) as archive:
+        with _archive(files_read(source, data.split), source.parent, limit) as archive:
             files = files | {"data": (f"{source.name}.tar", archive)}
             answer = self._ask("POST", path, data=fields | {"origin": str(source.parent)}, files=files)
         return self._parse(Acceptance, answer)
@@ -194,15 +202,29 @@ class Client:
         try:
             answer = self._when_there_is_room(method, self._address + PREFIX + path, content)
         except (httpx.HTTPError, SOCKSError) as error:
-            proxy = ", and that the proxy works or NO_PROXY names the server" if _has_proxy() else ""
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise InputError(
+                    f"The certificate of {self._address} is not trusted ({error}). For a private one, set "
+                    "SSL_CERT_FILE to its PEM file, or to its authority's. It must also name the server's host."
+                ) from None
+            proxy = (
+                ", and that the proxy works or NO_PROXY names the server"
+                if self._uses_proxies and _has_proxy()
+                else ""
+            )
             raise _UnreachableError(
                 f"Cannot reach the server at {self._address} ({error or type(error).__name__}). Make sure that "
-                f"`ans-tune serve` runs there{proxy}."
+                f"`ans-tune serve` runs there{proxy}. The address begins with https:// only if the server has TLS."
             ) from None
         if answer.is_success:
             if LIMIT_HEADER not in answer.headers:
                 raise self._stranger()
             return answer
+        if answer.has_redirect_location:
+            raise InputError(
+                f"{self._address} redirects to {answer.headers['location']!r:.200}. The token is not sent on, so give "
+                "--server the server's own address."
+            )
         with contextlib.suppress(ValueError, KeyError, TypeError):
             raise (InputError if answer.is_client_error and not _wait_of(answer) else AnsTuneError)(
                 answer.json()["detail"]
@@ -224,7 +246,9 @@ class Client:
 
     def _connect(self) -> httpx.Client:
         try:
-            return httpx.Client(headers=self._headers, timeout=_TIMEOUT, verify=self._tls)
+            return httpx.Client(
+                headers=self._headers, timeout=_TIMEOUT, verify=self._tls, trust_env=self._uses_proxies
+            )
         except (ValueError, httpx.InvalidURL):
             # The value is not repeated, since it may hold a password.
             raise InputError(
@@ -252,6 +276,12 @@ def _has_proxy() -> bool:
     return bool(getproxies().keys() & {"all", "http", "https"})
 
 
+def _proxy_is_a_tunnel() -> bool:
+    """As `ssh -D` makes. Any other proxy would read the token of a plain request, and may pass it on."""
+    proxy = getproxies().get("http") or getproxies().get("all", "")
+    return proxy.startswith("socks") and is_loopback(host_name(proxy))
+
+
 def _path(name: str, *rest: str) -> str:
     if not name.strip(".") or "/" in name:
         raise InputError(
@@ -261,24 +291,19 @@ def _path(name: str, *rest: str) -> str:
 
 
 @contextlib.contextmanager
-def _archive(paths: list[Path], limit: int) -> Iterator[IO[bytes]]:
-    """A tar file of them, in a fixed order, with links followed and hidden files left out."""
+def _archive(files: list[Path], root: Path, limit: int) -> Iterator[IO[bytes]]:
+    """A tar file of them, in a fixed order, with links followed."""
     size = 0
-
-    def admit(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
-        nonlocal size
-        if "/." in member.name or not (member.isreg() or member.isdir()):
-            return None
-        if (size := size + member.size + tarfile.BLOCKSIZE) > limit:
-            raise InputError(too_large(size, limit).replace(" is ", " is at least ", 1))
-        return member
-
-    with tempfile.TemporaryFile() as file:
-        try:
-            with tarfile.open(fileobj=file, mode="w", dereference=True, format=tarfile.GNU_FORMAT) as archive:
-                for path in paths:
-                    archive.add(path, path.name, filter=admit)
-        except OSError as error:
-            raise InputError(f"Cannot send {error.filename or paths[0]}: {error.strerror}.") from None
-        file.seek(0)
-        yield file
+    try:
+        with tempfile.TemporaryFile() as packed:
+            with tarfile.open(
+                fileobj=packed, mode="w", dereference=True, format=tarfile.GNU_FORMAT
+            ) as archive:
+                for file in sorted(files, key=lambda one: one.parts):
+                    if (size := size + file.stat().st_size + tarfile.BLOCKSIZE) > limit:
+                        raise InputError(too_large(size, limit).replace(" is ", " is at least ", 1))
+                    archive.add(file, file.relative_to(root), recursive=False)
+            packed.seek(0)
+            yield packed
+    except OSError as error:
+        raise InputError(f"Cannot send {error.filename or 'the data'}: {error.strerror}.") from None

@@ -30,7 +30,7 @@ def milliseconds(url: str, records: list[dict]) -> np.ndarray:
 
 
 def main() -> None:
-    environment = {name: value for name, value in os.environ.items() if name != "ANS_TUNE_TOKEN"}
+    environment = {name: value for name, value in os.environ.items() if name != "ANS_TUNE_MODEL_TOKEN"}
     for folder, table in zip(sys.argv[1::2], sys.argv[2::2], strict=True):
         rows = pd.read_csv(table).sample(WARM_UP + REQUESTS, replace=True, random_state=0)
         command = [sys.executable, "-m", "ans_tune", "serve-model", folder, "--port", "0"]

@@ -1,6 +1,7 @@
 """The pages of a store's studies, and Optuna Dashboard behind them."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -18,26 +19,41 @@ def dashboard(
     *,
     host: str = "127.0.0.1",
     port: int = 8080,
+    tls_cert: str | os.PathLike[str] | None = None,
+    tls_key: str | os.PathLike[str] | None = None,
     writable: bool = False,
     storage: str | None = None,
     on_ready: Callable[[str], None] = print,
 ) -> None:
-    """Serve the pages of the store's studies until interrupted. `on_ready` is given their address."""
+    """Serve the pages of the store's studies until interrupted. `on_ready` is given their address.
+
+    Visitors need a token unless `host` is loopback: ANS_TUNE_DASHBOARD_TOKEN, or else a new one, which is printed.
+    With `tls_cert` and `tls_key`, which are PEM files, it serves HTTPS.
+    """
     with Database(storage) as database:
         if not study_names(database):
             raise InputError(
                 f"There is no study in {database.label}. Start one with `ans-tune run`, or name a store with --storage."
             )
+        from ans_tune.server.http.web_server import read_certificate, url_of
+        from ans_tune.web.access import TOKEN_VARIABLE, dashboard_token
         from ans_tune.web.local_server import serving_store
 
-        with (
-            listen(host, port) as listener,
-            serving_store(database, listener, host, writable=writable) as thread,
-        ):
-            on_ready(address_of(listener))
-            # Not `join`: interrupted, it would take the thread for ended.
-            while thread.is_alive():
-                time.sleep(0.5)
+        certificate = read_certificate(tls_cert, tls_key)
+        with listen(host, port) as listener:
+            token = dashboard_token(listener)
+            with serving_store(
+                database, listener, host, writable=writable, token=token, certificate=certificate
+            ) as thread:
+                if token:
+                    is_given = token in os.environ.get(TOKEN_VARIABLE, "")
+                    print(
+                        f"Sign in with the token {f'in {TOKEN_VARIABLE}' if is_given else token}", flush=True
+                    )
+                on_ready(url_of(listener, certificate))
+                # Not `join`: interrupted, it would take the thread for ended.
+                while thread.is_alive():
+                    time.sleep(0.5)
 
 
 @contextlib.contextmanager

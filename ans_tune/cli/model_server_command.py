@@ -8,6 +8,7 @@ import typer
 import ans_tune
 from ans_tune.cli.model_commands import Folder, OwnCode
 from ans_tune.cli.options import Host, Port
+from ans_tune.cli.service_commands import TlsCert, TlsKey
 from ans_tune.errors import Interrupted
 
 
@@ -15,18 +16,29 @@ def serve_model(
     folder: Folder,
     host: Host = "127.0.0.1",
     port: Port = 8000,
-    max_upload: Annotated[int, typer.Option(metavar="MB", help="The largest request.")] = 20,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    max_upload: Annotated[int, typer.Option(metavar="MB", help="The largest request, once unpacked.")] = 20,
     model: OwnCode = None,
 ) -> None:
     """Answer HTTP requests with an exported model's predictions."""
 
     def announce(url: str) -> None:
-        token = " with the token in ANS_TUNE_TOKEN" * bool(os.environ.get("ANS_TUNE_TOKEN", "").strip())
+        token = " with the token in ANS_TUNE_MODEL_TOKEN" * bool(
+            os.environ.get("ANS_TUNE_MODEL_TOKEN", "").strip()
+        )
         print(f"Serving at {url}{token} (Ctrl-C stops it)", flush=True)
 
     try:
         ans_tune.serve_model(
-            folder, host=host, port=port, max_upload=max_upload, model=model, on_ready=announce
+            folder,
+            host=host,
+            port=port,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            max_upload=max_upload,
+            model=model,
+            on_ready=announce,
         )
     except Interrupted as stop:
         raise typer.Exit(128 + stop.signal) from None

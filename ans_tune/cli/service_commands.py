@@ -1,4 +1,4 @@
-"""The two ends of the service. Each command is a call into the function of the same name."""
+"""The two ends of the service, and the dashboard. Each command is a call into the function of the same name."""
 
 import logging
 import os
@@ -27,15 +27,48 @@ from ans_tune.cli.options import (
 from ans_tune.cli.study_commands import follow
 from ans_tune.errors import Interrupted
 
+TlsCert = Annotated[str | None, option(metavar="FILE", help="Serve HTTPS with this PEM certificate.")]
+TlsKey = Annotated[
+    str | None, option(metavar="FILE", help="Its private key, unless the same file holds that.")
+]
+
+
+def dashboard(
+    host: Host = "127.0.0.1",
+    port: Port = 8080,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
+    writable: Annotated[
+        bool, option("--writable", help="Let visitors stop, rename and delete studies.")
+    ] = False,
+    storage: Storage = None,
+) -> None:
+    """Show the store's studies in a browser."""
+
+    def announce(address: str) -> None:
+        print(f"The dashboard is at {address} (Ctrl-C stops it)", flush=True)
+
+    ans_tune.dashboard(
+        host=host,
+        port=port,
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        writable=writable,
+        storage=storage,
+        on_ready=announce,
+    )
+
 
 def serve(
     host: Host = "127.0.0.1",
     port: Port = 8080,
+    tls_cert: TlsCert = None,
+    tls_key: TlsKey = None,
     folder: Annotated[
         str, typer.Option(metavar="DIR", help="For the token, uploads and models.")
     ] = "ans-tune-server",
     concurrent: Annotated[int, typer.Option(metavar="N", help="Studies that run at once.")] = 2,
-    max_upload: Annotated[int, typer.Option(metavar="MB", help="The largest upload.")] = 1000,
+    max_upload: Annotated[int, typer.Option(metavar="MB", help="The largest upload, once unpacked.")] = 1000,
     allow_data: Annotated[
         list[str] | None, option(metavar="PATH", help="A file or folder that studies may read.")
     ] = None,
@@ -68,6 +101,8 @@ def serve(
         ans_tune.serve(
             host=host,
             port=port,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
             folder=folder,
             concurrent=concurrent,
             max_upload=max_upload,

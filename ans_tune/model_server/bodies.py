@@ -1,26 +1,21 @@
 """From a request's body to what `Model.predict` takes."""
 
-import contextlib
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic_core import from_json
 
 from ans_tune.errors import InputError, named
 from ans_tune.inference.description import Interface
-from ans_tune.service.uploads import Upload, unpack
-from ans_tune.sources.images import SUFFIXES
+from ans_tune.server.http.json_body import BadJsonError, parse_json
 
+_IMAGE_KINDS = ("png", "jpeg", "webp", "gif", "bmp", "tiff", "avif", "heic", "heif", "jp2")
 FILE_NAMES = {
     "text/csv": "upload.csv",
     "text/tab-separated-values": "upload.tsv",
     "application/x-ndjson": "upload.jsonl",
     "application/vnd.apache.parquet": "upload.parquet",
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "upload.xlsx",
-    **{f"image/{kind}": f"upload.{kind}" for kind in ("png", "jpeg", "webp", "gif", "bmp", "tiff")},
+    **{f"image/{kind}": f"upload.{kind}" for kind in _IMAGE_KINDS},
 }
 """For a file that is the whole body, by its Content-Type."""
 
@@ -28,11 +23,11 @@ FILE_NAMES = {
 def read_json(body: bytes, interface: Interface) -> Any:
     """Records for a model of a table, and otherwise an array."""
     try:
-        rows = from_json(body.removeprefix(b"\xef\xbb\xbf"))
-    except ValueError as error:
-        raise InputError(
-            f"The body is no JSON ({error}). Send a file as the form field `data`, or with its Content-Type."
-        ) from None
+        rows = parse_json(body)
+    except BadJsonError as error:
+        if body.lstrip().startswith((b"[", b"{")):
+            raise
+        raise InputError(f"{error} Send a file as the form field `data`, or with its Content-Type.") from None
     if interface.columns:
         return _records([rows] if isinstance(rows, dict) else rows, [one.name for one in interface.columns])
     try:
@@ -41,26 +36,6 @@ def read_json(body: bytes, interface: Interface) -> Any:
         raise InputError(
             f"Send a list of rows, each of the shape {interface.shape}. These differ in length."
         ) from None
-
-
-@contextlib.contextmanager
-def on_disk(uploads: list[Upload]) -> Iterator[tuple[Path, str]]:
-    """The file, or the folder of several images; and the part of its path that its sender does not know."""
-    if not uploads:
-        raise InputError("The form holds no file. Send one, as with `curl -F data=@rows.csv`.")
-    with tempfile.TemporaryDirectory(prefix="ans-tune-") as scratch:
-        folder = Path(scratch, "0")
-        paths = [folder / unpack(uploads[0], folder).data]
-        for index, upload in enumerate(uploads[1:], 1):
-            file = (own := Path(scratch, str(index))) / unpack(upload, own).data
-            if (folder / file.name).exists():
-                raise InputError(f"Two files are named {file.name!r:.100}. Rename one.")
-            paths.append(file.rename(folder / file.name))
-        if len(paths) > 1 and (
-            others := [path.name for path in paths if path.suffix.lower() not in SUFFIXES]
-        ):
-            raise InputError(f"Only images can be sent together. Send {named(others)} one at a time.")
-        yield paths[0] if len(paths) == 1 else folder, str(folder)
 
 
 def _records(rows: Any, columns: list[str]) -> list[dict[str, Any]]:

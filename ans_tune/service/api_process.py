@@ -14,9 +14,8 @@ from dataclasses import replace
 from typing import Any
 
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
+from ans_tune.secret_variables import without_secrets
 from ans_tune.service.page_calls import PAGE_CALLS
-
-_SECRETS = ("ANS_TUNE_TOKEN", "ANS_TUNE_READ_TOKEN")
 
 
 class ProcessLostError(AnsTuneError):
@@ -30,7 +29,7 @@ class ApiProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env={name: value for name, value in os.environ.items() if name not in _SECRETS},
+            env=without_secrets(opens_store=True),
             start_new_session=True,  # Ctrl-C is for the server, which then stops its drivers in order.
         )
         self.tell([call, arguments])

@@ -3,16 +3,18 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from ans_tune.errors import InputError
 from ans_tune.records import Status
+from ans_tune.server.http.uploads import Upload, unpack_together
 from ans_tune.service.policy import Policy
 from ans_tune.service.server_folder import ServerFolder
 from ans_tune.service.submissions import SubmissionService, in_the_senders_terms
-from ans_tune.service.uploads import Upload, unpack
 from ans_tune.spec import reader
+from ans_tune.spec.shared_paths import without_folders
 from ans_tune.web.backend import ServerBackend
+from ans_tune.web.redaction import Redactor
 
 _NO_MODEL = "A function's trials leave their state, and no model that the server could predict with."
 
@@ -41,25 +43,27 @@ class PageBackend(ServerBackend):
     def delete(self, name: str) -> None:
         self._service.delete(name)
 
-    def report(self, name: str) -> str:
-        return self._service.report(name)
+    def report(self, name: str, redactor: Redactor) -> str:
+        return self._service.report(name, redactor.role)
 
     def resume(self, name: str, trials: int | None) -> None:
         self._service.resume(name, trials, {})
 
-    def columns(self, table: tuple[str, IO[bytes]]) -> dict[str, Any]:
-        with self._staged(table) as (scratch, path):
+    def columns(self, table: Upload) -> dict[str, Any]:
+        with self._staged([table]) as (scratch, path):
             return _without(f"{scratch}/upload/", self._service.call("columns", path=str(path)))
 
-    def check(self, text: str, data: tuple[str, IO[bytes]] | None) -> dict[str, Any]:
-        with self._staged(data) as (scratch, path):
+    def check(self, text: str, data: Upload | None) -> dict[str, Any]:
+        with self._staged([data] if data else []) as (scratch, path):
             (scratch / "study.yaml").write_bytes(text.encode(errors="replace"))
             spec = reader.read_study(scratch / "study.yaml", {"data.path": str(path)} if path else {})
             study = self._policy.admit(spec, scratch / "upload").document()
             plan = self._service.call("plan", study=study, trains_here=self._policy.trains_here)
-            return _without(f"{scratch}/upload/", plan)
+            return _without(f"{scratch}/upload/", plan) | {
+                "notices": list(map(without_folders, plan["notices"]))
+            }
 
-    def predict(self, name: str, data: tuple[str, IO[bytes]]) -> dict[str, Any]:
+    def predict(self, name: str, data: list[Upload]) -> dict[str, Any]:
         ticket, entry = self._service.own_ticket(name), self._service.begun(name)
         self._policy.require_allowed(entry.spec)
         if not entry.data.task:
@@ -74,11 +78,11 @@ class PageBackend(ServerBackend):
             return answer | {"notes": _without(f"{scratch}/upload/", answer["notes"])}
 
     @contextlib.contextmanager
-    def _staged(self, file: tuple[str, IO[bytes]] | None) -> Iterator[tuple[Path, Path | None]]:
+    def _staged(self, files: list[Upload]) -> Iterator[tuple[Path, Path | None]]:
         with self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, ""):
             yield (
                 scratch,
-                scratch / "upload" / unpack(Upload(*file), scratch / "upload").data if file else None,
+                scratch / "upload" / unpack_together(files, scratch / "upload").data if files else None,
             )
 
 

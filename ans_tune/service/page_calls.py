@@ -30,4 +30,13 @@ def predictions(name: str, folder: str, data: str, code: list[str], storage: str
     return {"csv": as_csv(predict(folder, data, model=code, on_note=notes.append)), "notes": notes}
 
 
-PAGE_CALLS: dict[str, Any] = {"columns": columns, "plan": plan, "predictions": predictions}
+def report(name: str, storage: str, role: str) -> str:
+    from ans_tune.ledger.database import Database
+    from ans_tune.web.backend import StoreBackend
+    from ans_tune.web.redaction import Redactor
+
+    with Database(storage) as database:
+        return StoreBackend(database).report(name, Redactor(role))
+
+
+PAGE_CALLS: dict[str, Any] = {"report": report, "columns": columns, "plan": plan, "predictions": predictions}

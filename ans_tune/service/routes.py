@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Annotated, Any
 
@@ -13,17 +14,18 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
 from ans_tune.client import PREFIX
-from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.errors import AnsTuneError
 from ans_tune.records import Acceptance, Enqueued, Status, Trial
 from ans_tune.removal import Removal
 from ans_tune.reports.pages.comparison import Comparison
-from ans_tune.service.status_cache import StatusCache
+from ans_tune.server.http.bodies import BodyRoute, upload_of
+from ans_tune.server.http.recent import RecentAnswers
 from ans_tune.service.submissions import SubmissionService
-from ans_tune.service.uploads import Upload
 from ans_tune.web.error_codes import code_of, headers_of
+from ans_tune.web.redaction import Redactor
 from ans_tune.workflows.compare import compare_studies
 from ans_tune.workflows.enqueue import enqueue_setting
-from ans_tune.workflows.status import read_trials, stop_study
+from ans_tune.workflows.status import read_status, read_statuses, read_trials, stop_study
 
 _log = logging.getLogger("ans_tune.service")
 Text = Annotated[str | None, Form()]
@@ -31,9 +33,17 @@ Texts = Annotated[list[str] | None, Form()]
 Origin = Annotated[str, Form(description="The folder that the data came from, for messages.")]
 
 
+async def _redactor(request: Request) -> Redactor:
+    return Redactor.of(request.scope)
+
+
+Shown = Annotated[Redactor, Depends(_redactor)]
+
+
 class Resumption(BaseModel):
     trials: int | None = None
     overrides: dict[str, Any] = {}
+    same_scores: bool = False
 
 
 class Suggestion(BaseModel):
@@ -62,8 +72,13 @@ def build_app(service: SubmissionService) -> FastAPI:
         """The only route that needs no token."""
         return {"status": "ok"}
 
-    # `AuthMiddleware` checks the token. This only declares it.
-    app.include_router(_studies(service), prefix=PREFIX, dependencies=[Depends(HTTPBearer(auto_error=False))])
+    app.state.recent = RecentAnswers()
+    # The guard checks the token. This only declares it.
+    app.include_router(
+        _studies(service, app.state.recent),
+        prefix=PREFIX,
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
+    )
 
     @app.api_route(
         PREFIX + "/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False
@@ -74,23 +89,31 @@ def build_app(service: SubmissionService) -> FastAPI:
     return app
 
 
-def _studies(service: SubmissionService) -> APIRouter:
-    router, statuses = APIRouter(), StatusCache(service.database)
+def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
+    router, database = APIRouter(route_class=BodyRoute), service.database
+
+    def accepted(acceptance: Acceptance, shown: Redactor) -> Acceptance:
+        return recent.changed(
+            Acceptance(shown.status(acceptance.status), list(map(shown.text, acceptance.notices)))
+        )
 
     @router.post("/studies")
     def submit(
+        request: Request,
+        shown: Shown,
         study: UploadFile,
         data: UploadFile | None = None,
         trials: Annotated[int | None, Form()] = None,
         origin: Origin = "",
     ) -> Acceptance:
         """Queue a study file. `data` is a table, an npz file or an uncompressed .tar of a folder."""
-        return statuses.changed(
-            service.submit(_upload(study), trials, _upload(data) if data else None, origin)
-        )
+        request.state.origin, upload = origin, upload_of(request, data) if data else None
+        return accepted(service.submit(upload_of(request, study), trials, upload, origin), shown)
 
     @router.post("/auto")
     def auto(
+        request: Request,
+        shown: Shown,
         data: UploadFile | None = None,
         source: Text = None,
         target: Text = None,
@@ -126,57 +149,59 @@ def _studies(service: SubmissionService) -> APIRouter:
             "encoder": encoder,
             "families": families,
         }
-        return statuses.changed(
-            service.submit_auto(source, onnx, _upload(data) if data else None, origin, **asked)
-        )
+        request.state.origin, upload = origin, upload_of(request, data) if data else None
+        return accepted(service.submit_auto(source, onnx, upload, origin, **asked), shown)
 
     @router.get("/studies")
-    def studies() -> list[Status]:
+    def studies(shown: Shown) -> list[Status]:
         """The status of every study."""
-        return statuses.read(None)
+        return list(map(shown.status, recent.get("statuses", lambda: read_statuses(database))))
 
     @router.get("/studies/{name}")
-    def status(name: str) -> Status:
+    def status(name: str, shown: Shown) -> Status:
         """A study's place in the queue, progress, front and best trial."""
-        return statuses.read(name)[0]
+        return shown.status(recent.get(("status", name), lambda: read_status(database, name)))
 
     @router.get("/studies/{name}/trials")
-    def trials(name: str) -> list[Trial]:
+    def trials(name: str, shown: Shown) -> list[Trial]:
         """Every trial, with its curve."""
-        return read_trials(service.database, name)
+        return shown.trials(read_trials(database, name))
 
     @router.get("/compare")
-    def compare(name: Annotated[list[str], Query()]) -> Comparison:
+    def compare(name: Annotated[list[str], Query()], shown: Shown) -> Comparison:
         """The fronts, best trials and progress of several studies. Repeat `name` for each."""
-        return compare_studies(service.database, name)
+        return shown.comparison(compare_studies(database, name))
 
     @router.post("/studies/{name}/stop")
-    def stop(name: str) -> Status:
+    def stop(name: str, shown: Shown) -> Status:
         """Stop a study, or take it out of the queue."""
-        return statuses.changed(stop_study(service.database, name))
+        return recent.changed(shown.status(stop_study(database, name)))
 
     @router.post("/studies/{name}/resume")
-    def resume(name: str, wishes: Resumption | None = None) -> Status:
+    def resume(name: str, shown: Shown, wishes: Resumption | None = None) -> Status:
         """Queue a study again, or extend it to a total of `trials`."""
         wishes = wishes or Resumption()
-        return statuses.changed(service.resume(name, wishes.trials, wishes.overrides))
+        return recent.changed(
+            shown.status(service.resume(name, wishes.trials, wishes.overrides, wishes.same_scores))
+        )
 
     @router.post("/studies/{name}/enqueue")
-    def enqueue(name: str, suggestion: Suggestion) -> Enqueued:
+    def enqueue(name: str, suggestion: Suggestion, shown: Shown) -> Enqueued:
         """Have a study try these settings next. One that has ended does so when it is resumed."""
         service.own_ticket(name)
         service.begun(name)
-        return statuses.changed(enqueue_setting(service.database, name, suggestion.settings))
+        enqueued = enqueue_setting(database, name, suggestion.settings)
+        return recent.changed(replace(enqueued, status=shown.status(enqueued.status)))
 
     @router.post("/studies/{name}/rename")
-    def rename(name: str, new: NewName) -> Status:
+    def rename(name: str, new: NewName, shown: Shown) -> Status:
         """Give a study another name, unless it waits or runs."""
-        return statuses.changed(service.rename(name, new.name))
+        return recent.changed(shown.status(service.rename(name, new.name)))
 
     @router.delete("/studies/{name}")
     def delete(name: str) -> Removal:
         """Delete a study, its checkpoints, its model and any upload that it alone uses, unless it waits or runs."""
-        return statuses.changed(service.delete(name))
+        return recent.changed(service.delete(name))
 
     @router.post("/clean")
     def clean(dry_run: bool = False) -> Removal:
@@ -184,9 +209,9 @@ def _studies(service: SubmissionService) -> APIRouter:
         return service.clean(dry_run=dry_run)
 
     @router.get("/studies/{name}/report", response_class=HTMLResponse)
-    def report(name: str) -> Response:
+    def report(name: str, shown: Shown) -> Response:
         """The report, as one HTML file."""
-        return HTMLResponse(service.report(name))
+        return HTMLResponse(service.report(name, shown.role).encode(errors="replace"))
 
     @router.get(
         "/studies/{name}/model",
@@ -200,19 +225,17 @@ def _studies(service: SubmissionService) -> APIRouter:
     return router
 
 
-def _upload(file: UploadFile) -> Upload:
-    return Upload(file.filename or "", file.file)
-
-
-async def _explain(for_users: Callable[[str], str], _: Request, error: AnsTuneError) -> Response:
-    code = code_of(error, 500)
+async def _explain(for_users: Callable[[str], str], request: Request, error: AnsTuneError) -> Response:
+    code, message, shown = code_of(error, 500), for_users(str(error)), Redactor.of(request.scope)
     if code == 500:
         _log.error("%s", error)
-    detail = for_users(str(error)).encode(errors="replace").decode()
+    # The folder that the data came from is the sender's own, and stays.
+    origin = getattr(request.state, "origin", "").rstrip("/")
+    parts = message.split(f"{origin}/") if origin else [message]
+    detail = f"{origin}/".join(map(shown.text, parts)).encode(errors="replace").decode()
     return JSONResponse({"detail": detail}, code, headers_of(error))
 
 
-async def _explain_request(request: Request, invalid: RequestValidationError) -> Response:
-    return await _explain(
-        str, request, InputError("\n".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors()))
-    )
+async def _explain_request(_: Request, invalid: RequestValidationError) -> Response:
+    detail = "\n".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors())
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, 400)

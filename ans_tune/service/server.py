@@ -15,18 +15,18 @@ from ans_tune.errors import InputError
 from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.schema import prepare
-from ans_tune.reports.sockets import address_of, listen
-from ans_tune.service.auth import AuthMiddleware
+from ans_tune.reports.sockets import listen
+from ans_tune.server.http.guard import Guard
+from ans_tune.server.http.tokens import Tokens
+from ans_tune.server.http.web_server import read_certificate, url_of, web_server
+from ans_tune.service.auth import team_policy
 from ans_tune.service.page_backend import PageBackend
 from ans_tune.service.policy import Policy
 from ans_tune.service.routes import build_app
 from ans_tune.service.server_folder import ServerFolder, occupy
-from ans_tune.service.sign_in import sign_in_routes
 from ans_tune.service.submissions import SubmissionService
 from ans_tune.service.supervisor import Supervisor
-from ans_tune.service.tokens import Tokens
 from ans_tune.web.application import open_pages
-from ans_tune.web.local_server import web_server
 from ans_tune.workflows.planning import check_counts
 from ans_tune.workflows.signals import Signals
 
@@ -35,6 +35,8 @@ def serve(
     *,
     host: str = "127.0.0.1",
     port: int = 8080,
+    tls_cert: str | os.PathLike[str] | None = None,
+    tls_key: str | os.PathLike[str] | None = None,
     folder: str | os.PathLike[str] = "ans-tune-server",
     concurrent: int = 2,
     max_upload: int = 1000,
@@ -51,11 +53,13 @@ def serve(
     """Run submitted studies, `concurrent` at a time, until interrupted. `on_ready` is given the server's address.
 
     `max_upload` is in MB. The token is ANS_TUNE_TOKEN, or else the one in the file `token` in `folder`.
-    The read-only one is ANS_TUNE_READ_TOKEN, or else the one in `read-token`.
+    The read-only one is ANS_TUNE_READ_TOKEN, or else the one in `read-token`. With `tls_cert` and `tls_key`,
+    which are PEM files, it serves HTTPS.
     """
     check_counts(None, workers)
     if min(concurrent, max_upload) < 1:
         raise InputError("--concurrent and --max-upload must be at least 1.")
+    certificate = read_certificate(tls_cert, tls_key)
     policy = Policy(
         tuple(map(_listed, allow_data)),
         frozenset(allow_models),
@@ -93,8 +97,8 @@ def serve(
             )
         )
         service.has_driver = supervisor.has_driver
-        on_ready(address_of(listener))
-        web_server(app).run([listener])
+        on_ready(url_of(listener, certificate))
+        web_server(app, certificate).run([listener])
 
 
 @contextlib.contextmanager
@@ -103,9 +107,10 @@ def open_site(
 ) -> Iterator[ASGIApp]:
     """The REST routes, our pages and Optuna Dashboard, behind the tokens."""
     app = build_app(service)
-    with open_pages(PageBackend(service, server_folder, policy), sign_in_routes(tokens)) as pages:
+    with open_pages(PageBackend(service, server_folder, policy), tokens) as pages:
+        pages.state.recent = app.state.recent
         app.mount("/", pages)
-        yield AuthMiddleware(app, tokens, most_bytes)
+        yield Guard(app, team_policy(tokens, most_bytes))
 
 
 def _real(path: str | os.PathLike[str]) -> Path:

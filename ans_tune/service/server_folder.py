@@ -14,9 +14,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ans_tune.errors import InputError
-from ans_tune.service.tokens import Tokens
-
-_SHORTEST_TOKEN = 16
+from ans_tune.output_files import written_aside
+from ans_tune.server.http.tokens import SHORTEST_TOKEN, Tokens, is_fit
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,9 @@ class ServerFolder:
 
     def _token(self, variable: str, file: str) -> str:
         token = os.environ.get(variable, "").strip() or _kept(self.folder / file, secrets.token_urlsafe)
-        if len(token) < _SHORTEST_TOKEN or not (token.isascii() and token.isprintable()):
+        if not is_fit(token):
             raise InputError(
-                f"A token has at least {_SHORTEST_TOKEN} ASCII characters. Without {variable}, and without "
+                f"A token has at least {SHORTEST_TOKEN} ASCII characters. Without {variable}, and without "
                 f"{self.folder / file}, the server makes one."
             )
         return token
@@ -90,5 +89,6 @@ def _kept(file: Path, make: Callable[[], str]) -> str:
     file.touch(mode=0o600)
     file.chmod(0o600)
     if not file.read_text().strip():
-        file.write_text(make() + "\n")
+        with written_aside(file) as aside:
+            aside.write_text(make() + "\n")
     return file.read_text().strip()

@@ -22,16 +22,18 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import Entry, find_entry
 from ans_tune.records import Acceptance, Status
 from ans_tune.removal import Removal
+from ans_tune.server.http.uploads import Upload, unpack
 from ans_tune.service.api_process import ApiProcess
 from ans_tune.service.discretion import Discretion
 from ans_tune.service.own_files import remove_claimed
 from ans_tune.service.policy import Policy
 from ans_tune.service.server_folder import ServerFolder
-from ans_tune.service.uploads import Upload, unpack
 from ans_tune.spec import reader
 from ans_tune.spec.auto_request import read_families, wishes_of
 from ans_tune.spec.earlier_defaults import with_defaults_of
+from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.spec.writer import study_text
 from ans_tune.spec.yaml_text import MOST_BYTES
 from ans_tune.tables.reading_version import READING
 from ans_tune.workflows.lifecycle import clean_store, delete_study, rename_study
@@ -99,7 +101,9 @@ class SubmissionService:
 
         return self._accept("auto", read, arguments, data, origin)
 
-    def resume(self, name: str, trials: int | None, overrides: dict[str, Any]) -> Status:
+    def resume(
+        self, name: str, trials: int | None, overrides: dict[str, Any], same_scores: bool = False
+    ) -> Status:
         check_counts(trials)
         if unknown := [key for key in overrides if key not in _CHANGEABLE]:
             raise InputError(
@@ -108,7 +112,7 @@ class SubmissionService:
         with self._queueing:
             status, ticket = read_status(self.database, name), self.own_ticket(name)
             self._policy.require_allowed_now(self.database, ticket)
-            changes = trials is not None or overrides
+            changes = trials is not None or overrides or same_scores
             if status.state in queue.ACTIVE and changes:
                 raise InputError(
                     f"The study '{name}' is {status.state}. To change it, first `ans-tune stop` it."
@@ -121,6 +125,7 @@ class SubmissionService:
                 kept = None if "trials" in overrides else entry.budget
                 total = total_of(spec, entry, trials or kept, sum(status.counts.values()))
                 arguments = {"name": name, "trials": trials, "overrides": overrides}
+                arguments |= {"same_scores": True} if same_scores else {}
                 queue.requeue(self.database, name, call="resume", arguments=arguments, budget=total)
             else:
                 queue.requeue(self.database, name)
@@ -140,14 +145,11 @@ class SubmissionService:
         with self._queueing:
             return self._discreet(clean_store(self.database, self._remove_claimed, dry_run=dry_run))
 
-    def report(self, name: str) -> str:
+    def report(self, name: str, role: str) -> str:
+        """As a visitor of this `role` may see it."""
         self.own_ticket(name)
         self.begun(name)
-        with self._server_folder.scratch() as scratch:
-            self.call(
-                "report", name=name, output=str(scratch / "report.html"), storage=self.database.full_url
-            )
-            return self._server_folder.without_paths((scratch / "report.html").read_text(encoding="utf-8"))
+        return self.call("report", name=name, storage=self.database.full_url, role=role)
 
     def model(self, name: str, trial: int | None, ensemble: bool, onnx: bool) -> bytes:
         """A zip file of what `export` writes or, for an `auto` job that has finished, of what that wrote."""
@@ -175,7 +177,7 @@ class SubmissionService:
             time.sleep(0.1)
 
     def _discreet(self, removal: Removal) -> Removal:
-        return replace(removal, notes=list(map(self.for_users, removal.notes)))
+        return replace(removal, notes=list(map(without_folders, map(self.for_users, removal.notes))))
 
     def _accept(
         self,
@@ -261,9 +263,8 @@ class SubmissionService:
         with zipfile.ZipFile(content, "w") as archive:
             for file in sorted(folder.iterdir()):
                 if file.name == STUDY_FILE:
-                    archive.writestr(
-                        file.name, self._server_folder.without_paths(file.read_text(encoding="utf-8"))
-                    )
+                    # Its paths lead from the server's folder of the model.
+                    archive.writestr(file.name, study_text(reader.read_study(file)))
                 else:
                     archive.write(file, file.name)
         return content.getvalue()

@@ -25,7 +25,7 @@ _FILE_NAME = re.compile(rf"(?!\.)(?:.*[-_])?({'|'.join(_SPLITS)})[-_](images|lab
 def read_idx_folder(folder: Path) -> dict[str, Split]:
     """The splits in a folder, by the names train, validation and test. Only the first must be there."""
     try:
-        files = _find_files(folder)
+        files = idx_files(folder)
     except OSError as error:
         raise InputError(f"Cannot read the data folder {folder}: {error.strerror}.") from None
     if not any(split == "train" for split, _ in files):
@@ -39,7 +39,7 @@ def read_idx_folder(folder: Path) -> dict[str, Split]:
     return splits
 
 
-def _find_files(folder: Path) -> dict[tuple[str, str], Path]:
+def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
     files: dict[tuple[str, str], Path] = {}
     # A .gz sorts after its unpacked twin and so replaces it. It is the safer one: it has a checksum.
     for path in sorted(folder.iterdir()):

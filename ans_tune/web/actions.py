@@ -9,7 +9,9 @@ from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from ans_tune.errors import InputError
 from ans_tune.records import Status
+from ans_tune.server.http.bodies import upload_of
 from ans_tune.web.backend import ServerBackend
+from ans_tune.web.redaction import Redactor
 from ans_tune.web.rendering import PageRoute, backend_of, link, page, recent_of, render
 
 router = APIRouter(route_class=PageRoute)
@@ -66,18 +68,17 @@ def delete(request: Request, name: str) -> dict[str, str]:
 @router.get("/study/report")
 def report(request: Request, name: str) -> Response:
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}.html"
-    text = backend_of(request).report(name)
+    text = backend_of(request).report(name, Redactor.of(request.scope))
     return Response(text, media_type="text/html", headers={"Content-Disposition": disposition})
 
 
 @router.post("/study/predict")
-def predict(request: Request, name: str, data: UploadFile) -> Response:
-    answer = server_of(request).predict(name, (data.filename or "", data.file))
+def predict(request: Request, name: str, data: list[UploadFile]) -> Response:
+    answer = server_of(request).predict(name, [upload_of(request, file) for file in data])
     header, *rows = csv.reader(io.StringIO(answer["csv"]))
     answer |= {"header": header, "rows": rows[:_ROWS_SHOWN], "count": len(rows)}
     return page(render(request, "predictions", name=name, **answer))
 
 
 def _then(request: Request, address: str) -> dict[str, str]:
-    recent_of(request).forget()
-    return {"next": address}
+    return recent_of(request).changed({"next": address})

@@ -4,21 +4,24 @@ import contextlib
 from collections.abc import Iterator
 
 from a2wsgi import WSGIMiddleware
-from fastapi import APIRouter, FastAPI
+from fastapi import FastAPI
 from starlette.middleware.gzip import GZipMiddleware
 
 from ans_tune.ledger.fills import read_with_fills
 from ans_tune.ledger.reading import get_entry, study_names
 from ans_tune.records import Study
 from ans_tune.reports.pages.dashboard import open_application
+from ans_tune.server.http.recent import RecentAnswers
+from ans_tune.server.http.tokens import Tokens
 from ans_tune.web import actions, assets, new_study, studies, study, trial
 from ans_tune.web.backend import StoreBackend
 from ans_tune.web.optuna_changes import WithOurChanges
-from ans_tune.web.recent import RecentAnswers
+from ans_tune.web.optuna_redaction import WithRedactedReasons
+from ans_tune.web.sign_in import sign_in_routes
 
 
 @contextlib.contextmanager
-def open_pages(backend: StoreBackend, *more: APIRouter) -> Iterator[FastAPI]:
+def open_pages(backend: StoreBackend, tokens: Tokens | None) -> Iterator[FastAPI]:
     """It must stand behind a guard, which decides who may write, and leaves a `Visitor` in the scope."""
     database = backend.database
 
@@ -28,8 +31,10 @@ def open_pages(backend: StoreBackend, *more: APIRouter) -> Iterator[FastAPI]:
     app = FastAPI(openapi_url=None)
     app.state.backend, app.state.recent = backend, RecentAnswers()
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    for router in (*(one.router for one in (assets, studies, study, trial, actions, new_study)), *more):
-        app.include_router(router)
+    for part in (assets, studies, study, trial, actions, new_study):
+        app.include_router(part.router)
+    if tokens:
+        app.include_router(sign_in_routes(tokens))
     with open_application(database.full_url, our_study) as dashboard:
-        app.mount("/", WSGIMiddleware(WithOurChanges(dashboard, backend)))  # type: ignore[arg-type]
+        app.mount("/", WSGIMiddleware(WithOurChanges(WithRedactedReasons(dashboard), backend)))  # type: ignore[arg-type]
         yield app

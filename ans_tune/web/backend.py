@@ -2,11 +2,14 @@
 
 import tempfile
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from ans_tune.ledger.database import Database
 from ans_tune.records import Status
+from ans_tune.server.http.uploads import Upload
+from ans_tune.web.redaction import Redactor
 from ans_tune.workflows.lifecycle import delete_study, rename_study
 from ans_tune.workflows.status import stop_study
 
@@ -32,12 +35,15 @@ class StoreBackend:
     def delete(self, name: str) -> None:
         delete_study(self.database, name)
 
-    def report(self, name: str) -> str:
+    def report(self, name: str, redactor: Redactor) -> str:
         from ans_tune.reports.pages.report import write_report
         from ans_tune.workflows.report import read_figures
 
+        figures = read_figures(self.database, name)
+        obstacle = figures.obstacle and redactor.text(figures.obstacle)
+        figures = replace(figures, study=redactor.study(figures.study), obstacle=obstacle)
         with tempfile.TemporaryDirectory() as folder:
-            file = write_report(read_figures(self.database, name), Path(folder, "report.html"))
+            file = write_report(figures, Path(folder, "report.html"))
             return file.read_text(encoding="utf-8")
 
     def for_visitors(self, text: str) -> str:
@@ -46,19 +52,19 @@ class StoreBackend:
 
 
 class ServerBackend(StoreBackend, ABC):
-    """That of `serve`. A file is its name and its content."""
+    """That of `serve`."""
 
     @abstractmethod
     def resume(self, name: str, trials: int | None) -> None: ...
 
     @abstractmethod
-    def columns(self, table: tuple[str, IO[bytes]]) -> dict[str, Any]:
+    def columns(self, table: Upload) -> dict[str, Any]:
         """What `describe_columns` says of a table."""
 
     @abstractmethod
-    def check(self, text: str, data: tuple[str, IO[bytes]] | None) -> dict[str, Any]:
+    def check(self, text: str, data: Upload | None) -> dict[str, Any]:
         """The fields of a study file's `Plan`."""
 
     @abstractmethod
-    def predict(self, name: str, data: tuple[str, IO[bytes]]) -> dict[str, Any]:
+    def predict(self, name: str, data: list[Upload]) -> dict[str, Any]:
         """The predictions as `csv`, and the `notes` on their inputs."""

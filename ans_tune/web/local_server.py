@@ -5,25 +5,22 @@ import socket
 import threading
 from collections.abc import Iterator
 
-import uvicorn
 from starlette.types import ASGIApp
 
 from ans_tune.ledger.database import Database
-from ans_tune.web.access import LocalGuard, is_loopback
+from ans_tune.server.http.guard import Guard
+from ans_tune.server.http.web_server import Certificate, web_server
+from ans_tune.web.access import dashboard_policy
 from ans_tune.web.application import open_pages
 from ans_tune.web.backend import StoreBackend
 
 
-def web_server(app: ASGIApp) -> uvicorn.Server:
-    return uvicorn.Server(
-        uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=5)
-    )
-
-
 @contextlib.contextmanager
-def serving(app: ASGIApp, listener: socket.socket) -> Iterator[threading.Thread]:
+def serving(
+    app: ASGIApp, listener: socket.socket, certificate: Certificate | None = None
+) -> Iterator[threading.Thread]:
     """In a thread, which leaves the signals, and a notebook's event loop, to the caller."""
-    server = web_server(app)
+    server = web_server(app, certificate)
     thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
     thread.start()
     try:
@@ -35,11 +32,17 @@ def serving(app: ASGIApp, listener: socket.socket) -> Iterator[threading.Thread]
 
 @contextlib.contextmanager
 def serving_store(
-    database: Database, listener: socket.socket, host: str, *, writable: bool
+    database: Database,
+    listener: socket.socket,
+    host: str,
+    *,
+    writable: bool,
+    token: str | None = None,
+    certificate: Certificate | None = None,
 ) -> Iterator[threading.Thread]:
-    local_name = host.lower() if is_loopback(listener.getsockname()[0]) else None
+    policy = dashboard_policy(host, listener.getsockname()[1], token, writable=writable)
     with (
-        open_pages(StoreBackend(database)) as pages,
-        serving(LocalGuard(pages, writable, local_name), listener) as thread,
+        open_pages(StoreBackend(database), policy.tokens) as pages,
+        serving(Guard(pages, policy), listener, certificate) as thread,
     ):
         yield thread

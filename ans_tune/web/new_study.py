@@ -8,10 +8,11 @@ from fastapi import APIRouter, Form, Request, Response, UploadFile
 
 from ans_tune.catalog.metrics import ALL_SCORES
 from ans_tune.errors import InputError
+from ans_tune.server.http.bodies import upload_of
 from ans_tune.spec.presets import preset_summaries, preset_text
 from ans_tune.tables.file_kinds import SPELLED
 from ans_tune.web.actions import server_of
-from ans_tune.web.rendering import PageRoute, page, render
+from ans_tune.web.rendering import PageRoute, message_of, page, render
 
 router = APIRouter(route_class=PageRoute)
 _PLACE = re.compile(r"study\.yaml, line (\d+)[^:]*: (.*)")
@@ -26,7 +27,7 @@ def show_form(request: Request) -> Response:
 
 @router.post("/new/columns")
 def show_columns(request: Request, data: UploadFile) -> Response:
-    described = server_of(request).columns((data.filename or "", data.file))
+    described = server_of(request).columns(upload_of(request, data))
     return page(render(request, "columns", file=data.filename, scores=ALL_SCORES, **described))
 
 
@@ -35,10 +36,10 @@ def show_plan(
     request: Request, text: Annotated[str, Form()] = "", data: UploadFile | None = None
 ) -> Response:
     try:
-        plan = server_of(request).check(text, (data.filename, data.file) if data and data.filename else None)
+        plan = server_of(request).check(text, upload_of(request, data) if data and data.filename else None)
     except InputError as error:
         lines, by_line, others = text.splitlines(), defaultdict(list), []
-        for problem in str(error).splitlines():
+        for problem in message_of(request, error).splitlines():
             if found := _PLACE.fullmatch(problem):
                 by_line[min(int(found[1]), len(lines))].append(found[2])
             else:

@@ -9,6 +9,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from ans_tune.errors import AnsTuneError
 from ans_tune.ledger.reading import Entry, get_entry, study_names
 from ans_tune.web.backend import StoreBackend
+from ans_tune.web.redaction import Redactor
 
 _CHANGE = re.compile(r"POST /api/studies/(\d+)/rename/*|DELETE /api/studies/(\d+)/*")
 
@@ -28,7 +29,10 @@ class WithOurChanges:
                 return []
             status, answer = "201 Created", self._rename(entry, environ)
         except AnsTuneError as error:
-            status, answer = "400 Bad Request", {"reason": str(error)}
+            status, answer = (
+                "400 Bad Request",
+                {"reason": Redactor.of(environ["asgi.scope"]).text(str(error))},
+            )
         start_response(status, [("Content-Type", "application/json")])
         return [json.dumps(answer).encode()]
 

@@ -2,23 +2,25 @@
 
 from collections.abc import Callable, Coroutine
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from fastapi.routing import APIRoute
 
 from ans_tune.errors import AnsTuneError
 from ans_tune.reports.pages.templates import render_page
+from ans_tune.server.http.bodies import BodyRoute
+from ans_tune.server.http.guard import refusal
+from ans_tune.server.http.recent import RecentAnswers
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
-from ans_tune.web.access import refusal
 from ans_tune.web.assets import asset_address
 from ans_tune.web.backend import ServerBackend, StoreBackend
 from ans_tune.web.error_codes import code_of, headers_of
-from ans_tune.web.recent import RecentAnswers
+from ans_tune.web.redaction import Redactor
 
+T = TypeVar("T")
 # Plotly sets styles inline. No script that stands in a page runs.
 _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; base-uri 'none'; "
@@ -37,6 +39,17 @@ def backend_of(request: Request) -> StoreBackend:
 
 def recent_of(request: Request) -> RecentAnswers:
     return request.app.state.recent
+
+
+def recently(request: Request, key: tuple[object, ...], read: Callable[[Redactor], T]) -> T:
+    """What `read` gave a moment ago for a visitor who may see as much, or else gives now."""
+    redactor = Redactor.of(request.scope)
+    return recent_of(request).get((redactor, *key), lambda: read(redactor))
+
+
+def message_of(request: Request, error: AnsTuneError) -> str:
+    message = Redactor.of(request.scope).text(backend_of(request).for_visitors(str(error)))
+    return message.encode(errors="replace").decode()
 
 
 def link(path: str, **query: Any) -> str:
@@ -73,7 +86,7 @@ def page(text: str, status: int = 200) -> Response:
     return HTMLResponse(text.encode(errors="replace"), status, _HEADERS)
 
 
-class PageRoute(APIRoute):
+class PageRoute(BodyRoute):
     """An error is a page for one who reads, and JSON for the script that sent a form."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -87,7 +100,7 @@ class PageRoute(APIRoute):
                 message = " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors())
             except AnsTuneError as error:
                 status, headers = code_of(error, 503), headers_of(error)
-                message = backend_of(request).for_visitors(str(error)).encode(errors="replace").decode()
+                message = message_of(request, error)
             if request.method == "GET":
                 answer = page(render(request, "error", message=message, status=status), status)
             else:

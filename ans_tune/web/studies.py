@@ -7,7 +7,8 @@ from fastapi import APIRouter, Query, Request, Response
 from ans_tune.catalog.metrics import SCORES
 from ans_tune.ledger.activity import Activity, read_activity
 from ans_tune.records import Status
-from ans_tune.web.rendering import PageRoute, backend_of, page, recent_of, render
+from ans_tune.web.redaction import Redactor
+from ans_tune.web.rendering import PageRoute, backend_of, page, recently, render
 from ans_tune.workflows.compare import compare_studies
 from ans_tune.workflows.status import read_statuses
 
@@ -17,8 +18,10 @@ router = APIRouter(route_class=PageRoute)
 @router.get("/")
 def show_studies(request: Request, q: str = "") -> Response:
     database = backend_of(request).database
-    statuses, activity = recent_of(request).get(
-        "all", lambda: (read_statuses(database), read_activity(database))
+    statuses, activity = recently(
+        request,
+        ("all",),
+        lambda redactor: ([*map(redactor.status, read_statuses(database))], read_activity(database)),
     )
     words = q.casefold().split()
     found = [one for one in reversed(statuses) if all(word in _searched(one) for word in words)]
@@ -29,9 +32,8 @@ def show_studies(request: Request, q: str = "") -> Response:
 
 @router.get("/compare")
 def show_comparison(request: Request, name: Annotated[list[str] | None, Query()] = None) -> Response:
-    return page(
-        render(request, "compare", comparison=compare_studies(backend_of(request).database, name or []))
-    )
+    comparison = compare_studies(backend_of(request).database, name or [])
+    return page(render(request, "compare", comparison=Redactor.of(request.scope).comparison(comparison)))
 
 
 def _searched(status: Status) -> str:

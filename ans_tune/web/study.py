@@ -20,7 +20,8 @@ from ans_tune.reports.findings.summary import Findings
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS
 from ans_tune.spec.writer import study_text
 from ans_tune.web.actions import obstacles_of
-from ans_tune.web.rendering import PageRoute, backend_of, page, recent_of, render
+from ans_tune.web.redaction import Redactor
+from ans_tune.web.rendering import PageRoute, backend_of, page, recently, render
 from ans_tune.web.trial import state_of
 from ans_tune.workflows.report import stored_figures
 from ans_tune.workflows.status import read_status_and_study
@@ -42,7 +43,9 @@ class TrialRows(NamedTuple):
 def show_study(request: Request, name: str, sort: str = "", state: str = "", at: int = 1) -> Response:
     """`sort` is a column, after a minus for the highest first. `at` is the page of the table."""
     database = backend_of(request).database
-    status, figures, activity = recent_of(request).get(("study", name), lambda: _read(database, name))
+    status, figures, activity = recently(
+        request, ("study", name), lambda redactor: _read(database, name, redactor)
+    )
     values: dict[str, Any] = {"status": status, "figures": figures, "activity": activity}
     values["obstacles"] = obstacles_of(request, status)
     if not figures:
@@ -56,10 +59,10 @@ def show_study(request: Request, name: str, sort: str = "", state: str = "", at:
 
 @router.get("/study/figures")
 def show_figures(request: Request, name: str) -> Response:
-    def draw() -> str:
+    def draw(redactor: Redactor) -> str:
         database = backend_of(request).database
         entry = get_entry(database, name)
-        figures = StudyFigures(read_with_fills(database, entry, entry.spec.rungs[:1]))
+        figures = StudyFigures(redactor.study(read_with_fills(database, entry, entry.spec.rungs[:1])))
         return render(
             request,
             "figures",
@@ -71,18 +74,22 @@ def show_figures(request: Request, name: str) -> Response:
             trials_by_cell=lambda heatmap: _trials_by_cell(figures.findings, heatmap),
         )
 
-    return page(recent_of(request).get(("figures", name), draw))
+    return page(recently(request, ("figures", name), draw))
 
 
-def _read(database: Database, name: str) -> tuple[Status, StudyFigures | None, Activity]:
+def _read(database: Database, name: str, redactor: Redactor) -> tuple[Status, StudyFigures | None, Activity]:
     try:
         status, study = read_status_and_study(database, name)
     except UnknownStudyError:
         raise UnknownStudyError(
             f"There is no study named '{name}'. It may have been renamed or deleted."
         ) from None
-    figures = stored_figures(database, get_entry(database, name), study) if study else None
-    return status, figures, read_activity(database, name).get(name, Activity())
+    figures = stored_figures(database, get_entry(database, name), redactor.study(study)) if study else None
+    return (
+        redactor.status(status),
+        figures,
+        redactor.activity(read_activity(database, name).get(name, Activity())),
+    )
 
 
 def _rows(findings: Findings, sort: str, state: str, at: int) -> TrialRows:

@@ -12,7 +12,7 @@ from ans_tune.ledger.reading import get_entry, read_curve, read_study
 from ans_tune.records import Study, Trial
 from ans_tune.reports.figures.trial import draw_trial
 from ans_tune.search.ranking import best_trial
-from ans_tune.web.rendering import PageRoute, backend_of, page, recent_of, render
+from ans_tune.web.rendering import PageRoute, backend_of, page, recently, render
 
 router = APIRouter(route_class=PageRoute)
 
@@ -40,7 +40,9 @@ def show_trial(request: Request, name: str, number: int) -> Response:
     entry = get_entry(database, name)
     curve = read_curve(database, entry, number) if 0 <= number < 2**31 else []
     last = [one["epoch"] for one in curve[-1:] if one["epoch"] in entry.spec.rungs]
-    study = recent_of(request).get(("trials", name, *last), lambda: read_study(database, entry, last))
+    study = recently(
+        request, ("trials", name, *last), lambda redactor: redactor.study(read_study(database, entry, last))
+    )
     trials = {trial.number: trial for trial in study.trials}
     if number not in trials:
         raise UnknownStudyError(f"The study '{name}' has no trial {number}.")

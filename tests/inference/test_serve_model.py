@@ -14,9 +14,10 @@ from rig.stand_ins import Workers
 from starlette.testclient import TestClient
 
 import ans_tune
-from ans_tune.model_server.guard import Guard
+from ans_tune.model_server.guard import model_policy
 from ans_tune.model_server.routes import build_app
 from ans_tune.reports.sockets import address_of, listen
+from ans_tune.server.http.guard import Guard
 from ans_tune.web.local_server import serving
 
 RELEASE = Path(__file__).parents[1] / "fixtures/release-0.1.0"
@@ -25,7 +26,9 @@ HOSTILE = "<img src=x onerror=alert(1)>"
 
 
 def http_for(model, token="", most_bytes=10**6):
-    return TestClient(Guard(build_app(model), token, "127.0.0.1", most_bytes), base_url="http://localhost")
+    return TestClient(
+        Guard(build_app(model), model_policy(token, "127.0.0.1", most_bytes)), base_url="http://localhost"
+    )
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +126,7 @@ def test_only_loopback_names_do_without_a_token(model, monkeypatch):
             guarded.post("/predict", json=[], headers=elsewhere | {"authorization": offered}).status_code
             == status
         )
-    monkeypatch.delenv("ANS_TUNE_TOKEN", raising=False)
+    monkeypatch.setenv("ANS_TUNE_TOKEN", TOKEN)
     monkeypatch.setattr("ans_tune.model_server.server.is_loopback", lambda _: False)
     with pytest.raises(ans_tune.InputError, match="needs a token"):
         ans_tune.serve_model(model.folder, port=0)
@@ -145,7 +148,7 @@ def test_the_page_shows_the_columns_as_text_and_its_example_works(model, chromiu
 
 
 def test_the_command_serves_until_it_is_stopped(model, rows, command, monkeypatch):
-    monkeypatch.delenv("ANS_TUNE_TOKEN", raising=False)
+    monkeypatch.setenv("ANS_TUNE_TOKEN", TOKEN)
     server = command.start("serve-model", model.folder, "--port", 0)
     url = wait_for(lambda: next((word for word in server.out.split() if "://" in word), None), "its address")
     answer = httpx.post(f"{url}predict", json=rows[:2].to_dict("records"), trust_env=False, timeout=60)

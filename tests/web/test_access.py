@@ -10,7 +10,7 @@ import pytest
 import ans_tune
 from ans_tune.errors import BusyError
 from ans_tune.ledger.activity import read_activity
-from ans_tune.service.tokens import SESSION_SECONDS, Tokens
+from ans_tune.server.http.tokens import SESSION_SECONDS, Tokens
 
 pytestmark = pytest.mark.xdist_group("site")
 WRITES = ["/api/v1/studies/grid/stop", "/study/stop?name=grid"]
@@ -62,7 +62,7 @@ def test_a_cookie_ends_with_its_time_or_its_token(monkeypatch):
     assert tokens.role_of_cookie("9" + cookie) is None
     assert Tokens({"writer": "a", "watcher": "c"}, "name").role_of_cookie(cookie) is None
     later = time.time() + SESSION_SECONDS + 1
-    monkeypatch.setattr("ans_tune.service.tokens.time", SimpleNamespace(time=lambda: later))
+    monkeypatch.setattr("ans_tune.server.http.tokens.time", SimpleNamespace(time=lambda: later))
     assert tokens.role_of_cookie(cookie) is None
 
 

@@ -1,12 +1,27 @@
-"""The server's two tokens, and the cookies that stand for them in a browser."""
+"""A server's tokens, and the cookies that stand for them in a browser."""
 
 import hmac
+import os
 import time
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ans_tune.errors import InputError
+
 Role = Literal["writer", "watcher"]
 SESSION_SECONDS = 14 * 24 * 3600
+SHORTEST_TOKEN = 16
+
+
+def is_fit(token: str) -> bool:
+    return len(token) >= SHORTEST_TOKEN and token.isascii() and token.isprintable()
+
+
+def token_in(variable: str) -> str:
+    """It is empty if the variable is not set."""
+    if (token := os.environ.get(variable, "").strip()) and not is_fit(token):
+        raise InputError(f"{variable} must have at least {SHORTEST_TOKEN} ASCII characters.")
+    return token
 
 
 @dataclass(frozen=True)

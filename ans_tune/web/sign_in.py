@@ -6,10 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
-from ans_tune.service.tokens import SESSION_SECONDS, Tokens
+from ans_tune.server.http.guard import SIGN_IN, SIGN_OUT
+from ans_tune.server.http.tokens import SESSION_SECONDS, Tokens
 from ans_tune.web.rendering import PageRoute, page, render
-
-SIGN_IN, SIGN_OUT = "/sign-in", "/sign-out"
 
 
 def sign_in_routes(tokens: Tokens) -> APIRouter:
