@@ -6,15 +6,28 @@ from pathlib import Path
 
 import pytest
 
-RELEASES = sorted((Path(__file__).parents[1] / "fixtures").glob("release-*"))
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
-def released(request, workers, tmp_path):
-    """The working folder is a project as a release left it (see record.py). Gives a reader of its JSON files."""
-    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
-    shutil.unpack_archive("photos.zip")
+def unpack(release, folder):
+    """Makes the working folder a project as a release left it. Gives a reader of its JSON files."""
+    shutil.copytree(FIXTURES / release, folder, dirs_exist_ok=True)
+    for archive in folder.glob("*.zip"):
+        shutil.unpack_archive(archive)
     with contextlib.closing(sqlite3.connect("ans-tune.db")) as store, store:
-        store.execute("UPDATE ans_studies SET spec = replace(spec, '/PROJECT', ?)", [str(tmp_path)])
+        store.execute("UPDATE ans_studies SET spec = replace(spec, '/PROJECT', ?)", [str(folder)])
+    return lambda name: json.loads((folder / f"{name}.json").read_text())
+
+
+@pytest.fixture(params=["release-0.1.0"])
+def released(request, workers, tmp_path):
+    """See record.py."""
     workers.work = None
-    return lambda name: json.loads((tmp_path / f"{name}.json").read_text())
+    return unpack(request.param, tmp_path)
+
+
+@pytest.fixture
+def tables_4(workers, tmp_path):
+    """See record_tables_4.py."""
+    workers.work = None
+    return unpack("release-0.1.0-tables-4", tmp_path)
