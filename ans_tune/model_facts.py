@@ -90,6 +90,8 @@ class Assessment(_Facts):
     `confusion` is true by predicted class, and is left out for many classes. `margin` is the half-width of the 95%
     interval that the luck of these rows puts on the score by the model's metric, and `gain_margin` on its distance
     from the guess's. That is often far smaller, since rows that are hard for one are hard for the other.
+    Of the `rows`, `unknown_rows` are of classes that the model lacks. They count as errors in every score but those
+    named in `without_unknown`, which have no value for them.
     """
 
     rows: int
@@ -97,6 +99,8 @@ class Assessment(_Facts):
     baseline: dict[str, float]
     margin: float | None = None
     gain_margin: float | None = None
+    unknown_rows: int = 0
+    without_unknown: list[str] = []
     coverage: list[Coverage] = []
     bands: list[Band] = []
     classes: list[ClassResult] = []
@@ -109,7 +113,8 @@ class ModelFacts(_Facts):
     """`assessment` is of the rows that `measured_on` names. `fold_scores` are by `metric`, in the order of the folds.
 
     `reliance` is each column's share in how far predictions move when one column is shuffled. `without_networks` is
-    the held-out score of the best mixture with no network, to set beside `held_out_score`.
+    the held-out score of the best mixture with no network, to set beside `held_out_score`, and `networks_margin` the
+    95% margin of their difference. `groups_apart` is false where given splits share a `group`.
     """
 
     metric: str
@@ -121,6 +126,7 @@ class ModelFacts(_Facts):
     measured_on: Literal["test", "validation", "folds", "latest fold"]
     order_by: str | None = None
     group: str | None = None
+    groups_apart: bool = True
     weights: str | None = None
     assessment: Assessment
     held_out_rows: int
@@ -129,6 +135,7 @@ class ModelFacts(_Facts):
     trials: list[int]
     candidates: list[Candidate] = []
     without_networks: float | None = None
+    networks_margin: float | None = None
     reliance: dict[str, float] = {}
     notes: list[str] = []
 

@@ -28,11 +28,10 @@ def show_confirmation(result: Confirmation) -> None:
     titles[f"{calibration}_scaled"] = "after scaling"
     everyone = result.contenders
     others = everyone[:-1]
-    rows_scored = (
-        f"{result.test_rows:,} test rows" if result.test_rows else "the held-out rows that chose the trials"
-    )
     print(f"{result.verdict}\n")
-    print(f"On {rows_scored}, the mean of {len(result.seeds)} fresh seeds ± its 95% interval:")
+    print(
+        f"On {result.test_rows:,} test rows, the mean of {len(result.seeds)} fresh seeds ± its 95% interval:"
+    )
     perfect = f"{calibration}_perfect"
     rows = (
         [_name(one, result), *_cells(one.scores, [*titles]), *_cells(one.scores, [perfect], False)]
@@ -54,7 +53,7 @@ def show_confirmation(result: Confirmation) -> None:
         print(f"{_name(one, result)}: {settings_line(own) or 'the same settings'}")
     print(
         f"\n'If perfect' is the {metric_words(calibration)} that a perfectly calibrated model would score on so "
-        "few rows. The intervals cover the seeds, not the luck of the test rows."
+        "few rows. A mean's interval covers the seeds, and a difference's the luck of the test rows too."
     )
 
 

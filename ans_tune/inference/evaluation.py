@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,16 @@ from ans_tune.inference.answers import assessor_of, outputs_of
 from ans_tune.inference.description import Description
 from ans_tune.inference.ensemble import Ensemble
 from ans_tune.inference.labelled import LabelledInputs, read_labelled
-from ans_tune.model_facts import Assessment, Drift
+from ans_tune.model_facts import Assessment, Drift, ModelFacts
 from ans_tune.reports.findings.shipped import headline
-from ans_tune.reports.labels import counted, metric_words
+from ans_tune.reports.labels import counted, listed, metric_words
 from ans_tune.scoring.assessment import Labelled
 from ans_tune.scoring.conformal import Floats
+from ans_tune.sources.duplicates import copies_among
+from ans_tune.sources.time_column import times_of
 from ans_tune.summary import Summarised, Summary
+from ans_tune.tables.columns import compared_columns
+from ans_tune.tables.roles import read_roles
 
 _MOST_DRIFTS_TOLD = 8
 
@@ -31,7 +35,8 @@ class Evaluation(Summarised):
 
     Of two classes, the `positive` one was predicted from `threshold` up, or else where it was the more probable.
     `importance` is how much worse that metric gets when each column is shuffled, and None unless it was asked for.
-    Rows that are `unlabelled`, or of `unseen_classes`, are counted here and in no score.
+    Rows that are `unlabelled` are in no score. Those of `unseen_classes` count as errors, but for the scores that
+    `assessment.without_unknown` names.
     """
 
     metric: str
@@ -82,16 +87,17 @@ def evaluate_ensemble(ensemble: Ensemble, data: Any, target: str | None, importa
     if math.isnan(assessor.score(rows)):
         notes.append(f"These rows do not define the model's metric, {metric_words(assessor.metric)}.")
         assessor = assessor_of(description, plain, constant)
-    assessment = assessor.assess(
-        rows, assessor.covering(errors.calibration, rows, errors.least) if errors else None
-    )
+    covering = assessor.covering(errors.calibration, rows, errors.least) if errors else None
+    units, ordered = _units(read, facts, notes.append)
+    assessment = assessor.assess(rows, covering, units, ordered=ordered)
     metric, drift = assessor.metric, columns.drifted(read.values, interface, description.profiles)
 
     if unseen := sum(read.unseen.values()):
-        accuracy = sum(one.correct for one in assessment.classes) / (assessment.rows + unseen)
+        omitting = listed([metric_words(name) for name in assessment.without_unknown])
         notes.append(
-            f"The model does not know the class of {counted(unseen, 'row')}: {named(read.unseen)}. The scores "
-            f"leave them out. Counted as the errors that they are, they bring the accuracy to {accuracy:.4f}."
+            f"The model does not know the class of {counted(unseen, 'row')}: {named(read.unseen)}. They count as "
+            f"errors, and bring the accuracy to {assessment.scores['accuracy']:.4f}. Only the other rows are in the "
+            f"{omitting}."
         )
     if drift:
         changes = "; ".join(f"{one.column!r:.80}: {one.change}" for one in drift[:_MOST_DRIFTS_TOLD])
@@ -125,10 +131,30 @@ def evaluate_ensemble(ensemble: Ensemble, data: Any, target: str | None, importa
     )
 
 
+def _units(
+    read: LabelledInputs, facts: ModelFacts | None, tell: Callable[[str], None]
+) -> tuple[NDArray[Any] | None, bool]:
+    """What joins rows that are not independent, as in the model's study, and whether it runs in time."""
+    table, count = read.table, len(read.labels)
+    if facts and facts.group:
+        if not table or not (name := table.find(facts.group)):
+            tell(f"There is no margin, since no column '{facts.group}' says which rows belong together.")
+            return np.zeros(count), False
+        alone = replace(table, cells=table.cells[[name]].reset_index(drop=True))
+        return read_roles(alone, "", np.arange(count), group=name).groups, False
+    if facts and facts.order_by:
+        name = table.find(facts.order_by) if table else None
+        return times_of(table.cells[name], table) if table and name else None, True
+    if table:
+        return copies_among(compared_columns(table), count), False
+    return copies_among(read.values.T, count) if read.values.ndim == 2 else None, False
+
+
 def _constant(description: Description, read: LabelledInputs, tell: Callable[[str], None]) -> list[float]:
     """An earlier export knows only a target's mean and spread."""
     interface = description.interface
     if description.constant or not interface.classes:
         return description.constant or [interface.target_mean, interface.target_std, interface.target_mean]
     tell("This export does not hold its classes' shares, so the constant guess takes them from these rows.")
-    return list((np.bincount(read.labels, read.weights, len(interface.classes)) / len(read.labels)).tolist())
+    counts = np.bincount(read.labels, read.weights, len(interface.classes))[: len(interface.classes)]
+    return list((counts / counts.sum()).tolist())

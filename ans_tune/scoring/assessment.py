@@ -22,17 +22,23 @@ from ans_tune.model_facts import (
 from ans_tune.scoring import classification, measures, regression
 from ans_tune.scoring.conformal import Calibration, Floats
 from ans_tune.scoring.decision_rule import Rule
+from ans_tune.scoring.margins import margin_of, rests_of
 
 LEVELS = (0.5, 0.8, USUAL_LEVEL, 0.95)
 _OF_UNLIKE_ROWS = ("auc", "average_precision", "r2")
 _MOST_CLASSES_CONFUSED, _BANDS, _LEAST_ROWS_A_BAND = 10, 5, 10
 _THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
-# A margin comes from leaving out each of ten parts in turn. This is Student's t for them.
-_PARTS, _T, _LEAST_ROWS_FOR_A_MARGIN = 10, 2.262, 50
+_LEAST_ROWS_FOR_A_MARGIN = 50
+# A class that the model lacks has no probability to rank, and none to take the logarithm of.
+_OF_KNOWN_CLASSES = ("auc", "average_precision", "nll")
+_OF_EACH_PROBABILITY = ("brier", "ece")
 
 
 class Labelled(NamedTuple):
-    """`outputs` are rows × classes probabilities, or each row's mean and standard deviation."""
+    """`outputs` are rows × classes probabilities, or each row's mean and standard deviation.
+
+    A label beyond those classes is of one that the model lacks.
+    """
 
     outputs: Floats
     labels: NDArray[Any]
@@ -70,6 +76,12 @@ class Assessor:
     def score(self, rows: Labelled, metric: str | None = None) -> float:
         """By the model's metric, unless another is named. NaN if the rows do not define it."""
         metric = metric or self.metric
+        if self._unknown(rows).any():
+            if metric in _OF_KNOWN_CLASSES:
+                rows = rows.take(~self._unknown(rows))
+            elif metric in _OF_EACH_PROBABILITY:
+                padded = np.pad(rows.outputs, ((0, 0), (0, 1)))
+                rows = Labelled(padded, np.minimum(rows.labels, len(self.classes)), rows.weights)
         if not rows.weights.any() or (metric in _OF_UNLIKE_ROWS and not np.ptp(rows.labels)):
             return math.nan
         if metric == "ece":
@@ -81,9 +93,14 @@ class Assessor:
             outputs, labels, weights = map(torch.from_numpy, rows)
             by_row = regression.row_scores(outputs.T[:1], outputs.T[1:], labels)
             return float(regression.summarise_rows(by_row, weights)[metric])
+        if metric == "brier":
+            return measures.score(metric, *rows)
         if self.classes:
             return measures.score(metric, *rows, self.rule.decide(rows.outputs), self.rule.positive)
         return measures.score(metric, rows.outputs[:, 0], rows.labels, rows.weights)
+
+    def _unknown(self, rows: Labelled) -> NDArray[np.bool_]:
+        return rows.labels >= (len(self.classes) or math.inf)
 
     def covering(self, calibration: Calibration, rows: Labelled, floor: float) -> Covering:
         def at(level: float) -> Floats | None:
@@ -91,13 +108,23 @@ class Assessor:
                 return None
             if self.classes:
                 sets = calibration.sets(rows.outputs, self.rule.decide(rows.outputs), level)
-                return np.array([sets[np.arange(len(sets)), rows.labels], sets.sum(1)], np.float64)
+                held = sets[np.arange(len(sets)), rows.labels % len(self.classes)] & ~self._unknown(rows)
+                return np.array([held, sets.sum(1)], np.float64)
             lower, upper = calibration.intervals(rows.outputs, level, floor)
             return np.array([(lower <= rows.labels) & (rows.labels <= upper), upper - lower])
 
         return at
 
-    def assess(self, rows: Labelled, covering: Covering | None, *, ordered: bool = False) -> Assessment:
+    def assess(
+        self,
+        rows: Labelled,
+        covering: Covering | None,
+        units: NDArray[Any] | None = None,
+        *,
+        ordered: bool = False,
+    ) -> Assessment:
+        """Rows of one of the `units` are not independent."""
+        scores, unknown = self.scores(rows), int(self._unknown(rows).sum())
         covered = {level: own for level in LEVELS if covering and (own := covering(level)) is not None}
         coverage = [
             Coverage(level=level, covered=own[0].mean(), size=own[1].mean()) for level, own in covered.items()
@@ -105,10 +132,12 @@ class Assessor:
         usual = covered.get(USUAL_LEVEL)
         return Assessment(
             rows=len(rows.labels),
-            scores=self.scores(rows),
+            scores=scores,
+            unknown_rows=unknown,
+            without_unknown=[name for name in scores if unknown and name in _OF_KNOWN_CLASSES],
             baseline=_finite({name: self._guessed(rows, name) for name in self._names}),
             coverage=coverage,
-            **self._margins(rows, ordered),
+            **self._margins(rows, units, ordered),
             **(self._by_class(rows, usual) if self.classes else {"bands": _bands(rows, usual)}),
         )
 
@@ -122,17 +151,13 @@ class Assessor:
         outputs = np.tile(np.array(guess, np.float64), (len(rows.labels), 1))
         return guesser.score(rows._replace(outputs=outputs), metric)
 
-    def _margins(self, rows: Labelled, ordered: bool) -> dict[str, Any]:
-        """Rows that are near in time err alike, so they are left out together."""
-        if (count := len(rows.labels)) < _LEAST_ROWS_FOR_A_MARGIN:
+    def _margins(self, rows: Labelled, units: NDArray[Any] | None, ordered: bool) -> dict[str, Any]:
+        count = len(rows.labels)
+        if count < _LEAST_ROWS_FOR_A_MARGIN or not (kept := rests_of(count, units, ordered=ordered)):
             return {}
-        parts = (
-            (np.arange(count) if ordered else np.random.default_rng(0).permutation(count)) * _PARTS // count
-        )
-        rests = (rows.take(parts != part) for part in range(_PARTS))
+        rests = map(rows.take, kept)
         own, guessed = np.array([(self.score(rest), self._guessed(rest, self.metric)) for rest in rests]).T
-        spreads = {"margin": own.std(), "gain_margin": (own - guessed).std()}
-        return _finite({name: _T * math.sqrt(_PARTS - 1) * spread for name, spread in spreads.items()})
+        return _finite({"margin": margin_of(own), "gain_margin": margin_of(own - guessed)})
 
     def _by_class(self, rows: Labelled, covered: Floats | None) -> dict[str, Any]:
         count, labels, predicted = len(self.classes), rows.labels, self.rule.decide(rows.outputs)
@@ -152,9 +177,8 @@ class Assessor:
         ]
         facts: dict[str, Any] = {"classes": results}
         if count <= _MOST_CLASSES_CONFUSED:
-            facts["confusion"] = (
-                np.bincount(labels * count + predicted, minlength=count**2).reshape(count, -1).tolist()
-            )
+            pairs = (labels * count + predicted)[labels < count]
+            facts["confusion"] = np.bincount(pairs, minlength=count**2).reshape(count, -1).tolist()
         if count > 2:
             return facts | {
                 "reliability": _reliability(

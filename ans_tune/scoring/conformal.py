@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,9 @@ class Calibration:
     """Held-out rows' `scores`: a regressor's signed errors in standard deviations, or a classifier's `doubts`.
 
     `edges` cut a regressor's predictions into bands, which are calibrated apart, since errors lean differently near
-    the ends of the range. `periods` are all 0 unless the rows are in time order. Then the future counts as one more
-    period, and what is answered would have held in each of the past ones.
+    the ends of the range. A classifier's `bands` are the rows' classes; in exports before model.json 4 they are all 0,
+    which gives every class one cutoff. `periods` are all 0 unless the rows are in time order. Then the future counts as
+    one more period, and what is answered would have held in each of the past ones.
     """
 
     scores: NDArray[Any]
@@ -31,16 +33,25 @@ class Calibration:
     def of(cls, outputs: Floats, labels: NDArray[Any], periods: NDArray[Any], *, of_classes: bool) -> Self:
         """`outputs` are rows × classes probabilities, or each row's mean and standard deviation."""
         if of_classes:
-            scores, edges = doubts(outputs)[np.arange(len(labels)), labels], np.empty(0)
-        else:
-            scores = (labels - outputs[:, 0]) / outputs[:, 1]
-            count = min(max(len(labels) // (_LEAST_ROWS_A_BAND * (int(periods.max()) + 1)), 1), _MOST_BANDS)
-            edges = np.unique(np.quantile(outputs[:, 0], np.arange(1, count) / count))
+            scores = doubts(outputs)[np.arange(len(labels)), labels]
+            return cls(scores, periods.astype(np.int8), labels.astype(np.int32), np.empty(0))
+        scores = (labels - outputs[:, 0]) / outputs[:, 1]
+        count = min(max(len(labels) // (_LEAST_ROWS_A_BAND * (int(periods.max()) + 1)), 1), _MOST_BANDS)
+        edges = np.unique(np.quantile(outputs[:, 0], np.arange(1, count) / count))
         bands = np.searchsorted(edges, outputs[:, 0]).astype(np.int8)
         return cls(scores, periods.astype(np.int8), bands, edges)
 
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(self, scores=self.scores[rows], periods=self.periods[rows], bands=self.bands[rows])
+
+    def sampled(self, most: int, *, of_classes: bool) -> Self:
+        """The classes give rows in turn, so that a rare one keeps all of its own."""
+        order = np.random.default_rng(0).permutation(len(self.scores))
+        if of_classes:
+            order = order[np.argsort(self.bands[order], kind="stable")]
+            turns = np.arange(len(order)) - np.searchsorted(self.bands[order], self.bands[order])
+            order = order[np.argsort(turns, kind="stable")]
+        return self.take(order[:most])
 
     def supports(self, level: float) -> bool:
         return _rank(len(self.scores), level) <= len(self.scores)
@@ -54,12 +65,31 @@ class Calibration:
         return np.maximum(mean - below * std, floor), mean + above * std
 
     def sets(self, probabilities: Floats, predicted: NDArray[Any], level: float) -> NDArray[np.bool_]:
-        """Rows × classes: the plausible ones, among them always the most probable and the `predicted`."""
+        """Rows × classes: the plausible ones, among them always the most probable and the `predicted`.
+
+        Each class has the cutoff that covers its own rows. One with too few for the level has its worst score, and
+        at least the cutoff of all rows together.
+        """
         self._require(level)
-        cutoff = max(_quantile(scores, level) for scores in self._by_period(self.bands == 0, level))
-        plausible = doubts(probabilities) <= cutoff
+        classes = probabilities.shape[1]
+        (cutoffs, has_enough), *by_period = (one.cutoffs(level, classes) for one in self._by_class)
+        for (own, enough), period in zip(by_period, self._by_class[1:], strict=True):
+            counted = enough & (period.counts(classes) >= _LEAST_ROWS_A_PERIOD)
+            cutoffs = np.where(counted, np.maximum(cutoffs, own), cutoffs)
+        if not has_enough.all():
+            everyone = self._by_period(np.ones(len(self.scores), bool), level)
+            shared = max(_quantile(scores, level) for scores in everyone)
+            cutoffs = np.where(has_enough, cutoffs, np.maximum(cutoffs, shared))
+        plausible = doubts(probabilities) <= cutoffs
         plausible[np.arange(len(predicted)), predicted] = True
         return plausible
+
+    @cached_property
+    def _by_class(self) -> list["_SortedByClass"]:
+        """Of all rows, and then of each period."""
+        order = np.lexsort((self.scores, self.bands))
+        periods = (order[self.periods[order] == period] for period in np.unique(self.periods))
+        return [_SortedByClass(self.scores[rows], self.bands[rows]) for rows in (order, *periods)]
 
     def _reach(self, band: int, level: float) -> tuple[float, float]:
         """How many standard deviations the interval extends below and above the prediction."""
@@ -88,6 +118,21 @@ class Calibration:
                 f"A level of {level:.10g} takes {math.ceil(level / (1 - level) - 1e-6):,} held-out rows, and this "
                 f"model was calibrated on {rows:,}. Ask for {highest:g} or less."
             )
+
+
+class _SortedByClass(NamedTuple):
+    scores: NDArray[Any]
+    labels: NDArray[Any]
+
+    def counts(self, classes: int) -> NDArray[np.intp]:
+        return np.bincount(self.labels, minlength=classes)[:classes]
+
+    def cutoffs(self, level: float, classes: int) -> tuple[Floats, NDArray[np.bool_]]:
+        """Each class's quantile or else its worst score, and whether it has the rows for that quantile."""
+        counts = self.counts(classes)
+        ranks = np.maximum(np.ceil((counts + 1) * level - 1e-9), 1).astype(np.intp)
+        places = counts.cumsum() - counts + np.minimum(ranks, counts) - 1
+        return np.where(counts > 0, self.scores[places], 0.0), ranks <= counts
 
 
 def doubts(probabilities: Floats) -> Floats:

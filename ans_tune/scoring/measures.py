@@ -21,7 +21,7 @@ def score(
     """`predicted` are rows × classes probabilities, or means. The `classes` decided on default to the most probable.
 
     With two classes, F1 and average precision are those of the `positive` one. With more, they and AUC are means over
-    the classes, each against the rest.
+    the classes, each against the rest. Scores of decisions also take labels beyond the classes, as errors.
     """
     predicted = np.asarray(predicted, np.float64)
     shares = (
@@ -81,13 +81,16 @@ def _of_ranks(metric: str, probabilities: Floats, is_positive: NDArray[np.bool_]
 def _of_decisions(
     metric: str, decided: NDArray[Any], labels: NDArray[Any], shares: Floats, count: int, positive: int
 ) -> float:
-    right, true = np.bincount(labels, shares * (decided == labels), count), np.bincount(labels, shares, count)
+    if metric == "f1" and count == 2:
+        labels = np.where(labels < count, labels, 1 - decided)
+    size = max(count, labels.max() + 1)
+    right, true = np.bincount(labels, shares * (decided == labels), size), np.bincount(labels, shares, size)
     if metric == "accuracy":
         return float(right.sum())
     if metric == "balanced_accuracy":
         return float(np.mean(right[true > 0] / true[true > 0]))
     if metric != "f1":
         raise ValueError(f"'{metric}' cannot be computed from probabilities or means alone")
-    both = true + np.bincount(decided, shares, count)
+    both = true + np.bincount(decided, shares, size)
     each = 2 * right / np.where(both > 0, both, 1)
     return float(each[positive] if count == 2 else each[both > 0].mean())

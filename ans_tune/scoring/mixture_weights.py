@@ -20,17 +20,24 @@ def log_loss(right: NDArray[Any]) -> NDArray[Any]:
 
 
 def mixture_weights(
-    values: NDArray[Any], loss: Loss, row_weights: NDArray[Any] | None = None
+    values: NDArray[Any],
+    loss: Loss,
+    row_weights: NDArray[Any] | None = None,
+    units: NDArray[Any] | None = None,
 ) -> NDArray[Any]:
-    """`values` are candidates × rows, and mix as the predictions do: errors, or the true classes' probabilities."""
+    """`values` are candidates × rows, and mix as the predictions do: errors, or the true classes' probabilities.
+
+    Rows of one of the `units` are resampled together.
+    """
     step = -(-values.shape[1] // _MOST_ROWS)
     values = np.ascontiguousarray(values[:, ::step], np.float32)
     rows = values.shape[1]
     counted = np.ones(rows) if row_weights is None else row_weights[::step]
     resamples = min(_RESAMPLED_ROWS // rows, _MOST_RESAMPLES)
-    draws = (
-        np.random.default_rng(0).exponential(size=(resamples, rows)) if resamples > 1 else np.ones((1, rows))
-    )
+    draws = np.ones((1, rows))
+    if resamples > 1:
+        own = np.arange(rows) if units is None else np.unique(units[::step], return_inverse=True)[1]
+        draws = np.random.default_rng(0).exponential(size=(resamples, own.max() + 1))[:, own]
     weights = np.mean([_greedy(values, loss, (draw * counted).astype(np.float32)) for draw in draws], 0)
     weights[weights < min(_LEAST_WEIGHT, weights.max())] = 0
     return weights / weights.sum()

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from ans_tune.records import Reliability
 from ans_tune.scoring import classification, regression
+from ans_tune.scoring.margins import rests_of
 from ans_tune.scoring.measures import scores_of
 from ans_tune.sources.dataset import Dataset
 
@@ -34,6 +36,9 @@ class Probabilities:
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
         return cls(torch.cat([batch.values.cpu() for batch in batches]))
+
+    def take(self, rows: Tensor) -> Self:
+        return type(self)(self.values[rows])
 
     def scaled(self, temperature: float) -> Self:
         """The predicted class stays the same."""
@@ -94,6 +99,9 @@ class Mixture:
     @property
     def std(self) -> Tensor:
         return (self.weights * (self.scales**2 + (self.means - self.mean) ** 2)).sum(0).sqrt()
+
+    def take(self, rows: Tensor) -> Self:
+        return type(self)(self.means[:, rows], self.scales, self.weights)
 
     def scaled(self, factor: float) -> Self:
         """Stretched about its mean, so that the standard deviation grows by `factor`."""
@@ -173,12 +181,34 @@ def assess_split(prediction: Prediction, dataset: Dataset, part: str, scaling: f
     return assess(prediction, torch.from_numpy(labels), scaling, weights) | asked
 
 
-def ensemble_size(ranked: Sequence[Prediction], labels: Tensor) -> int:
+def scores_without_parts(prediction: Prediction, dataset: Dataset, scaling: float) -> list[dict[str, float]]:
+    """The test scores with each part of the rows left out in turn. None if there are too few units for the parts."""
+    found, weights = [], dataset.weights.get("test", np.ones(dataset.test.rows))
+    for rows in rests_of(dataset.test.rows, dataset.units.get("test"), ordered=dataset.ordered):
+        own, labels, counts = (
+            prediction.take(torch.from_numpy(rows)),
+            dataset.test.labels[rows],
+            weights[rows],
+        )
+        plain, scaled = (
+            one.scores(torch.from_numpy(labels), torch.from_numpy(counts))
+            for one in (own, own.scaled(scaling))
+        )
+        predicted = own.values if isinstance(own, Probabilities) else own.mean
+        asked = scores_of(dataset.asked, predicted.numpy(), labels, counts, dataset.positive)
+        found.append(plain | {f"{name}_scaled": score for name, score in scaled.items()} | asked)
+    return found
+
+
+def ensemble_size(ranked: Sequence[Prediction], labels: Tensor, units: NDArray[Any] | None = None) -> int:
     """How many of these, from the first, to mix: the most that are within a standard error of the best mixture.
 
-    The first was picked for its score on the same rows, and so looks better than it is.
+    The first was picked for its score on the same rows, and so looks better than it is. Rows of one of the `units`
+    count as one observation.
     """
     errors = torch.stack([mix(ranked[:count]).errors(labels) for count in range(1, len(ranked) + 1)])
     excess = errors - errors[errors.mean(1).argmin()]
-    tolerated = excess.mean(1) <= excess.std(1, correction=0) / math.sqrt(len(labels))
+    own = torch.arange(len(labels)) if units is None else torch.tensor(units).unique(return_inverse=True)[1]
+    by_unit = torch.zeros_like(excess).index_add(1, own, excess - excess.mean(1, keepdim=True))
+    tolerated = excess.mean(1) <= by_unit.norm(dim=1) / len(labels)
     return int(tolerated.nonzero().max()) + 1

@@ -14,12 +14,15 @@ from ans_tune.catalog.families import is_network
 from ans_tune.catalog.settings import SETTINGS, applies, is_unregularised, unregularised
 from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
+from ans_tune.scoring.margins import PARTS, margin_of
 from ans_tune.search.pruning import forecast
 from ans_tune.search.ranking import contenders, ranked, require_best
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.space import Space
 
 _SEED_STREAM = 0xC0F
+# Beside a run's scores are stored the number of parts of the test rows, and each score without each part.
+_PARTS, _WITHOUT = "parts", " without part "
 
 
 class Entrant(NamedTuple):
@@ -34,6 +37,14 @@ class Entrant(NamedTuple):
 
 def key_of(settings: Params) -> str:
     return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def with_parts(scores: Metrics, without_parts: list[Metrics]) -> Metrics:
+    """What is stored of a run on the test rows."""
+    stored = scores | {_PARTS: len(without_parts)}
+    for part, own in enumerate(without_parts):
+        stored |= {f"{name}{_WITHOUT}{part}": own[name] for name in scores if name in own}
+    return stored
 
 
 def fresh_seeds(study: Study, count: int) -> list[int]:
@@ -70,7 +81,8 @@ def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation |
     and the study's best trial is missing if it came after the last call.
     """
     seeds = sorted({int(settings["seed"]) for settings, _ in stored})
-    if len(seeds) < 2:
+    # Earlier releases scored the runs of a study without test rows on the rows that chose its trials.
+    if len(seeds) < 2 or not (_is_function(study) or study.data.test_rows):
         return None
     retrained = {key_of(unseeded(settings)): unseeded(settings) for settings, _ in stored}
     by_key: dict[str, Entrant] = {}
@@ -114,12 +126,14 @@ def conclude(
             for seed in own
             if seed in base
         ]
-        difference = {} if is_baseline else _intervals(study, paired)
+        difference = {} if is_baseline else _differences(study, paired)
         role = "the study's best" if _is_function(study) else "the baseline"
         scores, verdict = (
             _intervals(study, list(own.values())),
             role if is_baseline else _verdict(study, difference),
         )
+        if difference and not _is_function(study) and any(run.get(_PARTS) == 0 for run in own.values()):
+            verdict = "the test rows hold too few independent rows, groups or times to tell"
         return Contender(entrant.trial, entrant.settings, len(own), scores, difference, verdict)
 
     results, reference = list(map(contender, finalists)), contender(baseline)
@@ -204,9 +218,22 @@ def _intervals(study: Study, runs: list[Metrics]) -> dict[str, Interval]:
     if len(runs) < 2:
         return {}
     names = dict.fromkeys([*(study.spec.scores if _is_function(study) else ()), *runs[0]])
-    shared = (name for name in names if all(name in run for run in runs))
+    shared = [name for name in names if all(name in run for run in runs)]
+    if not _is_function(study):
+        shared = [name for name in shared if name != _PARTS and _WITHOUT not in name]
     timed = "seconds" in study.spec.scores
     return {name: interval([run[name] for run in runs]) for name in shared if timed or name != "seconds"}
+
+
+def _differences(study: Study, paired: list[Metrics]) -> dict[str, Interval]:
+    """Each interval covers the seeds and, where the runs have parts, the luck of the test rows too."""
+    result = _intervals(study, paired)
+    for name, (mean, high) in [(name, (one.mean, one.high)) for name, one in result.items()]:
+        keys = [f"{name}{_WITHOUT}{part}" for part in range(PARTS)]
+        if runs := [[run[key] for key in keys] for run in paired if keys[0] in run]:
+            margin = math.hypot(high - mean, margin_of(np.mean(runs, 0)))
+            result[name] = Interval(mean, mean - margin, mean + margin)
+    return result
 
 
 def _judged_scores(study: Study) -> list[tuple[str, str, int]]:
@@ -228,11 +255,7 @@ def _verdict(study: Study, difference: dict[str, Interval]) -> str:
     for name, spelled, sign in _judged_scores(study):
         mean, low, high = difference[name].mean, difference[name].low, difference[name].high
         # Seeds that all differ by the same single row have no spread, and still prove nothing.
-        one_row = (
-            name == "accuracy"
-            and not _is_function(study)
-            and abs(mean) * (study.data.test_rows or study.data.validation_rows) < 1.001
-        )
+        one_row = name == "accuracy" and not _is_function(study) and abs(mean) * study.data.test_rows < 1.001
         better = sign * mean < 0
         sides[
             "no measurable difference" if low <= 0 <= high or one_row else "better" if better else "worse"

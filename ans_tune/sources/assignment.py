@@ -17,18 +17,22 @@ from ans_tune.tables.reading_version import THIRD_READING
 if TYPE_CHECKING:
     from ans_tune.tables.roles import Roles
 
-_TELLING_OVERLAP = 0.2
+TELLING_OVERLAP = 0.2
 HELD_OUT_OF_A_LIMIT, _FEWEST_HELD_OUT = 0.15, 100
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """The inputs of the `splits` are row numbers: in the table, or else in the given split that they come from."""
+    """The inputs of the `splits` are row numbers: in the table, or else in the given split that they come from.
+
+    `weights` and `units` are as a `Dataset` has them.
+    """
 
     splits: dict[str, Split]
     folds: NDArray[np.int64] | None
     weights: dict[str, NDArray[np.float64]]
     notes: list[str]
+    units: dict[str, NDArray[Any]]
 
 
 def assign_rows(
@@ -75,6 +79,7 @@ def assign_rows(
         division.folds(splits["train"], folds) if folds else None,
         {} if weights is None else {part: _of_mean_one(weights[one.inputs]) for part, one in splits.items()},
         notes,
+        _units(division, splits, source),
     )
 
 
@@ -113,6 +118,15 @@ def _originals(source: Source, roles: "Roles | None") -> NDArray[np.intp] | None
     return copies_among(inputs.T, len(inputs)) if inputs.ndim == 2 else None
 
 
+def _units(division: Division, splits: dict[str, Split], source: Source) -> dict[str, NDArray[Any]]:
+    """Of arrays, copies are known only among the rows that were given for training."""
+    if not isinstance(division, Latest | InUnits):
+        return {}
+    units = division.ranks if isinstance(division, Latest) else division.units
+    known = (part for part in splits if source.table or part == "train" or part not in source.splits)
+    return {part: units[splits[part].inputs] for part in known}
+
+
 def _sorted(split: Split, ranks: NDArray[Any]) -> Split:
     return split.take(np.argsort(ranks[split.inputs], kind="stable"))
 
@@ -128,7 +142,7 @@ def _overlap(splits: dict[str, Split], times: NDArray[np.float64], has_folds: bo
     """Groups that last long, or a given split, can undo the order."""
     part = "test" if splits["test"].rows or has_folds else "validation"
     held_out, last = times[splits[part].inputs], times[splits["train"].inputs].max(initial=-np.inf)
-    if not len(held_out) or (share := (held_out < last).mean()) < _TELLING_OVERLAP:
+    if not len(held_out) or (share := (held_out < last).mean()) < TELLING_OVERLAP:
         return []
     return [
         f"{share:.0%} of the {part} rows are earlier than the latest training row, since groups or given splits "
@@ -139,8 +153,9 @@ def _overlap(splits: dict[str, Split], times: NDArray[np.float64], has_folds: bo
 def _late_classes(splits: dict[str, Split], source: Source) -> list[str]:
     names = source.origin.class_names
     late = np.setdiff1d(source.splits["train"].labels, splits["train"].labels) if names else np.arange(0)
-    return (
-        [f"Only held-out rows have these classes: {named(str(names[one]) for one in late)}."]
-        if len(late)
-        else []
-    )
+    if not len(late):
+        return []
+    return [
+        f"Only held-out rows have these classes, and count as errors: {named(str(names[one]) for one in late)}. With "
+        "`data.folds` and `data.test: 0`, the model learns from all rows."
+    ]

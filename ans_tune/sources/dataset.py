@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ans_tune.catalog.tasks import Label, Task
 from ans_tune.tables.features import Layout
-from ans_tune.tables.reading_version import FIRST_READING, READING
+from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, READING
 
 UCI_FOLDERS = {
     "uci-boston": "bostonHousing",
@@ -47,6 +47,7 @@ class DataSummary:
     `classes` is 0 for regression. `network` is a fingerprint of the layers that a user's model builds for them.
     `reading` is the version of the rules that read the data; a study stored without one has the first.
     With `folds`, the validation rows are the training rows, each held out once. `encoder` is NAME@REVISION.
+    `code` holds the fingerprints of the user's source code.
     """
 
     shape: list[int]
@@ -59,6 +60,7 @@ class DataSummary:
     reading: int = field(default=FIRST_READING, compare=False)
     folds: int | None = None
     encoder: str | None = field(default=None, compare=False)
+    code: dict[str, str] | None = field(default=None, compare=False)
 
     @property
     def rows(self) -> int:
@@ -91,7 +93,8 @@ class Origin:
     """What the driver knows of where the arrays came from. Workers have no use for it.
 
     `columns` say how a table was encoded. `checksum`, of image files, stands for their pixels in the
-    fingerprint, since decoders differ in the last bit.
+    fingerprint, since decoders differ in the last bit. `order_by` and `group` are the columns by which rows were held
+    out, whether the study named them or they were found.
     """
 
     class_names: list[Label] = field(default_factory=list)
@@ -101,6 +104,8 @@ class Origin:
     notes: list[str] = field(default_factory=list)
     reading: int = READING
     unencoded: tuple[Unencoded, ...] = ()
+    order_by: str | None = None
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,8 @@ class Dataset:
 
     With `folds`, `validation` is `train`, and they say in which fold, from 0, each of its rows is held out.
     `weights` are by split, each of mean 1, and empty if all rows count alike. If the rows are `ordered`, each split
-    runs from the earliest to the latest (`grouped` too: group by group), and so do the folds.
+    runs from the earliest to the latest (with groups: group by group), and so do the folds. `units` are by split too,
+    and equal for rows that are not independent: those of one group or one time, or copies of one row.
     `asked` are the scores that the study wants beside the usual ones. Of two classes, one is the `positive`.
     `backbone` builds a pretrained network, if the study fine-tunes one.
     """
@@ -130,11 +136,19 @@ class Dataset:
     folds: NDArray[np.int64] | None = None
     weights: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     layout: Layout = field(default_factory=Layout)
-    ordered: bool = False
-    grouped: bool = False
+    units: dict[str, NDArray[Any]] = field(default_factory=dict)
     asked: tuple[str, ...] = ()
     positive: int = 1
     backbone: Callable[[], Any] | None = None
+
+    @property
+    def ordered(self) -> bool:
+        return bool(self.origin.order_by)
+
+    @property
+    def units_to_fit(self) -> NDArray[Any] | None:
+        """Of the validation rows, for mixing and calibrating. A study of an earlier reading exports what it did."""
+        return self.units.get("validation") if self.origin.reading >= FOURTH_READING else None
 
     @property
     def fold_count(self) -> int | None:
@@ -151,14 +165,14 @@ class Dataset:
 
     def for_workers(self) -> "Dataset":
         weights = {part: own[:0] if part == "test" else own for part, own in self.weights.items()}
-        return replace(self, test=self.test.take(np.arange(0)), weights=weights, origin=Origin())
+        return replace(self, test=self.test.take(np.arange(0)), weights=weights, origin=Origin(), units={})
 
     def all_for_training(self, *, test_too: bool = True) -> "Dataset":
         """Without folds: the validation rows are then training rows too."""
         parts = ["train", *["validation"] * (self.folds is None), *["test"] * test_too]
         train = Split(*map(np.concatenate, zip(*(getattr(self, part) for part in parts), strict=True)))
         weights = {"train": np.concatenate([self.weights[part] for part in parts])} if self.weights else {}
-        return replace(self, train=train, folds=None, weights=self.weights | weights)
+        return replace(self, train=train, folds=None, weights=self.weights | weights, units={})
 
     def summarise(self) -> DataSummary:
         digest = hashlib.sha256(self.origin.checksum)

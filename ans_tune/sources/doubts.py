@@ -1,6 +1,5 @@
-"""Notes on a table whose held-out scores may promise too much: dated rows, repeated subjects, a telltale column."""
+"""Notes on what a table cannot settle: whether its dates order it, and whether a telltale column is known in time."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -9,17 +8,9 @@ from numpy.typing import NDArray
 
 from ans_tune.errors import named
 from ans_tune.sources.dataset import Dataset
-from ans_tune.tables import cells
-from ans_tune.tables.table import Table
+from ans_tune.sources.found_roles import SORTED_BY
+from ans_tune.sources.time_column import OF_BIRTH
 
-_TIME_NAME = re.compile(r"(?i)(.*[ _.-])?(date|datetime|time|timestamp|year|week|period)([ _.-].*)?")
-_BIRTH_NAME = re.compile(r"(?i).*(birth|born|dob).*")
-_SUBJECT_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|uuid)|(customer|client|user|patient|subject|participant|person|player|student|speaker|"
-    r"account|household|session|device|machine|store|group)[ _.-]?(id|name|no|nr|number|code|#)?)|.*[a-z](Id|ID)"
-)
-_SERIAL = r"[A-Za-z]{1,12}[-_ ]?\d{2,}"
-_LEAST_GROUPS, _LEAST_SERIALS, _LEAST_REPEATS = 10, 30, 1.5
 _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 30_000, 1_000_000
 _MOST_BINS = 32
 # A column is noted if its strength is all but perfect. So is the strongest, if it is high for the task and either
@@ -27,45 +18,21 @@ _MOST_BINS = 32
 _PERFECT, _HIGH_FOR_CLASSES, _HIGH_FOR_REGRESSION, _LEAD, _ECHO = 0.97, 0.6, 0.8, 1.6, 0.08
 
 
-def doubts_about(dataset: Dataset, table: Table) -> list[str]:
-    notes = [] if dataset.ordered else _dated(dataset)
-    notes += [] if dataset.grouped else _repeated(table)
-    return notes + _telltale(dataset)
+def doubts_about(dataset: Dataset, *, of_dates: bool) -> list[str]:
+    return (_dated(dataset) if of_dates and not dataset.ordered else []) + _telltale(dataset)
 
 
 def _dated(dataset: Dataset) -> list[str]:
-    """Dates, and numbers that are named like a time and in whose order the rows come."""
-    found = {}
-    for column in dataset.origin.columns:
-        name, kind = column["name"], column["kind"]
-        if (
-            kind == "date" or (kind == "number" and _TIME_NAME.fullmatch(name))
-        ) and not _BIRTH_NAME.fullmatch(name):
-            steps = np.sign(np.diff(dataset.train.inputs[:, dataset.layout.columns[name].start]))
-            is_sorted = abs(steps.sum()) > max(0.9 * np.abs(steps).sum(), 1)
-            if is_sorted or kind == "date":
-                found[name] = is_sorted
+    """Rows that are not sorted by a date may have it as a mere property, such as that of signing up."""
+    names = [one["name"] for one in dataset.origin.columns if one["kind"] == "date"]
+    if any(SORTED_BY in note for note in dataset.origin.notes):
+        return []
     return [
-        f"The rows are dated by '{name}', and are held out at random. If the model is for later rows, its scores "
-        "promise too much: name the column with --order-by (`data.order_by`)."
-        for name in sorted(found, key=lambda name: not found[name])[:1]
-    ]
-
-
-def _repeated(table: Table) -> list[str]:
-    for name, kind in table.cells.dtypes.items():
-        is_named = bool(_SUBJECT_NAME.fullmatch(str(name)))
-        if not is_named and (
-            kind.kind in "iufbM" or not re.fullmatch(_SERIAL, str(table.cells[name].iloc[0]))
-        ):
-            continue
-        counts = cells.words(table.cells[name]).value_counts().drop("", errors="ignore")
-        if len(counts) >= (_LEAST_GROUPS if is_named else _LEAST_SERIALS) and counts.mean() >= _LEAST_REPEATS:
-            return [
-                f"Each '{name}' has {counts.mean():,.1f} rows on average, which both train and are held out. If the "
-                "model is for new ones, its scores promise too much: name the column with --group (`data.group`)."
-            ]
-    return []
+        f"The rows are dated by '{name}' but not sorted by it, so the scores are for rows of the same period. If the "
+        "model is for later rows, name the column with --order-by (`data.order_by`)."
+        for name in names
+        if not OF_BIRTH.search(name)
+    ][:1]
 
 
 def _telltale(dataset: Dataset) -> list[str]:

@@ -1,5 +1,6 @@
 """From a source to a data set: cut it down, split it, and fit the preprocessing on its training rows."""
 
+import contextlib
 import hashlib
 import json
 from dataclasses import replace
@@ -9,20 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.catalog.tasks import Task
-from ans_tune.errors import InputError, named
-from ans_tune.sources.assignment import assign_rows
+from ans_tune.errors import InputError, TooFewForFoldsError, named
+from ans_tune.sources.assignment import Assignment, assign_rows
 from ans_tune.sources.dataset import Dataset, Origin, Split, Unencoded
 from ans_tune.sources.images import in_memory
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
 from ans_tune.sources.tasks import into_tasks
 from ans_tune.tables.features import Layout
-from ans_tune.tables.reading_version import FIRST_READING, READING
+from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, READING
 
 if TYPE_CHECKING:
     from ans_tune.tables.roles import Roles
     from ans_tune.tables.table import Table
 
+_FOUND_KEYS, _NO_COLUMN = ("order_by", "group"), "none"
+_LEAST_TRAINED, _MOST_OF_UNSEEN_CLASSES = 0.25, 0.5
 _FEW_ROWS = 5
 _YES = ("yes", "y", "true", "t", "positive", "pos", "1")
 _VALUES_A_CHUNK = 2**22
@@ -49,6 +52,8 @@ def load_dataset(
         name, path, target, task, image_size, split, reading, for_encoder=bool(embedding or side)
     )
     source = in_memory(source, side) if side else source
+    if tasks:  # These are cut by class, and take no order or groups.
+        splitting |= dict.fromkeys(_FOUND_KEYS, _NO_COLUMN)
     dataset = split_source(source, seed=seed, embedding=embedding, **splitting)
     return into_tasks(dataset, tasks, task_kind or "permuted", seed) if tasks else dataset
 
@@ -69,7 +74,8 @@ def split_source(
 
     `limit` caps the rows left for training and validation, and a given validation split too. With `folds`, such a
     split joins the training rows. `coded` gives a category of many values one feature, in place of one for each.
-    `columns` are the names that `read_roles` takes. Each text or image leaves room for an encoder's `embedding`
+    `columns` are the names that `read_roles` takes. An `order_by` or a `group` that is not given is looked for,
+    unless it is "none". Each text or image leaves room for an encoder's `embedding`
     features, and is listed in the origin as unencoded.
     """
     source = _pooled(source) if folds else source
@@ -79,9 +85,60 @@ def split_source(
             "An encoder reads images or text, and these data have neither. Name a column with --text (`data.text`), "
             "or leave the encoder out."
         )
-    shares: dict[str, Any] = {"validation": validation, "test": test, "limit": limit, "folds": folds}
-    rows = assign_rows(source, roles, **shares, seed=seed, encodes_images=bool(embedding) and not roles)
-    places, origin = rows.splits, source.origin
+    shares: dict[str, Any] = {"validation": validation, "test": test, "limit": limit, "seed": seed}
+    if not roles or not source.table:
+        rows = assign_rows(source, None, **shares, folds=folds, encodes_images=bool(embedding))
+        return _encoded(source, None, rows, coded, embedding)
+    from ans_tune.sources.doubts import doubts_about
+    from ans_tune.sources.found_roles import Proposal, proposals
+
+    stated = {key: source.table.find(columns.get(key) or "") for key in _FOUND_KEYS}
+
+    def finished(proposal: Proposal, rows: Assignment) -> Dataset:
+        names: dict[str, Any] = {key: stated[key] or getattr(proposal, key) for key in _FOUND_KEYS}
+        with_names = replace(source, origin=replace(source.origin, **names))
+        dataset = _encoded(with_names, proposal.roles, rows, coded, embedding)
+        doubts = doubts_about(dataset, of_dates=not columns.get("order_by"))
+        return replace(dataset, origin=replace(dataset.origin, notes=dataset.origin.notes + doubts))
+
+    finds = source.origin.reading >= FOURTH_READING
+    *found, plain = proposals(source, roles, columns) if finds else [Proposal(roles)]
+    for proposal in found:
+        # What nobody asked for must not get the data refused.
+        with contextlib.suppress(InputError):
+            rows = _in_possible_folds(source, proposal.roles, shares, folds)
+            if _can_train(rows, min(source.rows, limit or source.rows) * (1 - validation) * (1 - test), test):
+                return finished(proposal, rows)
+    return finished(plain, assign_rows(source, plain.roles, **shares, folds=folds))
+
+
+def _in_possible_folds(
+    source: Source, roles: "Roles", shares: dict[str, Any], folds: int | None
+) -> Assignment:
+    try:
+        return assign_rows(source, roles, **shares, folds=folds)
+    except TooFewForFoldsError as error:
+        rows = assign_rows(source, roles, **shares, folds=max(error.found, 2))
+        note = f"There are too few groups or times for {folds} folds, so there are {error.found}."
+        return replace(rows, notes=[*rows.notes, note])
+
+
+def _can_train(rows: Assignment, usual_rows: float, test: float) -> bool:
+    """Whether each model has enough rows, unlike targets, and the classes of most rows that it is scored on."""
+    train, validation, tested = (rows.splits[part].labels for part in ("train", "validation", "test"))
+    pairs = [(train, validation)]
+    if rows.folds is not None:
+        pairs = [(train[rows.folds != fold], train[rows.folds == fold]) for fold in np.unique(rows.folds)]
+    if (test and not len(tested)) or len(train) < _LEAST_TRAINED * usual_rows:
+        return False
+    if any(len(np.unique(trained)) < 2 for trained, _ in pairs):
+        return False
+    unseen = np.concatenate([~np.isin(scored, trained) for trained, scored in [*pairs, (train, tested)]])
+    return bool(train.dtype.kind == "f" or unseen.mean() <= _MOST_OF_UNSEEN_CLASSES)
+
+
+def _encoded(source: Source, roles: "Roles | None", rows: Assignment, coded: bool, embedding: int) -> Dataset:
+    places, origin, has_folds = rows.splits, source.origin, rows.folds is not None
     if origin.checksum and origin.reading > FIRST_READING:
         # The checksum stands for the files, so it must also say which of them went where.
         where = repr([sorted(source.splits), *(places[part].inputs.tolist() for part in sorted(places))])
@@ -89,7 +146,7 @@ def split_source(
     _check_enough(places, origin)
     origin = replace(origin, notes=origin.notes + _rare_classes(source) + rows.notes)
 
-    distinct = {part: split for part, split in places.items() if not (folds and part == "validation")}
+    distinct = {part: split for part, split in places.items() if not (has_folds and part == "validation")}
     if roles:
         from ans_tune.tables.columns import fit_and_encode
 
@@ -132,15 +189,8 @@ def split_source(
         folds=rows.folds,
         weights=rows.weights,
         layout=layout,
-        ordered=bool(columns.get("order_by")),
-        grouped=bool(columns.get("group")),
+        units=rows.units,
     )
-    if roles:
-        from ans_tune.sources.doubts import doubts_about
-
-        dataset = replace(
-            dataset, origin=replace(origin, notes=origin.notes + doubts_about(dataset, roles.table))
-        )
     if dataset.classes:
         return replace(dataset, positive=_positive_class(source))
     from ans_tune.tables.columns import exact_moments
@@ -188,6 +238,14 @@ def _pooled(source: Source) -> Source:
 
 
 def roles_of(source: Source, columns: dict[str, Any]) -> "Roles | None":
+    """Those that are named. "none" is a column only if the table has one of that name."""
+    columns = {
+        key: name
+        for key, name in columns.items()
+        if key not in _FOUND_KEYS
+        or str(name).strip().casefold() != _NO_COLUMN
+        or (name and source.table and source.table.find(name))
+    }
     if source.table:
         from ans_tune.tables.roles import read_roles
 

@@ -39,5 +39,12 @@ def into_tasks(dataset: Dataset, tasks: int, kind: str, seed: int) -> Dataset:
     if kind == "permuted" and origin.checksum and origin.reading > FIRST_READING:
         origin = replace(origin, checksum=origin.checksum + f"permuted by {seed}".encode())
     return replace(
-        dataset, train=train, validation=validation, test=test, classes=each, tasks=tasks, origin=origin
+        dataset,
+        train=train,
+        validation=validation,
+        test=test,
+        classes=each,
+        tasks=tasks,
+        origin=origin,
+        units={},
     )

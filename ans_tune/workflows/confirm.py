@@ -9,7 +9,6 @@ from ans_tune.ledger.reading import Entry, get_entry, read_confirmations, read_s
 from ans_tune.records import Confirmation, Trial
 from ans_tune.search import confirmation
 from ans_tune.search.confirmation import fresh_seeds, key_of
-from ans_tune.search.ranking import mixes_by_weight
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.workflows.hosting import Options
 from ans_tune.workflows.planning import Inputs, StudyInputs
@@ -37,8 +36,11 @@ def confirm_study(
     is_function = isinstance(entry.spec, FunctionSpec)
     if is_function and per_method:
         raise InputError(f"--per-method is for the built-in loop, and '{name}' tunes a function. Use --top.")
-    if not is_function and not entry.data.test_rows and not mixes_by_weight(entry.spec):
-        raise InputError(f"The study '{name}' kept no test rows. Fork it with --set data.test=0.2.")
+    if not is_function and not entry.data.test_rows:
+        raise InputError(
+            f"The study '{name}' kept no test rows, and the rows that chose its winner cannot confirm it. Fork it "
+            "with --set data.test=0.2, and resume the fork."
+        )
     study = read_study(database, entry, ())
     finalists, baseline = confirmation.choose_entrants(study, top, per_method=per_method)
     seeds = fresh_seeds(study, seed_count)
@@ -75,15 +77,19 @@ def _keeper(database: Database, entry: Entry, inputs: Inputs) -> OnEnd:
 
 
 def _test_scores(inputs: StudyInputs) -> Callable[[Trial, Checkpoint | None], Metrics]:
+    from ans_tune.scoring.predictions import assess_split, scores_without_parts
     from ans_tune.workflows.finalists import Finalist, ModelEvaluator
 
-    evaluator = ModelEvaluator(inputs)
+    evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
 
     def scores(trial: Trial, checkpoint: Checkpoint | None) -> Metrics:
         assert checkpoint
-        by_split = evaluator.calibrate([Finalist.of(trial.number, trial.params, checkpoint)], test=True)[
-            "scores"
-        ]
-        return by_split.get("test") or by_split["validation"]
+        run = [Finalist.of(trial.number, trial.params, checkpoint)]
+        scaling, prediction = (
+            evaluator.calibrate(run, test=False)["scaling"],
+            evaluator.predict(run, dataset.test),
+        )
+        whole = assess_split(prediction, dataset, "test", scaling)
+        return confirmation.with_parts(whole, scores_without_parts(prediction, dataset, scaling))
 
     return scores

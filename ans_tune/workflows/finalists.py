@@ -114,7 +114,7 @@ class ModelEvaluator:
             if time.monotonic() > deadline:
                 break
         _, finalists, predictions = zip(*scored, strict=True)
-        size = ensemble_size(predictions, labels)
+        size = ensemble_size(predictions, labels, self._dataset.units_to_fit)
         return list(finalists[:size]), mix(predictions[:size])
 
     def calibrate(

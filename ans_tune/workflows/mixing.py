@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.inference.prediction_cost import cost_of, fold_counts
+from ans_tune.scoring.margins import margin_of, rests_of
+from ans_tune.scoring.measures import score
 from ans_tune.scoring.mixture_weights import Loss, log_loss, mixture_weights
 from ans_tune.scoring.predictions import Prediction, Probabilities, mix
 from ans_tune.sources.dataset import Dataset
@@ -39,7 +41,9 @@ def weighted_mixture(
     if len(scored) == 1:
         return [scored[0].finalist], scored[0].held_out
     while True:
-        weights = mixture_weights(values[allowed], loss, dataset.weights.get("validation"))
+        weights = mixture_weights(
+            values[allowed], loss, dataset.weights.get("validation"), dataset.units_to_fit
+        )
         order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
         chosen, weights = allowed[order], weights[order]
         if counts := fold_counts(weights.tolist(), costs[chosen].tolist(), folds, dataset.classes):
@@ -52,6 +56,19 @@ def weighted_mixture(
         for index, weight, count in zip(chosen, weights, counts, strict=True)
     ]
     return finalists, mix([scored[index].held_out for index in chosen], weights.tolist())
+
+
+def lead_margin(one: Prediction, other: Prediction, dataset: Dataset, metric: str) -> float | None:
+    """The 95% margin of the difference between two scores on the validation rows, if these are enough for one."""
+    rests = rests_of(dataset.validation.rows, dataset.units.get("validation"), ordered=dataset.ordered)
+    labels, weights = dataset.validation.labels, dataset.weights.get("validation")
+
+    def score_of(prediction: Prediction, rows: NDArray[np.bool_]) -> float:
+        predicted = (prediction.values if isinstance(prediction, Probabilities) else prediction.mean).numpy()
+        counted = None if weights is None else weights[rows]
+        return score(metric, predicted[rows], labels[rows], counted, positive=dataset.positive)
+
+    return margin_of([score_of(one, rows) - score_of(other, rows) for rows in rests]) if rests else None
 
 
 def _mixing_values(prediction: Prediction, dataset: Dataset) -> NDArray[Any]:

@@ -19,6 +19,7 @@ from ans_tune.model_facts import Assessment, Candidate, ModelFacts
 from ans_tune.scoring.assessment import Assessor, Labelled
 from ans_tune.scoring.conformal import Calibration, Floats
 from ans_tune.scoring.decision_rule import choose_rule
+from ans_tune.scoring.margins import parts_of
 from ans_tune.scoring.predictions import Prediction, Probabilities, assess, fit_scaling
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.workflows.error_fitting import fit_spread
@@ -36,6 +37,7 @@ def finish_model(
     metric: str | None = None,
     candidates: Sequence[Candidate] = (),
     without_networks: float | None = None,
+    networks_margin: float | None = None,
 ) -> None:
     """Completes the `ensemble`, given its unscaled prediction for the validation rows: out of fold, if there are folds.
 
@@ -52,16 +54,12 @@ def finish_model(
         unscaled = predict_test(dataset.test)
         tested = _labelled(_finished(ensemble, unscaled, dataset.test.inputs), dataset, "test")
         scores["test"] = _split_scores(unscaled, tested, scaling, assessor)
-        assessment = assessor.assess(
-            tested, assessor.covering(calibration, tested, floor), ordered=dataset.ordered
-        )
+        covering = assessor.covering(calibration, tested, floor)
+        assessment = assessor.assess(tested, covering, dataset.units.get("test"), ordered=dataset.ordered)
         measured_on = "test"
     else:
         assessment = _assess_held_out(assessor, rows, parts, calibration, floor, dataset)
         measured_on = "validation" if dataset.folds is None else "latest fold" if dataset.ordered else "folds"
-        if predict_test and dataset.folds is not None:
-            # Programs read an `auto` model's estimate for unseen rows under this key.
-            scores["test"] = scores["validation"]
 
     def predict(values: NDArray[Any]) -> Floats:
         return outputs_of(ensemble, values)[:, : dataset.classes or 1]
@@ -78,7 +76,10 @@ def finish_model(
             "threshold": assessor.rule.threshold,
             "never_negative": floor == 0,
             "measured_on": measured_on,
-            **data.model_dump(include={"order_by", "group", "weights"}),
+            "order_by": dataset.origin.order_by,
+            "group": dataset.origin.group,
+            "groups_apart": not dataset.origin.group or _are_apart(dataset),
+            "weights": data.weights,
             "assessment": assessment,
             "held_out_rows": dataset.validation.rows,
             "held_out_score": overall if math.isfinite(overall) else None,
@@ -86,6 +87,7 @@ def finish_model(
             "trials": list(dict.fromkeys(member.trial for member in description.members)),
             "candidates": candidates,
             "without_networks": without_networks,
+            "networks_margin": networks_margin,
             "reliance": columns.reliance(predict, dataset.validation.inputs, interface),
             "notes": [*description.notes, *_further_notes(ensemble, data.drop)],
         }
@@ -104,11 +106,10 @@ def _calibrate(
     scaling = fit_scaling(held_out, torch.from_numpy(validation.labels), dataset.weights.get("validation"))
     outputs = _as_outputs(held_out.scaled(scaling))
     if (parts := dataset.folds) is None:
-        parts = (
-            (np.arange(count) if dataset.ordered else np.random.default_rng(0).permutation(count))
-            * _PARTS
-            // count
-        )
+        units = dataset.units_to_fit
+        # With fewer, some part would have no others to be calibrated by.
+        units = units if units is not None and len(np.unique(units)) >= _PARTS else None
+        parts = parts_of(count, _PARTS, units, ordered=dataset.ordered)
     periods = parts if dataset.ordered else np.zeros_like(parts)
     tensors: dict[str, NDArray[Any]] = {}
     if not dataset.classes:
@@ -124,9 +125,15 @@ def _calibrate(
             own_spread=dataset.folds is None,
         )
     calibration = Calibration.of(outputs, validation.labels, periods, of_classes=bool(dataset.classes))
-    kept = calibration.take(np.random.default_rng(0).permutation(count)[:_MOST_ROWS_CALIBRATED])
+    kept = calibration.sampled(_MOST_ROWS_CALIBRATED, of_classes=bool(dataset.classes))
     ensemble.errors = ErrorModel(tensors | vars(kept)).to(next(ensemble.buffers()).device)
     return _labelled(outputs, dataset, "validation"), parts, calibration, scaling
+
+
+def _are_apart(dataset: Dataset) -> bool:
+    parts = ["train", "test", *["validation"] * (dataset.folds is None)]
+    units = np.concatenate([np.unique(dataset.units[part]) for part in parts])
+    return len(np.unique(units)) == len(units)
 
 
 def _usable_features(interface: Interface, dataset: Dataset) -> NDArray[np.intp]:
@@ -144,7 +151,9 @@ def _add_decisions(
 ) -> Assessor:
     labels, weights = dataset.train.labels, dataset.weights.get("train")
     if dataset.classes:
-        constant = np.bincount(labels, weights, dataset.classes) / len(labels)
+        # A guess that ruled out a class which only held-out rows have would be too easy to beat.
+        counts = np.bincount(labels, weights, dataset.classes)
+        constant = np.where(counts > 0, counts, 0.5) / (len(labels) + 0.5 * (counts == 0).sum())
     else:
         median = np.quantile(labels, 0.5, weights=weights, method="inverted_cdf")
         constant = np.array([np.average(labels, weights=weights), dataset.target_std, median])
@@ -178,7 +187,8 @@ def _assess_held_out(
         return np.concatenate(found, 1) if len(found) == len(coverings) else None
 
     order = np.concatenate([np.flatnonzero(parts == part) for part in told])
-    return assessor.assess(rows.take(order), covering, ordered=dataset.ordered)
+    units = dataset.units["validation"][order] if "validation" in dataset.units else None
+    return assessor.assess(rows.take(order), covering, units, ordered=dataset.ordered)
 
 
 def _split_scores(

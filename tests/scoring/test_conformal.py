@@ -129,3 +129,34 @@ def test_the_spread_of_many_rows_is_learnt_from_a_sample(monkeypatch):
     outputs = np.column_stack([np.zeros(4000), np.ones(4000)])
     spread = fit_spread(rows, outputs, parts, 0 * parts, np.arange(1), floor=-np.inf, own_spread=False)
     np.testing.assert_allclose(spread.outputs[:, 1], 1 + noisy, rtol=0.25)
+
+
+@pytest.mark.parametrize("shares", [[6, 0.15], [3, 3, 0.1]])
+def test_sets_cover_a_rare_class_too(shares):
+    (held_out, labels), (new, truth) = classified(20_000, shares), classified(30_000, shares, 1)
+    calibration = Calibration.of(held_out, labels, np.zeros(20_000, int), of_classes=True)
+    kept = calibration.sampled(3000, of_classes=True)
+    assert np.bincount(kept.bands)[-1] == np.bincount(labels)[-1]
+    held = kept.sets(new, new.argmax(1), 0.9)[np.arange(len(new)), truth]
+    assert (np.bincount(truth, held) / np.bincount(truth)).min() > 0.86
+
+
+def test_a_class_of_too_few_rows_and_any_of_a_released_model_has_the_cutoff_of_all_rows():
+    scores, nothing = np.append(np.arange(97) / 200, [0.1, 0.7]), np.zeros(99, np.int8)
+    new = np.array([[0.56, 0.31, 0.13], [0.29, 0.56, 0.15], [0.44, 0.56, 0.0]])
+    by_class = Calibration(scores, nothing, np.append(nothing[:97], [1, 1]), np.empty(0))
+    assert by_class.sets(new, new.argmax(1), 0.9).tolist() == [[1, 1, 0], [0, 1, 0], [0, 1, 0]]
+    released = Calibration(scores, nothing, nothing, np.empty(0))
+    assert released.sets(new, new.argmax(1), 0.9).tolist() == [[1, 0, 0], [0, 1, 0], [0, 1, 0]]
+    assert released.sets(new, new.argmax(1), 0.99).tolist() == [[1, 1, 0], [0, 1, 0], [1, 1, 0]]
+
+
+def test_in_time_order_each_class_is_covered_in_its_worst_period():
+    periods, labels = np.arange(1200) // 400, np.arange(1200) % 2
+    scores = np.where((periods == 2) & (labels == 1) & (np.arange(1200) % 10 == 1), 0.8, 0.0)
+    new = np.array([[0.75, 0.25], [0.25, 0.75]])
+    sets = [
+        Calibration(scores, own, labels, np.empty(0)).sets(new, new.argmax(1), 0.9)
+        for own in (periods, 0 * periods)
+    ]
+    assert [one.tolist() for one in sets] == [[[1, 1], [0, 1]], [[1, 0], [0, 1]]]

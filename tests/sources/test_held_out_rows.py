@@ -141,10 +141,10 @@ def test_only_a_table_has_columns_to_name():
         load_dataset(name="synthetic", path=None, group="who")
 
 
-def test_dated_rows_and_repeated_subjects_are_pointed_out(load):
-    told = notes(load(visits().rename(columns={"who": "customer_id"})))
+def test_unsorted_dates_and_repeated_shops_are_pointed_out(load):
+    told = notes(load(visits().rename(columns={"who": "shop_id"})))
     assert "dated by 'day'" in told
-    assert "Each 'customer_id' has" in told
+    assert "The same 'shop_id' can both train and be held out" in told
     told = notes(load(visits().rename(columns={"day": "birthday", "who": "age"})))
     assert "--order-by" not in told
     assert "--group" not in told

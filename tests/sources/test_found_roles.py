@@ -1,0 +1,183 @@
+"""The order and the groups that a table shows by itself."""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ans_tune.sources.loading import load_dataset
+
+ROWS = np.arange(400)
+DAYS = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(ROWS, "D"))
+WHO = ROWS // 8
+OF_EACH = np.random.RandomState(1).normal(size=400)
+
+
+def table(**columns):
+    """Unless it is given, the target is each row's number and a half, so that labels say which rows a split has."""
+    noise = np.random.RandomState(0).normal(size=(2, 400))
+    return pd.DataFrame({"x": noise[0], "z": noise[1], "y": ROWS + 0.5} | columns)
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(frame, test_rows=None, **options):
+        path = tmp_path / "train.csv"
+        frame.drop(index=[] if test_rows is None else test_rows).to_csv(path, index=False)
+        if test_rows is not None:
+            frame.loc[test_rows].to_csv(tmp_path / "test.csv", index=False)
+        return load_dataset(
+            name=None, path=str(path if test_rows is None else tmp_path), target="y", **options
+        )
+
+    return load
+
+
+def by_split(dataset, column):
+    return [
+        np.asarray(column)[getattr(dataset, one).labels.astype(int)]
+        for one in ("train", "validation", "test")
+    ]
+
+
+def found(dataset):
+    return dataset.origin.order_by, dataset.origin.group
+
+
+@pytest.mark.parametrize(
+    ("name", "times", "spell"),
+    [
+        ("date", ROWS, lambda: DAYS),
+        ("when", -ROWS, lambda: DAYS[::-1].dt.strftime("%d/%m/%Y").to_numpy()),
+        ("sold", ROWS % 20, lambda: DAYS[ROWS % 20].to_numpy()),
+        ("logged", ROWS ^ 1, lambda: DAYS[ROWS ^ 1].to_numpy()),
+        ("month", DAYS.dt.to_period("M"), lambda: DAYS.dt.strftime("%b %Y")),
+        ("period", ROWS // 20, lambda: [f"2020-W{one // 20 + 1}" for one in ROWS]),
+        ("Year", ROWS // 10, lambda: 1980 + ROWS // 10),
+        ("created_at", ROWS, lambda: 1_600_000_000 + 60 * ROWS),
+        ("date", np.where(ROWS == 7, -1, ROWS), lambda: DAYS.astype(str).mask(ROWS == 7, "unknown")),
+    ],
+)
+def test_the_latest_rows_of_a_table_sorted_by_time_are_held_out(load, name, times, spell):
+    dataset = load(table(**{name: spell()}))
+    assert found(dataset) == (name, None)
+    assert all(earlier.max() < later.min() for earlier, later in pairwise(by_split(dataset, times)))
+    assert f"sorted by '{name}', so the latest are held out. --order-by none" in " ".join(
+        dataset.origin.notes
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["patient_id", "PatientID", "customerid", "id_client", "subject", "patient_nbr", "id"]
+)
+@pytest.mark.parametrize("dropped", [False, True])
+def test_each_person_is_held_out_whole(load, name, dropped):
+    dataset = load(table(**{name: WHO}), drop=[name] * dropped)
+    assert found(dataset) == (None, name)
+    assert sum(len(set(one)) for one in by_split(dataset, WHO)) == 50
+    assert list(dataset.layout.columns) == ["x", "z"]
+    assert np.array_equal(dataset.units["test"], by_split(dataset, WHO)[2])
+    assert "--categorical" in " ".join(dataset.origin.notes)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"date": DAYS.sample(frac=1, random_state=0).to_numpy()},
+        {"birth_date": DAYS},
+        {"date": DAYS[ROWS // 150].to_numpy()},
+        {"cook_time": ROWS // 3},
+        {"week": ROWS % 52},
+        {"closed": DAYS.mask(ROWS % 2 == 0)},
+        {"store_id": WHO},
+        {"customer_type_id": WHO},
+        {"patient_age": WHO},
+        {"visit_number": ROWS % 12},
+        {"word_freq_email": WHO / 8},
+        {"subject": np.array([*"abcdefghijkl"])[ROWS % 12]},
+        {"customer": np.array(["new", "old"])[ROWS % 2]},
+        {"code": [f"K{one:03}" for one in WHO]},
+        {"patient_id": ROWS},
+    ],
+    ids=lambda columns: next(iter(columns)),
+)
+def test_other_columns_leave_the_split_as_it_was(load, columns):
+    dataset = load(table(**columns))
+    assert found(dataset) == (None, None)
+    assert np.array_equal(dataset.test.labels, load(table(**columns), reading=3).test.labels)
+
+
+def test_an_identifier_of_anything_groups_where_it_gives_the_target_away(load):
+    assert found(load(table(plot_id=WHO, y=OF_EACH[WHO]))) == (None, "plot_id")
+    assert found(load(table(plot_id=WHO, y=OF_EACH))) == (None, None)
+    alike = {"x": OF_EACH[WHO + 50], "z": OF_EACH[WHO + 100], "y": OF_EACH[WHO]}
+    assert found(load(table(code=[f"K{one:03}" for one in WHO], **alike))) == (None, "code")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"order_by": "none", "group": "None"},
+        {"order_by": "none", "categorical": ["patient_id"]},
+        {"reading": 3},
+    ],
+)
+def test_the_user_and_earlier_readings_keep_the_random_split(load, options):
+    dataset = load(table(date=DAYS, patient_id=WHO), **options)
+    assert found(dataset) == (None, None)
+    assert np.array_equal(dataset.test.labels, load(table()).test.labels)
+    assert "patient_id" in dataset.layout.columns
+
+
+def test_none_suits_any_data_and_may_still_name_a_column(load):
+    assert not load_dataset(name="synthetic", path=None, order_by="none", group="none").ordered
+    assert found(load(table(none=ROWS), order_by="none")) == ("none", None)
+
+
+def test_of_people_over_time_both_are_held_out_or_else_what_gives_more_away(load):
+    lasting = ROWS % 50
+    assert found(load(table(date=DAYS, user_id=WHO))) == ("date", "user_id")
+    assert found(load(table(date=DAYS, user_id=lasting, y=OF_EACH[lasting]))) == (None, "user_id")
+    assert found(load(table(date=DAYS, user_id=lasting, y=OF_EACH.cumsum()))) == ("date", None)
+    assert found(load(table(date=DAYS, user_id=lasting), order_by="date")) == ("date", None)
+
+
+def test_the_validation_rows_are_held_out_as_a_given_test_file_is(load):
+    frame = table(date=DAYS, patient_id=WHO)
+    assert found(load(frame, test_rows=ROWS[320:])) == ("date", "patient_id")
+    assert found(load(frame, test_rows=ROWS[WHO % 5 == 0])) == (None, "patient_id")
+    assert found(load(frame, test_rows=ROWS[::5])) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("columns", "folds", "expected"),
+    [
+        ({"date": DAYS, "y": np.where(ROWS < 370, ROWS % 2, 2)}, None, ("date", None)),
+        ({"date": DAYS, "y": ROWS >= 330}, None, (None, None)),
+        ({"date": DAYS, "y": ROWS >= 330}, 3, (None, None)),
+        ({"date": DAYS, "y": ROWS // 40}, None, (None, None)),
+        ({"date": DAYS[np.minimum(ROWS, 4)].to_numpy()}, None, (None, None)),
+        ({"patient_id": ROWS // 40, "y": ROWS // 40}, None, (None, None)),
+        ({"patient_id": ROWS // 40, "y": ROWS // 40}, 5, (None, None)),
+        ({"patient_id": WHO, "x": 1, "z": 1}, None, (None, None)),
+        ({"patient_id": ROWS % 3}, 5, (None, None)),
+        ({"patient_id": ROWS % 6}, 8, (None, "patient_id")),
+    ],
+)
+def test_no_table_is_refused_for_what_was_found_in_it(load, columns, folds, expected):
+    assert found(load(table(**columns), folds=folds)) == expected
+
+
+def test_copies_of_a_row_stay_together_among_groups(load):
+    frame = table(patient_id=np.where(ROWS < 200, WHO, ROWS), x=OF_EACH[ROWS // 2], z=OF_EACH[ROWS // 2] ** 2)
+    assert sum(len(set(one)) for one in by_split(load(frame), ROWS // 2)) == 200
+
+
+def test_the_target_under_another_name_is_left_out(load):
+    classes = table(
+        y=np.where(OF_EACH > 0, "a", "b"), y_code=OF_EACH > 0, cause=OF_EACH > 0, y_before=ROWS % 2
+    )
+    assert list(load(classes).layout.columns) == ["x", "z", "cause", "y_before"]
+    assert list(load(table(y=OF_EACH, log_y=np.exp(OF_EACH))).layout.columns) == ["x", "z"]
+    assert "y_code" in load(classes, reading=3).layout.columns
