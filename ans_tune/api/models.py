@@ -51,21 +51,23 @@ def export(
     trial: int | None = None,
     ensemble: bool = False,
     onnx: bool = False,
+    replace: bool = False,
     storage: str | None = None,
     server: str | None = None,
 ) -> "Model | Any":
     """Write the best trial, the given one or an `ensemble` of the best to a folder, as a calibrated model.
 
     For the study of a `function`, it writes the trial's state as safetensors files, and returns the folder's path.
+    Another study's export in that folder is refused, unless `replace`.
     """
     folder = Path(output).expanduser()
     if client := remote(server, storage):
         check_destination(folder, onnx=False)
-        return client.model(name, folder, trial=trial, ensemble=ensemble, onnx=onnx)
+        return client.model(name, folder, replace=replace, trial=trial, ensemble=ensemble, onnx=onnx)
     from ans_tune.workflows.export import export_study
 
     with Database(storage) as database:
-        return export_study(database, name, folder, trial, ensemble, onnx)
+        return export_study(database, name, folder, trial, ensemble, onnx, replace)
 
 
 @with_plain_scalars
@@ -88,6 +90,7 @@ def auto(
     output: str | os.PathLike[str] | None = None,
     seed: int = 0,
     onnx: bool = False,
+    replace: bool = False,
     workers: int | None = None,
     address: str | None = None,
     artifacts: str | os.PathLike[str] | None = None,
@@ -99,13 +102,14 @@ def auto(
 
     `data` is whatever a study's `data` may be. `name` defaults to the data's, and `output` to NAME-model.
     `metric` is the score to be best at. `order_by`, `group`, `weights`, `drop`, `categorical` and `text` name columns,
-    as the keys of a study's `data` do. `encoder` is a pretrained one for text or images, or "none"; by default one is
-    chosen. `families` are some of networks, trees and linear.
+    as the keys of a study's `data` do; "none" for `order_by` or `group` splits the rows at random. `encoder` is a
+    pretrained one for text or images, or "none"; by default one is chosen. `families` are some of networks, trees and
+    linear. Another study's model in `output` is refused, unless `replace`.
     """
     started = monotonic()
     from ans_tune.spec import reader
     from ans_tune.spec.auto_request import read_families
-    from ans_tune.workflows.auto import run_auto
+    from ans_tune.workflows.auto import Destination, run_auto
     from ans_tune.workflows.hosting import Options
     from ans_tune.workflows.signals import Signals
 
@@ -130,11 +134,23 @@ def auto(
                 raise InputError(
                     f"`auto` on a server takes no `data.{key}`. Leave it out, or write a study and `submit` it."
                 )
-        check_destination(folder, onnx=False)
+        is_continued = any(one.name == asked.name for one in client.statuses())
+        check_destination(
+            folder,
+            onnx=False,
+            may_replace=lambda export: replace or (is_continued and export.study == asked.name),
+        )
         status = client.acknowledge(client.submit_auto(asked, chosen, onnx=onnx), on_progress)
         client.follow(status, on_progress, to_the_end=True)
-        return client.model(asked.name, folder, onnx=onnx)
+        return client.model(asked.name, folder, replace=replace, onnx=onnx)
     with Signals() as signals, Database(storage) as database:
         return run_auto(
-            database, asked, asked.time_limit or 0, started, folder, onnx, options, signals, chosen
+            database,
+            asked,
+            asked.time_limit or 0,
+            started,
+            Destination(folder, onnx, replace),
+            options,
+            signals,
+            chosen,
         )

@@ -10,8 +10,8 @@ from ans_tune.cli.machine_commands import doctor
 from ans_tune.cli.model_commands import auto, confirm, evaluate, export, predict
 from ans_tune.cli.model_server_command import serve_model
 from ans_tune.cli.plain_http import with_plain_http
-from ans_tune.cli.result_commands import compare, dashboard, figures, heatmap, report, status, trials
-from ans_tune.cli.service_commands import serve, submit
+from ans_tune.cli.result_commands import compare, figures, heatmap, report, status, trials
+from ans_tune.cli.service_commands import dashboard, serve, submit
 from ans_tune.cli.study_commands import check, enqueue, fork, presets, resume, run, schema, stop
 from ans_tune.cli.verbosity import with_verbose
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -19,12 +19,17 @@ from ans_tune.cli.options import (
     Workers,
     option,
 )
+from ans_tune.tables.features import Unreadable
 
 _RUN_AGAIN = "The same command goes on from here."
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="An exported model.")]
 OwnCode = Annotated[
     str | None,
     option(metavar="MODULE:NAME", help="Your own network and methods, if any, with commas between."),
+]
+Replace = Annotated[bool, option("--replace", help="Replace another study's export in that folder.")]
+WhenUnreadable = Annotated[
+    str, typer.Option(metavar="refuse|empty", help="What becomes of a cell such as '2.5 kg' among numbers.")
 ]
 
 
@@ -64,6 +69,7 @@ def export(
     trial: Annotated[int | None, option(metavar="N", help="Default: the best.")] = None,
     ensemble: Annotated[bool, option("--ensemble", help="Mix the best trials, where that helps.")] = False,
     onnx: Onnx = False,
+    replace: Replace = False,
     storage: Storage = None,
     server: Server = None,
 ) -> None:
@@ -71,7 +77,14 @@ def export(
     from ans_tune.cli import model_views
 
     written = ans_tune.export(
-        name, output, trial=trial, ensemble=ensemble, onnx=onnx, storage=storage, server=server
+        name,
+        output,
+        trial=trial,
+        ensemble=ensemble,
+        onnx=onnx,
+        replace=replace,
+        storage=storage,
+        server=server,
     )
     model_views.show_state(written) if isinstance(written, Path) else model_views.show_model(written)
 
@@ -99,6 +112,7 @@ def predict(
             help="Of two classes, predict the positive one from this probability. Default: the model's.",
         ),
     ] = None,
+    unreadable: WhenUnreadable = "refuse",
     model: OwnCode = None,
 ) -> None:
     """Predict with an exported model."""
@@ -114,6 +128,7 @@ def predict(
         interval=interval,
         threshold=threshold,
         keep=keep or (),
+        unreadable=cast(Unreadable, unreadable),
         model=model,
         on_note=tell,
     )
@@ -135,12 +150,20 @@ def evaluate(
         bool, option("--importance", help="Measure each column's worth, by shuffling it.")
     ] = False,
     as_json: AsJson = False,
+    unreadable: WhenUnreadable = "refuse",
     model: OwnCode = None,
 ) -> None:
     """Score an exported model on new labelled rows."""
     from ans_tune.cli import documents, model_views
 
-    result = ans_tune.evaluate(folder, data, target=target, importance=importance, model=model)
+    result = ans_tune.evaluate(
+        folder,
+        data,
+        target=target,
+        importance=importance,
+        unreadable=cast(Unreadable, unreadable),
+        model=model,
+    )
     (documents.print_evaluation_json if as_json else model_views.show_evaluation)(result)
 
 
@@ -199,6 +222,7 @@ def auto(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Of the split and the search.")] = 0,
     onnx: Onnx = False,
+    replace: Replace = False,
     workers: Workers = None,
     address: Address = None,
     artifacts: Artifacts = None,
@@ -228,6 +252,7 @@ def auto(
             output=output,
             seed=seed,
             onnx=onnx,
+            replace=replace,
             workers=workers,
             address=address,
             artifacts=artifacts,

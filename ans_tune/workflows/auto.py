@@ -5,22 +5,21 @@ import threading
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ans_tune.errors import InputError
-from ans_tune.inference.destination import STUDY_FILE, check_destination
 from ans_tune.ledger.database import Database
+from ans_tune.ledger.lease import await_silence
 from ans_tune.ledger.reading import Entry, find_entry
 from ans_tune.records import Study
-from ans_tune.reports.output import write_text
 from ans_tune.search.agenda import Agenda
 from ans_tune.search.table_plan import Allowance
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.sources.source import Source
 from ans_tune.spec.study import StudySpec
-from ans_tune.spec.writer import study_text
 from ans_tune.workflows.auto_encoder import with_features
 from ans_tune.workflows.auto_study import is_table, planned, read_data, size_of
+from ans_tune.workflows.export_destination import check_export
 from ans_tune.workflows.hosting import Options, on_cluster
 from ans_tune.workflows.planning import StudyInputs
 from ans_tune.workflows.progress import ProgressReporter
@@ -42,6 +41,14 @@ _OUTPUTS_OF_A_ROW = 6
 _USUAL_IMPORT_SECONDS = 4.0
 # Up to so many rows, a worker on each core trains more than a worker on each GPU, which trees cannot use.
 _MOST_ROWS_FOR_CORES = 200_000
+
+
+class Destination(NamedTuple):
+    """Where the model goes, whether with an ONNX file, and whether in place of another study's."""
+
+    folder: Path
+    onnx: bool
+    replace: bool
 
 
 class _Handover:
@@ -87,20 +94,21 @@ def run_auto(
     asked: StudySpec,
     seconds: float,
     started: float,
-    folder: Path,
-    onnx: bool,
+    destination: Destination,
     options: Options,
     signals: Signals,
     families: tuple[str, ...],
 ) -> "Model":
     """`asked` holds the name, the data, the task, the metric and the seed. The time counts from `started`."""
-    check_destination(folder, onnx=onnx)
     entry, end = find_entry(database, asked.name), started + seconds
+    check_export(database, entry, destination.folder, onnx=destination.onnx, replace=destination.replace)
     inputs, source = checked_data(asked, entry, seconds, families)
     spec, data = inputs.spec, inputs.data
     if is_table(spec) and not entry and not inputs.encoder and data.rows <= _MOST_ROWS_FOR_CORES:
         inputs = replace(inputs, spec=spec.model_copy(update={"gpus_per_worker": 0.0}))
     reporter = ProgressReporter(options.on_progress, Study(spec, 1, data, []))
+    if entry:
+        await_silence(database, entry.id, reporter.tell)
 
     with on_cluster(inputs.spec, options, reporter, signals) as cluster:
         inputs, plan = with_features(inputs, source, asked, cluster, reporter, end, families)
@@ -125,13 +133,17 @@ def run_auto(
             options = replace(
                 options, course=Course(agenda, handover.deadline, handover.begin, handover.wait)
             )
+        if not entry and (other := find_entry(database, asked.name)):
+            await_silence(database, other.id, reporter.tell)
+            raise InputError(
+                f"Another process has run the study '{asked.name}' meanwhile. The same command goes on with it, "
+                "and --name begins another."
+            )
         launch(database, inputs.spec, options, signals, inputs, cluster)
     handover.wait()
     from ans_tune.workflows.auto_model import make_model
 
     refits = refits and not spec.data.limit
-    model = make_model(
-        database, inputs, folder, families, end + seconds * _OVERRUN, reporter, onnx=onnx, refits=refits
+    return make_model(
+        database, inputs, families, end + seconds * _OVERRUN, reporter, refits=refits, **destination._asdict()
     )
-    write_text(folder / STUDY_FILE, study_text(inputs.spec))
-    return model

@@ -23,10 +23,11 @@ from ans_tune.search.agenda import seconds_of
 from ans_tune.search.ranking import describe_failures, shortlist
 from ans_tune.search.table_plan import loss_of
 from ans_tune.sources.dataset import Dataset
+from ans_tune.spec.writer import study_text
 from ans_tune.workflows.auto_study import is_table
 from ans_tune.workflows.finalist import Finalist
 from ans_tune.workflows.finalists import ModelEvaluator, stored_finalists
-from ans_tune.workflows.mixing import Scored, weighted_mixture
+from ans_tune.workflows.mixing import Scored, lead_margin, weighted_mixture
 from ans_tune.workflows.planning import StudyInputs
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.refitting import refit
@@ -38,12 +39,13 @@ _MOST_CUT_SHORT = 4
 def make_model(
     database: Database,
     inputs: StudyInputs,
-    folder: Path,
     families: Collection[str],
     end: float,
     reporter: ProgressReporter,
     *,
+    folder: Path,
     onnx: bool,
+    replace: bool,
     refits: bool,
 ) -> Model:
     entry = get_entry(database, inputs.spec.name)
@@ -63,7 +65,7 @@ def make_model(
     if is_table(spec):
         scored = evaluator.scored(finalists)
         chosen, held_out = weighted_mixture(scored, inputs.dataset, metric)
-        facts = _contributions(scored, chosen, reporter.study.trials, inputs.dataset, metric)
+        facts = _contributions(scored, chosen, held_out, reporter.study.trials, inputs.dataset, metric)
     else:
         # Scoring the chosen ones on the test rows takes about as long again.
         passes = 2 + entry.data.test_rows / entry.data.validation_rows
@@ -83,7 +85,8 @@ def make_model(
     is_refitted = any(one.member.refitted for one in chosen)
     predict_test = None if is_refitted else functools.partial(evaluator.predict, chosen)
     finish_model(module, inputs, held_out, predict_test=predict_test, metric=metric, **facts)
-    write_folder(module, folder, onnx=onnx)
+    study_file = study_text(inputs.spec, beside=folder)
+    write_folder(module, folder, onnx=onnx, study_id=entry.uid, replace=replace, study_file=study_file)
     store_model(database, entry, module.description.facts, folder)
     database.write(lambda connection: store_activity(connection, entry, reporter.notices))
     return Model(module, folder)
@@ -106,7 +109,12 @@ def _time_notes(chosen: list[Finalist], planned: int) -> list[str]:
 
 
 def _contributions(
-    scored: list[Scored], chosen: list[Finalist], trials: list[Trial], dataset: Dataset, metric: str
+    scored: list[Scored],
+    chosen: list[Finalist],
+    mixed: Prediction,
+    trials: list[Trial],
+    dataset: Dataset,
+    metric: str,
 ) -> dict[str, Any]:
     """The leaderboard, and what the mixture would score without networks."""
 
@@ -130,7 +138,9 @@ def _contributions(
     others = [one for one in scored if not is_network(one.finalist.member.settings)]
     if not 0 < len(others) < len(scored):
         return {"candidates": candidates}
+    without = weighted_mixture(others, dataset, metric)[1]
     return {
         "candidates": candidates,
-        "without_networks": score_of(weighted_mixture(others, dataset, metric)[1]),
+        "without_networks": score_of(without),
+        "networks_margin": lead_margin(mixed, without, dataset, metric),
     }
