@@ -24,6 +24,7 @@ from ans_tune.sources.duplicates import copies_among
 from ans_tune.sources.time_column import times_of
 from ans_tune.summary import Summarised, Summary
 from ans_tune.tables.columns import compared_columns
+from ans_tune.tables.features import Unreadable
 from ans_tune.tables.roles import read_roles
 
 _MOST_DRIFTS_TOLD = 8
@@ -74,12 +75,14 @@ class Evaluation(Summarised):
         )
 
 
-def evaluate_ensemble(ensemble: Ensemble, data: Any, target: str | None, importance: bool) -> Evaluation:
+def evaluate_ensemble(
+    ensemble: Ensemble, data: Any, target: str | None, importance: bool, unreadable: Unreadable = "refuse"
+) -> Evaluation:
     description, interface, errors = ensemble.description, ensemble.description.interface, ensemble.errors
     if importance and not columns.features_by_column(interface):
         raise InputError("--importance shuffles columns, and this model takes images. Leave it out.")
     notes: list[str] = []
-    read = read_labelled(data, ensemble, target, notes.append)
+    read = read_labelled(data, ensemble, target, notes.append, unreadable)
     rows = Labelled(outputs_of(ensemble, read.values), read.labels, read.weights)
     plain, facts = "nll" if interface.classes else "rmse", description.facts
     constant = _constant(description, read, notes.append)

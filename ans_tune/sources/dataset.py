@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.catalog.tasks import Label, Task
+from ans_tune.sources.pixel_scale import PixelScale
 from ans_tune.tables.features import Layout
 from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, READING
 
@@ -47,7 +48,7 @@ class DataSummary:
     `classes` is 0 for regression. `network` is a fingerprint of the layers that a user's model builds for them.
     `reading` is the version of the rules that read the data; a study stored without one has the first.
     With `folds`, the validation rows are the training rows, each held out once. `encoder` is NAME@REVISION.
-    `code` holds the fingerprints of the user's source code.
+    `code` has a fingerprint of the source of each of the user's functions, networks and plugins, by reference.
     """
 
     shape: list[int]
@@ -94,7 +95,8 @@ class Origin:
 
     `columns` say how a table was encoded. `checksum`, of image files, stands for their pixels in the
     fingerprint, since decoders differ in the last bit. `order_by` and `group` are the columns by which rows were held
-    out, whether the study named them or they were found.
+    out, whether the study named them or they were found. Image files of more than 8 bits were read on the
+    `pixel_scale`.
     """
 
     class_names: list[Label] = field(default_factory=list)
@@ -106,6 +108,7 @@ class Origin:
     unencoded: tuple[Unencoded, ...] = ()
     order_by: str | None = None
     group: str | None = None
+    pixel_scale: PixelScale | None = None
 
 
 @dataclass(frozen=True)

@@ -60,11 +60,9 @@ def proposals(source: Source, given: Roles, columns: Mapping[str, Any]) -> Itera
     for one, other in [*useful.values(), (None, None)]:
         roles = _grouped(given, other) if other else given
         notes = [*roles.notes, *_order_notes(time, bool(one)), *_group_notes(subject, bool(other))]
-        yield Proposal(
-            replace(roles, times=one.times if one else roles.times, notes=notes),
-            one.name if one else None,
-            other.name if other else None,
-        )
+        if one:
+            roles = replace(roles, times=one.times, table=replace(roles.table, ordered_by=one.name))
+        yield Proposal(replace(roles, notes=notes), one.name if one else None, other.name if other else None)
 
 
 def _without_target_copies(source: Source, roles: Roles) -> Roles:

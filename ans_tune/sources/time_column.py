@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError
 from ans_tune.sources.column_names import words_of
 from ans_tune.tables import cells
+from ans_tune.tables.counters import TIME_NAME
 from ans_tune.tables.dates import date_style, days
 from ans_tune.tables.numbers import number_style, numbers
 from ans_tune.tables.table import Table
@@ -21,8 +22,22 @@ _MONTH_FORMATS = ("%b %Y", "%B %Y", "%b-%Y", "%m/%Y")
 OF_BIRTH = re.compile(r"(?i)birth|born|dob")
 # A number is a time under a name that has a word of the first kind, or that is only of the second and its company.
 # So `order_year` is one, and `cook_time` and `day_of_week` are not.
-_CALENDAR = {"date", "datetime", "timestamp", "year", "yearmonth"}
-_CLOCK = {"time", "ts", "day", "week", "month", "quarter", "period", "timestep"}
+_CALENDAR = {"date", "datetime", "timestamp", "year", "yr", "yearmonth"}
+_CLOCK = {
+    "t",
+    "time",
+    "ts",
+    "second",
+    "seconds",
+    "minute",
+    "hour",
+    "day",
+    "week",
+    "month",
+    "quarter",
+    "period",
+    "timestep",
+}
 _COMPANY = {"unix", "epoch", "event", "utc", "step", "stamp", "index", "id", "no", "number", "ms", "s"}
 _LEAST_YEAR, _LEAST_UNIX_TIME = 1800, 1e8
 _CELLS_LOOKED_AT, _LEAST_FILLED, _LEAST_TIMES = 20, 0.9, 5
@@ -87,8 +102,12 @@ def _times_if_meant(own: pd.Series, table: Table) -> NDArray[np.float64] | None:
     words = set(words_of(str(own.name)))
     if _is_written_as_date(own):
         return times_of(own, table)
-    if not words & (_CALENDAR | _CLOCK | {"at"}) or (values := times_of(own, table)) is None:
+    # A counter under such a name stays a feature, so it must order the rows.
+    may_count = TIME_NAME.fullmatch(str(own.name))
+    if not (may_count or words & (_CALENDAR | _CLOCK | {"at"})) or (values := times_of(own, table)) is None:
         return None
+    if may_count and len(set(np.diff(values))) == 1:
+        return values
     least = np.nanmin(values)
     is_named = words <= _CALENDAR | _CLOCK | _COMPANY or (words & _CALENDAR and least >= _LEAST_YEAR)
     return values if is_named or least >= _LEAST_UNIX_TIME else None

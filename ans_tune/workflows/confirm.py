@@ -56,7 +56,7 @@ def confirm_study(
         retrain(entry, missing, lambda inputs: _keeper(database, entry, inputs), options, signals)
     result = confirmation.conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))
     if is_function and (reused := len(wanted) - len(missing)):
-        remark = f"Of the runs, {reused} are from an earlier confirm, of the function as it was then."
+        remark = f"Of the runs, {reused} are from an earlier confirm."
         ProgressReporter(options.on_progress, study).tell(remark)
     return result
 

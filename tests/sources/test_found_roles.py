@@ -55,6 +55,8 @@ def found(dataset):
         ("month", DAYS.dt.to_period("M"), lambda: DAYS.dt.strftime("%b %Y")),
         ("period", ROWS // 20, lambda: [f"2020-W{one // 20 + 1}" for one in ROWS]),
         ("Year", ROWS // 10, lambda: 1980 + ROWS // 10),
+        ("t", ROWS, lambda: ROWS / 8),
+        ("days_since_start", ROWS, lambda: ROWS),
         ("created_at", ROWS, lambda: 1_600_000_000 + 60 * ROWS),
         ("date", np.where(ROWS == 7, -1, ROWS), lambda: DAYS.astype(str).mask(ROWS == 7, "unknown")),
     ],
@@ -62,6 +64,7 @@ def found(dataset):
 def test_the_latest_rows_of_a_table_sorted_by_time_are_held_out(load, name, times, spell):
     dataset = load(table(**{name: spell()}))
     assert found(dataset) == (name, None)
+    assert name in dataset.layout.columns or name in ("month", "period")
     assert all(earlier.max() < later.min() for earlier, later in pairwise(by_split(dataset, times)))
     assert f"sorted by '{name}', so the latest are held out. --order-by none" in " ".join(
         dataset.origin.notes
