@@ -19,6 +19,9 @@ def check_limit(count: int, limit: int, what: str, holder: object, cure: str = "
 
 def check_size(size: int, holder: object, cure: str) -> None:
     if size > MOST_BYTES:
-        raise InputError(
-            f"{holder} would take {size / 2**30:,.1f} GiB; the limit is {MOST_BYTES >> 30} GiB. {cure}"
+        # Rounded, a size just above the limit would read as equal to it.
+        excess = size - MOST_BYTES
+        taken = (
+            f"{size / 2**30:,.1f} GiB" if excess > 2**27 else f"{excess:,} byte{'s' * (excess > 1)} too many"
         )
+        raise InputError(f"{holder} would take {taken}; the limit is {MOST_BYTES >> 30} GiB. {cure}")

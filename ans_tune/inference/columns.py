@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ans_tune.inference.description import CategoryColumn, Interface, NumberColumn
+from ans_tune.inference.description import Interface
 from ans_tune.model_facts import ColumnProfile, Drift
 from ans_tune.scoring.conformal import Floats
+from ans_tune.tables.column_schema import CategoryColumn, NumberColumn
 from ans_tune.tables.features import Layout
 
 Predict = Callable[[NDArray[Any]], Floats]

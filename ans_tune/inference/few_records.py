@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from ans_tune.inference.description import Interface
 from ans_tune.inference.inputs import Inputs
-from ans_tune.tables.columns import Column, encode_column, notes_of, write_categories, write_numbers
-from ans_tune.tables.features import Layout
+from ans_tune.tables.categories import write_categories
+from ans_tune.tables.columns import encode_column, notes_of
+from ans_tune.tables.features import Column, Layout, flagged_units
+from ans_tune.tables.number_features import write_numbers
 from ans_tune.tables.table import Table, exact_frame, table_of
 
 _MOST_RECORDS = 64
@@ -77,6 +79,8 @@ class FewRecords:
 
 def _values(cells: list[Any], column: Column) -> NDArray[np.float64] | None:
     """Of cells that are None, or else Python's numbers, or else days as 2024-01-31."""
+    if column["percent"] or flagged_units(column):  # There a bare number may be refused.
+        return None
     if column["kind"] == "number":
         are_plain = all(cell is None or (type(cell) in (int, float) and abs(cell) < _EXACT) for cell in cells)
         return np.array(cells, np.float64) if are_plain else None

@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError
 from ans_tune.inference.description import Interface
 from ans_tune.inference.featuriser import Featuriser
-from ans_tune.limits import check_size
+from ans_tune.inference.image_inputs import pixels_of_arrays, pixels_of_files
 from ans_tune.sources import images
 from ans_tune.sources.arrays import as_inputs, read_npz
 from ans_tune.sources.in_memory import as_array
 from ans_tune.sources.reading import is_table
-from ans_tune.tables.columns import encode, is_far_outside
+from ans_tune.tables.columns import encode
+from ans_tune.tables.features import Unreadable
 from ans_tune.tables.file_kinds import SPELLED
 from ans_tune.tables.frames import as_frame
+from ans_tune.tables.number_features import is_far_outside
 from ans_tune.tables.table import Table, exact_frame, table_of
 from ans_tune.tables.table_file import read_table
 
@@ -41,6 +43,7 @@ def read_inputs(
     tell: Callable[[str], None],
     also: Sequence[str] = (),
     featuriser: Featuriser | None = None,
+    unreadable: Unreadable = "refuse",
 ) -> Inputs:
     """A table's columns named in `also` are read too, if it has them."""
     path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
@@ -48,7 +51,7 @@ def read_inputs(
         raise InputError(f"There is no readable file or folder {path}.")
     if interface.columns:
         table = _table(data, path, interface, also)
-        features, notes = encode(table, interface.encoding)
+        features, notes = encode(table, interface.encoding, unreadable)
         notes += featuriser.fill_texts(features, table, interface) if featuriser else []
         for note in (*table.notes, *notes):
             tell(note)
@@ -60,7 +63,7 @@ def read_inputs(
         if len(arrays) != 1:
             raise InputError(f"{path} must hold just one array of inputs, named x; it has {len(arrays)}.")
         return _checked(arrays.popitem()[1], path, interface, tell, featuriser)
-    is_image = path.suffix.lower() in images.SUFFIXES
+    is_image = images.is_image(path)
     if featuriser:
         paths, names = _image_files(path)
         return Inputs(featuriser.of_images(paths), names)
@@ -69,8 +72,10 @@ def read_inputs(
         raise InputError(
             f"The model takes arrays of {_spell(interface.shape)}, and cannot read {path}. Give {kinds}."
         )
-    pixels, files, _ = _images(path, interface)
-    return Inputs(_on_the_training_scale(pixels, path, interface, tell), files)
+    paths, names = _image_files(path)
+    return Inputs(
+        _on_the_training_scale(pixels_of_files(paths, path, interface), path, interface, tell), names
+    )
 
 
 def _table(data: Any, path: Path | None, interface: Interface, also: Sequence[str]) -> Table:
@@ -101,15 +106,8 @@ def _image_files(path: Path) -> tuple[list[Path], list[str]]:
     """With their names in the predictions."""
     files, root = (images.image_files(path), path) if path.is_dir() else ([path], path.parent)
     if not files:
-        raise InputError(f"{path} holds no images ({', '.join(images.SUFFIXES)}).")
+        raise InputError(f"{path} holds no images ({images.SPELLED}).")
     return files, [file.relative_to(root).as_posix() for file in files]
-
-
-def _images(path: Path, interface: Interface) -> Inputs:
-    files, names = _image_files(path)
-    channels, height, width = interface.shape
-    check_size(len(files) * channels * height * width, f"Decoded, {path}", "Give a part of it.")
-    return Inputs(images.read_images(files, interface.shape)[0], names)
 
 
 def _checked(
@@ -128,6 +126,7 @@ def _checked(
         raise InputError(
             f"The model takes rows of {_spell(interface.shape)}, not {_spell(values.shape[1:])} ({holder})."
         )
+    values = pixels_of_arrays(values, holder, interface)
     if len(interface.shape) == 3 and min(interface.mean) > _BRIGHTER_THAN_ONE and 0 < values.max() <= 1:
         tell("These pixels are all 1 or less, and the model was trained on larger ones, such as 0 to 255.")
     return Inputs(_on_the_training_scale(values, holder, interface, tell))

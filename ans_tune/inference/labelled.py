@@ -19,34 +19,45 @@ from ans_tune.sources.in_memory import as_array
 from ans_tune.sources.reading import is_table
 from ans_tune.sources.source import by_split
 from ans_tune.tables import cells
+from ans_tune.tables.amounts import amount_style, amounts, is_nearer_in_points
 from ans_tune.tables.categories import category_indices
-from ans_tune.tables.columns import exact_moments
+from ans_tune.tables.features import Unreadable, flagged_units
+from ans_tune.tables.number_features import exact_moments
 from ans_tune.tables.numbers import number_style, numbers
-from ans_tune.tables.reading_version import READING
+from ans_tune.tables.reading_version import FOURTH_READING, READING
 from ans_tune.tables.roles import read_roles
 from ans_tune.tables.table import Table, table_of
+from ans_tune.tables.targets import are_missing
 
 Tell = Callable[[str], None]
 
 
 class LabelledInputs(NamedTuple):
-    """The rows that can be scored. The rest are `unlabelled`, or of classes that are `unseen` by the model."""
+    """The rows that have a label. Classes that are `unseen` by the model are numbered on from its own.
+
+    `table` has these rows' cells, if they came from one.
+    """
 
     values: NDArray[Any]
     labels: NDArray[Any]
     weights: NDArray[np.float64]
     unlabelled: int
     unseen: dict[str, int]
+    table: Table | None = None
 
 
-def read_labelled(data: Any, ensemble: Ensemble, target: str | None, tell: Tell) -> LabelledInputs:
-    description = ensemble.description
-    interface, weighed_by = description.interface, description.facts and description.facts.weights
-    inputs, table, name = _with_labels(data, ensemble, target, [weighed_by] if weighed_by else [], tell)
+def read_labelled(
+    data: Any, ensemble: Ensemble, target: str | None, tell: Tell, unreadable: Unreadable = "refuse"
+) -> LabelledInputs:
+    interface, facts = ensemble.description.interface, ensemble.description.facts
+    weighed_by = facts and facts.weights
+    also = [name for name in (facts.weights, facts.group, facts.order_by) if name] if facts else []
+    inputs, table, name = _with_labels(data, ensemble, target, also, tell, unreadable)
     own, table = table.cells[name], replace(table, reading=READING)
     labels, known = (_classes if interface.classes else _quantities)(own, table, interface)
-    blank = ~known & cells.blank(own)
-    unseen = cells.words(own)[~known & ~blank].value_counts()
+    text, are_names = table.names_in(own), any(isinstance(one, str) for one in interface.classes)
+    blank = ~known & (are_missing(text) if are_names else cells.blank(own))
+    unseen = text[~known & ~blank].value_counts()
     if not known.any():
         cause = f"it holds {named(unseen.index)}, and the model's classes are {named(map(str, interface.classes))}"
         raise InputError(
@@ -54,7 +65,8 @@ def read_labelled(data: Any, ensemble: Ensemble, target: str | None, tell: Tell)
         )
     if blank.any():
         tell(f"Rows with no '{name}' are left out: {blank.sum():,}.")
-    rows, weights = np.flatnonzero(known), None
+    labels[~known & ~blank] = len(interface.classes) + pd.factorize(text[~known & ~blank])[0]
+    rows, weights = np.flatnonzero(~blank), None
     if weighed_by and inputs.table and inputs.table.find(weighed_by):
         weights = read_roles(inputs.table, name, rows, weights=weighed_by).weights
         tell(f"Scores weigh the rows by '{weighed_by}', as in training.")
@@ -66,11 +78,12 @@ def read_labelled(data: Any, ensemble: Ensemble, target: str | None, tell: Tell)
         np.ones(len(rows)) if weights is None else weights[rows] / weights[rows].mean(),
         int(blank.sum()),
         unseen.to_dict(),
+        inputs.table and replace(inputs.table, cells=inputs.table.cells.iloc[rows]),
     )
 
 
 def _with_labels(
-    data: Any, ensemble: Ensemble, target: str | None, also: list[str], tell: Tell
+    data: Any, ensemble: Ensemble, target: str | None, also: list[str], tell: Tell, unreadable: Unreadable
 ) -> tuple[Inputs, Table, str]:
     """The inputs, and a table with the name of its column of labels."""
     interface, featuriser = ensemble.description.interface, ensemble.featuriser
@@ -80,10 +93,10 @@ def _with_labels(
     if target and (is_pair or not interface.columns):
         raise InputError("--target names a column of a table, and these labels are in none. Leave it out.")
     if is_pair:
-        inputs, labels = read_inputs(data[0], interface, tell, also, featuriser), data[1]
+        inputs, labels = read_inputs(data[0], interface, tell, also, featuriser, unreadable), data[1]
     elif interface.columns:
         name = target or interface.target or ""
-        inputs = read_inputs(data, interface, tell, [name, *also], featuriser)
+        inputs = read_inputs(data, interface, tell, [name, *also], featuriser, unreadable)
         if inputs.table and (found := inputs.table.find(name)):
             return inputs, inputs.table, found
         raise InputError(
@@ -146,8 +159,18 @@ def _classes(own: pd.Series, table: Table, interface: Interface) -> tuple[NDArra
     return labels.astype(np.int64), labels >= 0
 
 
-def _quantities(own: pd.Series, table: Table, _: Interface) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    values = numbers(own, table, number_style(own, table))
+def _quantities(own: pd.Series, table: Table, interface: Interface) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    style = amount_style(own, table) | {"bounds": []}
+    if units := flagged_units(style):
+        raise InputError(
+            f"The target '{own.name}' of {table.label} mixes {named(units)}. Convert its values to one."
+        )
+    values = amounts(own, table, style).values
+    typical = np.hypot([interface.target_mean], interface.target_std)
+    if style.get("percent") and (
+        interface.reading < FOURTH_READING or is_nearer_in_points(100 * values, typical)
+    ):
+        values = 100 * values  # The model learned 90, not 0.9.
     if strays := cells.strays(own, values):
         raise InputError(
             f"The target '{own.name}' of {table.label} holds {strays[0]!r:.60}, which is no number. Mend or "

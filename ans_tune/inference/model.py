@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ from ans_tune.inference.inputs import read_inputs
 from ans_tune.inference.own_code import NamedCode
 from ans_tune.reports.output import checked_suffix, csv_text, write_text
 from ans_tune.summary import Summarised, Summary
+from ans_tune.tables.features import Unreadable
+from ans_tune.tables.frames import as_frame
 from ans_tune.tables.table import Table
 
 
@@ -74,11 +76,12 @@ class Model(Summarised):
         """Maps what `encode` gives to probabilities, or to a mean and a standard deviation. It may go to a GPU."""
         return self._ensemble
 
-    def encode(self, data: Any) -> NDArray[np.float32]:
+    def encode(self, data: Any, *, unreadable: Unreadable = "refuse") -> NDArray[np.float32]:
         """The input of `module`, and of the ONNX file. A frozen encoder runs here, and is in neither of those."""
-        return read_inputs(data, self._interface, _warn, (), self._ensemble.featuriser).values.astype(
-            np.float32
+        inputs = read_inputs(
+            data, self._interface, _warn, (), self._ensemble.featuriser, _checked(unreadable)
         )
+        return inputs.values.astype(np.float32)
 
     def predict(
         self,
@@ -87,11 +90,13 @@ class Model(Summarised):
         interval: float | None = None,
         threshold: float | None = None,
         keep: str | Sequence[str] = (),
+        unreadable: Unreadable = "refuse",
         on_note: Callable[[str], None] | None = None,
     ) -> pd.DataFrame:
         """One row for each input: `prediction`, then `p_<class>` for each class or `std`, and for images `file`.
 
-        `data` is a path, a DataFrame, a dict or a list of dicts, an array or a tensor. An `interval` such as 0.9 adds
+        `data` is a path, a table of pandas, Arrow or polars, a dict or a list of dicts, an array or a tensor. A cell
+        such as "2.5 kg" among numbers is refused, unless `unreadable` is "empty". An `interval` such as 0.9 adds
         `lower` and `upper`, or `set`, a list of the plausible classes. `threshold` replaces the probability from which
         the positive one of two classes is predicted. The table's columns named in `keep` come first. Notes on its
         cells are warnings, unless `on_note` is given.
@@ -100,9 +105,11 @@ class Model(Summarised):
         names = [str(name) for name in ([keep] if isinstance(keep, str) else keep)]
         if names and not self._interface.columns:
             raise InputError("--keep copies a table's columns, and this model takes none. Leave it out.")
-        tell = on_note or _warn
+        tell, unreadable = on_note or _warn, _checked(unreadable)
+        if self._interface.columns and (table := as_frame(data)) is not None:
+            data = table
         inputs = self._few_records.read(data, tell, names) or read_inputs(
-            data, self._interface, tell, names, self._ensemble.featuriser
+            data, self._interface, tell, names, self._ensemble.featuriser, unreadable
         )
         frame = question.answer(inputs.values)
         if inputs.files:
@@ -111,11 +118,18 @@ class Model(Summarised):
             frame = pd.concat([_kept(data, inputs.table, names, list(frame)), frame], axis=1)
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
 
-    def evaluate(self, data: Any, *, target: str | None = None, importance: bool = False) -> Evaluation:
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        target: str | None = None,
+        importance: bool = False,
+        unreadable: Unreadable = "refuse",
+    ) -> Evaluation:
         """Score the model on labelled rows, beside a constant guess. `importance` also shuffles each column in turn.
 
         `data` is a table with the model's target or the column `target`, an npz file with x and y, a folder with a
-        folder of images for each class, or a pair of inputs and labels.
+        folder of images for each class, or a pair of inputs and labels. `unreadable` is as for `predict`.
         """
         return evaluate_ensemble(self._ensemble, data, target, importance)
 
@@ -134,6 +148,7 @@ def predict(
     interval: float | None = None,
     threshold: float | None = None,
     keep: str | Sequence[str] = (),
+    unreadable: Unreadable = "refuse",
     model: NamedCode = None,
     on_note: Callable[[str], None] | None = None,
 ) -> pd.DataFrame:
@@ -145,7 +160,7 @@ def predict(
                 f"The predictions would overwrite the data, {os.fspath(data)}. Give -o another name."
             )
     frame = load(folder, model=model).predict(
-        data, interval=interval, threshold=threshold, keep=keep, on_note=on_note
+        data, interval=interval, threshold=threshold, keep=keep, unreadable=unreadable, on_note=on_note
     )
     if output is not None:
         write_text(output, as_csv(frame))
@@ -158,10 +173,13 @@ def evaluate(
     *,
     target: str | None = None,
     importance: bool = False,
+    unreadable: Unreadable = "refuse",
     model: NamedCode = None,
 ) -> Evaluation:
     """`load(folder).evaluate(data)`."""
-    return load(folder, model=model).evaluate(data, target=target, importance=importance)
+    return load(folder, model=model).evaluate(
+        data, target=target, importance=importance, unreadable=unreadable
+    )
 
 
 def as_csv(frame: pd.DataFrame) -> str:
@@ -184,6 +202,12 @@ def _kept(data: Any, table: Table, names: list[str], taken: list[str]) -> pd.Dat
             f"--keep cannot copy '{clashes[0]}': the predictions have a column of that name. Rename it."
         )
     return table.cells[found]
+
+
+def _checked(unreadable: Unreadable) -> Unreadable:
+    if unreadable not in get_args(Unreadable):
+        raise InputError(f"--unreadable is 'refuse' or 'empty', not {unreadable!r:.60}.")
+    return unreadable
 
 
 def _resolved(path: str | os.PathLike[str]) -> Path:

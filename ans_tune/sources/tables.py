@@ -1,5 +1,6 @@
 """A table, or one for each split, as a source."""
 
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ans_tune.catalog.tasks import Task
-from ans_tune.errors import named
+from ans_tune.errors import InputError, named
 from ans_tune.sources.dataset import Origin, Split
 from ans_tune.sources.regression_sets import listed_test_rows
 from ans_tune.sources.source import Source
@@ -15,15 +16,15 @@ from ans_tune.tables import cells
 from ans_tune.tables.reading_version import FIRST_READING
 from ans_tune.tables.table import Table
 from ans_tune.tables.table_file import read_table
-from ans_tune.tables.targets import read_targets
+from ans_tune.tables.targets import default_target, read_targets
 
 
 def read_tables(
     files: dict[str, Path], target: str | None, task: Task | None, standard_split: int | None, reading: int
 ) -> Source:
-    """`files` are by split. Without a `target`, it is the last column."""
+    """`files` are by split. Without a `target`, it is the `default_target`."""
     first = read_table(files["train"], [target] if target else [], reading=reading)
-    name = first.require(target) if target else first.cells.columns[-1]
+    name = _named_target(first, target) if target else default_target(first)
     others = {
         split: read_table(file, [name], reading=reading) for split, file in files.items() if split != "train"
     }
@@ -35,7 +36,8 @@ def read_tables(
     labels, labelled, class_names, notes = read_targets(table, name, task)
     notes += [note for one in (first, *others.values()) for note in one.notes]
     if not target:
-        notes.insert(0, f"The target is the last column, '{name}'. --target names another.")
+        which = "last column," if name == first.cells.columns[-1] else "column named"
+        notes.insert(0, f"The target is the {which} '{name}'. --target names another.")
     if unlabelled:
         notes.append(f"{files['test'].name} has no column '{name}', and is left out.")
     owner = np.repeat(list(range(len(parts))), [len(part) for part in parts.values()])
@@ -50,6 +52,17 @@ def read_tables(
         Origin(class_names, name, notes=notes),
         replace(table, cells=table.cells.drop(columns=name)),
     )
+
+
+def _named_target(table: Table, target: str) -> str:
+    if not table.find(target):
+        for name, own in table.cells.items():
+            if cells.words(own).str.casefold().eq(target.strip().casefold()).any():
+                raise InputError(
+                    f"{table.label} has no column '{target}', which is a value of '{name}'. To predict that column, "
+                    f"give --target {shlex.quote(name)} (`data.target`)."
+                )
+    return table.require(target)
 
 
 def _stacked(parts: list[pd.DataFrame], reading: int) -> pd.DataFrame:

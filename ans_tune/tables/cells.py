@@ -8,6 +8,8 @@ import pyarrow
 import pyarrow.compute as arrow
 from numpy.typing import NDArray
 
+from ans_tune.tables.spelling import usual_form
+
 WIDE_DIGIT = "[\uff10-\uff19]"
 _NO_NUMBER = ["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "-inf"]
 
@@ -22,6 +24,20 @@ def words(cells: pd.Series) -> pd.Series:
         return pd.Series(names.take(cells.cat.codes.to_numpy()), cells.index, name=cells.name)
     text = cells.astype("str").fillna("").str.strip()
     return text.str.removesuffix(".0") if pd.api.types.is_float_dtype(cells) else text
+
+
+def in_one_form(text: pd.Series) -> pd.Series:
+    """Words that differ only in Unicode form or width get one spelling: the usual one, or else the first."""
+    if arrow.all(arrow.string_is_ascii(as_arrow(text))).as_py():
+        return text
+    places, different = pd.factorize(text)
+    forms, chosen = list(map(usual_form, different)), dict[str, str]()
+    for word, form in zip(different, forms, strict=True):
+        if word == form or form not in chosen:
+            chosen[form] = word
+    return pd.Series(
+        pd.array([chosen[form] for form in forms], "str").take(places), text.index, name=text.name
+    )
 
 
 def blank(cells: pd.Series) -> NDArray[np.bool_]:

@@ -14,8 +14,8 @@ class _Column(BaseModel):
 class NumberColumn(_Column):
     """`range` is of the training rows. The marks and `day_first` settle cells that could be read two ways.
 
-    `units` are those that its cells had, with '' for none, and `bounds` their signs. With `percent`, 90% is 0.9, and
-    a number without the sign is a fraction or is in points. `stand_ins` are hashes of the cells that held no value.
+    `units` are those that its cells had, with '' for none, and `bounds` their signs. With `percent`, 90% is 0.9.
+    `stand_ins` are hashes of the cells that held no value.
     """
 
     kind: Literal["number", "date"]
@@ -29,7 +29,7 @@ class NumberColumn(_Column):
     calendar: list[Literal["weekday", "month", "hour"]] = []
     units: list[str] = []
     bounds: list[Literal["<", ">"]] = []
-    percent: Literal["fraction", "points"] | None = None
+    percent: bool = False
     stand_ins: list[str] | None = None
 
 

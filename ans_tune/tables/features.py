@@ -4,9 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
+Column = dict[str, Any]
 Kind = Literal["number", "flag", "code", "embedded", "bag"]
+Unreadable = Literal["refuse", "empty"]
+"""What predicting does with a cell that holds no value of its column's kind."""
 # Each part of a date gives its place in its cycle, and the sine and cosine that join the cycle's ends.
 FEATURES_A_CYCLE = 3
+EMPTY = "Empty in every row"
 
 
 def kinds_of(column: Mapping[str, Any]) -> list[Kind]:
@@ -15,10 +19,21 @@ def kinds_of(column: Mapping[str, Any]) -> list[Kind]:
         return list[Kind](["embedded"]) * column["width"] + list[Kind](["bag"]) * 2 * column["slots"]
     flag: list[Kind] = ["flag"]
     if column["kind"] == "category":
-        return ["code"] if column.get("coded") else flag * len(column["categories"])
+        return ["code"] if column.get("coded") else flag * category_count(column)
     number: list[Kind] = ["number"]
     calendar = FEATURES_A_CYCLE * len(column.get("calendar") or ())
-    return number + flag * int(column["flag_empty"]) + number * calendar
+    marks = len(flagged_units(column)) + len(column.get("bounds", ()))
+    return number + flag * int(column["flag_empty"]) + number * calendar + flag * marks
+
+
+def category_count(column: Mapping[str, Any]) -> int:
+    return len(column["categories"]) + len(column.get("rare", ()))
+
+
+def flagged_units(column: Mapping[str, Any]) -> list[str]:
+    """A unit tells something only beside another."""
+    units = [unit for unit in column.get("units", ()) if unit]
+    return units if len(units) > 1 else []
 
 
 def width_of(column: Mapping[str, Any]) -> int:
@@ -67,7 +82,7 @@ class Layout:
             kinds += kinds_of(column)
             places[column["name"]] = range(start, len(kinds))
             if column.get("coded"):
-                codes[start] = len(column["categories"]) + 1
+                codes[start] = category_count(column) + 1
             if column["kind"] == "text":
                 embedded.append(range(start, end := start + column["width"]))
                 if slots := column["slots"]:

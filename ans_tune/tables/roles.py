@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ans_tune.errors import InputError, suggest
 from ans_tune.tables import cells
+from ans_tune.tables.amounts import amount_style, amounts
 from ans_tune.tables.dates import date_style, days
 from ans_tune.tables.numbers import number_style, numbers
 from ans_tune.tables.reading_version import THIRD_READING
@@ -82,10 +83,14 @@ def read_roles(
     times = _times(table.cells[order_by], table, rows) if order_by else None
     undated = 0 if times is None else np.isinf(times[rows]).sum()
     return Roles(
-        replace(table, cells=table.cells.drop(columns=list(unused))) if unused else table,
+        replace(
+            table,
+            cells=table.cells.drop(columns=list(unused)) if unused else table.cells,
+            ordered_by=order_by,
+        ),
         as_names,
         times,
-        _groups(table.cells[group]) if group else None,
+        _groups(table.names_in(table.cells[group])) if group else None,
         _weights(table.cells[weights], table, rows) if weights else None,
         [f"Rows with no '{order_by}' count as the earliest: {undated:,}."] if undated else [],
         frozenset(texts),
@@ -110,15 +115,14 @@ def _times(own: pd.Series, table: Table, rows: NDArray[np.intp]) -> NDArray[np.f
     return np.where(np.isnan(values), -np.inf, values)
 
 
-def _groups(own: pd.Series) -> NDArray[np.intp]:
+def _groups(text: pd.Series) -> NDArray[np.intp]:
     """A row with an empty cell is a group of its own."""
-    text = cells.words(own)
     codes, names = pd.factorize(text.where(text != ""))
     return np.where(codes < 0, len(names) + np.arange(len(codes)), codes)
 
 
 def _weights(own: pd.Series, table: Table, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-    values = numbers(own, table, number_style(own, table))
+    values = amounts(own, table, amount_style(own, table) | {"bounds": []}).values
     if len(unfit := rows[~(values[rows] >= 0)]):
         cell = cells.words(own).iloc[unfit[0]]
         raise InputError(

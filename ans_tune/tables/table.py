@@ -10,23 +10,34 @@ import numpy as np
 import pandas as pd
 
 from ans_tune.errors import InputError, suggest
+from ans_tune.tables.cells import in_one_form, is_numeric, words
 from ans_tune.tables.number_marks import decimal_marks
-from ans_tune.tables.reading_version import FIRST_READING, READING
+from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, READING
+from ans_tune.tables.spelling import usual_form
 
-_SAMPLE_ROWS = 10_000
+_SAMPLE_ROWS, _FIRST_ROWS = 10_000, 50
 _OF_TIME = ("date", "time", "period")
 _SEVERAL_VALUES = (list, tuple, set, dict, np.ndarray, bytes, complex, pd.Interval)
 
 
 @dataclass(frozen=True)
 class Table:
-    """`cells` are trimmed text, or typed if the file was. `separator` tells what a comma in a number means."""
+    """`cells` are trimmed text, or typed if the file was. `separator` tells what a comma in a number means.
+
+    The columns that are `typed_as_text` were so by their writer's choice.
+    """
 
     cells: pd.DataFrame
     label: str
     separator: str = ""
     reading: int = READING
     notes: tuple[str, ...] = ()
+    typed_as_text: frozenset[str] = frozenset()
+    ordered_by: str | None = None
+
+    def names_in(self, own: pd.Series) -> pd.Series:
+        """The cells as the names of classes, categories or groups."""
+        return in_one_form(words(own)) if self.reading >= FOURTH_READING else words(own)
 
     @cached_property
     def decimal_marks(self) -> set[str]:
@@ -34,10 +45,10 @@ class Table:
         return decimal_marks(pd.concat([own for _, own in sample.items()])) if sample.size else set()
 
     def find(self, name: str) -> str | None:
-        """The column of this name or, failing that, the only one that differs from it just in letter case."""
+        """The column of this name or, failing that, the only one that differs from it just in case or form."""
         if name in self.cells:
             return name
-        close = [own for own in self.cells if own.casefold() == name.strip().casefold()]
+        close = among(list(self.cells), [name])
         return close[0] if len(close) == 1 else None
 
     def require(self, name: str) -> str:
@@ -64,11 +75,13 @@ def table_of(
     frame = frame.set_axis(names, axis=1).reset_index(drop=True)
     if len(set(names)) < len(names):
         frame = frame.loc[:, ~frame.columns.duplicated()]
-    if not separator:
-        frame = pd.DataFrame(
-            {name: _usable(frame[name], label, reading) for name in among(names, wanted)}, copy=False
-        )
-    return Table(frame, label, separator, reading)
+    if separator:
+        return Table(frame, label, separator, reading)
+    usable = {name: _usable(frame[name], label, reading) for name in among(names, wanted)}
+    if reading >= FOURTH_READING:
+        usable |= {name: words(own) for name, own in usable.items() if _are_no_categories(own)}
+    texts = _typed_as_text(frame) if wanted is None and reading >= FOURTH_READING else ()
+    return Table(pd.DataFrame(usable, copy=False), label, separator, reading, typed_as_text=frozenset(texts))
 
 
 def exact_frame(data: Any) -> pd.DataFrame:
@@ -81,8 +94,8 @@ def exact_frame(data: Any) -> pd.DataFrame:
 
 
 def among(names: list[str], wanted: Collection[str] | None) -> list[str]:
-    folded = {name.strip().casefold() for name in wanted or ()}
-    return [name for name in names if wanted is None or name.strip().casefold() in folded]
+    folded = set(map(_folded, wanted or ()))
+    return [name for name in names if wanted is None or _folded(name) in folded]
 
 
 def unfit_column(name: object, label: object) -> InputError:
@@ -90,6 +103,19 @@ def unfit_column(name: object, label: object) -> InputError:
         f"The column '{name}' of {label} holds lists, records or bytes, or pairs such as intervals and complex "
         "numbers. Split it or remove it."
     )
+
+
+def _folded(name: str) -> str:
+    return usual_form(name).strip().casefold()
+
+
+def _typed_as_text(frame: pd.DataFrame) -> list[str]:
+    """Where even fractions are text, and no column is of numbers, nobody chose the types."""
+    texts = [name for name, own in frame.items() if pd.api.types.infer_dtype(own) == "string"]
+    if any(is_numeric(own) for _, own in frame.items()):
+        return texts
+    first = (words(frame[name].head(_FIRST_ROWS)) for name in texts)
+    return [] if any(own.str.fullmatch(r"-?\d+[.,]\d+").any() for own in first) else texts
 
 
 def _usable(own: pd.Series, label: str, reading: int) -> pd.Series:
@@ -107,3 +133,11 @@ def _usable(own: pd.Series, label: str, reading: int) -> pd.Series:
         elif kind != "string" and any(isinstance(value, _SEVERAL_VALUES) for value in values):
             raise unfit_column(own.name, label)
     return own.astype("str").fillna("").str.strip()
+
+
+def _are_no_categories(own: pd.Series) -> bool:
+    """Typed as categories and mostly unique, cells are of use only as numbers or as free text."""
+    if not isinstance(own.dtype, pd.CategoricalDtype):
+        return False
+    counts = own.value_counts()
+    return bool(2 * (counts == 1).sum() > counts.sum())

@@ -12,39 +12,52 @@ import pyarrow
 import pyarrow.parquet
 
 from ans_tune.errors import InputError, named
-from ans_tune.limits import MOST_BYTES, MOST_COLUMNS, MOST_ROWS, check_limit, check_size
+from ans_tune.limits import MOST_BYTES, MOST_COLUMNS, MOST_LINE_BYTES, MOST_ROWS, check_limit, check_size
 from ans_tune.tables.file_kinds import table_suffix
 from ans_tune.tables.reading_version import FIRST_READING, READING
 from ans_tune.tables.table import Table, among, exact_frame, table_of, unfit_column
-from ans_tune.tables.text_file import opened, read_text
+from ans_tune.tables.text_file import is_of_a_long_row, opened, read_text
+from ans_tune.tables.unpacked_size import unpacked_size
 
 
 def read_table(
     path: Path, expected: Collection[str] = (), *, only: bool = False, reading: int = READING
 ) -> Table:
-    """`expected` are names of columns, which tell the header from a title above it. `only` ignores all others."""
+    """`expected` are names of columns, which tell the header from a title above it.
+
+    `only` is for predicting: it ignores all other columns, and keeps empty rows in their places.
+    """
     wanted, suffix, separator = expected if only else None, table_suffix(path), ""
     notes: list[str] = []
     try:
-        with opened(path, "rb") as file:
-            size = file.seek(MOST_BYTES + 1) if suffix.endswith(".gz") else path.stat().st_size
-        check_size(size, path, "Use a part of it.")
+        check_size(path.stat().st_size, path, "Use a part of it.")
+        if unpacked_size(path, MOST_BYTES) > MOST_BYTES:
+            raise InputError(
+                f"{path} is too large once unpacked; the limit is {MOST_BYTES >> 30} GiB. Use a part of it."
+            )
         if suffix in (".parquet", ".pq"):
             frame, notes = _read_parquet(path, expected, wanted, reading)
         elif suffix == ".xlsx":
             from ans_tune.tables.workbook import read_workbook
 
-            frame, notes = read_workbook(path, expected)
+            frame, notes = read_workbook(path, expected, reading, keep_empty=only)
         elif "json" in suffix:
             frame = _read_json_lines(path)
         else:
-            frame, separator = read_text(path, expected)
+            frame, separator = read_text(path, expected, reading, keep_empty=only)
     except (OSError, EOFError, UnicodeError, zlib.error, csv.Error, pyarrow.ArrowException) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8', or as Parquet.") from None
+        if is_of_a_long_row(error):
+            raise InputError(
+                f"A row of {path} is longer than the limit of {MOST_LINE_BYTES >> 20} MiB, or a quote in it is never "
+                "closed. Shorten the row, or close the quote."
+            ) from None
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error!s:.300}") from None
     _check_shape(len(frame), len(frame.columns), path)
-    return replace(table_of(frame, str(path), separator, wanted, reading), notes=tuple(notes))
+    table = replace(table_of(frame, str(path), separator, wanted, reading), notes=tuple(notes))
+    # A workbook's cells come as text, whatever their type.
+    return replace(table, typed_as_text=frozenset()) if suffix == ".xlsx" else table
 
 
 def _check_shape(rows: int, columns: int, path: Path) -> None:
@@ -57,7 +70,6 @@ def _read_parquet(
 ) -> tuple[pd.DataFrame, list[str]]:
     file = pyarrow.parquet.ParquetFile(path)
     _check_shape(file.metadata.num_rows, file.metadata.num_columns, path)
-    check_size(8 * file.metadata.num_rows * file.metadata.num_columns, path, "Use a part of it.")
     schema = file.schema_arrow
     saved = (schema.pandas_metadata or {}) if reading > FIRST_READING else {}
     unnamed = [name for name in schema.names if name.startswith("__index_level_")]

@@ -1,35 +1,87 @@
 """Finds the header among the first rows of a text table or a sheet."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from ans_tune.errors import InputError
+from ans_tune.tables.reading_version import FOURTH_READING
 from ans_tune.tables.table import among
 
 SAMPLE_ROWS = 100
-_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*")
+NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*")
 _WORD = re.compile(r"(?!\s*(na|nan|null|none|n/a|#n/a|-?inf)\s*$).*[^\W\d]", re.IGNORECASE)
 
 
-def find_header(numbered: dict[int, list[str]], expected: Collection[str], label: object) -> int:
+def find_header(
+    numbered: dict[int, list[str]], expected: Collection[str], label: object, reading: int
+) -> int:
     """The number of the row that names an `expected` column or else of the first full one. No row is empty."""
     if len(numbered) < 2:
         raise InputError(f"{label} has no rows. It needs a header that names the columns, and rows below it.")
     widths = Counter(map(len, numbered.values()))
     width = max(widths, key=lambda one: (one > 1 and widths[one] > 1, widths[one], one))
-    for number, row in sorted(numbered.items(), key=lambda entry: len(entry[1]) != width):
-        if expected and len(row) > 1 and among(row, expected):
-            return number
     # A spreadsheet pads a title with empty cells, so a header is told by being mostly filled.
-    full = {n: row for n, row in numbered.items() if len(row) == width and 2 * sum(map(bool, row)) > width}
+    filled = {n: row for n, row in numbered.items() if len(row) >= width and 2 * sum(map(bool, row)) > width}
+    tells_data = reading >= FOURTH_READING
+    for number, row in sorted(numbered.items(), key=lambda entry: len(entry[1]) != width):
+        if (
+            expected
+            and len(row) > 1
+            and among(row, expected)
+            and not (tells_data and _is_data(number, numbered, filled))
+        ):
+            return number
+    full = {n: row for n, row in filled.items() if len(row) == width}
+    first = min(full or numbered)
+    if tells_data and _is_data(first, numbered, filled):
+        # Where most rows leave off a last cell, the header is wider than they are.
+        if wider := {n: row for n, row in filled.items() if n < first}:
+            return next(n for n, row in wider.items() if len(row) == len(wider[max(wider)]))
+        _check_header(list((full or numbered).values()), numbered[min(numbered)], label)
+        raise InputError(
+            f"{label} has no header: its first full row, {numbered[first]!r:.60}, is like those below it. "
+            "Name the columns above it."
+        )
     _check_header(list((full or numbered).values()), numbered[min(numbered)], label)
-    return min(full or numbered)
+    return first
+
+
+def _is_data(number: int, numbered: dict[int, list[str]], filled: dict[int, list[str]]) -> bool:
+    """Whether a row is like those below it. The first full row has to be so in both its numbers and its words."""
+    row, above = numbered[number], [row for n, row in filled.items() if n < number]
+    below = (other for n, other in numbered.items() if n > number and _trimmed(other) != _trimmed(row))
+    columns = [set(_trimmed(column)) - {""} for column in itertools.zip_longest(*below, fillvalue="")]
+
+    def repeats_a_word(cells: list[str]) -> bool:
+        return any(
+            cell in column and not NUMBER.fullmatch(cell)
+            for cell, column in zip(_trimmed(cells), columns, strict=False)
+        )
+
+    numbers = [cell for cell in _trimmed(row) if NUMBER.fullmatch(cell)]
+    # Years, or 0, 1, 2, name columns.
+    are_names = (
+        len(numbers) > 1
+        and all(map(str.isdecimal, numbers))
+        and len({int(b) - int(a) for a, b in itertools.pairwise(numbers)} - {0}) == 1
+        and (len(numbers) > 2 or int(numbers[1]) - int(numbers[0]) == 1)
+        and not (above and any(map(NUMBER.fullmatch, above[-1])))
+    )
+    has_numbers = bool(numbers) and not are_names
+    if not above:
+        return has_numbers and repeats_a_word(row)
+    return has_numbers or any(map(repeats_a_word, [*above[1:], row]))
+
+
+def _trimmed(cells: Iterable[str]) -> list[str]:
+    return [cell.strip() for cell in cells]
 
 
 def _check_header(full: list[list[str]], first: list[str], label: object) -> None:
     names, width = full[0], len(full[0])
-    numbers = [name.strip() for name in names if _NUMBER.fullmatch(name)]
+    numbers = [name.strip() for name in names if NUMBER.fullmatch(name)]
     fractions = any(re.search("[.,]", number) for number in numbers)
     counted = numbers == list(map(str, range(width)))
     if (len(numbers) == width and not counted) or (fractions and 2 * len(numbers) >= width):
@@ -41,8 +93,8 @@ def _check_header(full: list[list[str]], first: list[str], label: object) -> Non
             "If those are the names, give --target."
         )
     columns = zip(*(row for row in full[2:] if len(row) == width), strict=True)
-    is_second_header = full[2:] and all(_WORD.match(cell) and not _NUMBER.fullmatch(cell) for cell in full[1])
-    if is_second_header and any(all(map(_NUMBER.fullmatch, column)) for column in columns):
+    is_second_header = full[2:] and all(_WORD.match(cell) and not NUMBER.fullmatch(cell) for cell in full[1])
+    if is_second_header and any(all(map(NUMBER.fullmatch, column)) for column in columns):
         raise InputError(
             f"{label} has two rows that could be its header, {names!r:.60} and {full[1]!r:.60}. "
             "Remove one, or give --target."

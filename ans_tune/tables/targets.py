@@ -10,12 +10,35 @@ from ans_tune.catalog.tasks import Label, Task
 from ans_tune.errors import InputError, named
 from ans_tune.limits import MOST_CLASSES, check_limit
 from ans_tune.tables import cells
-from ans_tune.tables.numbers import number_style, numbers
-from ans_tune.tables.reading_version import FIRST_READING
-from ans_tune.tables.table import Table
+from ans_tune.tables.amounts import amount_style, amounts
+from ans_tune.tables.features import flagged_units
+from ans_tune.tables.numbers import PLAIN
+from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING
+from ans_tune.tables.table import Table, among
 
 _MOST_NUMBERED_CLASSES = 20
 _LEAST_ROWS_A_CLASS = 5
+_FEW_WORDS = 5
+_MISSING = [
+    "",
+    "?",
+    "NA",
+    "na",
+    "<NA>",
+    "N/A",
+    "n/a",
+    "N/a",
+    "#N/A",
+    "NaN",
+    "nan",
+    "NAN",
+    "null",
+    "Null",
+    "NULL",
+]
+# Beside one of these, NA is North America or Namibia.
+_CODE = r"[A-Z]{2}|EMEA|APAC|LATAM"
+_NO_CODE = ("NO", "OK", "ON", "UP")
 
 
 class Targets(NamedTuple):
@@ -27,12 +50,24 @@ class Targets(NamedTuple):
     notes: list[str]
 
 
+def default_target(table: Table) -> str:
+    """A sole column named target or label, or else the last."""
+    names: list[str] = list(table.cells)
+    likely = among(names, ("target", "label")) if table.reading >= FOURTH_READING else []
+    if len(likely) > 1 and names[-1] not in likely:
+        raise InputError(
+            f"Each of {named(likely)} could be the target of {table.label}. Name one with --target."
+        )
+    return likely[0] if len(likely) == 1 else names[-1]
+
+
 def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: bool = False) -> Targets:
     """`may_be_indices` takes the whole numbers 0, 1, 2, … for classes, however many they are."""
     own = table.cells[name]
-    values, text = numbers(own, table, number_style(own, table)), cells.words(own)
+    style, text = amount_style(own, table), table.names_in(own)
+    values = amounts(own, table, style | {"bounds": [], "percent": False}).values
     stray = text[np.isnan(values) & ~cells.blank(own)]
-    labelled = (text != "").to_numpy() if len(stray) else ~np.isnan(values)
+    labelled = _name_classes(text, table) if len(stray) else ~np.isnan(values)
     distinct = np.unique(values[~np.isnan(values)])
     indices = may_be_indices and np.array_equal(distinct, np.arange(len(distinct)))
     countable = len(distinct) <= 2 or (
@@ -40,17 +75,29 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
         and len(distinct) <= (len(own) / _LEAST_ROWS_A_CLASS if indices else _MOST_NUMBERED_CLASSES)
     )
     countable |= table.reading > FIRST_READING and isinstance(own.dtype, pd.CategoricalDtype)
+    are_typed_codes = not (countable or len(stray)) and name in table.typed_as_text and _are_codes(text)
+    countable |= are_typed_codes
     if not labelled.any():
         raise InputError(f"The target '{name}' of {table.label} is empty in every row.")
-    if len(stray) and (
-        task == "regression" or (not task and not countable and len(stray) < labelled.sum() / 10)
-    ):
+    are_measured = len(stray) < labelled.sum() / 10 or (
+        table.reading >= FOURTH_READING
+        and len(distinct) > _MOST_NUMBERED_CLASSES
+        and (style.get("bounds") or ((distinct % 1).any() and stray.nunique() <= _FEW_WORDS))
+    )
+    if len(stray) and (task == "regression" or (not task and not countable and are_measured)):
         raise InputError(
             f"The target '{name}' of {table.label} holds {stray.iloc[0]!r:.60}, which is no number. Mend or empty "
             "such cells, or give --task classification."
         )
     notes = [f"Rows with no '{name}' are left out: {count:,}."] if (count := (~labelled).sum()) else []
     if (task or ("classification" if len(stray) or countable else "regression")) == "regression":
+        if units := flagged_units(style):
+            raise InputError(
+                f"The target '{name}' of {table.label} mixes {named(units)}. Convert its values to one of them."
+            )
+        if style.get("percent"):
+            values = amounts(own, table, style).values
+            notes.append(f"The percentages of '{name}' are read and predicted as fractions, 90% as 0.9.")
         hint = "" if task else " --task classification overrides that."
         notes.insert(
             0, f"The task is regression on '{name}', which has {len(distinct):,} different values.{hint}"
@@ -61,6 +108,7 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
     spellings = pd.Series(text[labelled].unique()).str.replace(r"[.,]0+$", "", regex=True).drop_duplicates()
     as_text = len(stray) or len(spellings) > len(distinct) or spellings.str.fullmatch(r"0\d+|\d{16,}").any()
     as_text = as_text or spellings.str.contains(r"[):]|\d ?-\W*$|day").any()
+    as_text = as_text or are_typed_codes or style.get("percent")
     codes, found = pd.factorize(text.where(labelled) if as_text else pd.Series(values), sort=True)
     cure = "Name another target, or give --task regression."
     check_limit(len(found), MOST_CLASSES, "classes", f"The target '{name}'", cure)
@@ -78,12 +126,38 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
     return Targets(codes.astype(np.int64), labelled, names, notes + _doubtful_classes(names))
 
 
+def are_missing(text: pd.Series) -> NDArray[np.bool_]:
+    """Which cells of a target say that it is not known."""
+    return np.asarray(text.isin(_MISSING))
+
+
+def _name_classes(text: pd.Series, table: Table) -> NDArray[np.bool_]:
+    names = pd.Series(text.unique())
+    others = names[~are_missing(names)]
+    # Beside a single class, what looks missing is the other one.
+    if table.reading < FOURTH_READING or len(others) < 2:
+        return np.asarray(text != "")
+    kept = others.tolist()
+    for spelling, alike in (("NA", others.str.isupper()), ("na", others.str.islower())):
+        codes = others[alike].str.upper()
+        if 2 * (codes.str.fullmatch(_CODE) & ~codes.isin(_NO_CODE)).sum() >= len(others):
+            kept.append(spelling)
+    return np.asarray(text.isin(kept))
+
+
+def _are_codes(text: pd.Series) -> bool:
+    """Whether bare numbers repeat as classes do. Prices repeat too, so fractions must do so more."""
+    counts = text[text != ""].value_counts()
+    least = 2 if counts.index.str.fullmatch(r"\d+").all() else _LEAST_ROWS_A_CLASS
+    return bool(counts.index.str.fullmatch(PLAIN).all() and counts.mean() >= least)
+
+
 def _doubtful_classes(names: list[Label]) -> list[str]:
     words = pd.Series([str(name) for name in names])
     doubts = {
         "These classes differ only in letter case, and are kept apart": words.str.casefold().duplicated(
             False
         ),
-        "These are read as classes, and not as missing; empty the cells if they are": cells.blank(words),
+        "These are read as classes, and not as missing; empty the cells if they are": are_missing(words),
     }
     return [f"{doubt}: {named(words[which])}." for doubt, which in doubts.items() if which.any()]

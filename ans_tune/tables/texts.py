@@ -2,12 +2,13 @@
 
 A column gives `width` dense features, which an encoder fills or else a sketch of the n-grams. With `slots`, the
 n-grams follow as they are: so many indices into `terms`, and so many weights. A row of a few hundred numbers thus
-stands for one of tens of thousands.
+stands for one of tens of thousands. The terms are hashed, so that a model holds no training text.
 """
 
 import itertools
 import re
 import unicodedata
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ans_tune.tables import cells
+from ans_tune.tables.spelling import hashed
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 _SKETCH_WIDTH, _SKETCH_SCALE = 1024, 8.0
 _MOST_TERMS, _MOST_SLOTS, _FEWEST_SLOTS, _MOST_CELLS = 16_000, 512, 64, 10**8
 _MOST_CHARACTERS, _MOST_ROWS_FITTED, _ROWS_AT_ONCE = 10_000, 30_000, 5000
+# Few enough that many texts share each, and enough that few known terms do.
+_BUCKETS = 2**20
 _LEAST_WORDS, _MOST_NAMES, _SAMPLE = 3, 64, 300
 _SECONDS_A_ROW, _SECONDS_A_CHARACTER = 2e-5, 1e-6
 _WORD = re.compile(r"\w+|[^\w\s]")
@@ -48,19 +52,25 @@ def is_text(own: pd.Series) -> bool:
     return bool(2 * (counts == 1).sum() > counts.sum() or len(counts) > max(_MOST_NAMES, counts.sum() / 10))
 
 
-def fit_text(own: pd.Series, *, embedding: int, with_slots: bool) -> dict[str, Any]:
-    """`embedding` is the encoder's width, or 0 without one. `terms` has one a line, after its count of rows."""
+def fit_text(own: pd.Series, *, embedding: int, with_slots: bool, in_buckets: bool = True) -> dict[str, Any]:
+    """`embedding` is the encoder's width, or 0 without one. `terms` has one a line, after its count of rows.
+
+    Unless they are put `in_buckets`, terms keep their own features, and get hashes that are long enough for that.
+    """
     column = {"kind": "text", "width": embedding or _SKETCH_WIDTH, "embedded": bool(embedding), "slots": 0}
     texts = cells.words(own).iloc[:: 1 + len(own) // _MOST_ROWS_FITTED].tolist()
     if embedding and not with_slots:
         return column | {"rows": 0, "terms": ""}
-    terms: dict[str, int] = defaultdict(itertools.count().__next__)
-    parts = _counts(texts, terms.__getitem__, terms.__len__)
+    column["stored_as"] = "buckets" if in_buckets else "hashes"
+    terms: dict[Any, int] = defaultdict(itertools.count().__next__)
+    parts = _counts(
+        texts, (lambda term: terms[_bucket(term)]) if in_buckets else terms.__getitem__, terms.__len__
+    )
     names, lines, lengths = list(terms), [], np.zeros(len(texts), int)
     for part in parts:
         rows = np.bincount(part.indices, minlength=part.shape[1])
         kept = sorted(np.flatnonzero(rows > 1), key=lambda term: (-rows[term], names[term]))[:_MOST_TERMS]
-        lines += [f"{rows[term]} {names[term]}" for term in kept]
+        lines += [f"{rows[term]} {names[term] if in_buckets else hashed(names[term])}" for term in kept]
         lengths += np.diff(part[:, kept].indptr)
     if with_slots and lines:
         most = min(_MOST_SLOTS, max(_FEWEST_SLOTS, _MOST_CELLS // len(own)))
@@ -73,11 +83,15 @@ def encode_text(own: pd.Series, column: dict[str, Any], block: NDArray[np.float3
     if not column["terms"]:
         return []
     counts, names = zip(*(line.split(" ", 1) for line in column["terms"].split("\n")), strict=True)
-    terms, texts = {name: index for index, name in enumerate(names)}, cells.words(own).tolist()
+    stored_as, texts = column.get("stored_as", "text"), cells.words(own).tolist()
+    terms = {int(name) if stored_as == "buckets" else name: index for index, name in enumerate(names)}
+    key_of = _KEYS[stored_as]
     rarity = np.log((1 + column["rows"]) / (1 + np.array(counts, float))) + 1
     width, slots, overflows = column["width"], column["slots"], False
     for start in range(0, len(texts), _ROWS_AT_ONCE):
-        of_words, of_letters = _counts(texts[start : start + _ROWS_AT_ONCE], terms.get, terms.__len__)
+        of_words, of_letters = _counts(
+            texts[start : start + _ROWS_AT_ONCE], lambda term: terms.get(key_of(term)), terms.__len__
+        )
         weighted = _weighted(of_words, rarity) + _weighted(of_letters, rarity)
         weighted.sort_indices()
         if not column["embedded"]:
@@ -98,6 +112,14 @@ def ngram_seconds(own: pd.Series) -> float:
     """About what a core takes to fit and encode a row of the column."""
     lengths = cells.words(own).iloc[:: 1 + len(own) // _ROWS_AT_ONCE].str.len().clip(upper=_MOST_CHARACTERS)
     return _SECONDS_A_ROW + _SECONDS_A_CHARACTER * float(lengths.mean())
+
+
+def _bucket(term: str) -> int:
+    """Words and runs of characters are weighted apart, so each have their own."""
+    return zlib.crc32(term.encode(errors="replace")) % _BUCKETS + _BUCKETS * (term[0] == _LETTERS)
+
+
+_KEYS: dict[str, Callable[[str], int | str]] = {"buckets": _bucket, "hashes": hashed, "text": str}
 
 
 def _sketch(terms: int, width: int) -> "csr_array":

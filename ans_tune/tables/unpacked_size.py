@@ -1,5 +1,6 @@
 """How large a file is once it is unpacked, found without holding it in memory."""
 
+import contextlib
 import gzip
 import zipfile
 import zlib
@@ -12,25 +13,26 @@ import pyarrow.parquet
 _BYTES_A_CELL = 8
 
 
-def unpacks_beyond(path: Path, most: int) -> bool:
-    """Whether it takes more than `most` bytes. A damaged file is left to its reader, which names the cause."""
-    suffix = path.suffix.lower()
-    try:
-        if suffix == ".gz":
-            with gzip.open(path) as file:
-                return file.seek(most + 1) > most
+def unpacked_size(path: Path, most: int) -> int:
+    """Counted only until it passes `most`. A damaged file has its size on disk: its reader names the cause."""
+    suffix, size = path.suffix.lower(), path.stat().st_size
+    with contextlib.suppress(OSError, EOFError, zlib.error, zipfile.BadZipFile, pyarrow.ArrowException):
         if suffix in (".xlsx", ".npz"):
             with zipfile.ZipFile(path) as archive:
-                return sum(entry.file_size for entry in archive.infolist()) > most
+                return sum(entry.file_size for entry in archive.infolist())
         if suffix in (".parquet", ".pq"):
-            return _parquet_size(path, most) > most
-        return path.is_file() and path.stat().st_size > most
-    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, pyarrow.ArrowException):
-        return False
+            return _parquet_size(path, most)
+        # An IDX file may be gzipped under any name. Any other file fails at its first bytes.
+        with gzip.open(path) as file:
+            return file.seek(most + 1)
+    return size
+
+
+def unpacks_beyond(path: Path, most: int) -> bool:
+    return unpacked_size(path, most) > most
 
 
 def _parquet_size(path: Path, most: int) -> int:
-    """Counted only until it passes `most`."""
     facts = pyarrow.parquet.read_metadata(path)
     groups = [facts.row_group(index) for index in range(facts.num_row_groups)]
     values = sum(group.column(index).num_values for group in groups for index in range(facts.num_columns))

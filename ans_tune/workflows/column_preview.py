@@ -13,7 +13,7 @@ from ans_tune.tables.columns import fit_and_encode
 from ans_tune.tables.file_kinds import SPELLED, bare_name
 from ans_tune.tables.table import Table
 from ans_tune.tables.table_file import read_table
-from ans_tune.tables.targets import read_targets
+from ans_tune.tables.targets import default_target, read_targets
 from ans_tune.tables.texts import is_text
 
 _EXAMPLES, _LONGEST_EXAMPLE = 3, 40
@@ -31,18 +31,23 @@ def describe_columns(path: Path) -> dict[str, Any]:
     except InputError as error:
         fitted, notes = [], [] if texts else [str(error)]
     kinds = {column["name"]: column["kind"] for column in fitted} | dict.fromkeys(texts, "text")
-    columns = [_described(table, name) | {"kind": kinds.get(name)} for name in table.cells]
+    columns = [_described(table, name, kinds.get(name)) for name in table.cells]
+    try:
+        target = default_target(table)
+    except InputError:
+        target = columns[-1]["name"]
     return {
         "name": bare_name(path),
         "rows": len(table.cells),
+        "target": target,
         "columns": columns,
         "notes": [*table.notes, *notes],
     }
 
 
-def _described(table: Table, name: str) -> dict[str, Any]:
+def _described(table: Table, name: str, kind: str | None) -> dict[str, Any]:
     own = table.cells[name]
-    blank = cells.blank(own)
+    blank = cells.blank(own) if kind in ("number", "date") else np.asarray(cells.words(own) == "")
     values = own[~blank].unique()
     try:
         classes = read_targets(replace(table, cells=table.cells[[name]]), name, None).class_names
@@ -52,6 +57,7 @@ def _described(table: Table, name: str) -> dict[str, Any]:
         task, as_target = "", str(error)
     return {
         "name": name,
+        "kind": kind,
         "empty": int(blank.sum()),
         "distinct": len(values),
         "examples": [str(value)[:_LONGEST_EXAMPLE] for value in values[:_EXAMPLES]],

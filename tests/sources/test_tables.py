@@ -200,7 +200,7 @@ def test_classes_that_look_like_numbers_keep_their_names(tmp_path, labels):
 
 def test_doubtful_columns_and_classes_are_named(tmp_path):
     rows = np.arange(60)
-    columns = {"RowNumber": rows, "t": rows, "zip": np.where(rows % 3, "01234", "94110"), "day": "03.01.2024"}
+    columns = {"RowNumber": rows, "n": rows, "zip": np.where(rows % 3, "01234", "94110"), "day": "03.01.2024"}
     table = pd.DataFrame(columns | {"plan": np.array(["yes", "Yes", "NA"])[rows % 3]})
     table.loc[::2, "day"] = "01.02.2024"
     table.to_csv(tmp_path / "train.csv", index=False)
@@ -209,11 +209,11 @@ def test_doubtful_columns_and_classes_are_named(tmp_path):
     notes = "\n".join(load(tmp_path).origin.notes)
     for told in (
         "free text: 'RowNumber'",
-        "remove them: 't'",
+        "is a time: 'n'",
         "read as categories: 'zip'",
         "2024-01-31: 'day'",
         "kept apart: 'Yes', 'yes'",
-        "if they are: 'NA'",
+        "Rows with no 'plan' are left out: 20",
         "No training row has these classes: 'no'",
         "test.csv has no column 'plan'",
     ):

@@ -184,9 +184,9 @@ def test_codes_that_only_their_zeros_tell_apart_must_be_text(trained, column_fil
         (["18", "80"], ["1800", "8000"], "far outside those of the training rows; check their unit: 'a'."),
         (["18", "80"], ["0", "120"], None),
         (["1250", "2500"], ["1.25"], "check their unit: 'a'."),
-        (["5%", "40%"], ["0.05", "0.12"], "check their unit: 'a'."),
-        (["0%", "90%"], ["0.05", "0.9"] * 10, "check their unit: 'a'."),
-        (["0%", "90%"], ["0.05"], None),
+        (["5%", "40%"], ["0.05", "0.12"], None),
+        (["0", "90"], ["0.05", "0.9"] * 10, "check their unit: 'a'."),
+        (["0", "90"], ["0.05"], None),
     ],
 )
 def test_an_empty_or_far_column_is_named_at_prediction(trained, column_file, cells, new, note):
