@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Removed:
-    """A study's checkpoints, stray checkpoints, upload or model. `size` is in bytes."""
+    """A study's checkpoints, stray checkpoints, cached data, upload or model. `size` is in bytes.
+
+    `study` is empty for cached data that no study used.
+    """
 
     study: str
     kind: str

@@ -67,6 +67,7 @@ def _show(removal: "Removal") -> None:
         print(f"{'Would delete' if removal.dry_run else 'Deleted'} the study '{name}'.")
     for one in removal.removed:
         size = f"{one.files:,} file{'s' * (one.files != 1)}, {one.size / 1e6:,.2f} MB"
-        print(f"{'Would remove' if removal.dry_run else 'Removed'} the {one.kind} of '{one.study}': {size}.")
+        study = f"'{one.study}'" if one.study else "no study"
+        print(f"{'Would remove' if removal.dry_run else 'Removed'} the {one.kind} of {study}: {size}.")
     for note in removal.notes:
         print(f"note: {note}", file=sys.stderr)

@@ -1,6 +1,7 @@
 """Checkpoint files, in a folder or at an fsspec URL. A file counts only once its checksum is in the store."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import re
@@ -16,9 +17,11 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.jobs import Checkpoint
 from ans_tune.ledger.database import Database
+from ans_tune.ledger.ownership import Other, Place, default_place, mark_of, other_owner, short_name
 from ans_tune.ledger.tables import checkpoints
 
 _OURS = re.compile(r"trial-\d+-epoch-\d+-[0-9a-f]{8}\.safetensors(\.partial)?")
+_OF_A_COPY = re.compile(r"/of-store-[0-9a-f]{8}$")
 _LOG = re.compile(r"trial-\d+\.log")
 
 
@@ -49,16 +52,47 @@ def choose_place(
 
 
 class Artifacts:
-    """One study's files. File systems raise errors of every kind, hence the broad handlers."""
+    """One study's files. Any store may read them, and only the one that owns them changes them.
+
+    File systems raise errors of every kind, hence the broad handlers.
+    """
 
     def __init__(self, place: str | None, database: Database, uid: str) -> None:
-        self.place = place or f"{database.file and database.file.with_suffix('')}.artifacts"
+        self.place = place or default_place(database.file or Path("ans-tune"))
         try:
             self._system, self._root = fsspec.url_to_fs(self.place)
         except Exception as error:
             raise InputError(f"Cannot use {self.place} for checkpoints: {error}") from None
         self._folder = f"{self._root.rstrip('/')}/{uid}"
         self._is_beside_store = not place
+        self._database, self._uid, self._is_marked = database, uid, False
+        self._mark = f"{self._folder}.owner"
+        is_local = isinstance(self._system, LocalFileSystem)
+        self._real_place = Place(Path(os.path.realpath(self._root)) if is_local else None, not place)
+        self.folder = f"{self.place}/{uid}"
+
+    @functools.cached_property
+    def other_owner(self) -> Other | None:
+        """None if the files are this store's, or if there are none yet."""
+        try:
+            mark = self._system.cat_file(self._mark) if self._system.exists(self._mark) else None
+            if not (mark or (self._system.exists(self._folder) and self._system.ls(self._folder))):
+                return None
+            return other_owner(self._database, self._uid, self._real_place, mark)
+        except Exception as error:
+            raise AnsTuneError(f"Cannot read {self.folder}: {error}.") from None
+
+    def place_of_our_own(self) -> str:
+        """For a store that does not own the files here."""
+        return f"{_OF_A_COPY.sub('', self.place.rstrip('/'))}/of-store-{short_name(self._database)}"
+
+    def claim(self) -> None:
+        """Mark the files as this store's, where it lies now."""
+        if self.other_owner:
+            raise AnsTuneError(f"The files in {self.folder} are another store's, and cannot be written to.")
+        if not self._is_marked:
+            self._put(self._root, self._mark, mark_of(self._database, self._real_place).encode())
+            self._is_marked = True
 
     def check(self) -> None:
         """Fail now, and not after the first epoch, where nothing can be written."""
@@ -74,21 +108,25 @@ class Artifacts:
 
     def write(self, trial: int, checkpoint: Checkpoint) -> Receipt:
         receipt = Receipt(trial, checkpoint.epoch, hashlib.sha256(checkpoint.content).hexdigest())
-        path = f"{self._folder}/{receipt.file_name}"
-        try:
-            self._system.makedirs(self._folder, exist_ok=True)
-            if isinstance(self._system, LocalFileSystem):
-                _write_durably(Path(path), checkpoint.content)
-            else:
-                self._system.pipe_file(path, checkpoint.content)
-        except Exception as error:
-            raise AnsTuneError(f"Cannot write a checkpoint to {self.place}: {error}.") from None
+        self.claim()
+        self._put(self._folder, f"{self._folder}/{receipt.file_name}", checkpoint.content)
         return receipt
 
+    def _put(self, folder: str, path: str, content: bytes) -> None:
+        try:
+            self._system.makedirs(folder, exist_ok=True)
+            if isinstance(self._system, LocalFileSystem):
+                _write_durably(Path(path), content)
+            else:
+                self._system.pipe_file(path, content)
+        except Exception as error:
+            raise AnsTuneError(f"Cannot write a checkpoint to {self.place}: {error}.") from None
+
     def log_file(self, trial: int | str) -> str:
-        return f"{self.place}/{self._folder.rpartition('/')[2]}/trial-{trial}.log"
+        return f"{self.folder}/trial-{trial}.log"
 
     def append_log(self, trial: int, text: bytes) -> None:
+        self.claim()
         try:
             self._system.makedirs(self._folder, exist_ok=True)
             with self._system.open(f"{self._folder}/trial-{trial}.log", "ab") as log:
@@ -108,7 +146,7 @@ class Artifacts:
 
     def fault(self, receipt: Receipt) -> str:
         """Why `read` gave nothing, and the cure."""
-        file = f"{self.place}/{self._folder.rpartition('/')[2]}/{receipt.file_name}"
+        file = f"{self.folder}/{receipt.file_name}"
         try:
             size = len(self._system.cat_file(f"{self._folder}/{receipt.file_name}"))
         except FileNotFoundError:
@@ -131,27 +169,26 @@ class Artifacts:
         """A file that stays behind does no harm, and the next driver tries again."""
         for name in file_names:
             with contextlib.suppress(Exception):
-                self._system.rm_file(f"{self._folder}/{name}")
+                if not self.other_owner:
+                    self._system.rm_file(f"{self._folder}/{name}")
 
     def remove_all(self, *, dry_run: bool) -> list[int]:
         """Returns the sizes of the checkpoints and logs. Any other file stays, and with it the folder."""
         try:
-            if not self._system.exists(self._folder):
-                # A folder of another machine, or a disk that is not mounted, may hold them still.
-                if (
-                    "://" not in self.place
-                    and not self._is_beside_store
-                    and not self._system.exists(self._root)
-                ):
-                    raise FileNotFoundError("there is no such folder here")
+            if self.other_owner:
                 return []
-            sizes = self._sizes(_OURS) | self._sizes(_LOG)
+            # A folder of another machine, or a disk that is not mounted, may hold them still.
+            if "://" not in self.place and not self._is_beside_store and not self._system.exists(self._root):
+                raise FileNotFoundError("there is no such folder here")
+            sizes = self._sizes(_OURS) | self._sizes(_LOG) if self._system.exists(self._folder) else {}
             if not dry_run:
                 for name in sizes:
                     with contextlib.suppress(FileNotFoundError):
                         self._system.rm_file(f"{self._folder}/{name}")
                 with contextlib.suppress(OSError):
                     self._system.rmdir(self._folder)
+                if not self._system.exists(self._folder) and self._system.exists(self._mark):
+                    self._system.rm_file(self._mark)
         except Exception as error:
             raise AnsTuneError(
                 f"A deleted study's checkpoints cannot be removed from {self.place}: {error}. Run `ans-tune clean` "

@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from sqlalchemy import Connection, Engine, create_engine, event
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
@@ -35,6 +35,13 @@ def check_sqlite() -> str:
     return f"SQLite {sqlite3.sqlite_version}"
 
 
+class Outdated(NamedTuple):
+    """A store of earlier tables. `with_clause` makes them read as today's, and the first write will `upgrade` them."""
+
+    with_clause: str
+    upgrade: Callable[[], None]
+
+
 class Database:
     """`patience` is how long, in seconds, a transaction is retried while the store is busy or away."""
 
@@ -43,6 +50,7 @@ class Database:
         self.label, self.file = shown(self.url), sqlite_file(self.url)
         self.patience: float = PATIENCE_SECONDS
         self.engine = self._sqlite_engine() if self.file else self._postgres_engine()
+        self.outdated: Outdated | None = None
         self._reached = False
 
     def __enter__(self) -> Self:
@@ -58,12 +66,16 @@ class Database:
 
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run `work` on one consistent view of the store."""
-        return self._transact(
-            work, {"begin": "BEGIN"} if self.file else {"isolation_level": "REPEATABLE READ"}
-        )
+        options = {"begin": "BEGIN"} if self.file else {"isolation_level": "REPEATABLE READ"}
+        if outdated := self.outdated:
+            options["with_clause"] = outdated.with_clause
+        return self._transact(work, options)
 
     def write(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction. It may run again after a commit whose answer was lost."""
+        if outdated := self.outdated:
+            self.outdated = None
+            outdated.upgrade()
         return self._transact(work, {"begin": "BEGIN IMMEDIATE"})
 
     def _transact(self, work: Callable[[Connection], T], options: dict[str, Any]) -> T:
@@ -107,8 +119,17 @@ class Database:
     def _postgres_engine(self) -> Engine:
         options = {key: value for key, value in _POSTGRES_OPTIONS.items() if key not in self.url.query}
         try:
-            return create_engine(self.url, connect_args=options, pool_size=2)
+            engine = create_engine(self.url, connect_args=options, pool_size=2)
         except ArgumentError as error:
             raise InputError(f"The storage URL cannot be used: {scrubbed(str(error), self.url)}") from None
         except ImportError:
             raise InputError("PostgreSQL needs psycopg. Install it: pip install 'psycopg[binary]'") from None
+
+        @event.listens_for(engine, "before_cursor_execute", retval=True)
+        def add_with_clause(
+            connection: Connection, _: object, statement: str, parameters: object, *__: object
+        ) -> tuple[str, object]:
+            clause = connection.get_execution_options().get("with_clause", "")
+            return clause * statement.startswith("SELECT") + statement, parameters
+
+        return engine

@@ -19,6 +19,7 @@ from ans_tune.ledger.tables import studies
 
 HEARTBEAT_SECONDS = 2
 EXPIRY_SECONDS = 15
+_RESERVED = "reserved"
 # The database's clock, so that the drivers' clocks need not agree.
 _NOW = {
     "sqlite": "(julianday('now') - 2440587.5) * 86400",
@@ -99,6 +100,11 @@ def ask_to_stop(database: Database, study: int) -> None:
     database.write(lambda connection: connection.execute(statement))
 
 
+def reserve_lease(connection: Connection, study: int) -> None:
+    """For the transaction that makes a study, so that a second driver never finds it without a holder."""
+    _hand_over(connection, study, _RESERVED)
+
+
 class Lease:
     def __init__(self, database: Database, study: int) -> None:
         self._database, self._study, self._token = database, study, uuid.uuid4().hex
@@ -125,12 +131,18 @@ class Lease:
     def _take_if_free(self, connection: Connection) -> bool:
         _limit_idle_time(connection)
         row = _present(connection, _select(connection, self._study).with_for_update())
-        if row.lease_token != self._token and live_holder(row):
+        holder = live_holder(row)
+        is_reserved = row.lease_token == _RESERVED and holder == Holder.this_process()
+        if holder and row.lease_token != self._token and not is_reserved:
             return False
-        holder = asdict(Holder.this_process())
-        values = {"lease_token": self._token, "lease_holder": holder, "lease_renewed": now(connection)}
-        connection.execute(update(studies).where(self._row).values(values | {"stop_requested": False}))
+        _hand_over(connection, self._study, self._token, stop=is_reserved and bool(row.stop_requested))
         return True
+
+
+def _hand_over(connection: Connection, study: int, token: str, *, stop: bool = False) -> None:
+    holder = asdict(Holder.this_process())
+    values = {"lease_token": token, "lease_holder": holder, "lease_renewed": now(connection)}
+    connection.execute(update(studies).where(studies.c.id == study).values(values | {"stop_requested": stop}))
 
 
 def _select(connection: Connection, study: int) -> Select[Any]:

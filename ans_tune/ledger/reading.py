@@ -102,10 +102,10 @@ def read_study(database: Database, entry: Entry, epochs: Collection[int] | None 
 
 def read_confirmations(database: Database, entry: Entry) -> list[tuple[Params, Metrics]]:
     """The settings and the scores of each retraining."""
-    rows = tables.confirmations.c
+    rows, space = tables.confirmations.c, entry.spec.search_space
     query = select(rows.settings, rows.scores).where(rows.study == entry.id).order_by(rows.key)
     return [
-        (entry.spec.search_space.table.completed(settings), scores)
+        (space.tidied(space.table.completed(settings)), scores)
         for settings, scores in database.read(lambda connection: connection.execute(query).all())
     ]
 
@@ -196,7 +196,9 @@ def _curve_entry(row: Sequence[Any]) -> Metrics:
 def _value(stored: float, distribution: str, dimension: object) -> Value:
     if choices := _choices(distribution):
         return choices[int(stored)]
-    return int(stored) if isinstance(dimension, Range) and dimension.is_integer else stored
+    if not isinstance(dimension, Range):
+        return stored
+    return int(stored) if dimension.is_integer else dimension.tidy(stored)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -5,13 +5,15 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Self
 
 from sqlalchemy import Connection
 
+from ans_tune.checkpoint_header import refuse_newer
 from ans_tune.errors import AnsTuneError, Interrupted
 from ans_tune.jobs import Checkpoint
-from ans_tune.ledger import writing
+from ans_tune.ledger import cached_data, writing
 from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_receipts
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.lease import HEARTBEAT_SECONDS, Lease
@@ -76,13 +78,30 @@ class Recorder:
             raise self._failure
 
     def revise(self, entry: Entry) -> None:
-        """Store this run's budget, limits and place for checkpoints. The files move along to a new place."""
+        """Store this run's budget, limits and place for checkpoints. The files move along to a new place.
+
+        A store that does not own the files there goes on with copies of them.
+        """
         old, new = self._artifacts, Artifacts(entry.artifacts, self._database, entry.uid)
+        if owner := new.other_owner:
+            whose = (
+                f"belong to the store {owner.label}" if owner.label else "may belong to a copy of this store"
+            )
+            entry, shared = replace(entry, artifacts=new.place_of_our_own()), new
+            new = Artifacts(entry.artifacts, self._database, entry.uid)
+            if new.place != old.place:
+                self._tell(
+                    f"The checkpoints in {shared.folder} {whose}, and stay as they are. This study goes on with "
+                    f"copies of them, in {new.place}."
+                )
+        new.claim()
+        cached_data.register(self._database, entry.uid, entry.spec, entry.data)
+        sources = [old, *([shared] if owner else [])]
         wanted = {receipt.file_name: receipt for own in self._receipts.values() for receipt in own}
         present = new.file_names()
         left_behind = 0
         for name in wanted.keys() - present if new.place != old.place else []:
-            if checkpoint := old.read(wanted[name]):
+            if checkpoint := next(filter(None, (source.read(wanted[name]) for source in sources)), None):
                 new.write(wanted[name].trial, checkpoint)
             left_behind += not checkpoint
         if left_behind:
@@ -120,6 +139,8 @@ class Recorder:
         if unstored or not receipts:
             return unstored
         checkpoint = next(filter(None, map(self._artifacts.read, receipts)), None)
+        if checkpoint:
+            refuse_newer(checkpoint.content)
         if not checkpoint or checkpoint.epoch < receipts[0].epoch:
             self._tell(
                 f"The checkpoint of trial {number} at epoch {receipts[0].epoch} is missing or damaged in "

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.errors import InputError
-from ans_tune.sources.cache import cache_folder
+from ans_tune.sources.cache import cache_folder, reserve
 from ans_tune.sources.source import SPLIT_NAMES
+
+_FOLDER = "given"
 
 
 def is_in_memory(data: object) -> bool:
@@ -51,9 +54,13 @@ def save_in_cache(data: Any) -> dict[str, Any]:
             f"Cannot use these data ({error}). Give (inputs, targets), a Dataset of such pairs, or a DataFrame."
         ) from None
     name = f"data-{hashlib.sha256(content.getbuffer()).hexdigest()[:16]}"
-    path = cache_folder() / "given" / f"{name}.{'parquet' if is_table else 'npz'}"
+    path = cache_folder() / _FOLDER / f"{name}.{'parquet' if is_table else 'npz'}"
     _write_once(path, content)
     return given | {"path": str(path)}
+
+
+def is_saved_copy(path: Path) -> bool:
+    return path.match(f"{_FOLDER}/data-{'[0-9a-f]' * 16}.*")
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -99,12 +106,13 @@ def _pair(part: Any) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _write_once(path: Path, content: io.BytesIO) -> None:
-    partial = path.with_suffix(f".{os.getpid()}.partial")
     try:
+        reserve(path, is_only_copy=True)
         if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content.getbuffer())
-            partial.replace(path)
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                (partial := Path(scratch, path.name)).write_bytes(content.getbuffer())
+                partial.replace(path)
+        path.chmod(0o600)
     except OSError as error:
         raise InputError(
             f"Cannot save the data in {path.parent}: {error.strerror}. Set ANS_TUNE_DATA."

@@ -14,7 +14,7 @@ from ans_tune.catalog.backbones import backbone_of
 from ans_tune.catalog.methods import METHODS
 from ans_tune.errors import InputError
 from ans_tune.jobs import EpochResult, Params
-from ans_tune.ledger import writing
+from ans_tune.ledger import cached_data, writing
 from ans_tune.ledger.artifacts import Artifacts, Receipt, read_receipts, store_receipts
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.priors import read_prior, store_prior
@@ -27,6 +27,7 @@ from ans_tune.spec import reader
 from ans_tune.spec.space import Choice
 from ans_tune.spec.study import StudySpec
 from ans_tune.tables.reading_version import READING
+from ans_tune.workflows.code_changes import comparable_trials
 from ans_tune.workflows.planning import Inputs, prepare_inputs
 
 _DRAWS, _TRIALS_OF_A_METHOD, _TRIALS_OF_A_SETTING = 300, 5, 3
@@ -79,6 +80,7 @@ def fork_study(
         store_prior(connection, entry, prior)
 
     database.write(store)
+    cached_data.register(database, uid, spec, data)
 
 
 def _inherited_defaults(parent: StudySpec, fork: StudySpec) -> Params:
@@ -106,10 +108,10 @@ def _load(spec: StudySpec, parent: Entry) -> Inputs:
 def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Trial]:
     """By their old numbers, the trials that the new study would train in just the same way, numbered anew."""
     keys = ("model", "epochs", "precision")
-    if old.data != new.data or any(getattr(old.spec, key) != getattr(new.spec, key) for key in keys):
+    if any(getattr(old.spec, key) != getattr(new.spec, key) for key in keys):
         return {}
     fitting = []
-    for trial in old.trials:
+    for trial in comparable_trials(old, new):
         params = new.spec.search_space.params_for(old.spec.search_space.settings(trial.params))
         # A trial that ran out of time or memory may fare better in the new study.
         unlucky = trial.state == "FAIL" and not (trial.reason or "").startswith("diverged")
