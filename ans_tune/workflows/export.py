@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ans_tune.errors import InputError
-from ans_tune.inference.destination import check_destination
+from ans_tune.inference.destination import CARD, WEIGHTS
 from ans_tune.inference.folder import write_folder
 from ans_tune.inference.model import Model
 from ans_tune.ledger.database import Database
@@ -11,6 +11,8 @@ from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.records import Study, Trial
 from ans_tune.search.ranking import contenders, require_best, shortlist
 from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.workflows.code_changes import require_same_code
+from ans_tune.workflows.export_destination import check_export
 from ans_tune.workflows.export_state import export_state
 from ans_tune.workflows.finalists import ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.workflows.planning import reload_inputs
@@ -18,7 +20,13 @@ from ans_tune.workflows.shipping import finish_model
 
 
 def export_study(
-    database: Database, name: str, folder: Path, trial: int | None, ensemble: bool, onnx: bool
+    database: Database,
+    name: str,
+    folder: Path,
+    trial: int | None,
+    ensemble: bool,
+    onnx: bool,
+    replace: bool = False,
 ) -> Model | Path:
     if ensemble and trial is not None:
         raise InputError("Give --trial or --ensemble, not both.")
@@ -27,11 +35,12 @@ def export_study(
         raise InputError(
             "--ensemble and --onnx need the built-in loop. A function's trial is exported as its state."
         )
-    check_destination(folder, onnx=onnx)
+    files = () if is_function else (WEIGHTS, CARD)
+    check_export(database, entry, folder, onnx=onnx, replace=replace, files=files)
     study = read_study(database, entry, ())
     first = require_best(study) if trial is None else _complete_trial(study, trial)
     if is_function:
-        return export_state(database, entry, first, folder)
+        return export_state(database, entry, first, folder, replace=replace)
     trials = shortlist(contenders(study), study.spec) if ensemble else [first]
     finalists = list(stored_finalists(database, entry, trials))
     found = {finalist.member.trial for finalist in finalists}
@@ -51,13 +60,14 @@ def export_study(
         for number in faults
     ]
     inputs = reload_inputs(entry)
+    require_same_code(entry, [trial.params for trial in trials])
     evaluator = ModelEvaluator(inputs)
     chosen, validated = evaluator.choose(finalists)
     module = evaluator.assemble(chosen, notes)
     # A constant guess is well calibrated too, so such a score makes no headline.
     metric = next((name for name in entry.spec.objectives if name not in ("ece", "calibration_error")), None)
     finish_model(module, inputs, validated, metric=metric)
-    write_folder(module, folder, onnx=onnx)
+    write_folder(module, folder, onnx=onnx, study_id=entry.uid, replace=replace)
     return Model(module, folder)
 
 

@@ -12,7 +12,7 @@ from ans_tune.ledger.reading import Entry
 from ans_tune.records import Trial
 
 
-def export_state(database: Database, entry: Entry, trial: Trial, folder: Path) -> Path:
+def export_state(database: Database, entry: Entry, trial: Trial, folder: Path, *, replace: bool) -> Path:
     """One safetensors file for each object, whose keys are those of its state dictionary."""
     artifacts, spec = Artifacts(entry.artifacts, database, entry.uid), entry.spec
     receipts = database.read(lambda connection: read_receipts(connection, entry.id)).get(trial.number)
@@ -29,6 +29,7 @@ def export_state(database: Database, entry: Entry, trial: Trial, folder: Path) -
         "format": TRIAL_FORMAT,
         "version": 1,
         "study": spec.name,
+        "study_id": entry.uid,
         "function": spec.model,
         "trial": trial.number,
         "params": trial.params,
@@ -37,7 +38,7 @@ def export_state(database: Database, entry: Entry, trial: Trial, folder: Path) -
         "metrics": trial.metrics,
         "files": list(files),
     }
-    with replacing(folder) as scratch:
+    with replacing(folder, replace=replace) as scratch:
         for name, own in files.items():
             (scratch / name).write_bytes(state.dump(own))
         (scratch / TRIAL_FILE).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")

@@ -76,5 +76,7 @@ def test_autos_study_is_reported_and_mixed_again_with_its_reading():
     assert "boosting" in html.unescape(ans_tune.report("mixed").read_text())
     then = json.loads(Path("mixed-model/model.json").read_text())["interface"]
     model = ans_tune.auto("visits.csv", target="outcome", encoder="none", name="mixed", time=120)
+    # A new export does not spell out the texts' n-grams.
+    then["columns"] = [{key: one[key] for key in one.keys() - {"terms"}} for one in then["columns"]]
     assert_holds(model.description["interface"], then, "interface")
     assert "NA" in model.classes
