@@ -50,6 +50,10 @@ class Job:
     """Whether steps may be recorded and replayed: as CUDA graphs, or on a CPU as tapes."""
     seconds: float = math.inf
     """The job should have ended so long after its start, and trains less if it must. Only `auto` sets it."""
+    directory: str = ""
+    """The driver's working directory, if the job runs a user's network or plugin."""
+    folder: str = ""
+    """Where the driver found `code`."""
 
 
 class Pickled(NamedTuple):
@@ -109,6 +113,10 @@ class Report:
     """What each member has printed."""
     busy: tuple[int, float] | None = None
     """From a trainer whose steps cannot be seen or stopped: the member in hand, and its unreported seconds."""
+    out_of_memory: dict[int, bool] = field(default_factory=dict)
+    """The members whose own code ran out of memory, each with whether earlier trials had left some behind."""
+    retires: bool = False
+    """Whether the worker takes no further job, and must be replaced."""
 
     def absorb(self, later: "Report") -> None:
         self.results += later.results
@@ -116,6 +124,8 @@ class Report:
         self.diverged |= later.diverged
         self.completed |= later.completed
         join_output(self.output, later.output)
+        self.out_of_memory |= later.out_of_memory
+        self.retires |= later.retires
         self.busy = later.busy
         self.notices += later.notices
         self.progressed |= later.progressed

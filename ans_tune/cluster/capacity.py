@@ -1,6 +1,7 @@
 """What a worker takes, and how many of them the cluster can hold just now."""
 
 import contextlib
+import functools
 import math
 import re
 import threading
@@ -10,6 +11,7 @@ from typing import Self
 
 import ray
 
+from ans_tune.cluster.gpu_probe import GpuProbe
 from ans_tune.cluster.share import SHARE
 from ans_tune.errors import InputError
 
@@ -21,7 +23,7 @@ _APPLE_CHIP = re.compile(r"accelerator_type:(Apple-Silicon|M\d(-\w+)?)")
 class Capacity:
     """Follows nodes that join and leave, in a thread, since a call to a lost head does not return.
 
-    `on_silence` is called, in another thread, when the head stops answering.
+    `on_silence` is called, in another thread, when the head stops answering. `tell` takes a notice.
     """
 
     def __init__(
@@ -30,20 +32,25 @@ class Capacity:
         most: int | None,
         wait_seconds: float,
         on_silence: Callable[[], None],
+        tell: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._nodes = _live_nodes()
         has_gpus = any(resources.get("GPU") for resources in self._nodes)
-        self.gpus = float(has_gpus) if gpus_per_worker is None else gpus_per_worker
-        self.resources = {"GPU": self.gpus} if self.gpus else {"CPU": 1.0}
+        self._chooses_gpus = has_gpus and gpus_per_worker is None
+        self._gpus = float(has_gpus) if gpus_per_worker is None else gpus_per_worker
+        self._probe: GpuProbe | None = None
         self._most, self._wait_seconds = most, wait_seconds
         self._deadline = time.monotonic() + wait_seconds
         self._has_had_workers = False
-        self._on_silence = on_silence
+        self._on_silence, self._tell = on_silence, tell
         self._closed = threading.Event()
         self._poller = threading.Thread(target=self._poll, daemon=True)
 
     def __enter__(self) -> Self:
-        self.check()
+        if self._chooses_gpus:
+            self._probe = GpuProbe()
+        else:
+            self.check()
         self._poller.start()
         return self
 
@@ -51,10 +58,26 @@ class Capacity:
         self._closed.set()
         self._poller.join(_POLL_SECONDS)
 
+    @functools.cached_property
+    def gpus(self) -> float:
+        """For each worker. A number that the study gives is kept: its function may use a GPU without torch."""
+        if self._probe and (fault := self._probe.fault()):
+            self._tell(
+                f"torch cannot use the GPUs that Ray counts ({fault}), so the study trains on all CPU cores."
+            )
+            return 0.0
+        return self._gpus
+
+    @property
+    def resources(self) -> dict[str, float]:
+        return {"GPU": self.gpus} if self.gpus else {"CPU": 1.0}
+
     @property
     def available(self) -> int:
         ((name, amount),) = self.resources.items()
-        fit = sum(math.floor(resources.get(name, 0) / amount + 1e-9) for resources in self._nodes)
+        # A worker's share comes from one GPU, so what is left over on each is of no use.
+        devices = sum(math.floor(resources.get(name, 0)) for resources in self._nodes)
+        fit = devices * math.floor(1 / amount + 1e-9)
         return SHARE.of(min(fit, self._most or fit))
 
     @property

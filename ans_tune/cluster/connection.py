@@ -20,6 +20,7 @@ from ray._private import node, ray_constants, services, utils, worker
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
+from ans_tune.cluster.gpu_probe import GpuProbe
 from ans_tune.cluster.ray_internals import replaced
 from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.cluster.worker_variables import inherited_by_workers, worker_variables
@@ -42,6 +43,8 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
     with (
         patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"),
         warnings.catch_warnings(),
+        # Ray would print its guesses about a dead worker on standard output, among the command's results.
+        replaced(worker, "print_to_stdstream", _log_rays_message),
         contextlib.ExitStack() as private,
     ):
         warnings.filterwarnings("ignore", module=r"ray(\.|$)")
@@ -75,8 +78,14 @@ def shared_cluster(address: str | None, cores: int | None) -> Iterator[tuple[str
         resources = ray.cluster_resources()
         if address:  # Ray would end this process along with that cluster's head.
             connection.close()
-        most = math.inf if address else resources.get("GPU") or resources["CPU"]
+            most = math.inf
+        else:
+            most = resources["GPU" if resources.get("GPU") and not GpuProbe().fault() else "CPU"]
         yield address or found, min(most, cores or most)
+
+
+def _log_rays_message(message: dict[str, Any], ignore_prefix: bool) -> None:
+    logging.getLogger(__name__).warning("Ray: %s", " ".join(message["lines"]))
 
 
 def _embed(cores: int | None, scratch: Scratch) -> None:
@@ -99,7 +108,7 @@ def _embed(cores: int | None, scratch: Scratch) -> None:
         # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.
         for starter in ("start_api_server", "start_monitor", "start_log_monitor"):
             patches.enter_context(replaced(node.Node, starter, lambda *_, **__: None))
-        patches.enter_context(_explaining_a_failed_start())
+        patches.enter_context(_explaining_a_failed_start(scratch))
         ray.init(
             address="local",
             num_cpus=cores,
@@ -113,10 +122,11 @@ def _embed(cores: int | None, scratch: Scratch) -> None:
 
 
 @contextlib.contextmanager
-def _explaining_a_failed_start() -> Iterator[None]:
+def _explaining_a_failed_start(scratch: Scratch) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # Ray's time-out is a bare Exception.
+        scratch.check_room()
         raise AnsTuneError(
             f"Ray could not start on this machine ({first_line(error)}). That happens when its cores, memory or "
             "temporary folder are used up. Nothing was trained. Run the command again once there is room."

@@ -16,6 +16,7 @@ from ans_tune.cluster.worker_variables import variables_to_send
 from ans_tune.encoders.encoder import Encoder
 from ans_tune.encoders.items import Item, Portable, portable
 from ans_tune.errors import AnsTuneError, first_line
+from ans_tune.secret_variables import remove_secrets
 
 _TICK_SECONDS, _MOST_LOSSES = 0.2, 5
 
@@ -25,12 +26,13 @@ class _Worker:
         import torch
 
         from ans_tune.encoders.runner import Runner
+        from ans_tune.training.failures import gpu_fault
 
+        remove_secrets()
         torch.set_num_threads(1)
         try:
-            self._runner = Runner(
-                encoder, torch.device("cuda" if on_gpu and torch.cuda.is_available() else "cpu")
-            )
+            gpu = torch.device("cuda")
+            self._runner = Runner(encoder, gpu if on_gpu and not gpu_fault(gpu) else torch.device("cpu"))
         except AnsTuneError as error:
             return error
         return None

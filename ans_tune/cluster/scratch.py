@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from ans_tune.errors import InputError
+from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.secret_variables import without_secrets
 
 # A socket's path has at most 103 bytes on macOS, and Ray adds up to 64 to its folder's.
 _LONGEST_PATH = 39
 _SHORT_ROOT = Path("/tmp")
+_LEAST_FREE_BYTES = 2**21
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Scratch:
     def end_with_it(self, pids: Iterable[int]) -> None:
         """These processes and their children are killed before the folder is removed."""
         self._janitor.write("".join(f"{pid}\n" for pid in pids).encode())
+
+    def check_room(self) -> None:
+        """Ray has no clear error for a full folder, and trials would be blamed for it."""
+        _check_room(self.path.resolve().parent)
 
 
 @contextlib.contextmanager
@@ -64,12 +69,26 @@ def check_temp_folder() -> str:
     return f"{detail}, reached by a link in {_SHORT_ROOT}" if links else detail
 
 
+def _variable() -> str:
+    return "RAY_TMPDIR" if os.environ.get("RAY_TMPDIR") else "TMPDIR"
+
+
+def _check_room(root: Path) -> None:
+    usage = shutil.disk_usage(root)
+    if usage.total and usage.free < _LEAST_FREE_BYTES:  # Some network file systems give no sizes.
+        raise AnsTuneError(
+            f"The temporary folder {root} is full: no space is left on its device. Free some, or set "
+            f"{_variable()} to another folder."
+        )
+
+
 def _make_folder() -> list[Path]:
     """The new folder and, if its path is too long, a short link to it."""
-    variable = "RAY_TMPDIR" if os.environ.get("RAY_TMPDIR") else "TMPDIR"
+    variable = _variable()
     root = Path(os.environ.get(variable) or _SHORT_ROOT).absolute()
     try:
         root.mkdir(parents=True, exist_ok=True)
+        _check_room(root)
         folder = Path(tempfile.mkdtemp(prefix="ans-tune-", dir=root))
     except OSError as error:
         raise InputError(

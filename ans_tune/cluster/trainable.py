@@ -1,13 +1,16 @@
 """A worker, as Ray Tune sees it. One Tune trial runs one job."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import ray
 from ray import tune
 
+from ans_tune.cluster.exit_note import keep_exit_note, note_path
 from ans_tune.errors import WorkerSetupError, first_line
 from ans_tune.jobs import Program, Trainer
+from ans_tune.secret_variables import remove_secrets
 
 if TYPE_CHECKING:
     import torch
@@ -38,6 +41,10 @@ class Parcel(Generic[T]):
         return "Parcel"
 
 
+class RetiredError(Exception):
+    """Tune ends a worker whose step raises, and would give any other its next job."""
+
+
 class Worker(tune.Trainable):
     """torch is imported in the methods, so that the driver, which imports this class, need not."""
 
@@ -46,7 +53,7 @@ class Worker(tune.Trainable):
         self._config = config
         self._job: BackgroundJob | None = None
         self._notices: list[str] = []
-        self._failure: WorkerSetupError | None = None
+        self._failure: Exception | None = None
         try:
             self._load(config)
         except Exception as error:
@@ -67,6 +74,7 @@ class Worker(tune.Trainable):
         report = self._job.collect(_REPORT_SECONDS)
         report.notices += self._notices
         self._notices = []
+        self._failure = RetiredError() if report.retires else None
         return {"report": Parcel(report)}
 
     def cleanup(self) -> None:
@@ -74,14 +82,26 @@ class Worker(tune.Trainable):
             self._job.cancel()
 
     def _load(self, config: dict[str, Any]) -> None:
+        if actor_id := ray.is_initialized() and ray.get_runtime_context().get_actor_id():
+            keep_exit_note(note_path(actor_id))
+        remove_secrets()  # A node that the user has started may have its own.
+        # Tune would move each job to a temporary folder.
+        os.environ["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
+        if not config["on_gpu"]:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray shows every GPU to a worker that has reserved none.
         importlib.import_module("ans_tune.cluster.preload")
         import torch
 
+        from ans_tune.training.failures import gpu_fault
+
         # One worker has one core. On a GPU, the core only launches graphs.
         torch.set_num_threads(1)
-        on_gpu = config["on_gpu"] and torch.cuda.is_available()
-        if config["on_gpu"] and not on_gpu:
-            self._notices.append("A node declares a GPU that torch cannot use. Its worker trains on the CPU.")
+        fault = config["on_gpu"] and gpu_fault(torch.device("cuda"))
+        if fault:
+            self._notices.append(
+                f"A node declares a GPU that torch cannot use ({fault}). Its worker trains on the CPU."
+            )
+        on_gpu = config["on_gpu"] and not fault
         # The arrays stay in the node's object store, where all its workers share one copy.
         self._trainer = trainer_for(ray.get(config["data"].take()), torch.device("cuda" if on_gpu else "cpu"))
 

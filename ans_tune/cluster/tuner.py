@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pickle
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,15 +11,16 @@ from unittest.mock import patch
 
 import ray
 from ray import tune
-from ray.exceptions import RayTaskError
+from ray.exceptions import RayActorError, RayTaskError
 from ray.tune.execution import class_cache
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from ans_tune.cluster.capacity import Capacity
+from ans_tune.cluster.exit_note import cause_of_death
 from ans_tune.cluster.ray_internals import replaced
-from ans_tune.cluster.scratch import scratch_folder
+from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
 from ans_tune.cluster.worker_variables import variables_to_send
 from ans_tune.errors import first_line
@@ -67,8 +69,7 @@ class _Exit(BaseException):
 
 def run_jobs(dispatcher: Dispatcher, work: Dataset | Program, capacity: Capacity, *, tidy_up: bool) -> None:
     """`tidy_up` ends the workers. Without it they are left to `ray.shutdown`, which is quicker."""
-    link = _Link(dispatcher, ray.put(work.for_workers()), bool(capacity.gpus))
-    scheduler, variables = _Scheduler(link), variables_to_send()
+    variables = variables_to_send()
     with (
         patch.dict(os.environ, _TUNE_SETTINGS),
         replaced(class_cache, "DEFAULT_ENV_VARS", variables),
@@ -76,6 +77,8 @@ def run_jobs(dispatcher: Dispatcher, work: Dataset | Program, capacity: Capacity
         contextlib.nullcontext() if variables else replaced(class_cache, "ENV_VARS_TO_PROPAGATE", set()),
         scratch_folder() as scratch,
     ):
+        link = _Link(dispatcher, ray.put(work.for_workers()), bool(capacity.gpus), scratch)
+        scheduler = _Scheduler(link)
         try:
             tune.run(
                 Worker,
@@ -95,6 +98,9 @@ def run_jobs(dispatcher: Dispatcher, work: Dataset | Program, capacity: Capacity
         except _Exit as ending:
             if ending.error:
                 raise ending.error from None
+        except Exception:
+            scratch.check_room()
+            raise
         finally:
             if tidy_up and scheduler.controller:
                 scheduler.controller.cleanup()
@@ -103,8 +109,8 @@ def run_jobs(dispatcher: Dispatcher, work: Dataset | Program, capacity: Capacity
 class _Link:
     """What the searcher, the scheduler and the callback share. Tune pickles them; this part comes out empty."""
 
-    def __init__(self, dispatcher: Dispatcher, data: Any, on_gpu: bool) -> None:
-        self.dispatcher, self.data, self.on_gpu = dispatcher, data, on_gpu
+    def __init__(self, dispatcher: Dispatcher, data: Any, on_gpu: bool, scratch: Scratch) -> None:
+        self.dispatcher, self.data, self.on_gpu, self.scratch = dispatcher, data, on_gpu, scratch
         self.tickets: dict[str, int] = {}
         self.trials: dict[int, Trial] = {}
         self.killed: set[int] = set()
@@ -196,15 +202,19 @@ class _Scheduler(FIFOScheduler):
         ticket = self._link.tickets[trial.trial_id]
         if ticket in self._link.killed:
             return self.CONTINUE  # The worker's death is on its way, and must not hit another job.
+        report = result["report"].take()
         with self._link.calling() as dispatcher:
-            if dispatcher.report(ticket, result["report"].take()):
+            if report.diverged or report.error:
+                self._link.scratch.check_room()
+            if dispatcher.report(ticket, report):
                 return self.CONTINUE
         self._link.close(trial)
-        return self.STOP
+        return self.CONTINUE if report.retires else self.STOP  # A retired worker's next step ends it.
 
     def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
         if (ticket := self._link.tickets.get(trial.trial_id)) is not None:
             with self._link.calling() as dispatcher:
+                self._link.scratch.check_room()
                 dispatcher.lost(ticket, "it hung" if ticket in self._link.killed else _cause(trial))
             self._link.close(trial)
 
@@ -222,9 +232,10 @@ class _Callback(tune.Callback):
 
 
 def _cause(trial: Trial) -> str:
-    error: BaseException | None = trial.get_pickled_error()
+    # `get_pickled_error` looks in Tune's storage, which this file reaches only when Tune saves its state.
+    if not (file := trial.pickled_error_file):
+        return "its worker died"
+    error = pickle.loads(Path(file).read_bytes())  # This process has just written it.
     if isinstance(error, RayTaskError):
         error = error.cause
-    if error is None or isinstance(error, ray.exceptions.RayActorError):
-        return "its worker died"
-    return first_line(error)
+    return cause_of_death(error) if isinstance(error, RayActorError) else first_line(error)

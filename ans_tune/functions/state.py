@@ -14,7 +14,9 @@ import numpy as np
 import safetensors.torch
 import torch
 
-FORMAT_KEY, FORMAT_VERSION = "ans_tune_function_checkpoint", 1
+from ans_tune.checkpoint_header import FUNCTION_FORMAT, checked_metadata
+
+FORMAT_KEY, FORMAT_VERSION = FUNCTION_FORMAT
 # No keyword of `trial.epochs` has these names.
 RANDOM, SCORES = "(random)", "(scores)"
 _MAPPINGS: dict[str, Any] = {"Counter": Counter, "OrderedDict": OrderedDict, "dict": dict}
@@ -101,9 +103,8 @@ def dump(state: Any) -> bytes:
 
 
 def load(content: bytes) -> Any:
-    # safetensors reads metadata from files only. They are in its JSON header, which follows that header's length.
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return _decode(json.loads(header["__metadata__"]["structure"]), safetensors.torch.load(content))
+    structure = checked_metadata(content, FORMAT_KEY, FORMAT_VERSION)["structure"]
+    return _decode(json.loads(structure), safetensors.torch.load(content))
 
 
 def _encode(value: Any, path: tuple[Any, ...], tensors: dict[str, torch.Tensor]) -> Any:

@@ -1,9 +1,7 @@
 """Runs a job by calling a user's function for each of its members, in turn."""
 
-import contextlib
 import gc
 import linecache
-import os
 import pickle
 import sys
 import threading
@@ -20,7 +18,9 @@ from ans_tune.functions.output import Capture
 from ans_tune.functions.trial import Call, TrialError
 from ans_tune.jobs import Job, Pickled, Program, Report, join_output
 from ans_tune.models import user_code
-from ans_tune.training.failures import is_usable
+from ans_tune.training.directory import enter_directory, holds_code
+from ans_tune.training.failures import is_out_of_memory, is_usable
+from ans_tune.training.memory_watch import MemoryWatch
 
 _LONGEST_TRACEBACK = 8000
 
@@ -28,14 +28,14 @@ _LONGEST_TRACEBACK = 8000
 class FunctionTrainer:
     def __init__(self, program: Program, device: torch.device) -> None:
         self._program, self._device = program, device
-        self._capture = Capture()
+        self._capture, self._memory = Capture(), MemoryWatch()
         self._call: Call | None = None
         self._turn = threading.Lock()
         # On a node that has the driver's folders, relative paths and `__file__` lead where they do for the driver.
-        with contextlib.suppress(OSError):
-            os.chdir(program.directory)
+        enter_directory(program.directory)
         sys.path += [entry for entry in program.search_path if entry not in sys.path]
-        user_code.use_folder(program.folder) if _is_here(program) else user_code.use_code(program.code)
+        is_here = holds_code(program.folder, program.code)
+        user_code.use_folder(program.folder) if is_here else user_code.use_code(program.code)
         with user_code.on_path():
             pickled = program.pickled
             self._function = _unpickled(pickled) if pickled else user_code.find(program.reference, "function")
@@ -43,9 +43,12 @@ class FunctionTrainer:
     def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
         """A function cannot be cancelled. To stop one, the driver ends its worker."""
         for member in job.members:
+            # For each call, since the one before may have gone elsewhere.
+            if notices := enter_directory(self._program.directory):
+                emit(Report(notices=notices))
             self._call = Call(self._program, job, member, self._device, emit)
             with user_code.on_path(), self._capture.catching():
-                report = _outcome(self._call, self._function)
+                report, is_short = _outcome(self._call, self._function)
             with self._turn:
                 self._call, text = None, self._capture.take(last=True)
             reason = report.diverged.get(member.number, "")
@@ -53,7 +56,10 @@ class FunctionTrainer:
                 report.output[member.number] = text
             if reason and self._device.type == "cuda" and not self._free_gpu():
                 raise RuntimeError(f"the GPU is unusable after {reason}")  # This worker must be replaced.
+            self._memory.review(report, member.number if is_short else None)
             emit(report)
+            if report.retires:
+                return
         emit(Report(finished=True))
 
     def observe(self, report: Report) -> None:
@@ -76,20 +82,16 @@ def _unpickled(pickled: Pickled) -> Any:
     return pickle.loads(pickled.content)
 
 
-def _is_here(program: Program) -> bool:
+def _outcome(call: Call, function: Callable[..., Any]) -> tuple[Report, bool]:
+    """The call's last report, and whether it ran out of memory."""
     try:
-        folder = Path(program.folder)
-        return folder.is_dir() and all((folder / name).read_bytes() == text for name, text in program.code)
-    except OSError:
-        return False
-
-
-def _outcome(call: Call, function: Callable[..., Any]) -> Report:
-    try:
-        return call.run(function)
+        return call.run(function), False
     except (Exception, SystemExit, KeyboardInterrupt) as error:
+        traceback.clear_frames(
+            error.__traceback__
+        )  # What they hold may leave no memory to describe the error.
         reason = _reason(call.fault or error).encode(errors="backslashreplace").decode()
-        return Report(diverged={call.number: reason})
+        return Report(diverged={call.number: reason}), is_out_of_memory(error)
 
 
 def _reason(error: BaseException) -> str:

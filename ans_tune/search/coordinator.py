@@ -49,6 +49,7 @@ class Coordinator:
         *,
         on_gpu: bool = False,
         code: Code = (),
+        directory: str = "",
         obstacle: Callable[[Params], str | None] = lambda _: None,
         requests: Callable[[], Sequence[Request]] = tuple,
     ) -> None:
@@ -60,7 +61,7 @@ class Coordinator:
         self._requested = {one.id: one.trial for one in requests() if one.trial is not None}
         self._obstacle = obstacle
         self._spec, self._budget = study.spec, study.budget
-        self._load_checkpoint, self._code = load_checkpoint, code
+        self._load_checkpoint, self._code, self._directory = load_checkpoint, code, directory
         self.table = TrialTable(study.spec, study.trials)
         self._sampler = Sampler(study.spec, study.trials, self.table.rungs, study.prior)
         self._packer = packer = packer_for(study, on_gpu=on_gpu)
@@ -76,6 +77,7 @@ class Coordinator:
         self._running: dict[int, _Assignment] = {}
         self._tickets = itertools.count()
         self._losses: Counter[int] = Counter()
+        self._ran_out_of_memory: set[int] = set()
         self._leaders_first = self._winds_down = False
         for trial in study.trials:
             if not trial.finished:
@@ -153,6 +155,8 @@ class Coordinator:
             stack=pack.stack,
             compile=pack.compile,
             code=self._code,
+            directory=self._directory,
+            folder=spec.model_folder or "",
         )
 
     def sample_ahead(self, workers: int) -> None:
@@ -188,9 +192,12 @@ class Coordinator:
             table.record(result)
         table.log(report.output)
         self._packer.observe(report)
+        for number, is_excused in report.out_of_memory.items():
+            if is_excused or number not in self._ran_out_of_memory:
+                self._retry_on_a_new_worker(assignment.legs.pop(number))
         for number, reason in report.diverged.items():
-            del assignment.legs[number]
-            table.move(table.trials[number], "FAIL", reason)
+            if assignment.legs.pop(number, None):
+                table.move(table.trials[number], "FAIL", reason)
         for number, metrics in report.completed.items():
             del assignment.legs[number]
             if number in report.checkpoints:
@@ -246,6 +253,12 @@ class Coordinator:
         return [
             ticket for ticket, one in started.items() if one.condemned or one.since_step > limit * one.size
         ]
+
+    def _retry_on_a_new_worker(self, leg: Leg) -> None:
+        """Alone and ahead of the others, which would fill that worker's memory again."""
+        self._ran_out_of_memory.add(leg.number)
+        self._queue(self.table.trials[leg.number], 1)
+        self._waiting.sort(key=lambda one: one.number != leg.number)
 
     def _lag(self, leg: Leg) -> tuple[float, ...]:
         """Least for the trial that is furthest on and then scores best or, if none has begun, is quickest."""

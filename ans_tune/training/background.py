@@ -4,9 +4,11 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from ans_tune.jobs import Job, Report, Trainer
+from ans_tune.jobs import OUT_OF_MEMORY, Job, Report, Trainer
 from ans_tune.training.device import DeviceData
+from ans_tune.training.directory import enter_directory
 from ans_tune.training.engine import run_job
+from ans_tune.training.memory_watch import MemoryWatch
 
 _LONGEST_WAIT_TO_CANCEL = 10.0
 
@@ -19,11 +21,19 @@ class EngineTrainer:
     """The built-in loop, as a `Trainer`."""
 
     def __init__(self, data: DeviceData) -> None:
-        self._data = data
+        self._data, self._memory = data, MemoryWatch()
 
     def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+        if job.directory:
+            emit(Report(notices=enter_directory(job.directory)))
         for report in run_job(job, self._data, on_step):
-            emit(report)
+            if not report.finished:
+                emit(report)
+        # The last report has waited for the job's networks to be dropped.
+        if job.directory:
+            is_short = len(job.members) == 1 and (report.error or "").startswith(OUT_OF_MEMORY)
+            self._memory.review(report, job.members[0].number if is_short else None)
+        emit(report)
 
     def observe(self, report: Report) -> None:
         """Its steps already show that it is alive."""

@@ -1,6 +1,7 @@
 """Where and in what precision a worker computes, and the data as it holds them."""
 
 import functools
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -10,9 +11,11 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.backends import python_native
 
 from ans_tune.models.table_layout import TableLayout
 from ans_tune.sources.dataset import Dataset
+from ans_tune.training.failures import gpu_fault
 from ans_tune.training.folds import Folds
 
 _DATA_SHARE_OF_MEMORY = 0.4
@@ -37,10 +40,19 @@ class Arithmetic:
         return self.device.type == "cuda"
 
     def configure_kernels(self) -> None:
-        """Set cuDNN's switches, which hold for the whole process."""
-        # The fastest kernel may be another on each run, and float64 is chosen for exact repeats.
-        torch.backends.cudnn.benchmark = self.dtype != torch.float64
+        """Set torch's switches for a GPU, which hold for the whole process."""
+        exact = self.dtype == torch.float64  # It is chosen for exact repeats.
+        torch.backends.cudnn.benchmark = not exact  # The fastest kernel may be another on each run.
         torch.backends.cudnn.allow_tf32 = self.bfloat16
+        if exact:
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        # A user's layer that has no deterministic kernel must still train. The strict mode is the user's own.
+        lenient = torch.is_deterministic_algorithms_warn_only_enabled()
+        if lenient != exact and lenient == torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(exact, warn_only=exact)
+        # Building them needs a C compiler. Workers start without them, but the driver trains too.
+        if python_native.triton.enabled:
+            python_native.triton.enabled = False
 
     def zeros(self, *shape: int) -> Tensor:
         return torch.zeros(shape, device=self.device, dtype=self.dtype)
@@ -112,8 +124,9 @@ def driver_device(gpus_per_worker: float | None) -> torch.device:
                 RuntimeError
             ):  # A GPU that is full, or held exclusively, refuses even the question.
                 free, total = torch.cuda.mem_get_info(index)
-                if free >= _FREE_SHARE_OF_AN_IDLE_GPU * total:
-                    return torch.device("cuda", index)
+                device = torch.device("cuda", index)
+                if free >= _FREE_SHARE_OF_AN_IDLE_GPU * total and not gpu_fault(device):
+                    return device
     return torch.device("cpu")
 
 

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterator
 import torch
 
 from ans_tune.jobs import EpochResult, Job, Metrics, Report
-from ans_tune.models.user_code import use_code
+from ans_tune.models.user_code import use_code, use_folder
 from ans_tune.training.cohort import Cohort, cohorts_of
 from ans_tune.training.device import DeviceData, flushing_denormals
+from ans_tune.training.directory import holds_code
 from ans_tune.training.failures import describe_failure, is_usable
 from ans_tune.training.learner import Learner
 from ans_tune.training.paths import build_learners, forget_refusals
@@ -43,7 +44,9 @@ class _Run:
         self._seconds_to_validate = 0.0
         self._on_gpu = data.device.type == "cuda"
         self._notices: list[str] = []
-        if job.code:
+        if job.code and holds_code(job.folder, job.code):
+            use_folder(job.folder, forget=False)
+        elif job.code:
             use_code(job.code)
         self._cohorts = cohorts_of(build_learners(job, data, self._notices), job, data)
         self._diverged: set[int] = set()

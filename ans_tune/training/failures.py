@@ -1,5 +1,7 @@
 """What an exception in training means for the job and for the worker."""
 
+import errno
+
 import torch
 
 from ans_tune.errors import first_line
@@ -22,6 +24,8 @@ _NO_MEMORY = (
 def is_out_of_memory(error: BaseException) -> bool:
     if isinstance(error, torch.OutOfMemoryError | MemoryError):
         return True
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
     return isinstance(error, RuntimeError) and any(words in str(error) for words in _NO_MEMORY)
 
 
@@ -41,3 +45,15 @@ def is_usable(device: torch.device) -> bool:
     except RuntimeError as error:
         return is_out_of_memory(error)
     return True
+
+
+def gpu_fault(device: torch.device) -> str | None:
+    """Why torch cannot compute on this GPU, if it cannot. Only a kernel shows that a card is too old for it."""
+    if not torch.cuda.is_available():
+        return "torch finds no CUDA device" if torch.version.cuda else "this torch is built without CUDA"
+    try:
+        torch.ones(1, device=device).add_(1).item()
+    except Exception as error:
+        is_taken = is_out_of_memory(error) or "busy or unavailable" in str(error)
+        return None if is_taken else first_line(error)
+    return None

@@ -70,6 +70,7 @@ class Learner:
             self.arithmetic.configure_kernels()
         self.losses: Callable[..., Tensor] = training_losses
         self.replay: Callable[[], None] | None = None
+        self.graph: torch.cuda.CUDAGraph | None = None
         self.replay_gradients: Callable[[], None] | None = None
         self.stream = torch.cuda.Stream() if self.arithmetic.on_gpu else None
         self.draws_random_numbers = False

@@ -54,11 +54,11 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
             build(learner)
             if check and key not in proven:
                 check(learner)
-        except RuntimeError as error:
+        except Exception as error:  # A compiler that fails raises whatever its subprocess did.
             # A pack that is too large is halved. A lone trial may still fit without the fast path's buffers.
             if (is_out_of_memory(error) and len(job.members) > 1) or not is_usable(data.device):
                 raise
-            # Not the error itself, whose traceback would keep a refused graph alive into the next capture.
+            # Not the error itself, whose traceback would keep the refused path's buffers alive.
             cause = str(error) if isinstance(error, DifferenceError) else first_line(error)
             notices.append(
                 f"The {settings['method']} {job.model} cannot be {what}, so it runs slower ({cause})."
@@ -91,6 +91,9 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
             check = _prove_graph if is_ours else _prove_users_graph
             if job.replay and not works("captured as a CUDA graph", learner, build=_capture, check=check):
                 learner.replay = None
+                # A graph's end frees the cuBLAS workspace of its stream, and torch has only 32 streams to share out.
+                # So a refused one stays until the job ends, unless there is no other.
+                learner.graph = learner.graph if len(learners) > 1 else None
         elif _repays_a_tape(job, learner) and not works(
             "replayed", learner, build=_record, check=_prove_tape
         ):
@@ -191,7 +194,8 @@ def _compile(learner: Learner) -> None:
 
 def _capture(learner: Learner) -> None:
     """Have the learner replay its step as one graph, instead of launching each kernel."""
-    graph, stream = torch.cuda.CUDAGraph(), learner.stream
+    learner.graph = graph = torch.cuda.CUDAGraph()
+    stream = learner.stream
     torch.cuda.synchronize()
     # cuBLAS keeps a workspace for each stream, so a graph is captured on the stream that will replay it.
     with torch.cuda.stream(stream), learner.rehearsal() as rehearse:

@@ -18,11 +18,13 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from ans_tune.checkpoint_header import LOOP_FORMAT, checked_metadata
+from ans_tune.encoders.weight_names import as_built
 from ans_tune.errors import InputError
 from ans_tune.jobs import Checkpoint, Metrics
 from ans_tune.training.stack import Stack
 
-FORMAT_VERSION = 2
+FORMAT_KEY, FORMAT_VERSION = LOOP_FORMAT
 _GROUPS = ("network.", "optimiser.", "latest.")
 
 Tensors = dict[str, Tensor]
@@ -55,7 +57,7 @@ def write(state: State, epoch: int) -> Checkpoint:
         tensors["out_of_fold"] = state.out_of_fold
     for name, score in (state.kept_scores or {}).items():
         tensors[f"kept.{name}"] = torch.tensor(score, dtype=torch.float64)
-    metadata = {"ans_tune_checkpoint": str(FORMAT_VERSION if is_folded or state.kept_scores else 1)}
+    metadata = {FORMAT_KEY: str(FORMAT_VERSION if is_folded or state.kept_scores else 1)}
     copies = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
     return Checkpoint(epoch, safetensors.torch.save(copies, metadata))
 
@@ -65,6 +67,7 @@ def read(checkpoint: Checkpoint) -> State:
         saved = safetensors.torch.load(checkpoint.content)
     except safetensors.SafetensorError as error:
         raise InputError(f"The trial's weights cannot be read: {error}.") from None
+    checked_metadata(checkpoint.content, FORMAT_KEY, FORMAT_VERSION)
     each_fold = (_under(f"fold{fold}.", saved) for fold in itertools.count())
     folds = list(itertools.takewhile(bool, each_fold)) or [saved]
     weights, slots, latest = ([_under(group, own) for own in folds] for group in _GROUPS)
@@ -75,8 +78,8 @@ def read(checkpoint: Checkpoint) -> State:
 def restore_members(stack: Stack, checkpoints: list[Checkpoint], folds: Sequence[int]) -> None:
     """The stack holds these folds of the first trial, then of the next."""
     saved = [(state, fold) for state in map(read, checkpoints) for fold in folds]
-    weights = [state.latest[fold] or state.weights[fold] for state, fold in saved]
-    slots = [state.slots[fold] for state, fold in saved]
+    weights = [as_built(stack.network, state.latest[fold] or state.weights[fold]) for state, fold in saved]
+    slots = [as_built(stack.network, state.slots[fold]) for state, fold in saved]
     for own, stored in ((weights_of(stack), weights), (stack.slots if slots[0] else {}, slots)):
         for name, tensor in own.items():
             tensor.copy_(torch.stack([entry[name] for entry in stored]))

@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ans_tune.jobs import Params
@@ -76,6 +77,7 @@ class Cluster:
             keeper.load_checkpoint,
             on_gpu=on_gpu,
             code=inputs.code,
+            directory=str(Path.cwd()) if inputs.spec.own_code else "",
             requests=lambda: keeper.requests,
             obstacle=lambda settings: inputs.need_at(settings).beyond(*room),
         )
@@ -107,5 +109,7 @@ def on_cluster(
         with signals.deferred():  # A Ray that is stopped half started leaves processes behind.
             is_ours = stack.enter_context(connected(options.address, options.workers))
         needs = spec.gpus_per_worker, options.workers, spec.wait_for_workers
-        capacity = Capacity(*needs, on_silence=lambda: reporter.tell(head_lost + reassurance(spec.name)))
+        capacity = Capacity(
+            *needs, on_silence=lambda: reporter.tell(head_lost + reassurance(spec.name)), tell=reporter.tell
+        )
         yield Cluster(stack.enter_context(capacity), is_ours, signals)

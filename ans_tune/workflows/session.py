@@ -1,7 +1,9 @@
 """One driver's time with a study: passes the cluster's events to the coordinator, and its changes to the store."""
 
+import errno
 import logging
 import math
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -103,6 +105,8 @@ class Session:
 
     def lost(self, ticket: int, cause: str) -> None:
         _logger.warning("job %d was lost: %s", ticket, cause)
+        if os.strerror(errno.ENOSPC) in cause:  # No trial is at fault, so none must use up its attempts.
+            raise AnsTuneError(f"A worker's temporary folder is full ({cause}). Free some space on its node.")
         if cause.startswith(marker := f"{WorkerSetupError.__name__}: "):
             cause = f"its worker could not be set up ({cause.removeprefix(marker)})"
             self._failed_setups += 1

@@ -1,5 +1,6 @@
 """What a private Ray is started with, and what is counted on a cluster. No Ray starts here."""
 
+import os
 import tomllib
 from pathlib import Path
 from unittest.mock import MagicMock
@@ -10,9 +11,10 @@ from packaging.requirements import Requirement
 from ray._private import node, utils
 
 import ans_tune
-from ans_tune.cluster import connection
+from ans_tune.cluster import connection, gpu_probe
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.cluster.ray_internals import TESTED_RAY
+from ans_tune.cluster.worker_variables import variables_to_send
 
 
 @pytest.fixture
@@ -75,3 +77,38 @@ def test_only_the_tested_ray_can_be_installed():
     (allowed,) = (one.specifier for one in map(Requirement, project["dependencies"]) if one.name == "ray")
     assert [f"2.{minor}" for minor in range(200) if f"2.{minor}" in allowed] == [TESTED_RAY]
     assert ray.__version__ in allowed
+
+
+@pytest.mark.parametrize(
+    ("share", "workers"), [(0.4, 4), (0.5, 4), (0.6, 2), (0.1, 20), (1 / 3, 6), (1, 2), (0, 8)]
+)
+def test_a_worker_takes_its_share_from_one_gpu(monkeypatch, share, workers):
+    monkeypatch.setattr(ray, "nodes", lambda: [{"Alive": True, "Resources": {"CPU": 8, "GPU": 2}}])
+    assert Capacity(share, None, 0, on_silence=print).available == workers
+
+
+@pytest.mark.parametrize(
+    ("asked", "faults", "workers"),
+    [(None, ["too old", "too old"], 16), (None, ["too old", None], 2), (1, ["too old", "too old"], 2)],
+)
+def test_all_cores_train_if_torch_can_use_no_gpu_and_none_was_asked_for(monkeypatch, asked, faults, workers):
+    node = {"Alive": True, "NodeID": ray.NodeID.from_random().hex(), "Resources": {"CPU": 8, "GPU": 1}}
+    monkeypatch.setattr(ray, "nodes", lambda: [node] * 2)
+    monkeypatch.setattr(gpu_probe.ray, "remote", MagicMock())
+    monkeypatch.setattr(gpu_probe.ray, "get", MagicMock(side_effect=faults))
+    notices = []
+    with Capacity(asked, None, 0, on_silence=print, tell=notices.append) as found:
+        assert (found.available, found.gpus) == (workers, workers == 2)
+    assert ["too old" in notice for notice in notices] == [True] * (workers == 16)
+
+
+def test_a_private_ray_starts_with_our_variables_and_any_other_is_sent_them(mac, monkeypatch):
+    for name in ("RAY_worker_niceness", "TORCH_DISABLE_NATIVE_JIT"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("ANS_TUNE_READ_TOKEN", "secret")
+    inherited, ours = {}, {"RAY_worker_niceness": "0", "TORCH_DISABLE_NATIVE_JIT": "1"}
+    monkeypatch.setattr(ray, "init", lambda **_: inherited.update(os.environ))
+    with connection.connected(None, 1):
+        assert variables_to_send() == {} and os.environ["ANS_TUNE_READ_TOKEN"] == "secret"
+    assert inherited.items() >= ours.items() and "ANS_TUNE_READ_TOKEN" not in inherited
+    assert variables_to_send().items() >= (ours | {"ANS_TUNE_READ_TOKEN": ""}).items()

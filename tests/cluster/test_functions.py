@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -55,9 +56,12 @@ def train(trial):
         time.sleep(1e6)
     if trial.params["kind"] == "raises":
         sibling.fail()
+    if trial.params["kind"] == "lacks memory":
+        with open("pids", "a") as pids: print(os.getpid(), os.nice(0), file=pids)
+        if len(pathlib.Path("pids").read_text().splitlines()) == 1: raise MemoryError
     return OFFSET + float(pathlib.Path("number.txt").read_text()) + sibling.beside()
 
-space = {"kind": ["works", "hangs", "raises", "works too"]}
+space = {"kind": ["works", "hangs", "raises", "works too", "lacks memory"]}
 study = {"name": "s", "function": train, "objectives": {"n": "maximize"}, "search": "grid", "space": space}
 ans_tune.run(study | {"trial_time_limit": 4}, workers=1)
 """
@@ -126,8 +130,10 @@ def test_a_scripts_function_finds_its_files_and_one_that_hangs_fails_alone(comma
     script = Running([sys.executable, "script.py"], cwd=command.folder, env=command.environment)
     with contextlib.closing(script):
         assert script.finish().out == ""
-    works, hangs, raises, works_too = command.trials("s")
-    assert works.metrics["n"] == works_too.metrics["n"] == 12
+    works, hangs, raises, works_too, retried = command.trials("s")
+    assert works.metrics["n"] == works_too.metrics["n"] == retried.metrics["n"] == 12
+    first, second = map(str.split, (command.folder / "pids").read_text().splitlines())
+    assert first[0] != second[0] and int(first[1]) == int(second[1]) == os.nice(0)
     assert hangs.reason == "ran past the time limit of 4 s"
     assert 'script.py", line 12, in train\n    sibling.fail()' in raises.reason
     for trial in (works, hangs):

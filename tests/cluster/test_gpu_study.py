@@ -17,7 +17,7 @@ def command(command):
     return command
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="too much arithmetic for the simulated GPU")
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a real GPU: too much arithmetic to simulate")
 def test_a_cnn_study_of_all_four_methods_runs_on_a_gpu_through_ray(command):
     space = {"method": METHODS, "width": 32, "seed": [0, 1]}
     study = command.write("s", data="digits", model="cnn", search="grid", epochs=12, space=space)

@@ -80,10 +80,9 @@ def test_the_password_reaches_no_output_report_or_ray_folder(tmp_path, postgres)
     command = Command(tmp_path, url)
     try:
         study = command.write("s", trials=2, epochs=2)
+        secrets = dict.fromkeys(["PGPASSWORD", "ANS_TUNE_DB_PASSWORD", "AWS_SECRET_ACCESS_KEY"], PASSWORD)
         runs = [
-            command(
-                "run", study, "--workers", 1, "--storage", url, PGPASSWORD=PASSWORD, ANS_TUNE_KEEP_TEMP="1"
-            ),
+            command("run", study, "--workers", 1, "--storage", url, ANS_TUNE_KEEP_TEMP="1", **secrets),
             command("report", "s"),
             command("status", "s"),
         ]
@@ -124,7 +123,7 @@ def test_a_hung_worker_and_a_dead_one_are_replaced(command):
     )
     command.order(hang_once=0, crash_once=2)
     told = command("run", study, "--workers", 1).err
-    assert "it hung" in told and "its worker died" in told
+    assert "it hung" in told and "its worker died with exit code 1" in told
     assert_whole(command.trials("s"), 3)
     assert len({event["pid"] for event in command.events()}) == 3
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import struct
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import torch
 from rig.command import Command, assert_whole, kill_tree, wait_for
 from rig.nodes import Cluster
 
@@ -42,8 +44,9 @@ def bytes_on_loopback():
 def test_a_study_outlives_a_node_and_its_driver(command, cluster):
     options = ("--num-gpus=1", "--num-cpus=4")
     _, second = cluster.add_node("first", *options), cluster.add_node("second", *options)
+    space = {"lr": {"low": 0.001, "high": 0.1}}
     study = command.write(
-        "s", trials=12, epochs=9, pack=1, checkpoint_every=0, space={"lr": {"low": 0.001, "high": 0.1}}
+        "s", trials=12, epochs=9, pack=1, checkpoint_every=0, gpus_per_worker=1, space=space
     )
     command.order(pause=0.5)
     driver = command.start("run", study, "--address", cluster.address, folder=command.folder / "first")
@@ -106,12 +109,17 @@ def test_a_users_network_reaches_a_node_that_cannot_see_its_files(command, clust
     (command.folder / "nets").mkdir()
     (command.folder / "nets/sizes.py").write_text("FEATURES = 7")
     (command.folder / "nets/mine.py").write_text(
-        "from torch import nn\nfrom nets import sizes\n"
-        "def build(): return nn.Sequential(nn.Flatten(), nn.Linear(64, sizes.FEATURES))"
+        "import os\nfrom torch import nn\nfrom nets import sizes\n"
+        "def build():\n open('built', 'a').write(f'{os.nice(0)} ')\n"
+        " return nn.Sequential(nn.Flatten(), nn.Linear(64, sizes.FEATURES))"
     )
-    cluster.add_node("only", "--num-cpus=1")
+    cluster.add_node("only", "--num-cpus=1", "--num-gpus=1")
     study = command.write("s", model="nets.mine:build", epochs=2, space={"method": "ans"})
-    command("run", study, "--address", cluster.address, folder=command.folder / "first")
+    told = command("run", study, "--address", cluster.address, folder=command.folder / "first").err
+    (written,) = command.watch.glob("ans-tune-work/**/first/built")  # The node's home.
+    assert str(written.parent) in told
+    assert set(written.read_text().split()) == {str(os.nice(0))}
+    assert ("trains on all CPU cores" in told) != torch.cuda.is_available()
     assert_whole(command.trials("s"), 1)
     confirmed = command("confirm", "s", "--seeds", 2, "--address", cluster.address)
     assert "against the unregularised baseline" in confirmed.out

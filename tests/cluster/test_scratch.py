@@ -2,6 +2,7 @@ import signal
 import stat
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from rig.command import wait_for
@@ -58,3 +59,12 @@ def test_a_long_temp_folder_that_cannot_be_linked_to_is_named(root, monkeypatch)
     with pytest.raises(ans_tune.InputError, match=r"too long.*Set TMPDIR to a path of at most 21"):
         check_temp_folder()
     assert list(root.iterdir()) == [root / "theirs"]
+
+
+def test_a_full_temp_folder_is_named_at_the_start_and_later(root, monkeypatch):
+    with scratch_folder() as made:
+        made.check_room()
+        monkeypatch.setattr(scratch.shutil, "disk_usage", lambda _: SimpleNamespace(total=10**9, free=4096))
+        for check in (made.check_room, check_temp_folder):
+            with pytest.raises(ans_tune.AnsTuneError, match=r"longlong is full.*set TMPDIR"):
+                check()

@@ -1,11 +1,16 @@
 """A worker's life, called as Tune calls it, and what the driver makes of its failures."""
 
+import os
+import subprocess
+import sys
+from unittest.mock import patch
+
 import pytest
 from rig.stand_ins import pretend
 from training.packs import job, member
 
 import ans_tune
-from ans_tune.cluster import trainable
+from ans_tune.cluster import exit_note, trainable
 from ans_tune.errors import WorkerSetupError
 from ans_tune.jobs import Report
 from ans_tune.training import background
@@ -94,3 +99,40 @@ def test_the_cause_of_some_trials_failing_is_said_once(workers):
     notices = []
     ans_tune.run(SEEDS | {"pack": 1}, on_progress=lambda progress: notices.extend(progress.notices))
     assert notices == ["Trial 1 failed: ValueError: odd seed"]
+
+
+@pytest.mark.parametrize(("on_gpu", "visible"), [(False, ""), (True, "3")])
+def test_a_worker_keeps_no_secret_and_sees_a_gpu_only_if_it_has_reserved_one(
+    worker, monkeypatch, on_gpu, visible
+):
+    monkeypatch.setattr(trainable, "trainer_for", lambda *_: None)
+    monkeypatch.setattr(trainable.importlib, "import_module", lambda _: None)
+    with patch.dict(os.environ, CUDA_VISIBLE_DEVICES="3", ANS_TUNE_TOKEN="secret", HF_TOKEN="theirs"):
+        worker.setup({"on_gpu": on_gpu, "data": trainable.Parcel("rows")})
+        seen = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "ANS_TUNE_TOKEN", "HF_TOKEN")]
+    assert seen == [visible, None, "theirs"]
+
+
+def test_a_full_disk_on_a_node_stops_the_study_and_fails_no_trial(workers, monkeypatch):
+    lose_jobs(workers, monkeypatch, "OSError: [Errno 28] No space left on device: '/tmp/ray'", 100)
+    with pytest.raises(ans_tune.AnsTuneError, match=r"temporary folder is full.*/tmp/ray"):
+        ans_tune.run(SEEDS)
+    assert ans_tune.status("s").counts["FAIL"] == 0
+
+
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        ("os.fork() or os._exit(0); os.wait(); os._exit(7)", "exit code 7"),
+        ("ctypes.string_at(0)", "signal SIGSEGV"),
+    ],
+)
+def test_a_process_notes_how_it_ends(tmp_path, ending, words):
+    program = f"""
+import ctypes, os
+from ans_tune.cluster.exit_note import keep_exit_note
+keep_exit_note("note")
+{ending}
+"""
+    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode in (7, -11)
+    assert words in exit_note.describe((tmp_path / "note").read_text())

@@ -68,8 +68,6 @@ class Command:
             "ANS_TUNE_SERVER": "",
             "ANS_TUNE_TOKEN": "",
             "RAY_TMPDIR": str(self.ray_folder),
-            # Ray's workers would otherwise give way to every other test on the machine.
-            "RAY_worker_niceness": "0",
             "WORKER_WATCH": str(self.watch),
             "PYTHONPATH": str(Path(__file__).with_name("watch")),
         }

@@ -1,4 +1,6 @@
 import gc
+import os
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -33,3 +35,12 @@ def gpu():
 @pytest.fixture
 def simulator(gpu):
     return gpu or pytest.skip("a real GPU would be spoiled by this, or not notice it")
+
+
+@pytest.fixture(autouse=True)
+def switches_put_back():
+    """Training in float64 on a GPU sets these for the whole process."""
+    with patch.dict(os.environ):
+        yield
+    if torch.are_deterministic_algorithms_enabled():
+        torch.use_deterministic_algorithms(False)

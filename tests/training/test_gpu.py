@@ -56,7 +56,7 @@ def test_a_stack_in_a_graph_trains_like_the_plain_path(data, method, seeds):
     assert_trains_like_plain(varied_members(method, seeds), data, stack=True)
 
 
-@pytest.mark.skipif(not REAL, reason="the simulated GPU has no compiler")
+@pytest.mark.skipif(not REAL, reason="needs a real GPU: the simulated one has no compiler")
 @every_method
 def test_a_compiled_graph_trains_like_the_plain_path(data, method):
     assert_trains_like_plain(varied_members(method, (0, 1)), data, "cnn", compile=True)

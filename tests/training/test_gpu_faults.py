@@ -1,18 +1,22 @@
 """Faults put into the GPU path on purpose: each must show, and none may reach a user's results."""
 
+import os
 import random
+import subprocess
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
-from training.packs import assert_same_training, curve, job, member, patterns, tensors, train
+from torch.backends import python_native
+from training.packs import assert_same_training, curve, job, member, patterns, table, tensors, train
 
 from ans_tune.jobs import OUT_OF_MEMORY
 from ans_tune.methods.none import PlainNetwork
 from ans_tune.training import paths
-from ans_tune.training.device import driver_device
+from ans_tune.training.device import DeviceData, driver_device
 from ans_tune.training.engine import run_job
+from ans_tune.training.failures import gpu_fault
 from ans_tune.training.feed import Feed
 
 OWN = "training.test_gpu_faults:noisy_network"
@@ -170,3 +174,59 @@ def test_the_driver_takes_a_gpu_only_if_it_may_and_the_gpu_is_idle(simulator, mo
     assert [driver_device(share).type for share in (None, 0.5, 0)] == ["cuda", "cuda", "cpu"]
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (1, 2))
     assert driver_device(None).type == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("error", "is_usable"),
+    [
+        ("no kernel image is available for execution on the device", False),
+        ("out of memory", True),
+        ("CUDA-capable device(s) is/are busy or unavailable", True),
+    ],
+)
+def test_a_gpu_that_runs_no_kernel_is_left_alone_unless_it_is_only_taken(
+    simulator, monkeypatch, error, is_usable
+):
+    assert gpu_fault(torch.device("cuda")) is None
+    monkeypatch.setattr(simulator, "lasting_error", error)
+    assert gpu_fault(torch.device("cuda")) == (None if is_usable else f"RuntimeError: CUDA error: {error}")
+    assert driver_device(None).type == ("cuda" if is_usable else "cpu")
+
+
+def test_a_stacked_regression_needs_no_triton_and_survives_a_failed_build(gpu, monkeypatch):
+    python_native.triton.enabled = True
+    members = [member("none", seed, seed=seed) for seed in range(2)]
+    rows = table(0, folds=None)
+    stacked = train(members, DeviceData(rows, torch.device("cuda")), stack=True, precision="float64")
+    assert stacked.notices == [] and not python_native.triton.enabled
+
+    monkeypatch.setattr(paths, "_rehearse", lambda _: fail_with(subprocess.CalledProcessError(1, "gcc")))
+    plain = train(members, DeviceData(rows, torch.device("cuda")), stack=True, precision="float64")
+    (notice,) = plain.notices
+    assert "cannot be stacked" in notice and "gcc" in notice
+    assert_same_training(plain, stacked, 1e-9)
+
+
+def test_a_refused_graph_spares_the_graph_that_shares_its_stream(simulator, monkeypatch):
+    def prove(learner, *_):
+        if learner.members[0].number:
+            raise RuntimeError("refused")
+
+    monkeypatch.setattr(paths, "prove", prove)
+    monkeypatch.setattr(simulator, "pool", iter(lambda: 0, None))  # As for the first learner and the 33rd.
+    members = [member("none", 0), member("none", 1, width=4)]
+    report = train(members, patterns(38, torch.device("cuda")))
+    assert len(report.notices) == 1 and list(report.checkpoints) == [0, 1]
+
+
+def test_only_float64_trains_with_deterministic_kernels(data, monkeypatch):
+    monkeypatch.delenv("CUBLAS_WORKSPACE_CONFIG", raising=False)
+    seen = []
+    for precision in ("float32", "float64", "float32"):
+        train([member("none")], data, precision=precision, until=1, replay=False)
+        seen.append((torch.are_deterministic_algorithms_enabled(), os.environ.get("CUBLAS_WORKSPACE_CONFIG")))
+    assert seen == [(False, None), (True, ":4096:8"), (False, ":4096:8")]
+
+    torch.use_deterministic_algorithms(True)  # The user's own choice.
+    train([member("none")], data, until=1, replay=False)
+    assert torch.are_deterministic_algorithms_enabled()

@@ -94,6 +94,7 @@ def test_the_driver_takes_only_an_idle_gpu_that_the_study_may_use(
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(free))
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (free[index], 100))
+    monkeypatch.setattr("ans_tune.training.device.gpu_fault", lambda _: None)
     assert str(driver_device(gpus_per_worker)) == expected
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import threading
+from collections import Counter
 
 import torch
 from torch._C import _functorch
@@ -66,6 +67,7 @@ class Stream:
 
     def __init__(self, gpu):
         self._gpu, self.awaited = gpu, {}
+        self.place_in_pool = next(gpu.pool)
 
     def wait_stream(self, other):
         for stream, time in [*other.awaited.items(), (other, next(self._gpu.clock))]:
@@ -90,6 +92,8 @@ class Device:
         self.replays = 0
         self.lasting_error = None
         self.clock = itertools.count(1)
+        # torch hands out 32 streams in turn. cuBLAS keeps a workspace for each.
+        self.pool, self.workspaces_freed = itertools.cycle(range(32)), Counter()
         self.thread = _Thread()
         self.default_stream, self._host = Stream(self), Stream(self)
         self._all_done = 0
@@ -128,7 +132,6 @@ class Device:
             if stream is own or time < self._all_done or stream._gpu is not self:
                 continue
             if time > max(own.awaited.get(stream, 0), self._host.awaited.get(stream, 0)):
-                # No RuntimeError, which the product would take for a path that the device refuses.
                 raise AssertionError(f"{what} uses a tensor that another stream may still be writing")
 
     def write(self, buffers):

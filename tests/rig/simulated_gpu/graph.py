@@ -24,10 +24,16 @@ class Graph:
     """A capture has to run each kernel to learn its results' layout. Its end takes all their effects back."""
 
     def __init__(self, gpu):
-        self._gpu = gpu
+        self._gpu, self._stream = gpu, None
+        self.reset()
+
+    def __del__(self):
         self.reset()
 
     def reset(self):
+        if self._stream:
+            self._gpu.workspaces_freed[self._stream.place_in_pool] += 1
+        self._stream = None
         self.spoiled = self._ready = False
         self._kernels, self._used, self._written, self._before, self._made = [], {}, {}, {}, {}
 
@@ -41,6 +47,7 @@ class Graph:
         with _bare():
             self._random_state = gpu.generator.get_state()
         self._stream, gpu.thread.capture = gpu.stream, self
+        self._workspace = gpu.workspaces_freed[gpu.stream.place_in_pool]
 
     def try_out(self, operation, args, kwargs, changed):
         def harmless(tensor):
@@ -83,6 +90,10 @@ class Graph:
         gpu = self._gpu
         if not self._ready:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
+        if self._workspace != gpu.workspaces_freed[self._stream.place_in_pool]:
+            raise RuntimeError(
+                "CUDA error: an illegal memory access (another graph's end freed the workspace)"
+            )
         gpu.check_health()
         gpu.refuse_in_capture("a replay")
         gpu.use(self._used.values(), "A replay")
