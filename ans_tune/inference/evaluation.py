@@ -20,6 +20,7 @@ from ans_tune.reports.findings.shipped import headline
 from ans_tune.reports.labels import counted, listed, metric_words
 from ans_tune.scoring.assessment import Labelled
 from ans_tune.scoring.conformal import Floats
+from ans_tune.scoring.margins import TOO_FEW_UNITS, are_too_few
 from ans_tune.sources.duplicates import copies_among
 from ans_tune.sources.time_column import times_of
 from ans_tune.summary import Summarised, Summary
@@ -93,6 +94,7 @@ def evaluate_ensemble(
     covering = assessor.covering(errors.calibration, rows, errors.least) if errors else None
     units, ordered = _units(read, facts, notes.append)
     assessment = assessor.assess(rows, covering, units, ordered=ordered)
+    notes += [TOO_FEW_UNITS] * are_too_few(units)
     metric, drift = assessor.metric, columns.drifted(read.values, interface, description.profiles)
 
     if unseen := sum(read.unseen.values()):
@@ -141,7 +143,9 @@ def _units(
     table, count = read.table, len(read.labels)
     if facts and facts.group:
         if not table or not (name := table.find(facts.group)):
-            tell(f"There is no margin, since no column '{facts.group}' says which rows belong together.")
+            tell(
+                f"There is no column '{facts.group}' to say which rows belong together, so all count as one group."
+            )
             return np.zeros(count), False
         alone = replace(table, cells=table.cells[[name]].reset_index(drop=True))
         return read_roles(alone, "", np.arange(count), group=name).groups, False

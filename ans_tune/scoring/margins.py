@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 PARTS = 10
+TOO_FEW_UNITS = f"The score has no margin, since its rows are of under {PARTS} groups or times."
 _T = 2.262  # Student's, for so many parts.
 
 
@@ -25,6 +26,10 @@ def rests_of(rows: int, units: NDArray[Any] | None, *, ordered: bool) -> list[ND
     """The rows that are left without each part. Too few units for the parts give none."""
     parts = parts_of(rows, PARTS, units, ordered=ordered)
     return [parts != part for part in range(PARTS)] if len(np.unique(parts)) == PARTS else []
+
+
+def are_too_few(units: NDArray[Any] | None) -> bool:
+    return units is not None and len(np.unique(units)) < min(PARTS, len(units))
 
 
 def margin_of(scores: ArrayLike) -> float:

@@ -86,7 +86,7 @@ def _of_decisions(
     size = max(count, labels.max() + 1)
     right, true = np.bincount(labels, shares * (decided == labels), size), np.bincount(labels, shares, size)
     if metric == "accuracy":
-        return float(right.sum())
+        return float(right.sum() / true.sum())
     if metric == "balanced_accuracy":
         return float(np.mean(right[true > 0] / true[true > 0]))
     if metric != "f1":

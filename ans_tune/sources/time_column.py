@@ -41,7 +41,8 @@ _CLOCK = {
 _COMPANY = {"unix", "epoch", "event", "utc", "step", "stamp", "index", "id", "no", "number", "ms", "s"}
 _LEAST_YEAR, _LEAST_UNIX_TIME = 1800, 1e8
 _CELLS_LOOKED_AT, _LEAST_FILLED, _LEAST_TIMES = 20, 0.9, 5
-_LEAST_CORRELATION, _LEAST_LEAD, _LEAST_STEPS = 0.95, 0.6, 30
+_LEAST_CORRELATION, _LEAST_LEAD, _LEAST_ROWS = 0.95, 0.6, 30
+_COLUMNS_LOOKED_AT, _MOST_SERIES_A_RESTART = 50, 2
 
 
 class TimeColumn(NamedTuple):
@@ -57,19 +58,31 @@ def sorting_time(table: Table, rows: NDArray[np.intp]) -> TimeColumn | None:
     for name, own in table.cells.items():
         if OF_BIRTH.search(name) or (times := _times_if_meant(own, table)) is None:
             continue
-        known = times[rows][~np.isnan(times[rows])]
-        count = len(np.unique(known))
-        if len(known) < _LEAST_FILLED * len(rows) or count < _LEAST_TIMES:
+        dated = rows[~np.isnan(times[rows])]
+        known, count = times[dated], len(np.unique(times[dated]))
+        if len(dated) < _LEAST_FILLED * len(rows) or count < _LEAST_TIMES:
             continue
         steps = np.sign(np.diff(known))
         lead = abs(steps.sum()) / np.abs(steps).sum()
-        # Series that follow one another each start again. So does a count of weeks, which is no order.
-        are_series = _is_written_as_date(own) or known.min() >= _LEAST_YEAR
-        in_runs = are_series and lead > _LEAST_LEAD and np.abs(steps).sum() >= _LEAST_STEPS
         correlation = abs(np.corrcoef(pd.Series(known).rank(), np.arange(len(known)))[0, 1])
-        if lead == 1 or in_runs or (correlation > _LEAST_CORRELATION and len(known) >= _LEAST_STEPS):
+        # A count of weeks starts again too, and is no order.
+        may_restart = lead > _LEAST_LEAD and (_is_written_as_date(own) or known.min() >= _LEAST_YEAR)
+        if lead == 1 or (
+            len(dated) >= _LEAST_ROWS
+            and (correlation > _LEAST_CORRELATION or (may_restart and _are_series(table, dated, steps)))
+        ):
             found.append(((lead, count), TimeColumn(name, np.where(np.isnan(times), -np.inf, times))))
     return max(found, key=lambda entry: entry[0])[1] if found else None
+
+
+def _are_series(table: Table, rows: NDArray[np.intp], steps: NDArray[np.float64]) -> bool:
+    """Whether time starts again only where some column, such as a shop's name, goes on to its next value."""
+    restarts = steps * steps.sum() < 0
+    for _, own in table.cells.iloc[rows, :_COLUMNS_LOOKED_AT].items():
+        changes = np.diff(pd.factorize(own)[0]) != 0
+        if changes[restarts].all() and changes.sum() <= _MOST_SERIES_A_RESTART * restarts.sum():
+            return True
+    return False
 
 
 def _some_words(own: pd.Series) -> list[str]:

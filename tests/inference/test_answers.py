@@ -10,6 +10,7 @@ from sklearn import metrics
 
 import ans_tune
 from ans_tune import InputError
+from ans_tune.cli.model_views import show_evaluation
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "release-0.1.0"
 
@@ -98,16 +99,22 @@ def test_kept_cells_stay_as_written_and_sets_are_json(exported):
             model.predict("new.csv", keep=name)
 
 
-def test_evaluate_tells_of_blank_labels_unseen_classes_and_drift(exported):
+def test_evaluate_tells_of_blank_labels_unseen_classes_and_drift(exported, capsys):
     model, new = exported(), customers(400)
     clean = model.evaluate(new[30:])
     new["plan"] = ["", "NA", "gold"] * 10 + [plan.upper() for plan in new["plan"][30:]]
     new.to_csv("new.csv", index=False)
     result = ans_tune.evaluate("model", "new.csv")
     assert (result.unlabelled, result.unseen_classes) == (20, {"gold": 10})
-    assert result.scores == pytest.approx(clean.scores)
+    assert result.scores["accuracy"] == pytest.approx(clean.scores["accuracy"] * 370 / 380)
+    assert result.assessment.without_unknown == ["nll", "auc", "average_precision"]
+    for name in result.assessment.without_unknown:
+        assert result.scores[name] == pytest.approx(clean.scores[name])
+    assert "Only the other rows are in the NLL, AUC and average precision." in " ".join(result.notes)
+    show_evaluation(result)
+    assert "AUC, of known classes only" in capsys.readouterr().out
     assert f"accuracy to {clean.scores['accuracy'] * 370 / 380:.4f}" in " ".join(result.notes)
-    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["rows"] == 370
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["rows"] == 380
 
     drift = model.evaluate(new.assign(age=new["age"] + 25, region="north")).drift
     assert [one.column for one in drift] == ["region", "age"]
@@ -118,6 +125,35 @@ def test_evaluate_tells_of_blank_labels_unseen_classes_and_drift(exported):
     with pytest.raises(InputError, match=r"No row .* can be scored"):
         model.evaluate(new.assign(plan="gold"))
     assert model.evaluate(new.rename(columns={"plan": "truth"}), target="truth").scores == result.scores
+
+
+def test_margins_leave_out_whole_patients_and_the_copies_of_a_row(exported):
+    def patients(count, seed):
+        return churn(count, seed).assign(patient_id=np.arange(count)).loc[np.arange(count).repeat(9)]
+
+    model = exported(patients(150, 0), data={"path": "t.csv", "target": "left"}, epochs=2)
+    assert model.description["facts"]["group"] == "patient_id"
+    assert "No 'patient_id' is on both sides" in Path("model/README.md").read_text()
+    new = patients(200, 1)
+    once = model.evaluate(new[::9]).assessment.margin
+    assert model.evaluate(new).assessment.margin == pytest.approx(once)
+    few = model.evaluate(new[:81])
+    assert few.assessment.margin is None
+    assert "under 10 groups" in " ".join(few.notes)
+    unnamed = model.evaluate(new.drop(columns="patient_id"))
+    assert unnamed.assessment.margin is None
+    assert "no column 'patient_id'" in " ".join(unnamed.notes)
+
+    ans_tune.run(
+        {
+            "name": "plain",
+            "data": {"path": "t.csv", "target": "left", "group": "none"},
+            "epochs": 1,
+            "trials": 1,
+        }
+    )
+    plain = ans_tune.export("plain", "plain")
+    assert plain.evaluate(new).assessment.margin == pytest.approx(plain.evaluate(new[::9]).assessment.margin)
 
 
 def test_an_earlier_export_is_evaluated_and_says_why_it_has_no_intervals():

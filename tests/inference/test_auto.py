@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from rig.samples import customers, write_images
 from rig.stand_ins import shorten_auto
@@ -42,7 +43,7 @@ def test_a_table_gets_folds_of_all_rows_and_a_mixture_that_beats_each_trial(brie
     model = ans_tune.auto("t.csv", target="plan", time="10m")
     described, trials = model.description, ans_tune.trials("t")
     assert described["rows"] == {"training": 300, "validation": 300, "test": 0}
-    assert described["scores"]["test"] == described["scores"]["validation"]
+    assert list(described["scores"]) == ["validation"]
     assert {one["family"] for one in described["facts"]["candidates"]} == {"networks", "trees", "linear"}
     assert sum(member["weight"] for member in described["members"]) == pytest.approx(1)
     assert len({member["fold"] for member in described["members"]}) == 8
@@ -73,6 +74,27 @@ def test_families_narrow_the_trials_and_a_stated_split_stands(brief):
     assert {trial.params["method"] for trial in ans_tune.trials("t")} == {"linear"}
     assert model.description["rows"] == {"training": 216, "validation": 54, "test": 30}
     assert "test" in model.description["scores"]
+
+
+def test_a_dated_frame_is_scored_on_its_latest_rows_though_a_class_comes_late(brief):
+    table = customers().assign(date=pd.date_range("2020-01-01", periods=300))
+    table.loc[290:, "plan"] = "gold"
+    facts = ans_tune.auto(table, target="plan", name="t", time="10m").description["facts"]
+    assert (facts["order_by"], facts["measured_on"]) == ("date", "latest fold")
+    assert [
+        (one["rows"], one["correct"]) for one in facts["assessment"]["classes"] if one["name"] == "gold"
+    ] == [(10, 0)]
+    assert {trial.state for trial in ans_tune.trials("t")} == {"COMPLETE"}
+    assert ans_tune.export("t", "again").description["facts"]["order_by"] == "date"
+    with pytest.raises(ans_tune.InputError, match="other data"):
+        ans_tune.auto(table, target="plan", name="t", order_by="none", time="10m")
+
+
+def test_six_patients_get_six_folds_and_no_margin(brief):
+    table = customers().assign(patient_id=[*range(6)] * 50)
+    described = ans_tune.auto(table, target="age", families="linear", time="10m").description
+    assert (described["facts"]["group"], described["facts"]["assessment"]["margin"]) == ("patient_id", None)
+    assert len(described["facts"]["fold_scores"]) == 6
 
 
 def test_three_groups_get_three_folds(brief):

@@ -1,12 +1,14 @@
 import json
 import math
+from dataclasses import replace
 
+import pandas as pd
 import pytest
 from rig.samples import customers
 
 import ans_tune
 from ans_tune.records import Study, Trial
-from ans_tune.search.confirmation import Entrant, choose_entrants, conclude, interval, recall
+from ans_tune.search.confirmation import Entrant, choose_entrants, conclude, interval, recall, with_parts
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.reader import read_study
 
@@ -53,6 +55,47 @@ def test_the_verdict_begins_with_the_score_that_the_study_is_after():
         for entrant, auc in ((gated, 0.9), (plain, 0.8))
     ]
     assert "baseline: better in AUC;" in conclude(study, [gated], plain, [0, 1], runs).verdict
+
+
+@pytest.mark.parametrize(
+    ("gains_without_parts", "verdict"),
+    [
+        ([0.02] * 10, "better in accuracy"),
+        ([0.0] + [0.022] * 9, "no measurable difference."),
+        ([], "the test rows hold too few"),
+    ],
+)
+def test_a_gain_that_one_part_of_the_test_rows_makes_is_not_measurable(gains_without_parts, verdict):
+    study = Study(read_study({"data": "digits"}), 1, DataSummary([1], 2, 10, 10, 1000, ""), [])
+    gated, plain = Entrant(1, {"method": "ans"}), Entrant(0, {"method": "none"})
+
+    def scores(gain):
+        return {"accuracy": 0.5 + gain, "ece": 0.1, "ece_scaled": 0.1}
+
+    runs = [
+        (
+            entrant.seeded(seed),
+            with_parts(scores(0.02 * on), [scores(one * on) for one in gains_without_parts]),
+        )
+        for seed in (0, 1)
+        for entrant, on in ((gated, 1), (plain, 0))
+    ]
+    result = conclude(study, [gated], plain, [0, 1], runs)
+    assert f"baseline: {verdict}" in result.verdict
+    assert list(result.baseline.scores) == list(result.finalists[0].difference) == list(scores(0))
+
+
+def test_rows_that_chose_the_winner_give_no_verdict_until_a_fork_keeps_test_rows(engine):
+    customers().assign(date=pd.date_range("2020-01-01", periods=300)).to_csv("dated.csv", index=False)
+    data = {"path": "dated.csv", "target": "plan", "folds": 2, "test": 0}
+    run({"method": "linear"}, data=data, epochs=1)
+    assert list(ans_tune.export("s", "model").description["scores"]) == ["validation"]
+    with pytest.raises(ans_tune.InputError, match=r"--set data\.test=0\.2"):
+        ans_tune.confirm("s")
+    ans_tune.fork("s", "tested", overrides={"data.test": 0.2})
+    ans_tune.resume("tested")
+    assert ans_tune.confirm("tested", top=1, seeds=2).test_rows == 60
+    assert ans_tune.export("tested", "tested").description["facts"]["order_by"] == "date"
 
 
 def test_finalists_and_the_baseline_train_once_on_each_fresh_seed(engine, store):
@@ -119,3 +162,4 @@ def test_an_earlier_baseline_is_recalled_until_todays_has_run(stored, recalled):
     scores = {"accuracy": 0.9, "ece": 0.1, "ece_scaled": 0.1}
     runs = [(one.seeded(seed), scores) for one in entrants for seed in (1, 2)]
     assert recall(study, runs).baseline.settings["layers"] == recalled
+    assert recall(replace(study, data=replace(study.data, test_rows=0)), runs) is None

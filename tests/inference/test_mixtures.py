@@ -59,7 +59,7 @@ def test_folds_are_shipped_while_they_are_affordable_and_heavy_trials_first():
 def test_a_study_file_of_every_family_survives_a_stop_and_is_exported_confirmed_and_reported(engine):
     engine.stop_after(1)
     with pytest.raises(KeyboardInterrupt):
-        ans_tune.run(study(data={"folds": 2, "test": 0}))
+        ans_tune.run(study(data={"folds": 2, "test": 0.1}))
     assert ans_tune.resume("s").counts["COMPLETE"] == 4
     boosted = next(trial for trial in ans_tune.trials("s") if trial.params["method"] == "boosting")
     assert boosted.params.keys() == {"method", "boosting.rounds", "boosting.rate", "boosting.leaves"}

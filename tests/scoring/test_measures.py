@@ -90,3 +90,9 @@ def test_a_split_is_assessed_by_its_weights_and_the_scores_that_the_study_asks_f
     scores = assess_split(Probabilities(torch.from_numpy(probabilities)), dataset, "test", 1.0)
     for name in ("auc", "nll", "accuracy"):
         assert scores[name] == pytest.approx(score(name, probabilities, labels, weights))
+
+
+@pytest.mark.parametrize("rows", [18, 40])
+def test_rows_that_are_all_right_score_exactly_one(rows):
+    labels = np.arange(rows) % 2
+    assert score("accuracy", np.eye(2)[labels], labels) == 1

@@ -50,7 +50,6 @@ def found(dataset):
     [
         ("date", ROWS, lambda: DAYS),
         ("when", -ROWS, lambda: DAYS[::-1].dt.strftime("%d/%m/%Y").to_numpy()),
-        ("sold", ROWS % 20, lambda: DAYS[ROWS % 20].to_numpy()),
         ("logged", ROWS ^ 1, lambda: DAYS[ROWS ^ 1].to_numpy()),
         ("month", DAYS.dt.to_period("M"), lambda: DAYS.dt.strftime("%b %Y")),
         ("period", ROWS // 20, lambda: [f"2020-W{one // 20 + 1}" for one in ROWS]),
@@ -89,6 +88,7 @@ def test_each_person_is_held_out_whole(load, name, dropped):
     [
         {"date": DAYS.sample(frac=1, random_state=0).to_numpy()},
         {"birth_date": DAYS},
+        {"joined": DAYS[ROWS % 20].to_numpy()},
         {"date": DAYS[ROWS // 150].to_numpy()},
         {"cook_time": ROWS // 3},
         {"week": ROWS % 52},
@@ -109,6 +109,12 @@ def test_other_columns_leave_the_split_as_it_was(load, columns):
     dataset = load(table(**columns))
     assert found(dataset) == (None, None)
     assert np.array_equal(dataset.test.labels, load(table(**columns), reading=3).test.labels)
+
+
+def test_series_that_follow_one_another_are_all_cut_at_one_time(load):
+    dataset = load(table(store_id=ROWS // 20, sold=DAYS[ROWS % 20].to_numpy()))
+    assert found(dataset) == ("sold", None)
+    assert set(by_split(dataset, ROWS % 20)[2]) == {16, 17, 18, 19}
 
 
 def test_an_identifier_of_anything_groups_where_it_gives_the_target_away(load):
