@@ -26,12 +26,13 @@ class PretrainedBuilder:
 
 
 def for_fine_tuning(dataset: Dataset, encoder: Encoder) -> Dataset:
-    """Colour bytes are standardised as the encoder's own were. Other pixels keep their own statistics."""
+    """Colour from 0 to 255 is standardised as the encoder's own were. Other pixels keep their own statistics."""
     facts = encoder.facts
     if dataset.shape[0] not in (1, 3):
         raise InputError(
             f"The model {facts.name} takes 1 or 3 channels, and these images have {dataset.shape[0]}."
         )
-    if dataset.train.inputs.dtype == np.uint8 and dataset.shape[0] == len(facts.mean):
+    is_to_255 = dataset.train.inputs.dtype == np.uint8 or dataset.origin.pixel_scale
+    if is_to_255 and dataset.shape[0] == len(facts.mean):
         dataset = replace(dataset, mean=255 * np.array(facts.mean), std=255 * np.array(facts.std))
     return replace(dataset, backbone=PretrainedBuilder(encoder))

@@ -1,15 +1,19 @@
 """What an encoder's files say of it. Importing its library would take seconds, which `check` and a driver save."""
 
+import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ans_tune.encoders.encoder import CONFIG, LENGTH, PREPROCESSOR, WEIGHTS, EncoderFacts
+from ans_tune.encoders.encoder import CONFIG, LENGTH, PREPROCESSOR, WEIGHTS, EncoderFacts, read_json
+from ans_tune.encoders.sentence_modules import sentence_facts
 from ans_tune.errors import InputError, first_line
+from ans_tune.tables.reading_version import FOURTH_READING
 
 _MOST_TOKENS, _LARGEST_USUAL_SIDE = 256, 224
 _OF_ANY_SIZE = ("dinov2", "vit", "resnet", "convnext", "convnextv2")
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+_BEFORE_THE_CLASSIFIER = ("conv_head.weight", "head.pre_logits.fc.weight", "pre_logits.fc2.weight")
 # With these, a configuration has its library fetch kernels, or read further files.
 _FETCHING_KEYS = {
     "quantization_config",
@@ -20,10 +24,6 @@ _FETCHING_KEYS = {
     "pretrained",
     "pretrained_cfg_overlay",
 }
-
-
-def read_json(files: Mapping[str, bytes], name: str) -> dict[str, Any]:
-    return dict(json.loads(files.get(name, b"{}")))
 
 
 def checked_config(files: Mapping[str, bytes], name: str) -> dict[str, Any]:
@@ -51,20 +51,35 @@ def is_timm(config: Mapping[str, Any]) -> bool:
 
 
 def facts_of(files: Mapping[str, bytes], known: dict[str, Any]) -> EncoderFacts:
-    try:
+    follows_all = known["reading"] >= FOURTH_READING
+    with refused_if_unreadable(known["name"]):
         config = checked_config(files, known["name"])
         if is_timm(config):
             own = _of_timm(config, files[WEIGHTS])
         elif "tokenizer.json" in files or "vocab.txt" in files:
             own = _of_text(config, files)
+            if follows_all:
+                own |= sentence_facts(files, known["name"], own["width"])
+                most = read_json(files, "tokenizer_config.json").get("model_max_length")
+                if most and not read_json(files, LENGTH).get("max_seq_length"):
+                    own["tokens"] = min(own["tokens"], most)
         elif "num_channels" in config or PREPROCESSOR in files:
-            own = _of_images(config, _IMAGENET | read_json(files, PREPROCESSOR))
+            preprocessor = _IMAGENET | read_json(files, PREPROCESSOR)
+            own = _of_images(config, preprocessor) | (_of_switches(preprocessor) if follows_all else {})
         else:
             raise ValueError("it has neither tokenizer.json nor preprocessor_config.json")
         return EncoderFacts(**known, **own)
-    except (ValueError, LookupError, TypeError) as error:
+
+
+@contextlib.contextmanager
+def refused_if_unreadable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, ZeroDivisionError) as error:
         raise InputError(
-            f"{known['name']} is no encoder of text or of images that can be read ({first_line(error):.200}). "
+            f"{name} is no encoder of text or of images that can be read ({first_line(error):.200}). "
             "Name one like BERT, ViT or ResNet."
         ) from None
 
@@ -74,10 +89,15 @@ def _of_timm(config: dict[str, Any], weights: bytes) -> dict[str, Any]:
     usual = config["pretrained_cfg"]
     header = json.loads(weights[8 : 8 + int.from_bytes(weights[:8], "little")])
     classifier = header.get(f"{usual.get('classifier')}.weight")
+    last = next((header[name] for name in _BEFORE_THE_CLASSIFIER if name in header), None)
     side = usual["input_size"][-1]
     return {
         "reads": "images",
-        "width": classifier["shape"][1] if classifier else config["num_features"],
+        "width": classifier["shape"][1]
+        if classifier
+        else last["shape"][0]
+        if last
+        else config["num_features"],
         "side": min(side, _LARGEST_USUAL_SIDE) if "dinov2" in config["architecture"] else side,
         "mean": usual["mean"],
         "std": usual["std"],
@@ -102,6 +122,25 @@ def _of_images(config: dict[str, Any], preprocessor: dict[str, Any]) -> dict[str
     }
 
 
+def _of_switches(preprocessor: dict[str, Any]) -> dict[str, Any]:
+    """The preprocessor's steps as one `mean` and `std`, for red, green and blue from 0 to 1."""
+    factor = (
+        255 * preprocessor.get("rescale_factor", 1 / 255) if preprocessor.get("do_rescale", True) else 255
+    )
+    offset = bool(preprocessor.get("rescale_offset"))
+    blue_first = bool(preprocessor.get("do_flip_channel_order") or preprocessor.get("do_flip_channels"))
+    usual = [preprocessor[f"image_{one}"] for one in ("mean", "std")]
+    mean, std = (
+        one if isinstance(one, list) else [one] * 3
+        for one in (usual if preprocessor.get("do_normalize", not blue_first) else (0, 1))
+    )
+    return {
+        "mean": [(one + offset) / factor for one in mean],
+        "std": [one / factor for one in std],
+        "blue_first": blue_first,
+    }
+
+
 def side_step(files: Mapping[str, bytes]) -> int | None:
     """An image's side should be a multiple of this. None if the encoder takes only its usual size."""
     config = read_json(files, CONFIG)
@@ -114,7 +153,7 @@ def side_step(files: Mapping[str, bytes]) -> int | None:
 
 def takes_any_size(architecture: str) -> bool:
     """Of timm's transformers, if they are built so."""
-    return architecture.startswith(("vit_", "deit", "eva"))
+    return architecture.startswith(("vit_", "deit", "eva")) and "relpos" not in architecture
 
 
 def is_transformer(files: Mapping[str, bytes]) -> bool:

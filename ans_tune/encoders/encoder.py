@@ -1,15 +1,20 @@
 """An encoder as plain data, which can go to a worker or into an export."""
 
 import hashlib
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from ans_tune.limits import LARGEST_SIDE
+from ans_tune.sources.dataset import Dataset
+from ans_tune.sources.pixel_scale import PixelScale, scale_of_arrays
+from ans_tune.tables.reading_version import FOURTH_READING, THIRD_READING
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 POOLING, LENGTH, PREPROCESSOR = (
@@ -19,13 +24,34 @@ POOLING, LENGTH, PREPROCESSOR = (
 )
 TOKENISER = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt")
 FILES = (CONFIG, WEIGHTS, POOLING, LENGTH, PREPROCESSOR, *TOKENISER)
-"""All that is ever downloaded, read or shipped: no pickle and no code."""
+"""With those of its layers, all that is ever shipped: no pickle and no code."""
+_OF_A_LAYER = r"[\w-]+/model\.safetensors"
+
+Activation = Literal[
+    "Identity", "Tanh", "ReLU", "GELU", "SiLU", "Sigmoid", "LeakyReLU", "ELU", "Mish", "Softplus"
+]
+Pooling = Literal["cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
+
+
+class Layer(BaseModel):
+    """It follows the pooling. Any weights are in its `folder`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: Literal["Dense", "LayerNorm", "Normalize"]
+    folder: str
+    activation: Activation = "Identity"
+    residual: bool = False
 
 
 class EncoderFacts(BaseModel):
     """`revision` is the hub's commit, or for a folder the start of `sha256`, which is of the encoder's files.
 
-    A text is cut at `tokens`. An image is cropped to a square of `side` pixels, and standardised by `mean` and `std`.
+    A text follows the `prompt`, and is cut at `tokens`. The outputs of each `pooling` are joined, and pass through
+    the `layers`. Without a `pooling`, it is the first token if the older key of 1_Pooling says so, or else the mean.
+
+    An image is put on the `pixel_scale`, cropped to a square of `side` pixels, and standardised by `mean` and `std`.
+    `reading` is that of the rules that took these facts from its files.
     """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
@@ -40,6 +66,14 @@ class EncoderFacts(BaseModel):
     side: int | None = Field(None, ge=1, le=LARGEST_SIDE)
     mean: list[float] = []
     std: list[PositiveFloat] = []
+    reading: int = THIRD_READING
+    pooling: list[Pooling] = []
+    layers: list[Layer] = []
+    prompt: str = ""
+    pools_prompt: bool = True
+    lower_case: bool = False
+    blue_first: bool = False
+    pixel_scale: PixelScale | None = None
 
     def __str__(self) -> str:
         licence = f"licence {self.licence}" if self.licence else "no licence stated"
@@ -58,7 +92,13 @@ class Encoder:
     @property
     def key(self) -> str:
         """Stands for all that decides its features."""
-        return f"{self.facts.sha256[:32]}-{self.facts.side or self.facts.tokens}"
+        facts = self.facts
+        key = f"{facts.sha256[:32]}-{facts.side or facts.tokens}"
+        if facts.reading < FOURTH_READING:
+            return key
+        # Without defaults, so that a further fact leaves the keys of stored studies as they are.
+        own = facts.model_dump(exclude={"name", "revision", "licence", "reading"}, exclude_defaults=True)
+        return f"{key}-{hashlib.sha256(json.dumps(own, sort_keys=True).encode()).hexdigest()[:16]}"
 
     def notice(self) -> str:
         size = f"{sum(map(len, self.files.values())) / 1e6:,.0f} MB"
@@ -67,13 +107,20 @@ class Encoder:
             if self.downloaded
             else f"Found here the {size} of the encoder"
         )
-        return f"{state} {self.facts}."
+        prompt = f" Each text is given its prompt, {self.facts.prompt!r:.100}." * bool(self.facts.prompt)
+        return f"{state} {self.facts}.{prompt}"
 
     def at_side(self, side: int | None) -> Self:
         return replace(self, facts=self.facts.model_copy(update={"side": side})) if side else self
 
-    def for_pixels_of(self, dataset: object) -> Self:
-        return self
+    def for_pixels_of(self, dataset: Dataset) -> Self:
+        """With the scale of the training images, if it is to encode images that have one."""
+        images = next((run.items for run in dataset.origin.unencoded if run.split == "train"), ())
+        if self.facts.reading < FOURTH_READING or self.facts.reads != "images":
+            return self
+        are_arrays = images and isinstance(images[0], np.ndarray)
+        scale = scale_of_arrays(images) if are_arrays else dataset.origin.pixel_scale
+        return replace(self, facts=self.facts.model_copy(update={"pixel_scale": scale}))
 
     def untrained(self) -> Self:
         """Only what builds its layers, for a model that has weights of its own."""
@@ -93,8 +140,13 @@ class Encoder:
             arrays = safetensors.numpy.load(packed)
         except safetensors.SafetensorError:
             return None
-        files = {name: arrays[name].tobytes() for name in FILES if name in arrays}
+        known = (name for name in arrays if name in FILES or re.fullmatch(_OF_A_LAYER, name))
+        files = {name: arrays[name].tobytes() for name in known}
         return cls(facts, files) if checksum(files) == facts.sha256 else None
+
+
+def read_json(files: Mapping[str, bytes], name: str) -> dict[str, Any]:
+    return dict(json.loads(files.get(name, b"{}")))
 
 
 def checksum(files: Mapping[str, bytes]) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ans_tune.encoders.encoder import Encoder
 from ans_tune.errors import InputError
-from ans_tune.sources.cache import cache_folder
+from ans_tune.sources.cache import cache_folder, reserve
 
 _KEYS_A_QUERY, _SECONDS_FOR_A_LOCK = 500, 60
 
@@ -40,7 +40,10 @@ class FeatureCache:
     @contextlib.contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            reserve(self._path)
+            # Features tell much of the texts and images. SQLite gives its journal the same mode.
+            self._path.touch(0o600)
+            self._path.chmod(0o600)
             with contextlib.closing(sqlite3.connect(self._path, _SECONDS_FOR_A_LOCK)) as database:
                 database.execute("CREATE TABLE IF NOT EXISTS rows (key BLOB PRIMARY KEY, features BLOB)")
                 yield database

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ans_tune.sources.images import file_content
+from ans_tune.sources.pixels import file_content
 
 
 class ImageFile(NamedTuple):

@@ -13,31 +13,49 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ans_tune.encoders.configuration import checked_config, is_timm, read_json, takes_any_size
-from ans_tune.encoders.encoder import POOLING, WEIGHTS, Encoder
+from ans_tune.encoders.configuration import checked_config, is_timm, takes_any_size
+from ans_tune.encoders.encoder import POOLING, WEIGHTS, Encoder, EncoderFacts, read_json
+from ans_tune.encoders.pooling import PooledLayer, pooled
 from ans_tune.errors import InputError, first_line
+from ans_tune.tables.reading_version import FOURTH_READING
 
+_ROUNDING = 1e-4
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
 class TextNetwork(nn.Module):
-    """Padded tokens to rows × width: the mean of the tokens, or the first if the encoder was trained so."""
+    """Padded tokens to rows × width, pooled as the encoder was trained."""
 
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
+        self._facts = facts = encoder.facts
         with _explained(encoder), _on_disk(encoder) as folder:
             self.body = _from_transformers(encoder, folder)
             from transformers import AutoTokenizer
 
-            self.tokeniser = AutoTokenizer.from_pretrained(folder, **_LOCAL).backend_tokenizer
-        self.tokeniser.no_padding()
-        self.tokeniser.enable_truncation(encoder.facts.tokens or 1)
+            self._tokeniser = AutoTokenizer.from_pretrained(folder, **_LOCAL).backend_tokenizer
+            self.layers = nn.Sequential(*(PooledLayer(layer, encoder.files) for layer in facts.layers))
+        self._tokeniser.no_padding()
+        self._tokeniser.enable_truncation(facts.tokens or 1)
         self.padding = self.body.config.pad_token_id or 0
-        self._takes_first = read_json(encoder.files, POOLING).get("pooling_mode_cls_token")
+        takes_first = read_json(encoder.files, POOLING).get("pooling_mode_cls_token")
+        self._modes = facts.pooling or ["cls" if takes_first else "mean"]
+        self._unpooled = 0
+        if facts.prompt and not facts.pools_prompt:
+            are_special = self.tokenised("").special_tokens_mask
+            self._unpooled = len(are_special) - are_special[-1]
+
+    def tokenised(self, text: str) -> Any:
+        text = (self._facts.prompt + text).encode(errors="replace").decode()
+        return self._tokeniser.encode(text.lower() if self._facts.lower_case else text)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
         states = self.body(input_ids=tokens, attention_mask=mask).last_hidden_state
-        return states[:, 0] if self._takes_first else (states * mask[..., None]).sum(1) / mask.sum(1, True)
+        if self._unpooled:  # An empty text keeps its last token.
+            first = (mask.sum(1, True) - 1).clamp(max=self._unpooled)
+            mask = mask * (torch.arange(mask.shape[1], device=mask.device) >= first)
+        features = torch.cat([pooled(states, mask, mode) for mode in self._modes], 1)
+        return self.layers(features)[:, : self._facts.width]
 
 
 class ImageNetwork(nn.Module):
@@ -46,14 +64,18 @@ class ImageNetwork(nn.Module):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.side, self._keywords = encoder.facts.side or 0, {}
+        self._blue_first, self._unmasked = encoder.facts.blue_first, False
         with _explained(encoder):
             config = checked_config(encoder.files, encoder.facts.name)
-            self._is_timm, self._gives_maps = is_timm(config), "hidden_sizes" in config
-            if self._is_timm:
+            self.is_timm, self._gives_maps = is_timm(config), "hidden_sizes" in config
+            if self.is_timm:
                 self.body = _from_timm(encoder, config)
                 return
             with _on_disk(encoder) as folder:
                 self.body = _from_transformers(encoder, folder)
+        # ViT-MAE hides patches at random, even when it is not training.
+        if self.body.config.model_type == "vit_mae" and encoder.facts.reading >= FOURTH_READING:
+            self.body.config.mask_ratio, self._unmasked = 0.0, True
         if "interpolate_pos_encoding" in inspect.signature(self.body.forward).parameters:
             self._keywords = {"interpolate_pos_encoding": True}
 
@@ -61,9 +83,14 @@ class ImageNetwork(nn.Module):
         if images.shape[2:] != (self.side, self.side):
             images = functional.interpolate(images, (self.side, self.side), mode="bilinear")
         images = images.expand(-1, 3, -1, -1)
-        if self._is_timm:
+        images = images.flip(1) if self._blue_first else images
+        if self.is_timm:
             return self.body(images)
-        outputs = self.body(pixel_values=images, **self._keywords)
+        keywords: dict[str, Any] = dict(self._keywords)
+        if self._unmasked:
+            patches = torch.arange((self.side // self.body.config.patch_size) ** 2, device=images.device)
+            keywords["noise"] = patches.expand(images.shape[0], -1)
+        outputs = self.body(pixel_values=images, **keywords)
         if self._gives_maps:
             return outputs.pooler_output.flatten(1)
         return torch.cat([outputs.last_hidden_state[:, 0], outputs.last_hidden_state[:, 1:].mean(1)], 1)
@@ -71,7 +98,39 @@ class ImageNetwork(nn.Module):
 
 def build_network(encoder: Encoder) -> TextNetwork | ImageNetwork:
     with torch.random.fork_rng(devices=[]):  # Building must not move a trial's random stream.
-        return (TextNetwork if encoder.facts.reads == "text" else ImageNetwork)(encoder).eval()
+        network = (TextNetwork if encoder.facts.reads == "text" else ImageNetwork)(encoder).eval()
+        if encoder.facts.reading >= FOURTH_READING:
+            _require_repeats(network, encoder.facts)
+    return network
+
+
+@torch.no_grad()
+def _require_repeats(network: TextNetwork | ImageNetwork, facts: EncoderFacts) -> None:
+    if isinstance(network, TextNetwork):
+        tokens = torch.tensor(
+            [network.tokenised("Is this read the same way twice?").ids or [network.padding]]
+        )
+        inputs = [tokens, torch.ones_like(tokens)]
+    else:
+        inputs = [torch.linspace(0, 99, network.side**2).sin().view(1, 1, network.side, -1)]
+    with failure_explained(facts):
+        first, second = network(*inputs), network(*inputs)
+    if not (first - second).norm() <= _ROUNDING * first.norm():
+        raise InputError(
+            f"The encoder {facts.name} gives other features each time for the same input, so its predictions "
+            "would not repeat. Name another."
+        )
+
+
+@contextlib.contextmanager
+def failure_explained(facts: EncoderFacts) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (AssertionError, ValueError, TypeError, LookupError, RuntimeError) as error:
+        cure = "Leave `data.image_size` out, or name another." if facts.side else "Name another."
+        raise InputError(f"The encoder {facts.name} fails ({first_line(error):.200}). {cure}") from None
 
 
 _built: dict[str, nn.Module] = {}
@@ -96,7 +155,7 @@ def _from_timm(encoder: Encoder, config: dict[str, Any]) -> nn.Module:
     keywords = config.get("model_args", {}) | {key: config[key] for key in ("global_pool",) if key in config}
     if takes_any_size(name):
         keywords |= {"dynamic_img_size": True, "dynamic_img_pad": True}
-    network = timm.create_model(name, num_classes=0, **keywords)
+    network = timm.create_model(name, **keywords | {"num_classes": 0})
     if WEIGHTS in encoder.files:
         _require_all(
             network.load_state_dict(safetensors.torch.load(encoder.files[WEIGHTS]), False).missing_keys

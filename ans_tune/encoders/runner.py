@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from ans_tune.encoders.encoder import Encoder
+from ans_tune.encoders.encoder import Encoder, EncoderFacts
 from ans_tune.encoders.items import ImageFile, Item, Portable, portable
-from ans_tune.encoders.networks import ImageNetwork, TextNetwork, build_network
-from ans_tune.errors import InputError, first_line
-from ans_tune.sources.images import array_pixels, file_pixels
+from ans_tune.encoders.networks import ImageNetwork, TextNetwork, build_network, failure_explained
+from ans_tune.sources.pixels import array_pixels, file_pixels
 
 # On a core, a batch that stays in the cache is the quickest.
 _TOKENS_A_BATCH, _PIXELS_A_BATCH, _LARGER_ON_A_GPU = 1024, 200_000, 16
@@ -39,14 +38,9 @@ class Runner:
             batches = self._of_texts(network, items, encoded[:, -1])
         else:
             batches = self._of_images(network, items, side or facts.side or 0)
-        try:
+        with failure_explained(facts):
             for rows, features in batches:
                 encoded[rows, :-1] = (functional.normalize(features) * facts.width**0.5).cpu().numpy()
-        except (AssertionError, ValueError, TypeError, IndexError, RuntimeError) as error:
-            cure = (
-                " Leave `data.image_size` out, or name another." if side or facts.side else " Name another."
-            )
-            raise InputError(f"The encoder {facts.name} fails ({first_line(error):.200}).{cure}") from None
         return encoded
 
     def _of_texts(
@@ -54,9 +48,7 @@ class Runner:
     ) -> Iterator[tuple[list[int], Tensor]]:
         """From the longest to the shortest, so that little of a batch is padding."""
         most = _MOST_CHARACTERS_A_TOKEN * (self._facts.tokens or 0)
-        tokenised = [
-            network.tokeniser.encode(text[:most].encode(errors="replace").decode()) for text in texts
-        ]
+        tokenised = [network.tokenised(text[:most]) for text in texts]
         cut[:] = [
             bool(one.overflowing) or len(text) > most for one, text in zip(tokenised, texts, strict=True)
         ]
@@ -76,9 +68,13 @@ class Runner:
         mean, std = (255 * torch.tensor(one).view(-1, 1, 1) for one in (self._facts.mean, self._facts.std))
         for start in range(0, len(images), count):
             rows = list(range(len(images))[start : start + count])
-            pixels = torch.from_numpy(np.stack([_pixels(portable(images[row]), side) for row in rows]))
+            pixels = torch.from_numpy(
+                np.stack([_pixels(portable(images[row]), side, self._facts) for row in rows])
+            )
             yield rows, network(((pixels - mean) / std).to(self._device))
 
 
-def _pixels(image: Any, side: int) -> NDArray[np.uint8]:
-    return file_pixels(*image, side) if isinstance(image, ImageFile) else array_pixels(image, side)
+def _pixels(image: Any, side: int, facts: EncoderFacts) -> NDArray[Any]:
+    if isinstance(image, ImageFile):
+        return file_pixels(image.path, image.content, (3, side, side), facts.pixel_scale, facts.reading)
+    return array_pixels(image, side, facts.pixel_scale)

@@ -12,6 +12,8 @@ from ans_tune.encoders.encoder import EncoderFacts
 from ans_tune.jobs import Params
 from ans_tune.model_facts import ColumnProfile, ModelFacts
 from ans_tune.sources.dataset import Dataset
+from ans_tune.sources.pixel_scale import PixelScale
+from ans_tune.tables.column_schema import CategoryColumn, NumberColumn, TextColumn
 from ans_tune.tables.features import width_of
 from ans_tune.tables.reading_version import FIRST_READING, READING
 
@@ -23,44 +25,11 @@ class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
 
-class NumberColumn(_Part):
-    """`range` is of the training rows. The marks and `day_first` settle cells that could be read two ways."""
-
-    name: str
-    kind: Literal["number", "date"]
-    mean: float
-    std: PositiveFloat
-    flag_empty: bool
-    range: Range | None = None
-    decimal_mark: Literal[".", ","] | None = None
-    thousands_mark: Literal[".", ","] | None = None
-    day_first: bool | None = None
-    calendar: list[Literal["weekday", "month", "hour"]] = []
-
-
-class CategoryColumn(_Part):
-    name: str
-    kind: Literal["category"]
-    categories: list[str]
-    coded: bool = False
-
-
-class TextColumn(_Part):
-    """`terms` are its n-grams, one a line, each after the number of the `rows` that have it."""
-
-    name: str
-    kind: Literal["text"]
-    width: PositiveInt
-    embedded: bool
-    slots: int = Field(ge=0)
-    rows: int = Field(ge=0)
-    terms: str = Field(pattern=r"^(\d+ [^\n]+(\n\d+ [^\n]+)*)?$")
-
-
 class Interface(_Part):
     """What goes in and what comes out. A table has `columns`, other inputs a `range`, and a classifier `classes`.
 
-    With `encoded_images`, the `shape` is that of the encoder's features.
+    With `encoded_images`, the `shape` is that of the encoder's features. With a `pixel_scale`, images are put on
+    it first, and `mean`, `std` and `range` are of the result.
     """
 
     shape: list[PositiveInt] = Field(min_length=1, max_length=3)
@@ -73,6 +42,7 @@ class Interface(_Part):
     target_std: PositiveFloat
     range: Range | None = None
     encoded_images: bool = False
+    pixel_scale: PixelScale | None = None
     reading: int = Field(FIRST_READING, ge=FIRST_READING, le=READING)
 
     @classmethod
@@ -92,6 +62,7 @@ class Interface(_Part):
             inputs["encoded_images"] = True
         elif not origin.columns:
             inputs["range"] = [float(dataset.train.inputs.min()), float(dataset.train.inputs.max())]
+            inputs["pixel_scale"] = origin.pixel_scale
         table = {"columns": origin.columns, "target": origin.target, "reading": origin.reading}
         return cls.model_validate(inputs | outputs | table)
 
@@ -143,6 +114,7 @@ class Description(_Part):
     Of two classes, the one numbered `positive` is predicted from a probability of `threshold` up. Of more, each
     probability is multiplied by its entry of `class_factors` first. `constant` is the best guess without inputs: the
     classes' shares, or the target's mean, standard deviation and median. `profiles` tell drifted columns.
+    `study_id` is the study's in its store, and `files` are those of the export, which replacing it removes.
     """
 
     format: Literal["ans-tune model"] = "ans-tune model"
@@ -164,6 +136,8 @@ class Description(_Part):
     scores: dict[str, dict[str, float]] = {}
     notes: list[str] = []
     weights_sha256: str = ""
+    study_id: str = ""
+    files: list[str] = []
 
     @property
     def own_code(self) -> list[str]:

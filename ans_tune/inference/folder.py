@@ -19,17 +19,28 @@ from ans_tune.inference.destination import (
     DESCRIPTION,
     ENCODER,
     ONNX,
+    STUDY_FILE,
     WEIGHTS,
     check_destination,
     replacing,
 )
 from ans_tune.inference.ensemble import Ensemble, Weights
 from ans_tune.inference.error_model import PREFIX, ErrorModel
+from ans_tune.inference.members import NetworkMember
 from ans_tune.inference.own_code import NamedCode, trusted_code
 from ans_tune.methods.plugins import standing_for
 
 
-def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
+def write_folder(
+    ensemble: Ensemble,
+    folder: Path,
+    *,
+    onnx: bool,
+    study_id: str = "",
+    replace: bool = False,
+    study_file: str | None = None,
+) -> None:
+    """Only with `replace` does it take the place of another study's export."""
     check_destination(folder, onnx=onnx)
     tensors = {
         f"{index}.{name}": tensor.cpu().clone(memory_format=torch.contiguous_format)
@@ -39,15 +50,24 @@ def write_folder(ensemble: Ensemble, folder: Path, *, onnx: bool) -> None:
     if ensemble.errors:
         tensors |= {PREFIX + name: tensor for name, tensor in ensemble.errors.tensors.items()}
     weights = safetensors.torch.save(tensors)
-    ensemble.description = ensemble.description.model_copy(update={"weights_sha256": _checksum(weights)})
+    further = {ENCODER: ensemble.encoder, ONNX: onnx, STUDY_FILE: study_file}
+    files = [DESCRIPTION, WEIGHTS, CARD, *(name for name, wanted in further.items() if wanted)]
+    facts = {"weights_sha256": _checksum(weights), "study_id": study_id, "files": files}
+    if Path(
+        model := ensemble.description.model
+    ).is_absolute():  # A fine-tuned encoder's folder stays private.
+        facts["model"] = f"./{Path(model).name}"
+    ensemble.description = ensemble.description.model_copy(update=facts)
     # All that is slow is done before the first file exists, so that a kill seldom leaves any.
     program = _as_onnx(ensemble) if onnx else None
-    with replacing(folder) as scratch:
+    with replacing(folder, replace=replace) as scratch:
         (scratch / WEIGHTS).write_bytes(weights)
         (scratch / DESCRIPTION).write_text(json.dumps(ensemble.description.model_dump(), indent=1) + "\n")
         (scratch / CARD).write_text(write_card(ensemble.description), encoding="utf-8", errors="replace")
         if ensemble.encoder:
             (scratch / ENCODER).write_bytes(ensemble.encoder.packed())
+        if study_file:
+            (scratch / STUDY_FILE).write_text(study_file, encoding="utf-8", errors="replace")
         if program:
             program.save(scratch / ONNX)
 
@@ -109,6 +129,11 @@ def read_description(folder: Path) -> Description:
 def _as_onnx(ensemble: Ensemble) -> "torch.onnx.ONNXProgram":
     example = torch.zeros(3, *ensemble.description.interface.shape, device=ensemble.mean.device)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    # ONNX Runtime has no convolution, pooling or GELU in float64.
+    members = ensemble.members
+    ensemble.members = torch.nn.ModuleList(
+        member.in_float32() if isinstance(member, NetworkMember) else member for member in members
+    ).eval()
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
@@ -123,6 +148,8 @@ def _as_onnx(ensemble: Ensemble) -> "torch.onnx.ONNXProgram":
         raise AnsTuneError(
             f"The network cannot be written as ONNX: {error.__cause__ or error!s:.300}"
         ) from None
+    finally:
+        ensemble.members = members
     assert program
     return program
 

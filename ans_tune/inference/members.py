@@ -1,11 +1,13 @@
 """The members of a mixture. Each is a `Predictor`: encoded rows in, a prediction out, and tensors to store."""
 
+import copy
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Protocol, Self
 
 import torch
 from torch import Tensor, nn
 
+from ans_tune.encoders.weight_names import as_built, as_saved
 from ans_tune.jobs import Params
 from ans_tune.methods.base import Blueprint
 from ans_tune.methods.plugins import find_method
@@ -42,6 +44,7 @@ class NetworkMember(nn.Module):
         super().__init__()
         with torch.random.fork_rng(devices=[]):
             self.network = network = find_method(str(settings["method"]))(blueprint).to(dtype).eval()
+        self._dtype, weights = dtype, as_built(network, weights)
         # A layer that is used twice is saved under its first name alone.
         own = {name for name, _ in (*network.named_parameters(), *network.named_buffers())}
         self.saved = [name for name in network.state_dict() if name in own]
@@ -56,6 +59,7 @@ class NetworkMember(nn.Module):
         self.rows_per_batch = rows_per_pass(model, network.prediction_draws)
 
     def predict(self, inputs: Tensor, standardised: Tensor) -> Prediction:
+        standardised = standardised.to(self._dtype)
         if torch.compiler.is_compiling() or len(inputs) <= self.rows_per_batch:
             outputs = self.network.predict(standardised, self.structure)
         else:
@@ -67,7 +71,16 @@ class NetworkMember(nn.Module):
 
     def weights(self) -> dict[str, Tensor]:
         state = self.network.state_dict()
-        return {name: state[name] for name in self.saved} | {"structure": self.structure}
+        return as_saved(self.network, {name: state[name] for name in self.saved}) | {
+            "structure": self.structure
+        }
+
+    def in_float32(self) -> Self:
+        if self._dtype == torch.float32:
+            return self
+        member = copy.deepcopy(self).float()
+        member._dtype = torch.float32
+        return member
 
 
 class ClassicalMember(ClassicalModel):

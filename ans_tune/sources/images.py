@@ -1,42 +1,50 @@
 """Folders of images: one folder for each class, or `train/`, `val/` and `test/` of such."""
 
 import hashlib
-import io
+import math
 import os
 import re
 import statistics
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags
 
 from ans_tune.errors import InputError, named
-from ans_tune.limits import MOST_CLASSES, MOST_PIXELS, MOST_ROWS, check_limit, check_size
+from ans_tune.limits import MOST_CLASSES, MOST_ROWS, check_limit, check_size
 from ans_tune.sources.dataset import Origin, Split
+from ans_tune.sources.image_kinds import FIRST_SUFFIXES, has_decoder, is_image, require_decoder
+from ans_tune.sources.image_kinds import SPELLED as SPELLED
+from ans_tune.sources.image_kinds import SUFFIXES as SUFFIXES
+from ans_tune.sources.pixel_scale import WHITE_OF_16_BITS, PixelScale, extremes, scale_of
+from ans_tune.sources.pixels import deep_values, file_content, file_pixels, is_deep, opened
 from ans_tune.sources.source import SPLIT_NAMES, Source, by_split
+from ans_tune.tables.reading_version import FOURTH_READING, READING
+from ans_tune.tables.spelling import usual_form
 
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
-SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-SPELLED = "JPEG, PNG, HEIC, AVIF, WebP, TIFF, JPEG 2000, BMP, GIF, TGA or PPM"
-_GREY_MODES = ("1", "L", "LA", "I", "I;16")
+_FIRST_GREY_MODES = ("1", "L", "LA", "I", "I;16")
+_GREY_MODES = (*_FIRST_GREY_MODES, "I;16B", "I;16L", "F")
 _LARGEST_DEFAULT_SIDE = 64
 _SAMPLE = 256
-_BRIGHTEST_BYTE = 255
 # Below this many bytes a file, decoding is mostly Python, and threads would only get in each other's way.
 _BYTES_WORTH_THREADS = 20_000
+# Two files show one photo if, at this shape, they differ by under this share of its own contrast.
+_SHAPE_COMPARED, _MOST_DIFFERENCE = (1, 32, 32), 0.1
+
+_Result = TypeVar("_Result")
 
 
-def read_image_folder(folder: Path, side: int | None, *, on_disk: bool = False) -> Source:
+def read_image_folder(
+    folder: Path, side: int | None, reading: int = READING, *, on_disk: bool = False
+) -> Source:
     """Images that stay `on_disk` are for an encoder, which reads a few at a time."""
     splits_at = _split_folders(folder)
-    found = {split: _by_class(path) for split, path in splits_at.items()}
+    found = {split: _by_class(path, reading) for split, path in splits_at.items()}
     names = list(found["train"])
     if len(names) < 2:
         raise InputError(
@@ -56,6 +64,8 @@ def read_image_folder(folder: Path, side: int | None, *, on_disk: bool = False) 
         notes.append(
             f"Left out, as not named train, val or test: {named(sorted(one.name for one in others))}."
         )
+    if reading >= FOURTH_READING:
+        notes += _without_a_class(splits_at, found) + _drop_conversions(found)
     for split, own in found.items():
         if unknown := own.keys() - names:
             raise InputError(
@@ -64,31 +74,35 @@ def read_image_folder(folder: Path, side: int | None, *, on_disk: bool = False) 
     files = {
         split: [file for own in found[split].values() for file in own] for split in found if found[split]
     }
-    channels, height, width = _typical_shape(files["train"])
+    channels, height, width = _typical_shape(files["train"], reading)
     rows = sum(map(len, files.values()))
     check_limit(rows, MOST_ROWS, "images", folder)
     labels = {
         split: np.repeat(list(map(names.index, own)), list(map(len, own.values()))).astype(np.int64)
         for split, own in found.items()
     }
+    pixel_scale = _pixel_scale(found["train"]) if reading >= FOURTH_READING else None
+    if pixel_scale:
+        notes.append(f"Pixels of more than 8 bits are read from {pixel_scale}, for black to white.")
+    origin = Origin([*names], notes=notes, reading=reading, pixel_scale=pixel_scale)
     if on_disk:
         paths = {split: Split(np.array(files[split], object), labels[split]) for split in sorted(files)}
         notes.append(f"{rows:,} images are of {len(names):,} classes: {named(names)}.")
-        return Source(paths, Origin([*names], notes=notes), image_shape=(channels, height, width))
+        return Source(paths, origin, image_shape=(channels, height, width))
     scale = (side or min(max(width, height), _LARGEST_DEFAULT_SIDE)) / max(width, height)
     shape = channels, max(1, round(height * scale)), max(1, round(width * scale))
     cure = "Set a smaller `data.image_size`, or name a `data.encoder`."
-    check_size(rows * int(np.prod(shape)), f"Decoded, {folder}", cure)
+    check_size(decoded_size(rows, shape, pixel_scale), f"Decoded, {folder}", cure)
 
     splits, digest = {}, hashlib.sha256()
     for split in sorted(files):
-        images, checksum = read_images(files[split], shape)
+        images, checksum = read_images(files[split], shape, pixel_scale, reading)
         splits[split] = Split(images, labels[split])
         digest.update(checksum)
     colours = "grey" if shape[0] == 1 else "colour"
     notes.append(f"{rows:,} images of {len(names):,} classes are read in {colours} at {shape[1]}×{shape[2]}.")
     notes.append(f"The classes are {named(names)}.")
-    return Source(splits, Origin([*names], checksum=digest.digest(), notes=notes))
+    return Source(splits, replace(origin, checksum=digest.digest()))
 
 
 def in_memory(source: Source, side: int) -> Source:
@@ -97,17 +111,21 @@ def in_memory(source: Source, side: int) -> Source:
         return source
     if max(source.image_shape[1:]) < _LARGEST_DEFAULT_SIDE:
         side = min(side, *source.image_shape[1:])
-    size = 3 * side**2 * sum(split.rows for split in source.splits.values())
+    shape, origin = (3, side, side), source.origin
+    size = decoded_size(sum(split.rows for split in source.splits.values()), shape, origin.pixel_scale)
     check_size(
         size, "Decoded, the images", "Set a smaller `data.image_size`, or name a frozen `data.encoder`."
     )
-    read = {part: read_images(list(split.inputs), (3, side, side)) for part, split in source.splits.items()}
+    read = {
+        part: read_images(list(split.inputs), shape, origin.pixel_scale, origin.reading)
+        for part, split in source.splits.items()
+    }
     checksum = hashlib.sha256(b"".join(own for _, own in read.values())).digest()
     splits = {part: Split(read[part][0], split.labels) for part, split in source.splits.items()}
-    return Source(splits, replace(source.origin, checksum=checksum))
+    return Source(splits, replace(origin, checksum=checksum))
 
 
-def image_files(folder: Path) -> list[Path]:
+def image_files(folder: Path, reading: int = READING) -> list[Path]:
     """The images at any depth, in a fixed order, without the files that other programs leave behind."""
     files: list[Path] = []
     seen = set()
@@ -117,102 +135,146 @@ def image_files(folder: Path) -> list[Path]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not _is_junk(name))
-        files += [Path(parent, n) for n in sorted(names) if n.lower().endswith(SUFFIXES) and not _is_junk(n)]
+        files += _images_among([Path(parent, name) for name in sorted(names) if not _is_junk(name)], reading)
     return files
 
 
-def is_image(file: Path) -> bool:
-    return file.suffix.lower() in SUFFIXES
+def _images_among(files: list[Path], reading: int) -> list[Path]:
+    """A camera's raw file is passed over beside its JPEG. Alone, it is refused."""
+    if reading < FOURTH_READING:
+        return [file for file in files if file.name.lower().endswith(FIRST_SUFFIXES)]
+    images = list(filter(is_image, files))
+    readable = list(filter(has_decoder, images))
+    stems = set(map(_stem, readable)) if len(readable) < len(images) else set()
+    for file in images:
+        if not stems or _stem(file) not in stems:
+            require_decoder(file)
+    return readable
 
 
-def read_images(files: Sequence[Path], shape: Sequence[int]) -> tuple[NDArray[np.uint8], bytes]:
-    """Rows × channels × height × width, each cropped to that shape about its centre, and a checksum of the files."""
-    images = np.empty((len(files), *shape), np.uint8)
+def _stem(file: Path) -> Path:
+    """Also of a backup such as a.jpg.bak."""
+    bare = file.with_suffix("")
+    return bare.with_suffix("") if bare.suffix.lower() in SUFFIXES else bare
+
+
+def training_files(folder: Path) -> list[Path]:
+    """The images that `read_image_folder` reads."""
+    return [
+        file
+        for path in _split_folders(folder).values()
+        for own in _by_class(path, READING).values()
+        for file in own
+    ]
+
+
+def check_image(file: Path) -> None:
+    """Refuses a file that is no image, without decoding it."""
+    with opened(file, file_content(file)):
+        pass
+
+
+def decoded_size(rows: int, shape: Sequence[int], scale: PixelScale | None) -> int:
+    return rows * math.prod(shape) * (4 if scale else 1)
+
+
+def read_images(
+    files: Sequence[Path], shape: Sequence[int], scale: PixelScale | None = None, reading: int = READING
+) -> tuple[NDArray[Any], bytes]:
+    """Rows × channels × height × width, as bytes or on a `scale` as floats, and a checksum of the files."""
+    images = np.empty((len(files), *shape), np.float32 if scale else np.uint8)
 
     def read(index: int) -> bytes:
-        with _opened(files[index]) as (image, content):
-            images[index] = _pixels(image, shape)
+        content = file_content(files[index])
+        images[index] = file_pixels(files[index], content, shape, scale, reading)
         return hashlib.sha256(content).digest()
 
-    with _opened(files[0]) as (_, content), ThreadPoolExecutor(os.cpu_count()) as pool:
-        each = pool.map if len(content) > _BYTES_WORTH_THREADS else map
-        return images, hashlib.sha256(b"".join(each(read, range(len(files))))).digest()
+    return images, hashlib.sha256(b"".join(_for_each(read, files))).digest()
 
 
-def file_content(file: Path) -> bytes:
-    try:
-        return file.read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error}. Replace or remove it.") from None
+def _for_each(work: Callable[[int], _Result], files: Sequence[Path]) -> list[_Result]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        each = pool.map if len(file_content(files[0])) > _BYTES_WORTH_THREADS else map
+        return list(each(work, range(len(files))))
 
 
-def file_pixels(file: Path, content: bytes, side: int) -> NDArray[np.uint8]:
-    """A square in colour, from the `content` of a file that may be on another machine."""
-    with _opened(file, content) as (image, _):
-        return _pixels(image, (3, side, side))
+def _pixel_scale(by_class: dict[str, list[Path]]) -> PixelScale | None:
+    """From all training images, if a sample of them has one of more than 8 bits."""
+    files = [file for own in by_class.values() for file in own]
+    if not any(map(_is_deep, [*_sample(files), *(own[0] for own in by_class.values())])):
+        return None
+
+    def measure(index: int) -> tuple[str, list[float]]:
+        with opened(files[index], content := file_content(files[index])) as image:
+            if not is_deep(image):
+                return "bytes", []
+            return "floats" if image.mode == "F" else "integers", extremes(deep_values(image, content))
+
+    kinds, ends = zip(*_for_each(measure, files), strict=True)
+    if {"floats", "integers"} <= set(kinds):
+        floats, integers = (files[kinds.index(kind)] for kind in ("floats", "integers"))
+        raise InputError(
+            f"{floats} has floating-point pixels and {integers} whole numbers, so they may be on different "
+            "scales. Convert the images to one kind."
+        )
+    scale = scale_of(ends, beside_bytes="bytes" in kinds)
+    # Ordinary 16-bit photos among those of 8 bits need no scale, which takes four times the memory.
+    is_usual = scale == PixelScale(0, WHITE_OF_16_BITS, takes_bytes=True) and "floats" not in kinds
+    return None if is_usual and "bytes" in kinds else scale
 
 
-def array_pixels(image: NDArray[Any], side: int) -> NDArray[np.uint8]:
-    """A square in colour, from channels × height × width."""
-    if image.dtype != np.uint8:
-        least, most = image.min(), image.max()
-        if least < 0 or most > _BRIGHTEST_BYTE or (most > 1 and (image % 1).any()):
-            raise InputError(
-                f"An encoder takes pixels from 0 to 1, or whole numbers up to 255, and an image has {least:g} to "
-                f"{most:g}. Convert them."
-            )
-        image = (image if most > 1 else image * _BRIGHTEST_BYTE).round().astype(np.uint8)
-    return _pixels(
-        Image.fromarray(image[0] if len(image) == 1 else image.transpose(1, 2, 0)), (3, side, side)
-    )
+def _is_deep(file: Path) -> bool:
+    with opened(file, file_content(file)) as image:
+        return is_deep(image)
 
 
-def _pixels(image: Image.Image, shape: Sequence[int]) -> NDArray[np.uint8]:
-    channels, height, width = shape
-    image.draft(None, (2 * max(height, width),) * 2)
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith("I"):
-        # Pillow would clip 16 bits at 255.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    image = image.convert("L" if channels == 1 else "RGB")
-    if image.size != (width, height):
-        image = ImageOps.fit(image, (width, height))
-    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)
+def _sample(files: list[Path]) -> list[Path]:
+    return files[:: max(1, len(files) // _SAMPLE)]
 
 
-def _typical_shape(files: list[Path]) -> tuple[int, int, int]:
+def _typical_shape(files: list[Path], reading: int) -> tuple[int, int, int]:
     """From a sample: colour unless all are grey, and the median height and width."""
     sizes, grey = [], True
-    for file in files[:: max(1, len(files) // _SAMPLE)]:
-        with _opened(file) as (image, _):
+    for file in _sample(files):
+        with opened(file, file_content(file)) as image:
             on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             sizes.append(image.size[::-1] if on_its_side else image.size)
-            grey &= image.mode in _GREY_MODES
+            grey &= image.mode in (_GREY_MODES if reading >= FOURTH_READING else _FIRST_GREY_MODES)
     width, height = (statistics.median_low(lengths) for lengths in zip(*sizes, strict=True))
     return 1 if grey else 3, height, width
 
 
-@contextmanager
-def _opened(file: Path, content: bytes | None = None) -> Iterator[tuple[Image.Image, bytes]]:
-    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # Our own limit is lower.
-    try:
-        content = file_content(file) if content is None else content
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
-            check_limit(image.width * image.height, MOST_PIXELS, "pixels", file, "Scale it down.")
-            if image.mode == "F" or (image.mode, image.format) == ("I", "TIFF"):
-                raise InputError(
-                    f"{file} has 32-bit or signed pixels, whose range is unknown. Use 8 or 16 bits, or an npz file."
-                )
-            yield image, content
-    except Image.DecompressionBombError:
-        raise InputError(
-            f"{file} has too many pixels; the limit is {MOST_PIXELS:,}. Scale it down."
-        ) from None
-    except (OSError, ValueError, SyntaxError) as error:
-        cause = "it is not an image" if isinstance(error, UnidentifiedImageError) else error
-        raise InputError(f"Cannot read {file}: {cause}. Replace or remove it.") from None
+def _drop_conversions(found: dict[str, dict[str, list[Path]]]) -> list[str]:
+    """a.heic beside an a.jpg of the same photo could be held out while its copy is trained on."""
+    dropped: list[Path] = []
+    for files in (files for by_class in found.values() for files in by_class.values()):
+        if others := {file for file in files if file.suffix.lower() not in FIRST_SUFFIXES}:
+            usual = {_stem(file): file for file in files if file not in others}
+            copies = {one for one in others if _stem(one) in usual and _look_alike(one, usual[_stem(one)])}
+            files[:] = [file for file in files if file not in copies]
+            dropped += copies
+    names = named(sorted(file.name for file in dropped))
+    return [f"Left out, as the same photo is beside them in another format: {names}."] * bool(dropped)
+
+
+def _look_alike(*files: Path) -> bool:
+    if any(map(_is_deep, files)):
+        return False
+    first, second = read_images(files, _SHAPE_COMPARED)[0].astype(float)
+    return bool(np.abs(first - second).mean() < _MOST_DIFFERENCE * first.std())
+
+
+def _without_a_class(splits_at: dict[str, Path], found: dict[str, dict[str, list[Path]]]) -> list[str]:
+    """Notes on the images that lie beside the classes' folders, and on folders with no images."""
+    loose, empty = [], []
+    for split in (split for split in splits_at if found[split]):
+        _, folders, files = next(os.walk(place := splits_at[split], onerror=_refuse))
+        loose += [name for name in sorted(files) if not _is_junk(name) and is_image(place / name)]
+        empty += [
+            name for name in sorted(folders) if not _is_junk(name) and usual_form(name) not in found[split]
+        ]
+    causes = {"in no class's folder": loose, "they hold no images": empty}
+    return [f"Left out, as {cause}: {named(names)}." for cause, names in causes.items() if names]
 
 
 def _split_folders(folder: Path) -> dict[str, Path]:
@@ -221,8 +283,15 @@ def _split_folders(folder: Path) -> dict[str, Path]:
     return splits if "train" in splits and _subfolders(splits["train"]) else {"train": folder}
 
 
-def _by_class(folder: Path) -> dict[str, list[Path]]:
-    return {child.name: files for child in _subfolders(folder) if (files := image_files(child))}
+def _by_class(folder: Path, reading: int) -> dict[str, list[Path]]:
+    by_class: dict[str, list[Path]] = {}
+    for child in _subfolders(folder):
+        if files := image_files(child, reading):
+            # macOS may store an accent apart from its letter.
+            by_class.setdefault(
+                usual_form(child.name) if reading >= FOURTH_READING else child.name, []
+            ).extend(files)
+    return by_class
 
 
 def _subfolders(folder: Path) -> list[Path]:

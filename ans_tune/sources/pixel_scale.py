@@ -1,6 +1,6 @@
 """Pixels of more than 8 bits have no agreed black and white, so those are taken from the training images."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,6 +75,13 @@ def scale_of(images: Iterable[list[float]], *, beside_bytes: bool = False) -> Pi
         if low >= 0 and high <= white and (high == low or high - low >= white / 2):
             return PixelScale(0, white, takes_bytes=True)
     return PixelScale(low, high if high > low else low + abs(low), beside_bytes)
+
+
+def scale_of_arrays(images: Sequence[NDArray[Any]]) -> PixelScale | None:
+    """None for bytes, and for images of channels × height × width that are neither grey nor colour."""
+    if images[0].dtype == np.uint8 or len(images[0]) not in (1, 3):
+        return None
+    return scale_of(map(extremes, images))
 
 
 def _without_extremes(image: NDArray[Any]) -> NDArray[Any]:

@@ -63,20 +63,16 @@ def _read_path(
         raise InputError(
             f"The data '{path.name}' are neither built in nor a readable file or folder ({path}).{hint}"
         )
-    inside = sorted(path.iterdir()) if path.is_dir() else []
-    # Beside a train/ folder of images, train.csv only describes them.
-    of_images = any(SPLIT_NAMES.get(file.name.lower()) == "train" for file in inside)
-    tables = {"train": path} if is_table(path) else {} if of_images else _tables_by_split(inside, reading)
-    if "train" in tables:
+    if tables := tables_at(path, reading):
         from ans_tune.sources.tables import read_tables
 
         return read_tables(tables, target, task, standard_split, reading)
-    if any("-ubyte" in file.name.lower() for file in inside):
+    if is_idx_folder(path):
         return Source.of_indices(read_idx_folder(path))
     if path.is_dir():
         from ans_tune.sources.images import read_image_folder
 
-        return read_image_folder(path, image_size, on_disk=on_disk)
+        return read_image_folder(path, image_size, reading, on_disk=on_disk)
     if path.suffix.lower() == ".npz":
         from ans_tune.sources.arrays import read_arrays
 
@@ -85,6 +81,22 @@ def _read_path(
         f"{path} is a file of a kind that is not read. Data are a table ({SPELLED}), an .npz file, a folder of "
         "images or of IDX files, or a built-in name."
     )
+
+
+def tables_at(path: Path, reading: int = READING) -> dict[str, Path]:
+    """By split. Empty if the data are no tables."""
+    if is_table(path):
+        return {"train": path}
+    inside = sorted(path.iterdir()) if path.is_dir() else []
+    # Beside a train/ folder of images, train.csv only describes them.
+    if any(SPLIT_NAMES.get(file.name.lower()) == "train" for file in inside):
+        return {}
+    tables = _tables_by_split(inside, reading)
+    return tables if "train" in tables else {}
+
+
+def is_idx_folder(path: Path) -> bool:
+    return path.is_dir() and any("-ubyte" in file.name.lower() for file in path.iterdir())
 
 
 def _tables_by_split(files: list[Path], reading: int) -> dict[str, Path]:

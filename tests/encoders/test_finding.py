@@ -124,3 +124,28 @@ def test_a_server_loads_only_listed_encoders(engine, text_encoder, monkeypatch):
     monkeypatch.setenv("ANS_TUNE_ENCODERS", "[]")
     with pytest.raises(InputError, match="--allow-encoder"):
         ans_tune.check(study(text_encoder))
+
+
+def test_a_cached_copy_that_may_lack_a_layer_is_completed_or_refused(publish, monkeypatch):
+    folder = publish("a" * 40)
+    (folder / "1_Pooling").mkdir()
+    (folder / "1_Pooling/config.json").write_text("{}")
+    kinds = {"": "Transformer", "1_Pooling": "Pooling", "2_Dense": "Dense"}
+    modules = [{"path": path, "type": f"sentence_transformers.models.{kind}"} for path, kind in kinds.items()]
+    on_the_hub = {
+        "modules.json": json.dumps(modules),
+        "2_Dense/config.json": '{"out_features": 7}',
+        "2_Dense/model.safetensors": "",
+    }
+
+    def download(name, revision, allow_patterns):
+        for file in on_the_hub.keys() & allow_patterns:
+            (folder / file).parent.mkdir(exist_ok=True)
+            (folder / file).write_text(on_the_hub[file])
+        return folder
+
+    assert find_encoder("acme/tiny", reading=3).facts.width == 24
+    with pytest.raises(InputError, match=r"lacks modules\.json"):
+        find_encoder("acme/tiny")
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    assert find_encoder("acme/tiny").facts.width == 7

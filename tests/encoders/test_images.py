@@ -169,7 +169,10 @@ def test_auto_fine_tunes_where_the_time_allows(engine, photos, transformer_encod
     for _ in range(2):
         ans_tune.auto(photos, encoder=transformer_encoder, time=120)
     model = ans_tune.load("photos-model")
-    assert model.description["model"] == transformer_encoder and len(model.predict(photos)) == 60
+    assert (
+        model.description["model"] == f"./{Path(transformer_encoder).name}"
+        and len(model.predict(photos)) == 60
+    )
 
 
 def test_auto_takes_tall_images_for_photos(photos, timm_encoder, monkeypatch):

@@ -4,7 +4,6 @@ from PIL import Image
 from rig.samples import write_images
 
 import ans_tune
-from ans_tune.sources import images
 from ans_tune.sources.loading import load_dataset
 
 
@@ -48,7 +47,7 @@ def test_given_splits_are_used_as_given(tmp_path):
 
 
 def test_an_image_past_the_limit_is_refused_by_name(tmp_path, monkeypatch):
-    monkeypatch.setattr(images, "MOST_PIXELS", 1000)
+    monkeypatch.setattr("ans_tune.sources.pixels.MOST_PIXELS", 1000)
     Image.new("L", (40, 40)).save(write_images(tmp_path) / "a/large.png")
     with pytest.raises(ans_tune.InputError, match=r"large\.png has 1,600 pixels; the limit is 1,000"):
         load(tmp_path)
@@ -61,9 +60,10 @@ def test_folders_of_splits_are_not_taken_for_classes(tmp_path):
         load(tmp_path)
 
 
-def test_pixels_of_unknown_range_are_refused(tmp_path):
+def test_floats_beside_whole_numbers_of_16_bits_are_refused(tmp_path):
     Image.fromarray(np.full((8, 8), 0.5, np.float32)).save(write_images(tmp_path, 30) / "a/float.tif")
-    with pytest.raises(ans_tune.InputError, match=r"float\.tif has 32-bit"):
+    Image.fromarray(np.full((8, 8), 900, np.uint16)).save(tmp_path / "a/deep.png")
+    with pytest.raises(ans_tune.InputError, match=r"float\.tif has floating-point"):
         load(tmp_path)
 
 
