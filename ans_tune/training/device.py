@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.backends import python_native
 
 from ans_tune.models.table_layout import TableLayout
 from ans_tune.sources.dataset import Dataset
@@ -50,9 +49,9 @@ class Arithmetic:
         lenient = torch.is_deterministic_algorithms_warn_only_enabled()
         if lenient != exact and lenient == torch.are_deterministic_algorithms_enabled():
             torch.use_deterministic_algorithms(exact, warn_only=exact)
-        # Building them needs a C compiler. Workers start without them, but the driver trains too.
-        if python_native.triton.enabled:
-            python_native.triton.enabled = False
+        # A recent torch has Triton kernels, which need a C compiler. Workers start without, but the driver trains too.
+        if (native := getattr(torch.backends, "python_native", None)) and native.triton.enabled:
+            native.triton.enabled = False
 
     def zeros(self, *shape: int) -> Tensor:
         return torch.zeros(shape, device=self.device, dtype=self.dtype)
