@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,9 @@ from ans_tune.catalog.tasks import Label, Task
 from ans_tune.sources.pixel_scale import PixelScale
 from ans_tune.tables.features import Layout
 from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, READING
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 UCI_FOLDERS = {
     "uci-boston": "bostonHousing",
@@ -96,7 +99,7 @@ class Origin:
     `columns` say how a table was encoded. `checksum`, of image files, stands for their pixels in the
     fingerprint, since decoders differ in the last bit. `order_by` and `group` are the columns by which rows were held
     out, whether the study named them or they were found. Image files of more than 8 bits were read on the
-    `pixel_scale`.
+    `pixel_scale`. `index` has the levels of the index that a table was saved with, for each of its rows.
     """
 
     class_names: list[Label] = field(default_factory=list)
@@ -109,6 +112,7 @@ class Origin:
     order_by: str | None = None
     group: str | None = None
     pixel_scale: PixelScale | None = None
+    index: "pd.DataFrame | None" = None
 
 
 @dataclass(frozen=True)

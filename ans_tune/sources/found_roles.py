@@ -38,6 +38,9 @@ def proposals(source: Source, given: Roles, columns: Mapping[str, Any]) -> Itera
     """From the best to the last, which adds neither order nor groups. The data may be too few for the others."""
     assert source.table
     table, (rows, labels) = source.table, source.splits["train"]
+    if (index := source.origin.index) is not None:
+        levels = index.drop(columns=[*table.cells, source.origin.target], errors="ignore")
+        table = replace(table, cells=table.cells.join(levels))
     given = _without_target_copies(source, given)
     stated = [columns.get("order_by"), columns.get("weights"), *(columns.get("text") or ())]
     spoken_for = {*given.categorical, *(table.find(name) or name for name in stated if name)}
