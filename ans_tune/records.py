@@ -123,6 +123,14 @@ class ShippedModel:
     summary: str
 
 
+@dataclass(frozen=True)
+class Repeats:
+    """The mean scores of one setting over its complete `seeds`."""
+
+    seeds: int
+    metrics: Metrics
+
+
 @dataclass(frozen=True, repr=False)
 class Status(Summarised):
     """A study's progress, its front and its best trial.
@@ -131,6 +139,7 @@ class Status(Summarised):
     `rule` says how `best` is chosen; `best` is None when no COMPLETE trial meets it. Only on a server can
     a study be waiting, at a `place` in the queue that counts from 1, or have failed, with an `error`.
     `model` is what `auto` shipped, if it made the study. `resting` of the WAITING trials have reached a rung.
+    If the best trial's setting ran on several seeds, `repeats` has the means that chose it.
     """
 
     name: str
@@ -148,6 +157,8 @@ class Status(Summarised):
     error: str | None = None
     model: ShippedModel | None = None
     resting: int = 0
+    repeats: Repeats | None = None
+    test_rows: int | None = None
 
     @property
     def finished_trials(self) -> int:

@@ -12,6 +12,7 @@ from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry
 from ans_tune.records import Progress, Status, Trial
 from ans_tune.reports.output import checked_suffix, trial_rows, write_text
+from ans_tune.spec.plain_values import plain, with_plain_scalars
 from ans_tune.workflows.status import read_status, read_statuses, read_trials
 
 if TYPE_CHECKING:
@@ -57,6 +58,7 @@ def frame(
     return DataFrame(scores | settings for scores, settings in rows)
 
 
+@with_plain_scalars
 def heatmap(
     name: str,
     x: str,
@@ -93,6 +95,7 @@ def heatmap(
         )
     if output is not None:
         checked_suffix(output, SUFFIXES)
+    where = plain(where)
     with Database(storage) as database:
         if fill:
             from ans_tune.workflows.fill import fill_map
@@ -121,6 +124,7 @@ def compare(
     """Several studies' fronts, best trials and progress against epochs. `output` is a .html file for the page."""
     if isinstance(names, str):
         raise InputError('Give the studies\' names as a list, as in compare(["a", "b"]).')
+    names = plain(names)
     if client := remote(server, storage):
         result = client.compare(names)
     else:

@@ -11,6 +11,7 @@ from ans_tune.errors import InputError
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.reading import get_entry
 from ans_tune.records import Enqueued, Plan, Progress, Status
+from ans_tune.spec.plain_values import plain, with_plain_scalars
 from ans_tune.spec.presets import preset_summaries, preset_text
 from ans_tune.workflows.status import read_status, stop_study
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ans_tune.spec.reader import StudySource
 
 
+@with_plain_scalars
 def run(
     study: "StudySource",
     *,
@@ -25,6 +27,7 @@ def run(
     trials: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     start_from: str | Sequence[str] = (),
+    same_scores: bool = False,
     workers: int | None = None,
     address: str | None = None,
     artifacts: str | os.PathLike[str] | None = None,
@@ -37,7 +40,8 @@ def run(
     `study` is a YAML file, a preset's name or a mapping. `trials` is the study's total. SIGINT and SIGTERM
     raise `Interrupted`, after which the study can be resumed. `dashboard` is a port on loopback, where the
     dashboard is served while the study runs. `start_from` names studies of the same store whose results guide
-    the first draws.
+    the first draws. `same_scores` says that a change to your function, network or plugin leaves the scores of
+    earlier trials as they were.
     """
     from ans_tune.spec import reader
     from ans_tune.workflows.hosting import Options
@@ -48,16 +52,18 @@ def run(
     with Signals() as signals, Database(storage) as database, contextlib.ExitStack() as stack:
         if dashboard is not None:
             on_progress = stack.enter_context(dashboard_beside(database, dashboard, on_progress))
-        sources = [start_from] if isinstance(start_from, str) else list(start_from or ())
+        sources = [start_from] if isinstance(start_from, str) else plain(start_from) or []
         options = Options(trials, workers, address, artifacts, on_progress, start_from=sources)
-        return launch(database, spec, options, signals)
+        return launch(database, spec, options, signals, same_scores=same_scores)
 
 
+@with_plain_scalars
 def resume(
     name: str,
     *,
     trials: int | None = None,
     overrides: Mapping[str, Any] | None = None,
+    same_scores: bool = False,
     workers: int | None = None,
     address: str | None = None,
     artifacts: str | os.PathLike[str] | None = None,
@@ -69,10 +75,11 @@ def resume(
     """Continue a study from its store alone, or extend it to a total of `trials`.
 
     `overrides` may change how the study is run, such as its `time_limit`, and where its data lie.
+    `same_scores` is as for `run`.
     """
     here = {"workers": workers, "address": address, "artifacts": artifacts, "dashboard": dashboard}
     if client := remote(server, storage, **here):
-        return client.follow(client.resume(name, trials, overrides or {}), on_progress)
+        return client.follow(client.resume(name, trials, plain(overrides or {}), same_scores), on_progress)
     with Database(storage) as database:
         entry = get_entry(database, name)
     if trials is None and "trials" not in (overrides or {}):
@@ -82,6 +89,7 @@ def resume(
         name=name,
         trials=trials,
         overrides=overrides,
+        same_scores=same_scores,
         workers=workers,
         address=address,
         artifacts=artifacts,
@@ -91,6 +99,7 @@ def resume(
     )
 
 
+@with_plain_scalars
 def submit(
     study: "StudySource",
     *,
@@ -120,6 +129,7 @@ def stop(name: str, *, storage: str | None = None, server: str | None = None) ->
         return stop_study(database, name)
 
 
+@with_plain_scalars
 def enqueue(
     name: str, settings: Mapping[str, Any], *, storage: str | None = None, server: str | None = None
 ) -> Enqueued:
@@ -131,11 +141,12 @@ def enqueue(
     from ans_tune.workflows.enqueue import enqueue_setting
 
     if client := remote(server, storage):
-        return client.enqueue(name, settings)
+        return client.enqueue(name, plain(settings))
     with Database(storage) as database:
-        return enqueue_setting(database, name, settings)
+        return enqueue_setting(database, name, plain(settings))
 
 
+@with_plain_scalars
 def check(
     study: "StudySource", *, trials: int | None = None, overrides: Mapping[str, Any] | None = None
 ) -> Plan:
@@ -146,6 +157,7 @@ def check(
     return check_study(reader.read_study(study, overrides), trials)
 
 
+@with_plain_scalars
 def fork(
     name: str,
     new: str,
@@ -162,7 +174,7 @@ def fork(
     from ans_tune.workflows.fork import fork_study
 
     with Database(storage) as database:
-        fork_study(database, name, new, study, overrides or {}, without)
+        fork_study(database, name, new, study, overrides or {}, plain(without))
         return read_status(database, new)
 
 

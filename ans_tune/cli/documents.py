@@ -64,7 +64,10 @@ def _status(status: Status) -> dict[str, Any]:
     return (
         {key: getattr(status, key) for key in keys}
         | trials
-        | {"model": status.model and asdict(status.model)}
+        | {
+            "model": status.model and asdict(status.model),
+            "repeats": status.repeats and asdict(status.repeats),
+        }
     )
 
 

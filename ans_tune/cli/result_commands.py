@@ -11,9 +11,7 @@ import ans_tune
 from ans_tune.cli.options import (
     Address,
     AsJson,
-    Host,
     Name,
-    Port,
     Server,
     Storage,
     Workers,
@@ -166,19 +164,3 @@ def figures(
     """Save the report's figures as image files."""
     for figure in ans_tune.figures(name, output, format=kind, model=model, storage=storage):
         print(Path(output, f"{figure}.{kind.lower()}"))
-
-
-def dashboard(
-    host: Host = "127.0.0.1",
-    port: Port = 8080,
-    writable: Annotated[
-        bool, option("--writable", help="Let visitors stop, rename and delete studies.")
-    ] = False,
-    storage: Storage = None,
-) -> None:
-    """Show the store's studies in a browser."""
-
-    def announce(address: str) -> None:
-        print(f"The dashboard is at {address} (Ctrl-C stops it)", flush=True)
-
-    ans_tune.dashboard(host=host, port=port, writable=writable, storage=storage, on_ready=announce)

@@ -2,7 +2,7 @@
 
 import sys
 
-from ans_tune.cli.views import counts_line, print_table, scores_line, settings_line, state_words
+from ans_tune.cli.views import best_trial_words, counts_line, print_table, settings_line, state_words
 from ans_tune.reports.findings.comparison import Compared, Group, Standing
 from ans_tune.reports.findings.metric_map import MetricMap, best_cells, described, full_caption
 from ans_tune.reports.labels import metric_title, spell_score, spell_value
@@ -26,13 +26,14 @@ def _show_cells(heatmap: MetricMap) -> None:
     (across, up), metric, best = heatmap.axes, heatmap.metric, best_cells(heatmap)
     texts = {place: causes.most_common(1)[0][0] for place, causes in heatmap.left_out.items()}
     for cell in heatmap.cells:
-        spread = f" ± {spell_score(cell.spread, metric)}" * (cell.count > 1)
+        spread = f" ± {spell_score(cell.spread, metric)}" * (cell.count > 1 and not heatmap.held_equal)
         texts[cell.x, cell.y] = spell_score(cell.value, metric) + spread + " *" * (cell in best)
     rows = (
         [label, *(texts.get((x, y), "") for x in across.positions)]
         for y, label in zip(up.positions, up.slot_labels(), strict=True)
     )
-    print(f"\n{described(heatmap).title}, mean ± standard deviation{'; * is the best' * bool(best)}:")
+    shown = "estimated with all else equal" if heatmap.held_equal else "mean ± standard deviation"
+    print(f"\n{described(heatmap).title}, {shown}{'; * is the best' * bool(best)}:")
     print_table([f"{up.name} \\ {across.name}", *across.slot_labels()], rows)
 
 
@@ -45,7 +46,7 @@ def show_comparison(comparison: Compared) -> None:
             state_words(one),
             counts_line(one),
             f"{one.epochs:,}",
-            _best_words(one),
+            best_trial_words(one),
         ]
         for one in comparison.studies
     )
@@ -54,10 +55,6 @@ def show_comparison(comparison: Compared) -> None:
         if any(group.fronts.values()):
             _show_group(group, [one for one in comparison.studies if one.name in group.names])
     print(*(f"\nnote: {note}" for note in comparison.notes), sep="", end="\n" if comparison.notes else "")
-
-
-def _best_words(study: Standing) -> str:
-    return f"trial {study.best.number}, {scores_line(study, study.best)}" if study.best else ""
 
 
 def _show_group(group: Group, studies: list[Standing]) -> None:

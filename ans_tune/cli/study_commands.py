@@ -31,6 +31,10 @@ from ans_tune.errors import InputError
 if TYPE_CHECKING:
     from ans_tune.records import Status
 
+SameScores = Annotated[
+    bool, option("--same-scores", help="Your code has changed, and gives the same scores. Keep the trials.")
+]
+
 
 def run(
     study: StudyFile,
@@ -40,6 +44,7 @@ def run(
     start_from: Annotated[
         list[str] | None, option(metavar="OTHER", help="Begin with what this study learnt. May be repeated.")
     ] = None,
+    same_scores: SameScores = False,
     workers: Workers = None,
     address: Address = None,
     artifacts: Artifacts = None,
@@ -56,6 +61,7 @@ def run(
         storage=storage,
         name=name,
         start_from=start_from or (),
+        same_scores=same_scores,
         dashboard=port if dashboard else None,
         overrides=overrides_of(assignments, task),
         **options,
@@ -66,6 +72,7 @@ def resume(
     name: Name,
     trials: Trials = None,
     assignments: Set = None,
+    same_scores: SameScores = False,
     workers: Workers = None,
     address: Address = None,
     artifacts: Artifacts = None,
@@ -83,6 +90,7 @@ def resume(
         server=server,
         dashboard=port if dashboard else None,
         overrides=values_of(assignments),
+        same_scores=same_scores,
         **options,
     )
 

@@ -12,8 +12,9 @@ from rich.table import Table
 from ans_tune.catalog.metrics import SCORES, metric_named
 from ans_tune.jobs import Params
 from ans_tune.ledger.url import parse_url, shown
-from ans_tune.records import Plan, Status, Trial, cause_of
+from ans_tune.records import Plan, Repeats, Status, Trial, cause_of
 from ans_tune.reports.labels import metric_title, metric_words, spell_score, spell_value
+from ans_tune.server.http.addresses import allows_plain_http
 
 _MOST_ON_FRONT = 10
 _BUILT_IN_MARKS = {"classification": "confidence", "regression": "train_rmse"}
@@ -29,7 +30,9 @@ class Place(NamedTuple):
     @classmethod
     def of(cls, storage: str | None, server: str | None) -> "Place":
         if server or (not storage and os.environ.get("ANS_TUNE_SERVER")):
-            return cls(["--server", server] if server else [], True)
+            return cls(
+                (["--server", server] if server else []) + ["--plain-http"] * allows_plain_http(), True
+            )
         return cls.here(storage)
 
     @classmethod
@@ -64,9 +67,16 @@ def counts_line(status: Status) -> str:
     )
 
 
-def scores_line(status: Status, trial: Trial) -> str:
+def scores_line(status: Status, trial: Trial | Repeats) -> str:
     names = (*_requested(trial.metrics), *SCORES[status.task][:2]) if status.task else status.objectives
     return ", ".join(f"{metric_words(name)} {spell_score(trial.metrics[name], name)}" for name in names)
+
+
+def best_trial_words(status: Status) -> str:
+    if not status.best:
+        return ""
+    words, repeats = f"trial {status.best.number}, {scores_line(status, status.best)}", status.repeats
+    return f"{words} (mean of {repeats.seeds} seeds: {scores_line(status, repeats)})" if repeats else words
 
 
 def front_table(status: Status) -> Table:
@@ -98,7 +108,7 @@ def show_status(status: Status) -> None:
     print(f"\nThe front{', on validation data' if status.task else ''}{part}:")
     _show(front_table(status))
     if status.best:
-        print(f"\nBest, by {status.rule}: trial {status.best.number}, {scores_line(status, status.best)}")
+        print(f"\nBest, by {status.rule}: {best_trial_words(status)}")
         print(f"  {settings_line(status.best.params)}")
     else:
         print(f"\nNo trial meets the rule for the best: {status.rule}.")
@@ -124,7 +134,7 @@ def _best_words(status: Status) -> str:
     if (model := status.model) and model.score is not None:
         score = f"{metric_words(model.metric)} {spell_score(model.score, model.metric)}"
         return f"{model.folder or 'the shipped model'}, {score}"
-    return f"trial {status.best.number}, {scores_line(status, status.best)}" if status.best else ""
+    return best_trial_words(status)
 
 
 def show_trials(trials: list[Trial]) -> None:
@@ -168,7 +178,9 @@ def show_plan(plan: Plan) -> None:
 
 def show_next_commands(status: Status, place: Place) -> None:
     verbs = {"finished": [], "waiting": ["status"], "running": ["status"]}.get(status.state, ["resume"])
-    verbs += ["confirm"] * (bool(status.best) and not place.is_remote) + ["export"] * bool(status.best)
+    verbs += ["confirm"] * (bool(status.best) and status.test_rows != 0 and not place.is_remote) + [
+        "export"
+    ] * bool(status.best)
     verbs += ["report"] * bool(status.epochs)
     commands = [place.command(verb, status.name) + " -o model" * (verb == "export") for verb in verbs]
     if status.epochs and not place.is_remote:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics, Params
+from ans_tune.output_files import written_aside
 from ans_tune.records import Trial
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -51,16 +52,10 @@ def checked_suffix(path: str | os.PathLike[str], allowed: Sequence[str]) -> str:
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> Path:
-    target = Path(path).expanduser()
-    try:
+    with written_aside(path) as aside:
         # A file name that is not UTF-8 may stand in the text, as a data path or in a failure's reason.
-        target.write_text(text, encoding="utf-8", errors="replace")
-    except FileNotFoundError:
-        cure = "Make it, or give another path."
-        raise InputError(f"Cannot write {target}: there is no folder {target.parent}. {cure}") from None
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}. Give another path.") from None
-    return target
+        aside.write_text(text, encoding="utf-8", errors="replace")
+    return Path(path).expanduser()
 
 
 def _kept_as_text(field: object) -> object:

@@ -39,7 +39,7 @@ def _checked(space: Space, name: str, written: Any) -> Value:
         setting = space.table.setting(name)
         if isinstance(written, list | tuple | Mapping):
             raise ValueError("give one value. To try several, enqueue each.")
-        value = setting.parse(written)
+        value = space.tidied({name: setting.parse(written)})[name]
     except ValueError as error:
         raise InputError(f"--set {name}: {error}") from None
     dimension = space.dimensions.get(name) or Choice((space.fixed.get(name, setting.default),))

@@ -113,7 +113,7 @@ def _pinned(study: Study, axes: tuple[str, str], where: Mapping[str, Any]) -> Pa
         if name in (*axes, "seed"):
             raise InputError(f"--where {name}: a filled map varies it. Drop the condition.")
         try:
-            value = space.table.setting(name).parse(written)
+            value = space.tidied({name: space.table.setting(name).parse(written)})[name]
         except ValueError as error:
             raise InputError(f"--where {name}: {error}") from None
         if name not in space.dimensions:

@@ -1,14 +1,16 @@
 """The front and the best trial. Every command that names either goes through here."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from ans_tune.catalog.families import CLASSICAL, kind_of
 from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
-from ans_tune.records import STATES, Status, Study, StudyState, Trial, cause_of
+from ans_tune.records import STATES, Repeats, Status, Study, StudyState, Trial, cause_of
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
@@ -32,28 +34,67 @@ def pareto_front(trials: Iterable[Trial], signs: Mapping[str, int]) -> list[Tria
     return [trial for _, trial in front]
 
 
-def ranked(trials: Iterable[Trial], select: Selection) -> list[Trial]:
-    """The COMPLETE trials, best first. Those outside the caps of `select` come last."""
-    goal = {name: sign for name, sign in ((select.maximize, -1), (select.minimize, 1)) if name}
+class Candidate(NamedTuple):
+    """One setting: its COMPLETE `trials`, one for each seed and the best first, and their mean `metrics`."""
 
-    def order(trial: Trial) -> tuple[float, ...]:
-        metrics = trial.metrics
-        ties = losses(metrics, select.tie_breakers) or (
+    trials: list[Trial]
+    metrics: Metrics
+    meets_caps: bool
+
+
+def by_setting(trials: Iterable[Trial]) -> list[list[Trial]]:
+    """Trials that differ only in their seed are repeats of one setting."""
+    groups: dict[object, list[Trial]] = defaultdict(list)
+    for place, trial in enumerate(trials):
+        groups[frozenset((trial.params | {"seed": 0}).items()) if "seed" in trial.params else place].append(
+            trial
+        )
+    return list(groups.values())
+
+
+def candidates(trials: Iterable[Trial], select: Selection) -> list[Candidate]:
+    """The settings that have a COMPLETE trial, best first by their means. Those outside the caps come last.
+
+    A setting that lacks some repeats comes after those that have them, since the seeds that survive are the lucky ones.
+    """
+    goal = {name: sign for name, sign in ((select.maximize, -1), (select.minimize, 1)) if name}
+    caps, tie_breakers, repeats_all = select.caps, select.tie_breakers, select.repeats_all
+
+    def order(metrics: Metrics, number: int, lacking: int = 0) -> tuple[float, ...]:
+        ties = losses(metrics, tie_breakers) or (
             metrics["ece"] - metrics["accuracy"] if "ece" in metrics else -metrics["log_likelihood"],
         )
-        return (not _within_caps(metrics, select), *losses(metrics, goal), *ties, trial.number)
+        return (not _within(caps, metrics), lacking, *losses(metrics, goal), *ties, number)
 
-    return sorted((trial for trial in trials if trial.state == "COMPLETE"), key=order)
+    found = []
+    for repeats in by_setting(trials):
+        if not (complete := [trial for trial in repeats if trial.state == "COMPLETE"]):
+            continue
+        if len(complete) > 1:
+            complete.sort(key=lambda trial: order(trial.metrics, trial.number))
+        lacking = -len(complete) if repeats_all else sum(trial.finished for trial in repeats) - len(complete)
+        place = order(means := _means(complete), complete[0].number, lacking)
+        found.append((place, Candidate(complete, means, meets_caps=not place[0])))
+    return [candidate for _, candidate in sorted(found, key=lambda entry: entry[0])]
+
+
+def ranked(trials: Iterable[Trial], select: Selection) -> list[Trial]:
+    """The COMPLETE trials, in the order of their settings."""
+    return [trial for candidate in candidates(trials, select) for trial in candidate.trials]
 
 
 def best_trial(trials: Iterable[Trial], select: Selection) -> Trial | None:
-    return next((trial for trial in ranked(trials, select)[:1] if _within_caps(trial.metrics, select)), None)
+    return next((one.trials[0] for one in candidates(trials, select) if one.meets_caps), None)
 
 
 def contenders(study: Study) -> list[Trial]:
     """The trials that could be the best, in order."""
-    select = study.spec.selection
-    return [trial for trial in ranked(study.trials, select) if _within_caps(trial.metrics, select)]
+    return [
+        trial
+        for one in candidates(study.trials, study.spec.selection)
+        if one.meets_caps
+        for trial in one.trials
+    ]
 
 
 def mixes_by_weight(spec: StudySpec) -> bool:
@@ -101,7 +142,8 @@ def describe_rule(spec: StudySpec) -> str:
         f"{spec.metric(name).words} at {'least' if name in MAXIMISED else 'most'} {cap:g}"
         for name, cap in select.caps.items()
     ]
-    return f"{goal} with {' and '.join(caps)}" if caps else goal
+    rule = f"{goal} with {' and '.join(caps)}" if caps else goal
+    return f"{rule}, averaged over a setting's seeds" if spec.seed_count > 1 else rule
 
 
 def failures_by_cause(trials: Iterable[Trial]) -> list[list[Trial]]:
@@ -128,6 +170,7 @@ def summarise(study: Study) -> Status:
     state: StudyState = "running" if study.driver else "stopped"
     if len(trials) >= study.budget and all(trial.finished for trial in trials):
         state = "finished"
+    best = next((one for one in candidates(trials, spec.selection) if one.meets_caps), None)
     return Status(
         name=spec.name,
         state=state,
@@ -136,16 +179,29 @@ def summarise(study: Study) -> Status:
         epochs=sum(trial.epochs for trial in trials),
         objectives=list(spec.objectives),
         front=pareto_front(trials, spec.signs),
-        best=best_trial(trials, spec.selection),
+        best=best.trials[0] if best else None,
         rule=describe_rule(spec),
         driver=study.driver,
         task=study.data.task,
         resting=sum(trial.state == "WAITING" and trial.epochs in rungs for trial in trials),
+        repeats=Repeats(len(best.trials), best.metrics) if best and best.trials[1:] else None,
+        test_rows=study.data.test_rows if study.data.task else None,
     )
 
 
-def _within_caps(metrics: Metrics, select: Selection) -> bool:
+def _within(caps: Mapping[str, float], metrics: Metrics) -> bool:
     return all(
-        metrics[name] >= cap if name in MAXIMISED else metrics[name] <= cap
-        for name, cap in select.caps.items()
+        metrics[name] >= cap if name in MAXIMISED else metrics[name] <= cap for name, cap in caps.items()
     )
+
+
+def _means(trials: Sequence[Trial]) -> Metrics:
+    """Of the numbers that all of them have."""
+    if len(trials) == 1:
+        return trials[0].metrics
+    columns = {name: [trial.metrics.get(name) for trial in trials] for name in trials[0].metrics}
+    return {
+        name: math.fsum(one / len(own) for one in numbers)
+        for name, own in columns.items()
+        if len(numbers := [one for one in own if isinstance(one, int | float)]) == len(own)
+    }

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ans_tune.catalog.families import is_network
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.records import Changes, Request, State, Trial
-from ans_tune.search.ranking import pareto_front, ranked, shortlist
+from ans_tune.search.ranking import by_setting, candidates, pareto_front, ranked, shortlist
 from ans_tune.search.rungs import rungs_of
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
@@ -117,11 +117,22 @@ class TrialTable:
     def _discard_surplus_weights(self) -> None:
         spec, holders = self._spec, self._with_weights
         if len(holders) > spec.keep_weights and self._changes.trials:
+            decided, leaders = self._decided_and_leaders() if spec.seed_count > 1 else (holders, [])
             wanted = [
-                *ranked(holders, spec.selection)[: spec.keep_weights],
-                *shortlist(holders, spec),
+                *ranked(decided, spec.selection)[: spec.keep_weights],
+                *shortlist(decided, spec),
                 *pareto_front(holders, spec.signs),
+                *leaders,
             ]
-            kept = {trial.number: trial for trial in wanted}
-            self._changes.discarded |= {trial.number for trial in holders} - kept.keys()
-            self._with_weights = list(kept.values())
+            kept = {trial.number for trial in wanted}
+            self._changes.discarded |= {trial.number for trial in holders} - kept
+            self._with_weights = [trial for trial in holders if trial.number in kept]
+
+    def _decided_and_leaders(self) -> tuple[list[Trial], list[Trial]]:
+        """The trials of settings that have had all their seeds, and the best of each other, which may yet win."""
+        spec, decided, others = self._spec, list[Trial](), list[Trial]()
+        for repeats in by_setting(self.trials):
+            # A sampler may never come back to a setting.
+            has_all = len(repeats) >= spec.seed_count or spec.search != "grid"
+            (decided if has_all and all(map(self._has_ended, repeats)) else others).extend(repeats)
+        return decided, [candidate.trials[0] for candidate in candidates(others, spec.selection)]

@@ -53,7 +53,7 @@ class FunctionSpec(StudySpec):
     data: DataSpec = DataSpec.model_construct()
     model: Annotated[str, AfterValidator(_reference)] = Field(alias="function")
     model_folder: str | None = Field(None, alias="function_folder")
-    objectives: list[str] = Field(["accuracy", "ece"], min_length=1, max_length=_MOST_OBJECTIVES)
+    objectives: list[str] = Field(["accuracy", "ece"], min_length=1)
     select: OwnSelection = OwnSelection()
     space: dict[str, Any] = Field({}, validate_default=True)
     directions: dict[str, str] = Field({}, exclude=True)
@@ -81,6 +81,11 @@ class FunctionSpec(StudySpec):
     @model_validator(mode="after")
     def _one_task(self) -> Self:
         """A function may report the scores of any task, or of none."""
+        if len(self.objectives) > _MOST_OBJECTIVES:
+            raise ValueError(
+                f"objectives: there are {len(self.objectives)}, and a study takes at most {_MOST_OBJECTIVES}. Keep "
+                "those to optimise. Every other metric that the function reports is still recorded."
+            )
         for name in self.objectives:
             if name == "epoch" or not name.isprintable() or not 0 < len(name) <= 100:
                 raise ValueError(f"objectives: {name!r:.60} cannot name an objective. Choose another name.")
@@ -131,8 +136,7 @@ class FunctionSpec(StudySpec):
         usual = metric_named(name)
         return usual._replace(better=_BETTER[directions[name]]) if name in directions else usual
 
-    @property
-    def selection(self) -> Selection:
+    def _with_goal(self) -> Selection:
         """Unless `select` names a goal, it is the first objective, or the least error + ECE."""
         select, first = self.select, self.objectives[0]
         has_goal = select.maximize or select.minimize or self.is_accuracy_and_ece

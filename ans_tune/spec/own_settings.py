@@ -21,7 +21,6 @@ class _AsWritten(Setting):
     """A choice reaches the function just as it was written."""
 
     def parse(self, value: Any) -> Any:
-        value = _plain(value)
         if not (value is None or isinstance(value, str | int) or _is_number(value)):
             raise ValueError(
                 f"{value!r:.60} is not allowed. A choice is a finite number, text, true, false or null. Name "
@@ -81,7 +80,7 @@ class OwnSettings:
         if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
             raise ValueError(f"a setting's name has 1 to {_LONGEST_NAME} printable characters.")
         if isinstance(entry, Mapping):
-            entry = {key: _plain(value) for key, value in entry.items() if key != "when"}
+            entry = {key: value for key, value in entry.items() if key != "when"}
             if entry.keys() == {"choices"}:
                 entry = entry["choices"]
             elif not entry.keys() & {"low", "high"}:
@@ -105,7 +104,7 @@ class OwnSettings:
                 )
             if not isinstance(choice := self._dimensions[key], Choice):
                 raise ValueError(f"`when` names {key!r}, which is a range. Write its values as a list.")
-            values = [_plain(one) for one in (wanted if isinstance(wanted, list | tuple) else [wanted])]
+            values = list(wanted) if isinstance(wanted, list | tuple) else [wanted]
             if not values or any(value not in choice.values for value in values):
                 allowed = ", ".join(map(str, choice.values))
                 raise ValueError(f"`when` wants {key} to be {wanted!r:.60}, and its values are: {allowed}.")
@@ -131,8 +130,3 @@ def _is_number(value: object) -> bool:
     if isinstance(value, float):
         return math.isfinite(value)
     return type(value) is int and abs(value) <= _LARGEST_WHOLE
-
-
-def _plain(value: Any) -> Any:
-    """A NumPy scalar as Python's."""
-    return value.item() if getattr(value, "shape", None) == () else value

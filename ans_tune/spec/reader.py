@@ -17,6 +17,7 @@ from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec import given_functions
 from ans_tune.spec.auto_request import goal_keys, listed
 from ans_tune.spec.function_study import BUILT_IN_KEYS, spec_class
+from ans_tune.spec.plain_values import plain
 from ans_tune.spec.presets import preset_names, preset_text
 from ans_tune.spec.sections import COLUMN_KEYS, DataSpec, Pruning, Selection, built_in_name
 from ans_tune.spec.study import DEFAULT_SPACE, SettingError, StudySpec
@@ -159,13 +160,17 @@ def _read(label: str, path: Path) -> bytes:
 
 
 def _as_written(given: Mapping[str, Any]) -> dict[str, Any]:
-    """Replace what only Python can give, data in memory and a function, with what a file would say."""
+    """Replace what only Python can give, such as data in memory, a function or an array, with what a file would say."""
     written = dict(given)
     if is_in_memory(written.get("data")):
         written["data"] = save_in_cache(written["data"])
+    try:
+        written = plain(written)
+    except RecursionError:
+        raise InputError("The study holds a list or a mapping that contains itself.") from None
 
     def reference(key: str, code: Any) -> Any:
-        if isinstance(code, list | tuple):
+        if isinstance(code, list):
             return [reference(key, one) for one in code]
         if not callable(code):
             return code
@@ -272,6 +277,8 @@ def _explain(error: ErrorDetails) -> tuple[tuple[Any, ...], str]:
         if keys[0] == "function_folder":
             return keys, "this key needs a `function`."
         return keys, f"there is no such key. {suggest(keys[0], _KEYS)}"
+    if error["type"] == "too_short":
+        return keys, "the list is empty. Give at least one value."
     wanted = error["msg"].replace("Input should", "it should")
     if error["type"] in ("model_type", "dict_type"):
         wanted = "it should be keys and values"

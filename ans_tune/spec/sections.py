@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PrivateAttr,
     field_validator,
     model_validator,
 )
@@ -129,6 +130,12 @@ class Selection(Section):
     max_ece: Share | None = None
     min_accuracy: Share | None = None
     max_calibration_error: Share | None = None
+    _repeats_all: bool = PrivateAttr(False)
+
+    @property
+    def repeats_all(self) -> bool:
+        """Whether every setting is to run on the same several seeds."""
+        return self._repeats_all
 
     @property
     def caps(self) -> dict[str, float]:

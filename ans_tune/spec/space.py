@@ -15,6 +15,8 @@ from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
 
 _MOST_STEPS = 100_000
 _FINEST_STEP = 1e-9
+# Just above the rounding error of a float32.
+_SLACK = 1e-7
 
 
 @dataclass(frozen=True)
@@ -54,18 +56,26 @@ class Range:
             return range(int(self.low), int(self.high) + 1, int(self.step or 1))
         if self.step is None:
             return None
-        return [self.tidy(self.low + index * self.step) for index in range(int(self.size))]
+        return [self._after(steps) for steps in range(int(self.size))]
 
     def point_at(self, share: float) -> float:
         """The point so far along, on the range's own scale."""
         low, high = self.low, self.high
-        point = low ** (1 - share) * high**share if self.log else low + share * (high - low)
-        # Rounding error must not move a point such as 0.01 past the value that the user means by it.
-        return float(f"{point:.12g}")
+        # Rounding error must not move a point such as 0.01 or 0 past the value that the user means by it.
+        if self.log:
+            return float(f"{low ** (1 - share) * high**share:.12g}")
+        return round(low + share * (high - low), 11 - Decimal(max(-low, high)).adjusted()) + 0.0
 
-    def tidy(self, value: float) -> float:
-        """Drop the rounding error of a step, so that 0.1 + 2 × 0.1 is the 0.3 that the user meant."""
-        return float(f"{value:.12g}") if self.step and not self.is_integer else value
+    def tidy(self, value: Value) -> Value:
+        """The step that the value stands for but for rounding error, as 0.1 + 0.2 does for 0.3. Any other stays."""
+        if not self.step or self.is_integer or not isinstance(value, float):
+            return value
+        nearest = self._after(round((min(max(value, self.low), self.high) - self.low) / self.step))
+        return nearest if math.isclose(value, nearest, rel_tol=_SLACK, abs_tol=_SLACK * self.step) else value
+
+    def _after(self, steps: int) -> float:
+        """In decimal, as the user wrote the range: in binary, -0.3 + 3 × 0.1 is not 0."""
+        return float(Decimal(str(self.low)) + steps * Decimal(str(self.step)))
 
     def __contains__(self, value: Value) -> bool:
         if not isinstance(value, int | float):
@@ -121,7 +131,7 @@ def _parse_range(setting: Setting, written: Mapping[str, Any]) -> Range:
 
 
 def _check_step(low: float, high: float, step: float, is_integer: bool) -> None:
-    # `Range.tidy` would round neighbouring values into one.
+    # Rounding error would blur neighbouring steps.
     if not is_integer and step < high * _FINEST_STEP:
         raise ValueError(f"`step` ({step:g}) is too fine for values near {high:g}. Leave it out.")
     steps = (high - low) / step
@@ -162,6 +172,11 @@ class Space:
         """A trial's parameters with every setting that it uses filled in."""
         used = {name: value for name, value in self.fixed.items() if self._uses(name, params)}
         return self._off | used | params
+
+    def tidied(self, params: Params) -> Params:
+        """With `Range.tidy` applied. Stores hold steps that were added up in binary, such as 5.55e-17 for 0."""
+        ranges = {name: one for name, one in self.dimensions.items() if isinstance(one, Range)}
+        return {name: ranges[name].tidy(value) if name in ranges else value for name, value in params.items()}
 
     def params_for(self, settings: Params) -> Params | None:
         """The point that trains with exactly these settings, or None if the space holds no such point."""

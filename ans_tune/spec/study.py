@@ -270,8 +270,19 @@ class StudySpec(Section):
         return {name: -1 if self.metric(name).better == "higher" else 1 for name in metrics}
 
     @property
+    def seed_count(self) -> float:
+        """How many seeds a setting may be repeated on."""
+        return seeds.size if (seeds := self.search_space.dimensions.get("seed")) else 1
+
+    @property
     def selection(self) -> Selection:
-        """`select`. Without one, a lone objective is the goal, which puts the best trial on the front."""
+        """The rule for the best trial: `select`, with what it leaves to the rest of the study."""
+        selection = self._with_goal().model_copy()
+        selection._repeats_all = self.search == "grid" and self.seed_count > 1
+        return selection
+
+    def _with_goal(self) -> Selection:
+        """Without a `select`, a lone objective is the goal."""
         if len(self.objectives) > 1 or self.select != Selection():
             return self.select
         (goal,) = self.objectives

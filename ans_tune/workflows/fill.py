@@ -12,7 +12,6 @@ from ans_tune.ledger.writing import store_fill_plan, store_fill_run
 from ans_tune.records import Trial
 from ans_tune.reports.findings.scores import check_axes, known_metric
 from ans_tune.search.filling import plan_fill, runs_to_train
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.workflows.hosting import Options
 from ans_tune.workflows.progress import ProgressReporter
 from ans_tune.workflows.retraining import retrain
@@ -51,8 +50,7 @@ def fill_map(
         f"held at trial {plan.trial}'s."
     )
     if stored := len(fill.runs) - len(missing):
-        of_old = ", of the function as it was then" if isinstance(entry.spec, FunctionSpec) else ""
-        notice += f" Of the runs, {stored:,} are from an earlier fill{of_old}."
+        notice += f" Of the runs, {stored:,} are from an earlier fill."
     ProgressReporter(options.on_progress, study).tell(notice)
     if missing:
         retrain(entry, missing, lambda _: keep, options, signals)

@@ -1,4 +1,4 @@
-"""Which code a user's function is made of: the files that workers need, and a fingerprint that shows a change."""
+"""Which code a user's function is made of: the files that workers need, and a checksum of their text."""
 
 import contextlib
 import dis
@@ -23,7 +23,7 @@ class Sources:
     def __init__(self, folder: Path) -> None:
         self.files: set[Path] = set()
         self._folder = folder
-        self._parts: list[str] = []
+        self.parts: list[str] = []
         self._seen: set[int] = set()
 
     def add_module(self, name: str) -> None:
@@ -49,7 +49,7 @@ class Sources:
     def add_object(self, thing: Any, home: str) -> None:
         """A function that travels by value, with the constants, functions and classes of module `home` that it uses."""
         if isinstance(thing, _PLAIN):
-            self._parts.append(repr(thing))
+            self.parts.append(repr(thing))
             return
         if id(thing) in self._seen:
             return
@@ -77,7 +77,7 @@ class Sources:
             self.add_object(part, home)
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256("\0".join(self._parts).encode(errors="replace"))
+        digest = hashlib.sha256("\0".join(self.parts).encode(errors="replace"))
         for file in sorted(self.files):
             digest.update(file.relative_to(self._folder).as_posix().encode(errors="replace"))
             digest.update(b"\n".join(file.read_bytes().splitlines()))
@@ -87,16 +87,19 @@ class Sources:
         """Yields what it refers to."""
         self._add_imports(function.__code__)
         for code in _nested(function.__code__):
-            constants = [one for one in code.co_consts if not isinstance(one, CodeType)]
-            # The order of a set differs between processes.
-            spelled = [sorted(map(repr, one)) if isinstance(one, frozenset) else one for one in constants]
-            self._parts.append(repr((code.co_code, code.co_names, spelled)))
+            self.parts.append(self._describe(code))
             yield from (function.__globals__.get(name) for name in _names(code, "LOAD_GLOBAL"))
         yield from function.__defaults__ or ()
         yield function.__kwdefaults__
         for cell in function.__closure__ or ():
             with contextlib.suppress(ValueError):  # An empty cell.
                 yield cell.cell_contents
+
+    def _describe(self, code: CodeType) -> str:
+        constants = [one for one in code.co_consts if not isinstance(one, CodeType)]
+        # The order of a set differs between processes.
+        spelled = [sorted(map(repr, one)) if isinstance(one, frozenset) else one for one in constants]
+        return repr((code.co_code, code.co_names, spelled))
 
     def _add_imports(self, outer: CodeType) -> None:
         for code in _nested(outer):

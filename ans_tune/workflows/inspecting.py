@@ -13,6 +13,7 @@ from ans_tune.ledger.reading import Entry
 from ans_tune.records import Fit, Inspection, Trial
 from ans_tune.scoring.predictions import Mixture, fit_scaling
 from ans_tune.sources.dataset import Dataset, Split
+from ans_tune.workflows.code_changes import require_same_code
 from ans_tune.workflows.finalists import Finalist, ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.workflows.planning import reload_inputs
 
@@ -27,6 +28,7 @@ def inspect_trial(database: Database, entry: Entry, trial: Trial) -> Inspection:
         )
         raise InputError(f"The weights of trial {trial.number} cannot be used: {fault}")
     inputs = reload_inputs(entry)
+    require_same_code(entry, [trial.params])
     evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
     rows = slice(None, None, math.ceil(dataset.validation.rows / backbone_of(entry.spec.model).report_rows))
     prediction, labels = evaluator.held_out(finalist, rows), torch.tensor(dataset.validation.labels[rows])

@@ -7,7 +7,7 @@ import marshal
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -18,9 +18,9 @@ from ans_tune.errors import InputError, first_line
 from ans_tune.jobs import Code, Params, Pickled, Program
 from ans_tune.models import user_code
 from ans_tune.records import FunctionSummary
-from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec import given_functions
 from ans_tune.spec.study import StudySpec
+from ans_tune.workflows.code_fingerprint import fingerprint_of_name, fingerprint_of_object
 from ans_tune.workflows.function_code import Sources
 from ans_tune.workflows.memory import Need
 
@@ -48,14 +48,6 @@ class FunctionInputs:
     def fixed(self) -> Params:
         return self.spec.search_space.fixed
 
-    def notices_since(self, stored: DataSummary) -> list[str]:
-        """A change is no reason to refuse: it is often the cure for a failure."""
-        notice = (
-            f"The function {self.spec.model}, or code that it uses, has changed since the study began. Earlier "
-            "trials keep their scores. If those can no longer be compared, start afresh with --name."
-        )
-        return [notice] * (stored.fingerprint != self.data.fingerprint)
-
 
 def load_function(spec: StudySpec) -> FunctionInputs:
     """This runs the user's code, as far as importing it does."""
@@ -74,6 +66,9 @@ def load_function(spec: StudySpec) -> FunctionInputs:
         _check_signature(spec.model, function)
         sources.add_object(given, module) if given else sources.add_module(module)
         pickled = _pickled(spec.model, given) if given else None
+        code = (
+            fingerprint_of_object(given, module, folder) if given else fingerprint_of_name(spec.model, folder)
+        )
     program = Program(
         reference=spec.model,
         folder=str(folder),
@@ -86,7 +81,8 @@ def load_function(spec: StudySpec) -> FunctionInputs:
         required=spec.scores,
         rungs=tuple(spec.rungs),
     )
-    return FunctionInputs(spec, FunctionSummary.of(sources.fingerprint()), program)
+    summary = replace(FunctionSummary.of(sources.fingerprint()), code={spec.model: code})
+    return FunctionInputs(spec, summary, program)
 
 
 def _check_signature(reference: str, function: Any) -> None:

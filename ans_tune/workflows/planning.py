@@ -12,6 +12,7 @@ from ans_tune.encoders.encoder import Encoder
 from ans_tune.encoders.finding import find_encoder
 from ans_tune.encoders.pending import Pending
 from ans_tune.errors import InputError
+from ans_tune.families.lightgbm_check import require_lightgbm
 from ans_tune.jobs import Code, Params
 from ans_tune.ledger.reading import Entry
 from ans_tune.records import FunctionSummary, Plan
@@ -23,6 +24,7 @@ from ans_tune.sources.source import Source
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 from ans_tune.tables.reading_version import READING
+from ans_tune.workflows.code_changes import fingerprints
 from ans_tune.workflows.encoding import encoded
 from ans_tune.workflows.idle_settings import idle_settings
 from ans_tune.workflows.memory import Need, extreme_settings, machine_memory, need_of
@@ -71,10 +73,6 @@ class StudyInputs:
             ),
         ]
 
-    def notices_since(self, stored: DataSummary) -> list[str]:
-        """None: changed data, or a changed network, are refused."""
-        return []
-
     def fixed(self) -> Params:
         """The settings that `space` leaves out, and that have an effect."""
         spec, space = self.spec, self.spec.search_space
@@ -101,7 +99,11 @@ Inputs = StudyInputs | FunctionInputs
 
 
 def prepare_inputs(spec: StudySpec, stored: Entry | None = None) -> Inputs:
-    return load_function(spec) if isinstance(spec, FunctionSpec) else load_inputs(spec, stored)
+    """With the fingerprints of the user's code, all of which this imports."""
+    if isinstance(spec, FunctionSpec):
+        return load_function(spec)
+    inputs = load_inputs(spec, stored)
+    return replace(inputs, data=replace(inputs.data, code=fingerprints(inputs.spec, spec.own_code) or None))
 
 
 def load_inputs(spec: StudySpec, stored: Entry | None = None) -> StudyInputs:
@@ -128,7 +130,8 @@ def encoder_of(spec: StudySpec, stored: Entry | None = None) -> Encoder | None:
         )
     if not spec.encoders:
         return None
-    encoder = find_encoder(spec.encoders[0], stored.data.encoder if stored else None)
+    recorded = (stored.data.encoder, stored.data.reading) if stored else (None, READING)
+    encoder = find_encoder(spec.encoders[0], *recorded)
     return encoder.at_side(spec.data.image_size) if encoder.facts.reads == "images" else encoder
 
 
@@ -162,6 +165,7 @@ def reload_inputs(entry: Entry) -> StudyInputs:
 def inputs_of(spec: StudySpec, dataset: Dataset, encoder: Encoder | None = None) -> StudyInputs:
     if encoder:
         _check_reads(encoder, "text" if dataset.origin.columns and spec.data.named_encoder else "images")
+        encoder = encoder.for_pixels_of(dataset)
     pending = Pending.of(dataset) if dataset.origin.unencoded else None
     dataset = pending.signed(dataset, encoder) if pending and encoder else dataset
     data = replace(
@@ -170,6 +174,8 @@ def inputs_of(spec: StudySpec, dataset: Dataset, encoder: Encoder | None = None)
     spec = declare_plugins(spec).for_task(data.task)
     dataset = replace(dataset, asked=spec.scores[len(SCORES[data.task]) :])
     _check_fit(spec, dataset.shape)
+    if not data.classes or "boosting" in spec.search_space.dimensions.get("method", ()):
+        require_lightgbm()
     if spec.model in BACKBONES:
         return StudyInputs(spec, dataset, data, None, encoder, pending)
     if encoder and is_pretrained(spec.model):

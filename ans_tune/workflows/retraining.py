@@ -6,6 +6,7 @@ from ans_tune.jobs import Checkpoint, Params
 from ans_tune.ledger.reading import Entry
 from ans_tune.records import Changes, Study, Trial
 from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.workflows.code_changes import refuse_changed_code, require_same_code
 from ans_tune.workflows.hosting import Options, on_cluster
 from ans_tune.workflows.own_function import load_function
 from ans_tune.workflows.planning import Inputs, reload_inputs
@@ -27,11 +28,15 @@ def retrain(
 
     `keeper_for` is called while the workers start, so it is the place for heavy imports.
     """
-    inputs = load_function(entry.spec) if isinstance(entry.spec, FunctionSpec) else reload_inputs(entry)
+    inputs: Inputs
+    if isinstance(entry.spec, FunctionSpec):
+        inputs = load_function(entry.spec)
+        refuse_changed_code(entry, inputs.data)
+    else:
+        inputs = reload_inputs(entry)
+        require_same_code(entry, runs)
     spec = entry.spec.model_copy(update={"pruning": None, "keep_weights": len(runs), "time_limit": None})
     reporter = ProgressReporter(options.on_progress, Study(spec, len(runs), entry.data, [], "this process"))
-    for notice in inputs.notices_since(entry.data):
-        reporter.tell(notice)
     reporter.announce()
     with on_cluster(spec, options, reporter, signals) as cluster:
         cluster.run(inputs, _RunKeeper(keeper_for(inputs), reporter.tell), reporter, given=runs)

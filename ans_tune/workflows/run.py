@@ -2,16 +2,17 @@
 
 import contextlib
 import shlex
-import warnings
+import uuid
 from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from ans_tune.catalog.backbones import is_own
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.ledger.activity import store_activity
 from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
-from ans_tune.ledger.lease import LeaseLostError, await_silence
+from ans_tune.ledger.lease import LeaseLostError, await_silence, reserve_lease
 from ans_tune.ledger.priors import store_prior
 from ans_tune.ledger.reading import Entry, find_entry, get_entry, located, read_study
 from ans_tune.ledger.schema import prepare
@@ -21,6 +22,7 @@ from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.difference import differences
 from ans_tune.spec.earlier_defaults import with_defaults_of
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.workflows.code_changes import refuse_changed_code, take_up_code
 from ans_tune.workflows.encoding import encoded_on
 from ans_tune.workflows.hosting import Cluster, Options, on_cluster, reassurance
 from ans_tune.workflows.memory import ANYWHERE, MOST_BYTES
@@ -37,30 +39,35 @@ def launch(
     signals: Signals,
     inputs: Inputs | None = None,
     cluster: Cluster | None = None,
+    *,
+    same_scores: bool = False,
 ) -> Status:
     """A caller that has loaded the `inputs`, or is on the `cluster` already, may hand them over."""
     entry = find_entry(database, spec.name)
     if entry:
         spec = with_defaults_of(entry.spec, spec).for_task(spec.named_task or entry.data.task)
+        if entry.driver and differences(entry.spec, spec):  # Two equal `auto`s plan by their own clocks.
+            await_silence(database, entry.id, lambda _: None)
         _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
         spec = _continued(entry.spec, spec)
     prior = gather_prior(database, spec, entry, options.start_from)
     inputs = inputs or prepare_inputs(spec, entry)
     spec, data = inputs.spec, inputs.data
     if entry:
-        _refuse_changed_data(entry, data)
+        # A change to the user's own network is one of code, which has its own rule.
+        _refuse_changed_data(entry, replace(data, network=entry.data.network) if is_own(spec.model) else data)
     trials = read_study(database, entry, ()).trials if entry else []
     study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials, prior=prior)
     reporter = ProgressReporter(options.on_progress, study)
-    changed = inputs.notices_since(entry.data) if entry else []
-    for notice in (*make_plan(inputs, options.trials).notices, *changed):
+    for notice in make_plan(inputs, options.trials).notices:
         reporter.tell(notice)
     for source in prior if spec.search == "forest" else ():
         reporter.tell(f"The search starts from {len(source.settings):,} trials of '{source.name}'.")
-    for notice in [] if options.on_progress else changed:
-        warnings.warn(notice, stacklevel=3)
 
     place = choose_place(options.artifacts, entry.artifacts if entry else None, database)
+    if entry and take_up_code(database, entry, data, reporter.tell, same_scores=same_scores):
+        study = reporter.study = replace(study, trials=read_study(database, entry, ()).trials)
+        reporter.announce()
     as_stored = entry and (entry.budget, entry.artifacts, entry.spec.document()) == (
         study.budget,
         place,
@@ -109,22 +116,30 @@ def _drive(
     cluster: Cluster,
 ) -> None:
     from ans_tune.ledger.recorder import Recorder
+    from ans_tune.ledger.restarting import store_summary
     from ans_tune.ledger.writing import create_study
 
     planned = reporter.study
-    spec, budget = planned.spec, planned.budget
+    spec, budget, uid = planned.spec, planned.budget, uuid.uuid4().hex
     Artifacts(place, database, "").check()
     prepare(database)
 
     def create(connection: Connection) -> Entry:
-        entry = create_study(connection, spec, planned.data, budget, place)
+        entry = create_study(connection, spec, planned.data, budget, place, uid)
+        if entry.uid == uid:
+            reserve_lease(connection, entry.id)
+        if planned.data.code and not entry.data.code:  # Its next change is then seen.
+            store_summary(connection, entry, replace(entry.data, code=planned.data.code))
         store_prior(connection, entry, planned.prior)
         return entry
 
     entry = located(database.write(create), database)
     # Another driver may have made or extended the study since it was looked at.
+    if entry.uid != uid:
+        await_silence(database, entry.id, reporter.tell)
     _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
     _refuse_changed_data(entry, planned.data)
+    refuse_changed_code(entry, planned.data)
     try:
         with Recorder(database, entry, reporter.tell) as recorder:
             recorder.with_each_write = lambda connection: store_activity(

@@ -69,8 +69,8 @@ def test_a_function_that_breaks_later_stops_the_resumed_study_and_is_said_to_hav
     assert not run.notices
     Path("helper.py").write_text("def score(x): return missing")
     with pytest.raises(ans_tune.AnsTuneError, match="first trials of this run have all failed alike"):
-        ans_tune.resume("s", trials=50, on_progress=run.listen)
-    assert "has changed since the study began" in run.notices[0]
+        ans_tune.resume("s", trials=50, same_scores=True, on_progress=run.listen)
+    assert "has changed since the study 's' began" in run.notices[0]
     assert ans_tune.status("s").counts["FAIL"] == 5
 
 

@@ -133,7 +133,10 @@ def test_a_notebooks_function_uses_its_globals_and_is_looked_up_afresh(run, monk
     ans_tune.resume("s", trials=2, on_progress=run.listen)
     assert not run.notices
     notebook.SCALE = 1000
-    assert ans_tune.resume("s", trials=3, on_progress=run.listen).best.metrics["score"] >= 1000
+    with pytest.raises(ans_tune.InputError, match="has changed"):
+        ans_tune.resume("s", trials=3)
+    resumed = ans_tune.resume("s", trials=3, same_scores=True, on_progress=run.listen)
+    assert resumed.best.metrics["score"] >= 1000
     assert "has changed" in run.notices[0]
     del notebook.train
     with pytest.raises(ans_tune.InputError, match="made in a script or a notebook"):
@@ -148,7 +151,7 @@ def test_another_process_does_not_take_a_bare_function_for_its_partial(run, monk
     run(functools.partial(scaled, factor=100), trials=1)
     ans_tune.resume("s", trials=2)
     assert min(trial.metrics["score"] for trial in ans_tune.trials("s")) >= 100
-    with pytest.warns(UserWarning, match="has changed since the study began"):
+    with pytest.raises(ans_tune.InputError, match="has changed since the study"):
         ans_tune.resume("s", overrides={"function": functools.partial(scaled, factor=5)})
     monkeypatch.setattr(given_functions, "_nameless", {})
     with pytest.raises(ans_tune.InputError, match="this process does not have it"):

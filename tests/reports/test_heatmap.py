@@ -86,7 +86,7 @@ def test_a_cell_owns_up_to_the_trials_missing_from_its_mean(study, make_trial):
 
 @pytest.mark.parametrize(("metric", "column"), [("accuracy", 0), ("ece", 1)])
 def test_the_best_cell_is_outlined(study, metric, column):
-    (outline,) = build_heatmap(study, *AXES, metric=metric).figure().layout.shapes
+    (outline,) = build_heatmap(study, *AXES, metric=metric, where={"width": 32}).figure().layout.shapes
     assert (outline.x0 + outline.x1, outline.y0 + outline.y1) == pytest.approx((2 * column, 0))
 
 

@@ -1,5 +1,6 @@
 """Drawing a heatmap."""
 
+import math
 import statistics
 import textwrap
 from collections import Counter
@@ -11,7 +12,14 @@ from plotly.graph_objects import Figure
 from ans_tune.jobs import Value
 from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
 from ans_tune.reports.findings.axes import Axis
-from ans_tune.reports.findings.metric_map import Cell, MetricMap, best_cells, described, full_caption
+from ans_tune.reports.findings.metric_map import (
+    Cell,
+    MetricMap,
+    best_cells,
+    described,
+    full_caption,
+    resolution,
+)
 from ans_tune.reports.labels import counted, spell_score, spell_value
 
 # Plotly wraps no text. This many characters fit on a phone.
@@ -30,7 +38,12 @@ def draw_heatmap(heatmap: MetricMap) -> Figure:
     paragraphs = [
         full_caption(heatmap),
         "± is the standard deviation over the seeds." if _shows_spread(heatmap) else "",
-        "The best cell is outlined." if best else "",
+        "Cells are estimates; the hover has the plain means." if heatmap.held_equal else "",
+        "The best cell is outlined."
+        if best
+        else "No cell is measurably the best."
+        if _has_contest(heatmap)
+        else "",
         (heatmap.note or "").replace("`", ""),
     ]
     lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, _LINE_LENGTH)]
@@ -49,6 +62,10 @@ def draw_heatmap(heatmap: MetricMap) -> Figure:
         margin={"t": top},
         height=top + 60 + max(240, row * len(y_axis.positions)),
     )
+
+
+def _has_contest(heatmap: MetricMap) -> bool:
+    return bool(described(heatmap).better) and len(heatmap.cells) > 1
 
 
 def _shows_spread(heatmap: MetricMap) -> bool:
@@ -72,7 +89,11 @@ def _scores_trace(heatmap: MetricMap) -> dict[str, Any]:
         "colorbar": {"thickness": 10, "outlinewidth": 0, "ypad": 0},
         "showscale": len(set(values.values())) > 1,
     }
-    if ends := _shortened_scale(heatmap):
+    low, high = min(values.values(), default=0), max(values.values(), default=0)
+    if (lack := resolution(heatmap) - (high - low)) > 0:
+        # Plotly would spread the whole range of colours over differences that are noise.
+        trace |= {"zmin": low - lack / 2, "zmax": high + lack / 2}
+    elif ends := _shortened_scale(heatmap):
         best, limit = ends
         middle, beyond = (best + limit) / 2, "≤" if limit < best else "≥"
         words = [_spell(heatmap, best), _spell(heatmap, middle), f"{beyond} {_spell(heatmap, limit)}"]
@@ -83,10 +104,12 @@ def _scores_trace(heatmap: MetricMap) -> dict[str, Any]:
 
 def _shortened_scale(heatmap: MetricMap) -> tuple[float, float] | None:
     """The scale's best and worst end, if cells far worse than the rest would leave the rest one colour."""
-    if not (cells := best_cells(heatmap)):
+    if not _has_contest(heatmap):
         return None
-    best, values = cells[0].value, {cell.value for cell in heatmap.cells}
+    values = {cell.value for cell in heatmap.cells}
+    best = max(values) if described(heatmap).better == "higher" else min(values)
     reach = _COLOUR_REACH * (statistics.median(values) - best)
+    reach = math.copysign(max(abs(reach), resolution(heatmap)), reach)
     return (best, best + reach) if any(abs(value - best) > abs(reach) for value in values) else None
 
 
@@ -136,8 +159,13 @@ def _trace(
 def _describe(heatmap: MetricMap, cell: Cell) -> str:
     metric, left_out = heatmap.metric, heatmap.left_out.get((cell.x, cell.y))
     spread = f" ± {spell_score(cell.spread, metric)} (standard deviation)" if cell.count > 1 else ""
+    raw = (
+        ""
+        if cell.raw_mean is None
+        else f", all else equal<br>Plain mean: {spell_score(cell.raw_mean, metric)}"
+    )
     lines = [
-        f"{as_text(described(heatmap).title)}: <b>{spell_score(cell.value, metric)}</b>{spread}",
+        f"{as_text(described(heatmap).title)}: <b>{spell_score(cell.value, metric)}</b>{raw}{spread}",
         counted(cell.count, "seed" if heatmap.seeds else "trial"),
     ]
     return "<br>".join([*lines, _spell_left_out(left_out)] if left_out else lines)

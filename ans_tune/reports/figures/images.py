@@ -1,11 +1,13 @@
 """Figures as PNG, SVG or PDF files. Kaleido draws them in the machine's Chrome or Chromium."""
 
+import contextlib
 import importlib.util
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.errors import InputError
+from ans_tune.output_files import written_aside
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -32,27 +34,24 @@ def write_images(figures: Mapping[Path, "Figure"]) -> None:
     import kaleido
     from kaleido.errors import ChromeNotFoundError
 
-    if missing := next((path for path in figures if not path.parent.is_dir()), None):
-        raise InputError(f"Cannot write {missing}: there is no folder {missing.parent}.")
-    jobs = [
-        {
-            "fig": figure,
-            "path": path,
-            "opts": {
-                "format": path.suffix[1:].lower(),
-                "width": figure.layout.width or _WIDTH,
-                "height": figure.layout.height,
-                "scale": 2 if path.suffix.lower() == ".png" else 1,
-            },
-        }
-        for path, figure in figures.items()
-    ]
-    try:
-        # MathJax would be fetched from the network, and no figure uses it.
-        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
-    except ChromeNotFoundError:
-        raise InputError(
-            "PNG, SVG and PDF need Chrome or Chromium. Install one, or run `kaleido_get_chrome`."
-        ) from None
-    except OSError as error:
-        raise AnsTuneError(f"Cannot write {error.filename}: {error.strerror}.") from None
+    with contextlib.ExitStack() as stack:
+        jobs = [
+            {
+                "fig": figure,
+                "path": stack.enter_context(written_aside(path)),
+                "opts": {
+                    "format": path.suffix[1:].lower(),
+                    "width": figure.layout.width or _WIDTH,
+                    "height": figure.layout.height,
+                    "scale": 2 if path.suffix.lower() == ".png" else 1,
+                },
+            }
+            for path, figure in figures.items()
+        ]
+        try:
+            # MathJax would be fetched from the network, and no figure uses it.
+            kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+        except ChromeNotFoundError:
+            raise InputError(
+                "PNG, SVG and PDF need Chrome or Chromium. Install one, or run `kaleido_get_chrome`."
+            ) from None

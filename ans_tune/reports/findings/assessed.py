@@ -46,7 +46,7 @@ def assessed(
 def _scores(assessment: Assessment, metric: str) -> Grid:
     rows = [
         [
-            metric_title(name),
+            metric_title(name) + ", of known classes only" * (name in assessment.without_unknown),
             str(metric_named(name).better),
             spell_defined(score, name),
             spell_defined(assessment.baseline.get(name), name),
@@ -141,8 +141,8 @@ def _coverage(assessment: Assessment) -> list[str | Grid]:
         worst.covered or 0
     ) < USUAL_LEVEL - 0.1:
         intro += (
-            f" The level is over all rows, not each class: {USUAL_LEVEL:.0%} sets held the true class for only "
-            f"{worst.covered:.0%} of the rows of '{worst.name}'."
+            f" {USUAL_LEVEL:.0%} sets held the true class for only "
+            f"{worst.covered:.0%} of the {worst.rows:,} rows of '{worst.name}'."
         )
     return [intro, Grid(["Level", "Rows covered", size], rows, 0)]
 

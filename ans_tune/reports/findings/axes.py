@@ -30,8 +30,12 @@ class Axis:
         """A bin holds its lower edge, and the last one its upper edge too."""
         if self.edges:
             return bisect.bisect_right(self.edges[1:-1], float(value))
+        if value in self.positions:
+            return self.positions.index(value)
         # A value on a stepped range may carry rounding error: 0.1 + 0.2 for 0.3.
-        return self.positions.index(value if value in self.positions else _tidy(float(value)))
+        return min(
+            range(len(self.positions)), key=lambda slot: abs(float(self.positions[slot]) - float(value))
+        )
 
     def ticks(self) -> dict[float, str]:
         """Labels by their place, counted in slots. Bins are labelled at their edges."""
@@ -71,7 +75,3 @@ def _binned(name: str, span: Range, bins: int) -> Axis:
 
 def _edge_digits(axis: Axis) -> int:
     return max(len(Decimal(f"{edge:.3g}").normalize().as_tuple().digits) for edge in axis.edges)
-
-
-def _tidy(number: float) -> float:
-    return float(f"{number:.12g}")

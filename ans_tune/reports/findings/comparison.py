@@ -1,16 +1,17 @@
 """Several studies side by side, and which of them can be set against each other."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from ans_tune.jobs import Metrics
 from ans_tune.records import Status, Study, Trial
 from ans_tune.reports.labels import listed
-from ans_tune.search.ranking import best_trial, describe_rule, pareto_front
+from ans_tune.search.ranking import candidates, describe_rule, pareto_front
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.sections import Selection
+from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.study import StudySpec
 
 
@@ -86,7 +87,7 @@ def compare(found: Sequence[tuple[Status, Study | None]]) -> Compared:
     progress = {one.spec.name: _progress(one, _judge(group, one)) for group in peers for one in group}
     standings = [
         Standing(
-            **vars(status),
+            **vars(replace(status, error=status.error and without_folders(status.error))),
             data=_data_words(study) if study else "",
             search=study.spec.search if study else "",
             progress=progress.get(status.name, []),
@@ -130,14 +131,20 @@ def _judge(group: list[Study], study: Study) -> StudySpec:
 
 
 def _progress(study: Study, judge: StudySpec) -> list[Step]:
-    select, goal = judge.selection, _Goal.of(judge)
+    """A setting counts from its last repeat on, with its mean, and only if it has as many as the best."""
+    own = study.spec.model_copy(update={"select": judge.select, "objectives": judge.objectives})
+    ranking = [one for one in candidates(study.trials, own.selection) if one.meets_caps]
+    ranking = [
+        one for one in ranking if len(one.trials) == len(ranking[0].trials) or not own.selection.repeats_all
+    ]
+    places = {max(trial.number for trial in one.trials): place for place, one in enumerate(ranking)}
     steps: list[Step] = []
-    epochs, best = 0, None
+    epochs, best = 0, len(ranking)
     for trial in sorted(study.trials, key=lambda trial: trial.number):
         epochs += trial.epochs
-        if best_trial([best, trial] if best else [trial], select) is trial:
-            best = trial
-            steps.append(Step(epochs, trial.number, goal.score(trial.metrics)))
+        if places.get(trial.number, best) < best:
+            leader = ranking[best := places[trial.number]]
+            steps.append(Step(epochs, leader.trials[0].number, _Goal.of(judge).score(leader.metrics)))
     return steps
 
 
@@ -186,7 +193,7 @@ def _why_apart(peers: list[list[Study]]) -> list[str]:
 def _caveats(group: list[Study]) -> list[str]:
     first, notes = group[0], []
     name, rule = first.spec.name, describe_rule(first.spec)
-    if others := [one.spec.name for one in group if one.data.fingerprint != first.data.fingerprint]:
+    if others := [one.spec.name for one in group if _trains_on_other(first, one)]:
         notes.append(
             f"The code of {_quoted(others)} is not that of '{name}'. The scores are taken to mean the same."
             if _is_function(first)
@@ -202,6 +209,13 @@ def _caveats(group: list[Study]) -> list[str]:
             f"The objectives of {_quoted(others)} are not those of '{name}', so the searches differ in aim."
         )
     return notes
+
+
+def _trains_on_other(first: Study, other: Study) -> bool:
+    """Other rows or, for a function, other code."""
+    if _is_function(first) and first.data.code and other.data.code:
+        return first.data.code != other.data.code
+    return first.data.fingerprint != other.data.fingerprint
 
 
 def _data_words(study: Study) -> str:

@@ -11,6 +11,7 @@ from ans_tune.reports.findings.metric_map import MetricMap, tabulate
 from ans_tune.reports.findings.scores import Score, is_finite, known_metric, varying_settings
 from ans_tune.reports.labels import counted
 from ans_tune.search.filling import runs_left
+from ans_tune.spec.shared_paths import without_folders
 
 
 def fill_for(study: Study, x: str, y: str, where: Mapping[str, Any] | None = None) -> Fill | None:
@@ -61,6 +62,6 @@ def _note(fill: Fill) -> str | None:
     if left := runs_left(fill):
         return f"The map lacks {left:,} of its {total}. `ans-tune heatmap --fill` goes on with it."
     if failed := [run for run in fill.runs if run.state == "FAIL"]:
-        cause = (failed[0].reason or "").partition("\n")[0][:200]
+        cause = without_folders(failed[0].reason or "").partition("\n")[0][:200]
         return f"Of its {total}, {len(failed):,} failed. The first: {cause}"
     return None

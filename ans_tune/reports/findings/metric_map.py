@@ -1,4 +1,4 @@
-"""One metric over two settings: the mean, spread and number of the trials in each visited cell."""
+"""One metric over two settings: the score, spread and number of the trials in each visited cell."""
 
 import statistics
 from collections import Counter, defaultdict
@@ -10,8 +10,11 @@ from ans_tune.catalog.metrics import Metric
 from ans_tune.jobs import Params, Value
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.axes import Axis, axis_for
+from ans_tune.reports.findings.cell_effects import measure_effects
 from ans_tune.reports.findings.scores import Score, known_metric, select_scores
 from ans_tune.reports.labels import counted, listed, spell_params
+
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Cell:
     """`x` and `y` are the settings' values, or the centres of their bins.
 
     `value` is the mean of `count` trials, and `spread` their sample standard deviation: 0 for a lone trial.
+    On a map that holds other settings equal, `value` is the estimate with those held, and the mean is `raw_mean`.
     """
 
     x: Value
@@ -26,6 +30,7 @@ class Cell:
     value: float
     spread: float
     count: int
+    raw_mean: float | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class MetricMap:
     `cells` holds the cells with a score only, and `caption` says which trials are in them. `note` is a warning
     for the reader, such as why the map is empty. `left_out` counts, by `(x, y)` and then by cause, the trials
     that gave no score. A map of the `kind` "filled" has the other settings `held` at those of a `trial`, and
-    each cell trained on the `seeds`.
+    each cell trained on the `seeds`. `held_equal` are the settings whose effect was taken out of the cells.
     """
 
     x: str
@@ -51,6 +56,9 @@ class MetricMap:
     held: Params = field(default_factory=dict, kw_only=True)
     trial: int | None = field(default=None, kw_only=True)
     seeds: list[int] = field(default_factory=list, kw_only=True)
+    held_equal: list[str] = field(default_factory=list, kw_only=True)
+    _best: list[Cell] = field(default_factory=list, kw_only=True, repr=False)
+    _resolution: float = field(default=0.0, kw_only=True, repr=False)
 
 
 def full_caption(metric_map: MetricMap) -> str:
@@ -65,12 +73,13 @@ def described(metric_map: MetricMap) -> Metric:
 
 
 def best_cells(metric_map: MetricMap) -> list[Cell]:
-    """The best cell, with any that tie. None where no cell is worse, or the metric has no better end."""
-    better, values = described(metric_map).better, {cell.value for cell in metric_map.cells}
-    if not better or len(values) < 2:
-        return []
-    best = max(values) if better == "higher" else min(values)
-    return [cell for cell in metric_map.cells if cell.value == best]
+    """The cell that is measurably the best, with any that tie. None where the metric has no better end."""
+    return metric_map._best
+
+
+def resolution(metric_map: MetricMap) -> float:
+    """The least difference between cells that deserves the whole range of colours."""
+    return metric_map._resolution
 
 
 def map_metric(
@@ -106,25 +115,40 @@ def tabulate(
 ) -> MetricMap:
     x_axis, y_axis = axes
     x, y = x_axis.name, y_axis.name
-    slots = defaultdict(list)
-    for trial, value in scores:
-        slots[x_axis.slot(trial.params[x]), y_axis.slot(trial.params[y])].append(value)
+    space, about = study.spec.search_space, study.spec.metric(metric)
+    slots: dict[tuple[int, int], list[Score]] = defaultdict(list)
+    for score in scores:
+        slots[x_axis.slot(score.trial.params[x]), y_axis.slot(score.trial.params[y])].append(score)
+    slots = dict(sorted(slots.items()))
     cells = [
-        Cell(
-            x=x_axis.positions[column],
-            y=y_axis.positions[row],
-            value=statistics.fmean(values),
-            spread=statistics.stdev(values) if len(values) > 1 else 0.0,
-            count=len(values),
-        )
-        for (column, row), values in sorted(slots.items())
+        _cell(x_axis.positions[column], y_axis.positions[row], [score.value for score in own])
+        for (column, row), own in slots.items()
     ]
+    effects = measure_effects(slots, space, (x, y), about.better)
+    if effects.values:
+        cells = [
+            replace(cell, value=one, raw_mean=cell.value)
+            for cell, one in zip(cells, effects.values, strict=True)
+        ]
+    if names := [space.table.label(name) for name in effects.others]:
+        others = listed(names) if len(names) <= _MOST_NAMED else f"{len(names)} other settings"
+        caption += f", with {others} held equal" if effects.values else f", too few to hold {others} equal"
     left_out: dict[tuple[Value, Value], Counter[str]] = {}
     for trial in unscored:
         across, up = (axis.positions[axis.slot(trial.params[axis.name])] for axis in (x_axis, y_axis))
         left_out.setdefault((across, up), Counter())[_why_left_out(trial, epoch)] += 1
     note = note or _width_caveat(scores, metric)
-    return MetricMap(x, y, metric, cells, caption, note, left_out, axes, study.spec.metric(metric))
+    plain = MetricMap(x, y, metric, cells, caption, note, left_out, axes, about)
+    best = [cells[index] for index in effects.best]
+    return replace(
+        plain, held_equal=effects.others if effects.values else [], _best=best, _resolution=effects.resolution
+    )
+
+
+def _cell(x: Value, y: Value, values: list[float]) -> Cell:
+    return Cell(
+        x, y, statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else 0.0, len(values)
+    )
 
 
 def _why_left_out(trial: Trial, epoch: int | None) -> str:

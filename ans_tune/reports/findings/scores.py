@@ -118,7 +118,7 @@ def _matching(study: Study, where: Mapping[str, Any]) -> list[Trial]:
     trials, space = study.trials, study.spec.search_space
     for position, (name, written) in enumerate(where.items()):
         try:
-            wanted = space.table.setting(name).parse(written)
+            wanted = space.tidied({name: space.table.setting(name).parse(written)})[name]
         except ValueError as error:
             raise InputError(f"--where {name}: {error}") from None
         values = [space.settings(trial.params).get(name) for trial in trials]

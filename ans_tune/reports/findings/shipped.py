@@ -52,7 +52,8 @@ def headline(assessment: Assessment, metric: str) -> str:
     if margin and score is not None and baseline is not None and 1e-6 < margin < 1e12:
         decimals = max(0, 1 - math.floor(math.log10(margin)))
         words = [f"{score:,.{decimals}f} ± {margin:,.{decimals}f}", f"{baseline:,.{decimals}f}"]
-    return f"{metric_title(metric)} {words[0]}, where a constant guess scores {words[1]}"
+    title = metric_title(metric) + " (known classes only)" * (metric in assessment.without_unknown)
+    return f"{title} {words[0]}, where a constant guess scores {words[1]}"
 
 
 def rows_measured(facts: ModelFacts) -> str:
@@ -77,7 +78,7 @@ def verdict(facts: ModelFacts) -> list[str]:
         "and calibrate the mixture. The shipped model has learnt from them too.",
     }[facts.measured_on]
     words = [f"Measured on {rows_measured(facts)}. {how}"]
-    words += [f"No '{facts.group}' is on both sides of a split."] * bool(facts.group)
+    words += [f"No '{facts.group}' is on both sides of a split."] * bool(facts.group and facts.groups_apart)
     words += [f"Scores weigh the rows by '{facts.weights}'."] * bool(facts.weights)
     words += ["± is the 95% margin from the luck of these rows."] * bool(facts.assessment.margin)
     lines = [" ".join(words)]
@@ -239,7 +240,7 @@ def _worth_of_networks(facts: ModelFacts, ranking: list[Candidate]) -> str:
     )
     if not any(one.weight for one in networks):
         return f"Networks were not worth it here: they took {seconds:.0%} of the training time, and none was chosen."
-    if _gain(facts.held_out_score, other, metric) > _WORTHWHILE * room:
+    if _gain(facts.held_out_score, other, metric) > max(_WORTHWHILE * room, facts.networks_margin or 0):
         return f"Networks were worth it: {evidence}."
     return f"Networks added little: {evidence}. `--families trees,linear` would do about as well."
 

@@ -3,15 +3,15 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 from typing import Literal, NamedTuple
 
 from ans_tune.catalog.methods import METHODS
-from ans_tune.jobs import Metrics, Params
+from ans_tune.jobs import Params
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.scores import varying_settings
 from ans_tune.search.ranking import best_trial, failures_by_cause, ranked
 from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.space import Range
 
 _EDGE_SHARE = 0.05
@@ -27,13 +27,6 @@ class MethodResult(NamedTuple):
     complete: int
     leader: Trial | None
     meets_caps: bool
-
-
-class Repeats(NamedTuple):
-    """The mean scores of one setting over its `seeds`."""
-
-    seeds: int
-    metrics: Metrics
 
 
 class Edge(NamedTuple):
@@ -108,14 +101,6 @@ class Findings:
             results.append(MethodResult(method, begun, len(complete), next(iter(complete), None), meets_caps))
         return results
 
-    def repeats_of(self, trial: Trial) -> Repeats:
-        runs: list[Metrics] = [
-            other.metrics
-            for other in self.study.trials
-            if other.state == "COMPLETE" and other.params | {"seed": 0} == trial.params | {"seed": 0}
-        ]
-        return Repeats(len(runs), {name: fmean(run[name] for run in runs) for name in self.study.spec.scores})
-
     def edges_of(self, trial: Trial) -> list[Edge]:
         """The trial's settings that lie at an end of what was searched, where there is room beyond."""
         space = self.study.spec.search_space
@@ -149,7 +134,10 @@ class Findings:
     def failures(self) -> list[Failure]:
         """Failed trials by cause, the commonest first. Reasons that differ only in numbers are one cause."""
         return [
-            Failure(trials[0].reason or "No reason was recorded.", [trial.number for trial in trials])
+            Failure(
+                without_folders(trials[0].reason or "No reason was recorded."),
+                [trial.number for trial in trials],
+            )
             for trials in failures_by_cause(self.study.trials)
         ]
 

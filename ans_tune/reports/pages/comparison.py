@@ -62,7 +62,7 @@ class Comparison(Summarised, Compared):
         rows = [
             {"study": one.name, "data": one.data, "trials": one.tried_trials, "epochs": one.epochs}
             | (
-                {"best": one.best.number} | {k: one.best.metrics[k] for k in one.objectives}
+                {"best": one.best.number} | {k: (one.repeats or one.best).metrics[k] for k in one.objectives}
                 if one.best
                 else {}
             )

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import astuple, dataclass, field
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,7 +28,8 @@ class Heatmap(Summarised, MetricMap):
 
     `cells` holds the cells with a score only, and `caption` says which trials are in them. `note` is a warning
     for the reader, such as why the map is empty. `kind` is "grid", "search" or "filled". A filled map has the
-    other settings `held` at those of a `trial`, and each cell trained on the `seeds`.
+    other settings `held` at those of a `trial`, and each cell trained on the `seeds`. Where the cells' trials
+    differ in other settings, those are `held_equal`: a cell's `value` is an estimate, beside its `raw_mean`.
     """
 
     _study_name: str = field(repr=False)
@@ -38,7 +39,11 @@ class Heatmap(Summarised, MetricMap):
             {"trial": self.trial, "held": self.held, "seeds": self.seeds} if self.kind == "filled" else {}
         )
         about = {"x": self.x, "y": self.y, "metric": self.metric, "kind": self.kind}
-        return about | filled | {"cells": list(map(asdict, self.cells))}
+        adjusted = {"held_equal": self.held_equal} if self.held_equal else {}
+        keys = ["x", "y", "value", *self._columns()[3:]]
+        return (
+            about | filled | adjusted | {"cells": [dict(zip(keys, row, strict=True)) for row in self._rows()]}
+        )
 
     def figure(self) -> "Figure":
         # Plotly is imported on demand, which keeps JSON and CSV quick.
@@ -58,7 +63,7 @@ class Heatmap(Summarised, MetricMap):
         """One row for each cell with a score, with the columns of the CSV file."""
         from pandas import DataFrame
 
-        return DataFrame(map(astuple, self.cells), columns=self._columns())
+        return DataFrame(self._rows(), columns=self._columns())
 
     def _summary(self) -> Summary:
         return Summary(
@@ -70,7 +75,10 @@ class Heatmap(Summarised, MetricMap):
         return f'<iframe sandbox="allow-scripts" width="100%" height="680" srcdoc="{escape(self._html())}"></iframe>'
 
     def _columns(self) -> list[str]:
-        return [self.x, self.y, self.metric, "spread", "count"]
+        return [self.x, self.y, self.metric, "spread", "count", *["raw_mean"] * bool(self.held_equal)]
+
+    def _rows(self) -> list[tuple[Any, ...]]:
+        return [astuple(cell)[: len(self._columns())] for cell in self.cells]
 
     def _html(self) -> str:
         from ans_tune.reports.pages.templates import render_page
@@ -78,7 +86,7 @@ class Heatmap(Summarised, MetricMap):
         return render_page("heatmap.html", name=self._study_name, heatmap=self)
 
     def _csv(self) -> str:
-        return csv_text(self._columns(), map(astuple, self.cells))
+        return csv_text(self._columns(), self._rows())
 
     def _json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n"

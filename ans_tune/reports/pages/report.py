@@ -15,7 +15,7 @@ from ans_tune.spec.writer import study_text
 
 def write_report(figures: StudyFigures, path: str | os.PathLike[str]) -> Path:
     """Write the report of a study, finished or not, and return where it is."""
-    study = figures.study
+    study, folder = figures.study, Path(path).parent
     page = render_page(
         "report.html",
         study.spec.search_space.table,
@@ -27,7 +27,7 @@ def write_report(figures: StudyFigures, path: str | os.PathLike[str]) -> Path:
         curves_by_setting=bool(compared_settings(figures.findings)),
         draw_heatmap=draw_heatmap,
         # `resume --trials` may have raised the budget above the file's.
-        study_file=study_text(study.spec, trials=study.budget),
+        study_file=study_text(study.spec, beside=folder, trials=study.budget),
         version=version("ans-tune"),
     )
     return write_text(path, page)

@@ -12,6 +12,7 @@ from ans_tune.reports.figures.models import contender_label
 from ans_tune.reports.figures.theme import THEME, asset
 from ans_tune.reports.findings import shipped
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
+from ans_tune.spec.shared_paths import shared_path, without_folders
 
 
 class _CompiledTemplates(jinja2.BytecodeCache):
@@ -47,6 +48,8 @@ def render_page(template: str, table: SettingTable = BUILT_IN_SETTINGS, **values
         spell_score=labels.spell_score,
         metric_words=labels.metric_words,
         setting_label=table.label,
+        shared_path=shared_path,
+        without_folders=without_folders,
         spell_params=lambda params: labels.spell_params(params, table),
         spell_value=labels.spell_value,
         thousands="{:,}".format,
