@@ -131,7 +131,7 @@ class Model(Summarised):
         `data` is a table with the model's target or the column `target`, an npz file with x and y, a folder with a
         folder of images for each class, or a pair of inputs and labels. `unreadable` is as for `predict`.
         """
-        return evaluate_ensemble(self._ensemble, data, target, importance)
+        return evaluate_ensemble(self._ensemble, data, target, importance, _checked(unreadable))
 
 
 def load(folder: str | os.PathLike[str], *, model: NamedCode = None) -> Model:

@@ -11,6 +11,7 @@ from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, named
 from ans_tune.sources.dataset import Origin, Split
 from ans_tune.sources.regression_sets import listed_test_rows
+from ans_tune.sources.saved_index import saved_index
 from ans_tune.sources.source import Source
 from ans_tune.tables import cells
 from ans_tune.tables.reading_version import FIRST_READING
@@ -49,7 +50,7 @@ def read_tables(
         notes.append(f"No training row has these classes: {named(str(class_names[one]) for one in unseen)}.")
     return Source(
         {split: Split(own, labels[own]) for split, own in rows.items() if len(own) or split == "train"},
-        Origin(class_names, name, notes=notes),
+        Origin(class_names, name, notes=notes, index=saved_index([files[split] for split in parts])),
         replace(table, cells=table.cells.drop(columns=name)),
     )
 

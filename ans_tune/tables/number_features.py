@@ -64,8 +64,11 @@ def _unread(own: pd.Series, values: NDArray[np.float64]) -> pd.Series:
 
 
 def _is_stand_in(word: str, column: Column) -> bool:
-    if column.get("stand_ins") is None:  # An earlier model knows only that some training cells held no value.
-        return bool(column["flag_empty"]) and not any(map(str.isdigit, word))
+    if column.get("stand_ins") is None:
+        # An earlier model knows only that some training cells gave no value. A number with a unit is the least likely.
+        return bool(column["flag_empty"]) and not (
+            any(map(str.isdigit, word)) and any(map(str.isalpha, word))
+        )
     return hashed(word.casefold()) in column["stand_ins"]
 
 

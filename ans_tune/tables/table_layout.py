@@ -61,13 +61,10 @@ def _is_data(number: int, numbered: dict[int, list[str]], filled: dict[int, list
         )
 
     numbers = [cell for cell in _trimmed(row) if NUMBER.fullmatch(cell)]
-    # Years, or 0, 1, 2, name columns.
-    are_names = (
-        len(numbers) > 1
-        and all(map(str.isdecimal, numbers))
-        and len({int(b) - int(a) for a, b in itertools.pairwise(numbers)} - {0}) == 1
-        and (len(numbers) > 2 or int(numbers[1]) - int(numbers[0]) == 1)
-        and not (above and any(map(NUMBER.fullmatch, above[-1])))
+    steps = {b - a for a, b in itertools.pairwise(float(one.replace(",", ".")) for one in numbers)}
+    # Years, wavelengths or 0, 1, 2 name columns.
+    are_names = (steps == {1} or (len(numbers) > 3 and min(steps) > 0)) and not (
+        above and any(map(NUMBER.fullmatch, above[-1]))
     )
     has_numbers = bool(numbers) and not are_names
     if not above:

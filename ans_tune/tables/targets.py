@@ -38,7 +38,7 @@ _MISSING = [
 ]
 # Beside one of these, NA is North America or Namibia.
 _CODE = r"[A-Z]{2}|EMEA|APAC|LATAM"
-_NO_CODE = ("NO", "OK", "ON", "UP")
+_SHORT_WORDS = ("NO", "OK", "ON", "UP")
 
 
 class Targets(NamedTuple):
@@ -109,6 +109,9 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
     as_text = len(stray) or len(spellings) > len(distinct) or spellings.str.fullmatch(r"0\d+|\d{16,}").any()
     as_text = as_text or spellings.str.contains(r"[):]|\d ?-\W*$|day").any()
     as_text = as_text or are_typed_codes or style.get("percent")
+    if as_text and table.reading >= FOURTH_READING and (respelled := _in_one_case(text[labelled])):
+        text = text.replace(respelled)
+        notes.append(f"These are read as the class that differs only in letter case: {named(respelled)}.")
     codes, found = pd.factorize(text.where(labelled) if as_text else pd.Series(values), sort=True)
     cure = "Name another target, or give --task regression."
     check_limit(len(found), MOST_CLASSES, "classes", f"The target '{name}'", cure)
@@ -140,9 +143,23 @@ def _name_classes(text: pd.Series, table: Table) -> NDArray[np.bool_]:
     kept = others.tolist()
     for spelling, alike in (("NA", others.str.isupper()), ("na", others.str.islower())):
         codes = others[alike].str.upper()
-        if 2 * (codes.str.fullmatch(_CODE) & ~codes.isin(_NO_CODE)).sum() >= len(others):
+        if 2 * (codes.str.fullmatch(_CODE) & ~codes.isin(_SHORT_WORDS)).sum() >= len(others):
             kept.append(spelling)
     return np.asarray(text.isin(kept))
+
+
+def _in_one_case(text: pd.Series) -> dict[str, str]:
+    """For Yes and YES, the commoner yes. Empty if letter case tells classes apart, as in a and A, or AaBb and AABb."""
+    commonest, respelled = dict[str, str](), {}
+    for word in text.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
+        if (usual := commonest.setdefault(word.casefold(), word)) != word:
+            respelled[word] = usual
+    are_words = all(
+        word in (word.lower(), word.upper(), word.title(), word.capitalize())
+        and (sum(map(str.isalpha, word)) > 2 or word.upper() in _SHORT_WORDS)
+        for word in (*respelled, *respelled.values())
+    )
+    return respelled if are_words and len(commonest) > 1 else {}
 
 
 def _are_codes(text: pd.Series) -> bool:

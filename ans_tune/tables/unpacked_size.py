@@ -28,10 +28,6 @@ def unpacked_size(path: Path, most: int) -> int:
     return size
 
 
-def unpacks_beyond(path: Path, most: int) -> bool:
-    return unpacked_size(path, most) > most
-
-
 def _parquet_size(path: Path, most: int) -> int:
     facts = pyarrow.parquet.read_metadata(path)
     groups = [facts.row_group(index) for index in range(facts.num_row_groups)]

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from PIL import Image
 from rig.samples import bright_patches, customers, write_images
@@ -24,6 +25,25 @@ def test_columns_are_found_by_name(exported):
     assert unseen.iloc[0, 1:].sum() == pytest.approx(1)
     with pytest.raises(ans_tune.InputError, match="lacks the column 'age'"):
         model.predict(table.drop(columns="age"))
+
+
+def test_each_row_gets_its_own_prediction_or_is_refused(exported):
+    model, table = exported(), customers(40)
+    table.drop(index=1).reindex(table.index).to_csv("new.csv", index=False)
+    predicted = ans_tune.predict("model", "new.csv", keep="region", on_note=print)
+    assert predicted["region"].tolist()[:3] == [table["region"][0], "", table["region"][2]]
+    expected = model.predict(pyarrow.table(table), keep="region")
+    pd.testing.assert_frame_equal(predicted[2:], expected[2:])
+    assert model.evaluate("new.csv").unlabelled == 1
+
+    table = table.assign(age=["2.5 kg", *table["age"][1:]])
+    for call in (ans_tune.predict, ans_tune.evaluate):
+        with pytest.raises(ans_tune.InputError, match=r"'age'.*Row 1 .*'2\.5 kg'"):
+            call("model", table)
+    assert len(model.predict(table, unreadable="empty", on_note=print)) == 40
+    assert ans_tune.evaluate("model", table, unreadable="empty").assessment.rows == 40
+    with pytest.raises(ans_tune.InputError, match="'refuse' or 'empty'"):
+        model.predict(table, unreadable="skip")
 
 
 def test_a_regressor_predicts_in_the_targets_units_with_a_spread(exported):

@@ -201,7 +201,7 @@ def test_classes_that_look_like_numbers_keep_their_names(tmp_path, labels):
 def test_doubtful_columns_and_classes_are_named(tmp_path):
     rows = np.arange(60)
     columns = {"RowNumber": rows, "n": rows, "zip": np.where(rows % 3, "01234", "94110"), "day": "03.01.2024"}
-    table = pd.DataFrame(columns | {"plan": np.array(["yes", "Yes", "NA"])[rows % 3]})
+    table = pd.DataFrame(columns | {"plan": np.array(["yes", "Yes", "NA", "maybe"])[rows % 4]})
     table.loc[::2, "day"] = "01.02.2024"
     table.to_csv(tmp_path / "train.csv", index=False)
     table.assign(plan="no").to_csv(tmp_path / "val.csv", index=False)
@@ -212,8 +212,8 @@ def test_doubtful_columns_and_classes_are_named(tmp_path):
         "is a time: 'n'",
         "read as categories: 'zip'",
         "2024-01-31: 'day'",
-        "kept apart: 'Yes', 'yes'",
-        "Rows with no 'plan' are left out: 20",
+        "only in letter case: 'Yes'",
+        "Rows with no 'plan' are left out: 15",
         "No training row has these classes: 'no'",
         "test.csv has no column 'plan'",
     ):

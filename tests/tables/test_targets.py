@@ -93,6 +93,15 @@ def test_a_name_in_another_form_or_width_is_the_same(trained, saved):
     )
 
 
+def test_letter_case_parts_only_classes_that_are_no_words(trained, saved):
+    assert trained(saved(x=NOISE, y=["yes", "yes", "YES", "No", "No", "no"])).interface.classes == [
+        "No",
+        "yes",
+    ]
+    for names in (["A", "B", "a"], ["AABB", "AaBb", "aabb"]):
+        assert trained(saved(x=NOISE, y=names)).interface.classes == names
+
+
 def test_a_target_of_amounts(trained, saved):
     shares = trained(saved(x=NOISE, y=[f"{one}%" for one in range(20, 81)]))
     assert shares.interface.target_mean == pytest.approx(0.5, abs=0.03)
