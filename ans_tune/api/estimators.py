@@ -17,6 +17,7 @@ from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError
 from ans_tune.inference.model import Model, load
 from ans_tune.sources.in_memory import storable
+from ans_tune.sources.saved_index import write_parquet
 from ans_tune.tables.frames import as_frame
 
 _TARGET, _WEIGHTS = "(y)", "(sample_weight)"
@@ -62,7 +63,7 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
             table = table.astype(
                 {name: "str" for name, kind in table.dtypes.items() if kind == np.dtype(object)}
             )
-            table.to_parquet(data, index=False)
+            write_parquet(table, data)
             model = auto(
                 data,
                 target=_TARGET,

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from ans_tune.errors import AnsTuneError
+from ans_tune.secret_variables import without_secrets
 
 _LOAD = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
 
@@ -26,5 +27,7 @@ def require_lightgbm() -> None:
 @functools.cache
 def _why_unloadable(library: Path) -> str | None:
     """In a process of its own: importing the package takes seconds, and torch's OpenMP must be loaded first."""
-    tried = subprocess.run([sys.executable, "-IS", "-c", _LOAD, library], capture_output=True, text=True)
+    tried = subprocess.run(
+        [sys.executable, "-IS", "-c", _LOAD, library], capture_output=True, text=True, env=without_secrets()
+    )
     return next((line[:300] for line in tried.stderr.splitlines() if line.startswith("OSError")), None)
