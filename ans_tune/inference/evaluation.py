@@ -21,7 +21,7 @@ from ans_tune.reports.labels import counted, listed, metric_words
 from ans_tune.scoring.assessment import Labelled
 from ans_tune.scoring.conformal import Floats
 from ans_tune.scoring.margins import TOO_FEW_UNITS, are_too_few
-from ans_tune.sources.duplicates import copies_among
+from ans_tune.sources.duplicates import copies_among, copies_among_images
 from ans_tune.sources.time_column import times_of
 from ans_tune.summary import Summarised, Summary
 from ans_tune.tables.columns import compared_columns
@@ -154,7 +154,9 @@ def _units(
         return times_of(table.cells[name], table) if table and name else None, True
     if table:
         return copies_among(compared_columns(table), count), False
-    return copies_among(read.values.T, count) if read.values.ndim == 2 else None, False
+    return copies_among(read.values.T, count) if read.values.ndim == 2 else copies_among_images(
+        read.values
+    ), False
 
 
 def _constant(description: Description, read: LabelledInputs, tell: Callable[[str], None]) -> list[float]:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from ans_tune.errors import named
 from ans_tune.sources.dataset import Split
-from ans_tune.sources.division import AtRandom, Division, InUnits, Latest, Nested, group_ranks
-from ans_tune.sources.duplicates import copies_among
+from ans_tune.sources.division import AtRandom, Division, InUnits, Latest, Nested, NestedInUnits, group_ranks
+from ans_tune.sources.duplicates import copies_among, copies_among_images
 from ans_tune.sources.source import Source
-from ans_tune.tables.reading_version import THIRD_READING
+from ans_tune.tables.reading_version import FOURTH_READING, THIRD_READING
 
 if TYPE_CHECKING:
     from ans_tune.tables.roles import Roles
@@ -54,7 +54,9 @@ def assign_rows(
     weights, times = (roles.weights, roles.times) if roles else (None, None)
     # RandomState's stream is frozen across NumPy releases, so a stored study keeps its split.
     division, notes = _division(source, roles, np.random.RandomState(seed))
-    if encodes_images:
+    if encodes_images and isinstance(division, InUnits):
+        division = NestedInUnits(division.random, division.units, division.noun)
+    elif encodes_images:
         division = Nested(np.random.RandomState(seed))
     if weights is not None:
         if weightless := sum((weights[split.inputs] == 0).sum() for split in splits.values()):
@@ -115,7 +117,9 @@ def _originals(source: Source, roles: "Roles | None") -> NDArray[np.intp] | None
 
         return copies_among(compared_columns(roles.table), len(roles.table.cells))
     inputs = source.splits["train"].inputs
-    return copies_among(inputs.T, len(inputs)) if inputs.ndim == 2 else None
+    if inputs.ndim == 2:
+        return copies_among(inputs.T, len(inputs))
+    return copies_among_images(inputs) if source.origin.reading >= FOURTH_READING else None
 
 
 def _units(division: Division, splits: dict[str, Split], source: Source) -> dict[str, NDArray[Any]]:

@@ -104,6 +104,11 @@ class InUnits(AtRandom):
 
 
 @dataclass(frozen=True)
+class NestedInUnits(Nested, InUnits):
+    """Limited as the one, and held out as the other."""
+
+
+@dataclass(frozen=True)
 class Latest:
     """For splits that are sorted by `ranks`. Rows of one rank stay together."""
 

@@ -1,6 +1,9 @@
 """Finds the rows that are copies of one another, so that none is scored by a model that was trained on its copy."""
 
+import hashlib
+from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ from numpy.typing import NDArray
 # many like them the table would hold if its columns were independent, or by their being very many.
 _MOST_BY_CHANCE = 0.05
 _MOST_SHARE, _ALWAYS_FEW = 0.02, 10
+_LEAST_DIFFERENT_IMAGES = 40
 
 
 def copies_among(columns: Iterable[NDArray[Any]], rows: int) -> NDArray[np.intp] | None:
@@ -35,3 +39,28 @@ def copies_among(columns: Iterable[NDArray[Any]], rows: int) -> NDArray[np.intp]
     originals = np.arange(rows)
     originals[alike[copied]] = alike[first[kinds[copied]]]
     return originals if copied.any() else None
+
+
+def copies_among_images(images: NDArray[Any]) -> NDArray[np.intp] | None:
+    """The same, of pixels or of the paths of files. A few different images are too few to hold any out."""
+    if images.ndim > 1:
+        keys = [hashlib.sha256(image.tobytes()).hexdigest() for image in images]
+    else:
+        # Only files of equal size need be read.
+        sizes = [path.stat().st_size for path in images]
+        counts = Counter(sizes)
+        keys = [
+            _digest(path) if counts[size] > 1 else str(size) for path, size in zip(images, sizes, strict=True)
+        ]
+    _, first, kinds, counted = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    copied = (counted[kinds] > 1) & (counted[kinds] <= max(_ALWAYS_FEW, _MOST_SHARE * len(images)))
+    if len(first) < _LEAST_DIFFERENT_IMAGES or not copied.any():
+        return None
+    return np.where(copied, first[kinds], np.arange(len(images)))
+
+
+def _digest(path: Path) -> str:
+    try:
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:  # Whoever decodes it says what is wrong.
+        return str(path)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ans_tune.sources.in_memory import save_in_cache
 from ans_tune.sources.loading import load_dataset
 
 ROWS = np.arange(400)
@@ -115,6 +116,21 @@ def test_series_that_follow_one_another_are_all_cut_at_one_time(load):
     dataset = load(table(store_id=ROWS // 20, sold=DAYS[ROWS % 20].to_numpy()))
     assert found(dataset) == ("sold", None)
     assert set(by_split(dataset, ROWS % 20)[2]) == {16, 17, 18, 19}
+
+
+@pytest.mark.parametrize(
+    ("index", "expected"),
+    [
+        (pd.DatetimeIndex(DAYS).tz_localize("Europe/Paris"), ("index", None)),
+        (pd.PeriodIndex(DAYS.dt.to_period("M"), name="month"), ("month", None)),
+        (pd.MultiIndex.from_arrays([WHO, ROWS % 8], names=["patient_id", None]), (None, "patient_id")),
+        (pd.Index([1, "a"] * 200, name="user_id"), (None, None)),
+        (pd.Index(ROWS[::-1]), (None, None)),
+    ],
+)
+def test_a_frames_index_orders_or_groups_the_rows_and_is_no_feature(index, expected):
+    dataset = load_dataset(name=None, **save_in_cache(table().set_axis(index)))
+    assert (found(dataset), list(dataset.layout.columns)) == (expected, ["x", "z"])
 
 
 def test_an_identifier_of_anything_groups_where_it_gives_the_target_away(load):

@@ -1,8 +1,10 @@
+import shutil
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
+from rig.samples import write_images
 
 from ans_tune.errors import InputError
 from ans_tune.sources.duplicates import copies_among
@@ -103,6 +105,22 @@ def test_copies_of_a_row_stay_together_whatever_their_identifier(load, rows):
     assert np.bincount(dataset.folds) == pytest.approx([0.24 * rows] * 5, rel=0.05)
     earlier = load(frame, target="y", reading=2)
     assert sum(len(set(one)) for one in parts(earlier, frame["x"])) > rows
+
+
+@pytest.mark.parametrize("embedding", [0, 4])
+def test_copies_of_an_image_stay_together(tmp_path, embedding):
+    for path in sorted(write_images(tmp_path).rglob("*.jpg")):
+        shutil.copy(path, path.with_stem(f"{path.stem} copy"))
+
+    def different_by_split(reading):
+        dataset = load_dataset(name=None, path=str(tmp_path), embedding=embedding, reading=reading)
+        if embedding:
+            return sum(len({path.read_bytes() for path in one.items}) for one in dataset.origin.unencoded)
+        return sum(
+            len(np.unique(one.inputs, axis=0)) for one in (dataset.train, dataset.validation, dataset.test)
+        )
+
+    assert different_by_split(4) == 60 < different_by_split(3)
 
 
 def test_rows_of_a_few_common_values_are_no_copies():
