@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError
 from ans_tune.sources.cache import cache_folder, reserve
 from ans_tune.sources.source import SPLIT_NAMES
+from ans_tune.tables.frames import as_frame
 
 _FOLDER = "given"
 
@@ -38,6 +39,7 @@ def save_in_cache(data: Any) -> dict[str, Any]:
     parts = {key: given.pop(key) for key in list(given) if key in SPLIT_NAMES and is_in_memory(given[key])}
     content = io.BytesIO()
     try:
+        parts = {split: _with_frames(part) for split, part in parts.items()}
         if any(map(_is_frame_and_targets, parts.values())):
             parts["train"], given["target"] = _joined(*parts["train"])
         is_table = hasattr(parts["train"], "to_parquet")
@@ -48,7 +50,9 @@ def save_in_cache(data: Any) -> dict[str, Any]:
         elif len(parts) > 1:
             raise ValueError("a DataFrame is split by the study; for given splits, use a folder of tables")
         else:
-            storable(parts["train"].rename(columns=str)).to_parquet(content, index=False)
+            from ans_tune.sources.saved_index import write_parquet
+
+            write_parquet(storable(parts["train"].rename(columns=str)), content)
     except (TypeError, ValueError, NotImplementedError) as error:
         raise InputError(
             f"Cannot use these data ({error}). Give (inputs, targets), a Dataset of such pairs, or a DataFrame."
@@ -81,6 +85,14 @@ def storable(frame: Any) -> Any:
         elif str(kind) == "category" and str(kind.categories.dtype).startswith("interval"):
             frame.isetitem(place, frame.iloc[:, place].cat.rename_categories(str))
     return frame
+
+
+def _with_frames(part: Any) -> Any:
+    """Another library's table becomes a DataFrame, alone or as the inputs, so that its columns keep their names."""
+    if isinstance(part, tuple | list):
+        frame = as_frame(part[0]) if len(part) == 2 else None
+        return part if frame is None else (frame, part[1])
+    return part if (frame := as_frame(part)) is None else frame
 
 
 def _is_frame_and_targets(part: Any) -> bool:

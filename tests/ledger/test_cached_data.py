@@ -8,7 +8,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
+from rig import encoders
 from rig.samples import customers
 
 import ans_tune
@@ -58,6 +61,28 @@ def test_one_that_an_earlier_release_saved_is_made_private_and_stays(copies):
     ans_tune.run(STUDY | {"data": customers()})
     assert str(file) in ans_tune.delete("s").notes[0]
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+def test_an_arrow_table_is_saved_with_its_names(copies):
+    table = pa.table({"b": [1.5, 2.5], "a": ["x", "y"]})
+    assert pd.read_parquet(save_in_cache(table)["path"]).to_dict("list") == table.to_pydict()
+    assert list(pd.read_parquet(save_in_cache((table, [0, 1]))["path"])) == ["b", "a", "target"]
+
+
+@pytest.mark.slow
+def test_an_encoders_features_go_with_their_last_study(copies, tmp_path):
+    encoders.tickets().to_csv("t.csv", index=False)
+    (tmp_path / "bert").mkdir()
+    data = {"path": "t.csv", "target": "topic", "encoder": str(encoders.text_encoder(tmp_path / "bert"))}
+    for name in ("s", "t"):
+        ans_tune.run(STUDY | {"data": data}, name=name)
+    ans_tune.fork("t", "fork")
+    (file,) = tmp_path.glob("cache/features/*.sqlite")
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    for name in ("s", "t", "fork"):
+        assert ans_tune.clean().removed == [] and file.exists()
+        ans_tune.delete(name)
+    assert not file.exists()
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
