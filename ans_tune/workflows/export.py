@@ -35,10 +35,10 @@ def export_study(
         raise InputError(
             "--ensemble and --onnx need the built-in loop. A function's trial is exported as its state."
         )
-    files = () if is_function else (WEIGHTS, CARD)
-    check_export(database, entry, folder, onnx=onnx, replace=replace, files=files)
     study = read_study(database, entry, ())
     first = require_best(study) if trial is None else _complete_trial(study, trial)
+    files = () if is_function else (WEIGHTS, CARD)
+    check_export(database, entry, folder, onnx=onnx, replace=replace, files=files)
     if is_function:
         return export_state(database, entry, first, folder, replace=replace)
     trials = shortlist(contenders(study), study.spec) if ensemble else [first]
