@@ -160,7 +160,7 @@ def _classes(own: pd.Series, table: Table, interface: Interface) -> tuple[NDArra
 
 
 def _quantities(own: pd.Series, table: Table, interface: Interface) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    style = amount_style(own, table) | {"bounds": []}
+    style: dict[str, Any] = amount_style(own, table) | {"bounds": []}
     if units := flagged_units(style):
         raise InputError(
             f"The target '{own.name}' of {table.label} mixes {named(units)}. Convert its values to one."

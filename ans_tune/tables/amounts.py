@@ -62,7 +62,8 @@ def amount_style(own: pd.Series, table: Table) -> dict[str, Any]:
         return number_style(own, table)
     style: dict[str, Any] = number_style(parts.bare, table)
     values = numbers(parts.bare, table, style)
-    values, units, bounds = (one[~np.isnan(values)] for one in (values, parts.units, parts.bounds))
+    read = ~np.isnan(values)
+    values, units, bounds = values[read], parts.units[read], parts.bounds[read]
     found = np.unique(units)
     measures = found[_are(found, _MEASURE)]
     # 3g and 4g are names, and a rare 500 g among bare numbers is in no known relation to them.

@@ -13,6 +13,7 @@ TIME_NAME = re.compile(
     r"(?i)t|(.*[ _.-])?(ts|date|datetime|time|timestamp|timestep|yr|period|"
     r"(year|quarter|month|week|day|hour|minute|second)s?)([ _.-].*)?"
 )
+_RANK_NAME = re.compile(r"(?i).*(rank|position|place).*")
 _FIRST_CELLS, _LEAST_ROWS, _MOSTLY = 50, 10, 0.9
 # So many equal pairs would be expected among as many measurements in as narrow a range.
 _MISSING_TIES = 5
@@ -31,6 +32,10 @@ def counts_the_rows(own: pd.Series, table: Table) -> bool:
     values = values[~np.isnan(values)]
     if len(values) < _MOSTLY * len(own) or (values % 1).any():
         return False
+    if np.ptp(values) == len(values) - 1 == len(np.unique(values)) - 1 and not _RANK_NAME.match(
+        str(own.name)
+    ):
+        return True  # Rows that were shuffled later keep the numbers of their first order.
     steps = np.diff(values)
     if (step := np.median(steps)) and (steps == step).mean() >= _MOSTLY:
         # The files of three splits may each count anew. A cycle comes round more often.

@@ -10,9 +10,9 @@ A change to the features, labels or fingerprint of data that could be read befor
 4. 90% is 0.9. Currencies, units and bounds such as >120 give flags, and a few stand-in words cost no column its
    numbers. Row counters are left out. A column named target or label is the default target, in which NA is missing.
    Digits that are typed as text are classes or categories. Names in another Unicode form or width are the same,
-   and so are classes whose words differ in letter case. Rows are held out by a date that sorts them, and by a
-   column that names people.
-   Merged cells are filled, and no data row is a header. N-grams fall into buckets, and rare categories are hashed.
+   and so are classes whose words differ in letter case. Merged cells are filled, and no data row is a header.
+   N-grams fall into buckets, and rare categories are hashed.
+   Rows are held out by a date that sorts them, and by a column that names people.
    AVIF, HEIC and other image files are read. Pixels of more than 8 bits are scaled by the training images' range.
    An encoder's own pooling, layers, prompt and preprocessing are followed.
 """

@@ -54,6 +54,8 @@ def default_target(table: Table) -> str:
     """A sole column named target or label, or else the last."""
     names: list[str] = list(table.cells)
     likely = among(names, ("target", "label")) if table.reading >= FOURTH_READING else []
+    # A word of its own in most rows is the row's name.
+    likely = [name for name in likely if not _names_the_rows(table.cells[name])]
     if len(likely) > 1 and names[-1] not in likely:
         raise InputError(
             f"Each of {named(likely)} could be the target of {table.label}. Name one with --target."
@@ -132,6 +134,13 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
 def are_missing(text: pd.Series) -> NDArray[np.bool_]:
     """Which cells of a target say that it is not known."""
     return np.asarray(text.isin(_MISSING))
+
+
+def _names_the_rows(own: pd.Series) -> bool:
+    text = cells.words(own)[~cells.blank(own)]
+    return bool(
+        2 * text[text.str.contains(r"[A-DF-Za-df-z]")].nunique() > max(len(text), _MOST_NUMBERED_CLASSES)
+    )
 
 
 def _name_classes(text: pd.Series, table: Table) -> NDArray[np.bool_]:

@@ -45,6 +45,9 @@ def test_a_sole_column_named_label_is_the_target(trained, saved):
     path = saved(Label=["p", "q"], x=NOISE, age=NOISE[::-1])
     assert (trained(path).interface.target, trained(path, reading=3).interface.target) == ("Label", "age")
     assert trained(saved(label=["p", "q"], target=NOISE)).interface.target == "target"
+    assert (
+        trained(saved(label=[f"site {row}" for row in range(240)], x=NOISE, y=[0, 1])).interface.target == "y"
+    )
     with pytest.raises(InputError, match="'label', 'target' could be the target"):
         trained(saved(label=["p", "q"], target=NOISE, age=NOISE))
 
@@ -115,6 +118,7 @@ def test_a_target_of_amounts(trained, saved):
 COUNTERS = {
     "up": np.arange(1, 241),
     "down": np.arange(240)[::-1],
+    "shuffled": np.random.default_rng(0).permutation(240),
     "by tens": np.arange(240) * 10,
     "with gaps": np.sort(np.random.default_rng(0).choice(900, 240, replace=False)),
 }
