@@ -107,6 +107,8 @@ def _options(interface: Interface) -> list[Schema]:
         options.append(
             ("keep", names, "A column to copy into the answer, such as an ID. It may be repeated.")
         )
+        choices = {"type": "string", "enum": ["refuse", "empty"], "default": "refuse"}
+        options.append(("unreadable", choices, "With `empty`, a cell that cannot be read counts as empty."))
     return [
         {"name": name, "in": "query", "schema": schema, "description": text} for name, schema, text in options
     ]
@@ -126,7 +128,8 @@ def _input(interface: Interface) -> Schema:
     schema: Schema = {"type": "number"}
     for size in reversed(interface.shape):
         schema = {"type": "array", "items": schema, "minItems": size, "maxItems": size}
-    scale = " In training, from {:g} to {:g}.".format(*interface.range) if interface.range else ""
+    ends = (raw.low, raw.high) if (raw := interface.pixel_scale) else interface.range
+    scale = " In training, from {:g} to {:g}.".format(*ends) if ends else ""
     return schema | {
         "description": f"Nested lists of {' × '.join(map(str, interface.shape))} numbers.{scale}"
     }

@@ -22,6 +22,7 @@ from ans_tune.model_server.openapi import NOTES_HEADER, document_of, page_of
 from ans_tune.server.http.bodies import content_type, most_bytes, read_form, upload_of
 from ans_tune.server.http.uploads import TooLargeError, Unpacked, Upload, unpack_together
 from ans_tune.sources.images import is_image
+from ans_tune.tables.features import Unreadable
 
 # Proxies refuse an answer whose headers pass 4 kB.
 _MOST_BYTES_OF_NOTES = 3000
@@ -61,12 +62,18 @@ def build_app(model: Model, for_large: Model | None = None) -> FastAPI:
         interval: float | None = None,
         threshold: float | None = None,
         keep: Annotated[list[str] | None, Query()] = None,
+        unreadable: Unreadable = "refuse",
     ) -> Response:
         notes: list[str] = []
 
         def rows_of(own: Model, data: Any) -> pd.DataFrame:
             return own.predict(
-                data, interval=interval, threshold=threshold, keep=keep or (), on_note=notes.append
+                data,
+                interval=interval,
+                threshold=threshold,
+                keep=keep or (),
+                unreadable=unreadable,
+                on_note=notes.append,
             )
 
         async def in_turn(is_small: bool, frame_of: Callable[[Model], pd.DataFrame]) -> Response:
@@ -152,7 +159,7 @@ def _response(frame: pd.DataFrame, notes: list[str], *, as_text: bool) -> Respon
 
 
 async def _explain(_: Request, error: Exception) -> Response:
-    message = str(error)
+    message = str(error).replace("--unreadable empty", "?unreadable=empty")
     if isinstance(error, RequestValidationError):
         message = " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in error.errors())
     status = 413 if isinstance(error, TooLargeError) else 422

@@ -63,7 +63,7 @@ class PageBackend(ServerBackend):
                 "notices": list(map(without_folders, plan["notices"]))
             }
 
-    def predict(self, name: str, data: list[Upload]) -> dict[str, Any]:
+    def predict(self, name: str, data: list[Upload], unreadable: str) -> dict[str, Any]:
         ticket, entry = self._service.own_ticket(name), self._service.begun(name)
         self._policy.require_allowed(entry.spec)
         if not entry.data.task:
@@ -74,8 +74,12 @@ class PageBackend(ServerBackend):
             if (ticket.call, ticket.state) == ("auto", "finished") and shipped.is_dir():
                 model = {"folder": str(shipped), "storage": None}
             code = list(entry.spec.own_code)
-            answer = self._service.call("predictions", name=name, data=str(path), code=code, **model)
-            return answer | {"notes": _without(f"{scratch}/upload/", answer["notes"])}
+            answer = self._service.call(
+                "predictions", name=name, data=str(path), code=code, unreadable=unreadable, **model
+            )
+            return answer | {
+                "notes": list(map(without_folders, _without(f"{scratch}/upload/", answer["notes"])))
+            }
 
     @contextlib.contextmanager
     def _staged(self, files: list[Upload]) -> Iterator[tuple[Path, Path | None]]:

@@ -19,7 +19,9 @@ def plan(study: dict[str, Any], trains_here: bool) -> dict[str, Any]:
     return asdict(found) | {"data": str(found.data)}
 
 
-def predictions(name: str, folder: str, data: str, code: list[str], storage: str | None) -> dict[str, Any]:
+def predictions(
+    name: str, folder: str, data: str, code: list[str], storage: str | None, unreadable: Any
+) -> dict[str, Any]:
     """With a `storage`, the study's best trial is exported to the folder first. The policy has allowed the `code`."""
     from ans_tune import api
     from ans_tune.inference.model import as_csv, predict
@@ -27,7 +29,10 @@ def predictions(name: str, folder: str, data: str, code: list[str], storage: str
     if storage:
         api.export(name, folder, storage=storage)
     notes: list[str] = []
-    return {"csv": as_csv(predict(folder, data, model=code, on_note=notes.append)), "notes": notes}
+    return {
+        "csv": as_csv(predict(folder, data, model=code, unreadable=unreadable, on_note=notes.append)),
+        "notes": notes,
+    }
 
 
 def report(name: str, storage: str, role: str) -> str:

@@ -14,6 +14,7 @@ from ans_tune.cluster.connection import shared_cluster
 from ans_tune.errors import InputError
 from ans_tune.ledger.artifacts import Artifacts, choose_place
 from ans_tune.ledger.database import Database
+from ans_tune.ledger.ownership import claim_server_folder
 from ans_tune.ledger.schema import prepare
 from ans_tune.reports.sockets import listen
 from ans_tune.server.http.guard import Guard
@@ -80,6 +81,7 @@ def serve(
         place = choose_place(artifacts, None, database)
         Artifacts(place, database, "").check()
         prepare(database)
+        claim_server_folder(database, server_folder.folder, server_folder.id)
         with signals.deferred():
             cluster, most_workers = stack.enter_context(shared_cluster(address, workers))
         # A study without a worker would only use up its time limit.

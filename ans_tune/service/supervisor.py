@@ -123,7 +123,8 @@ class Supervisor:
             return
         own: dict[str, Any] = {}
         if ticket.call == "auto":
-            own["output"] = str(self._server_folder.model_of(ticket.id))
+            # The folder is the server's own, and SQLite gives a deleted ticket's id to the next one.
+            own = {"output": str(self._server_folder.model_of(ticket.id)), "replace": True}
             if ticket.spent:
                 own["time"] = max(ticket.arguments["time"] - ticket.spent, _LEAST_SECONDS_LEFT)
         self._started[ticket.name] = time.monotonic()

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Form, Request, Response, UploadFile
 from ans_tune.errors import InputError
 from ans_tune.records import Status
 from ans_tune.server.http.bodies import upload_of
+from ans_tune.tables.features import Unreadable
 from ans_tune.web.backend import ServerBackend
 from ans_tune.web.redaction import Redactor
 from ans_tune.web.rendering import PageRoute, backend_of, link, page, recent_of, render
@@ -73,8 +74,10 @@ def report(request: Request, name: str) -> Response:
 
 
 @router.post("/study/predict")
-def predict(request: Request, name: str, data: list[UploadFile]) -> Response:
-    answer = server_of(request).predict(name, [upload_of(request, file) for file in data])
+def predict(
+    request: Request, name: str, data: list[UploadFile], unreadable: Annotated[Unreadable, Form()] = "refuse"
+) -> Response:
+    answer = server_of(request).predict(name, [upload_of(request, file) for file in data], unreadable)
     header, *rows = csv.reader(io.StringIO(answer["csv"]))
     answer |= {"header": header, "rows": rows[:_ROWS_SHOWN], "count": len(rows)}
     return page(render(request, "predictions", name=name, **answer))

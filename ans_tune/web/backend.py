@@ -66,5 +66,5 @@ class ServerBackend(StoreBackend, ABC):
         """The fields of a study file's `Plan`."""
 
     @abstractmethod
-    def predict(self, name: str, data: list[Upload]) -> dict[str, Any]:
+    def predict(self, name: str, data: list[Upload], unreadable: str) -> dict[str, Any]:
         """The predictions as `csv`, and the `notes` on their inputs."""

@@ -54,7 +54,8 @@ class Redactor:
 
     def study(self, study: Study) -> Study:
         fills = [replace(fill, runs=self.trials(fill.runs)) for fill in study.fills]
-        return replace(study, trials=self.trials(study.trials), fills=fills)
+        spec = study.spec if self.role == "local" else study.spec.model_copy(update={"model_folder": None})
+        return replace(study, spec=spec, trials=self.trials(study.trials), fills=fills)
 
     def status(self, status: S) -> S:
         return replace(status, error=self.text(status.error)) if status.error else status

@@ -1,13 +1,19 @@
+import functools
+import gzip
 import io
 import json
 import signal
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from rig.browser import watched_page
 from rig.command import wait_for
 from rig.stand_ins import Workers
@@ -86,6 +92,9 @@ def test_bad_rows_get_a_422_that_names_the_column(model, rows):
             answer = http.post("/predict", json=records)
             assert (answer.status_code, f"'{column}'" in answer.json()["detail"]) == (422, True)
     assert "'age'" in http.post("/predict", json=[good | {"age": [1]}]).json()["detail"]
+    assert "?unreadable=empty" in http.post("/predict", json=[good | {"age": "old"}]).json()["detail"]
+    imputed = http.post("/predict?unreadable=empty", json=[good | {"age": "old"}])
+    assert imputed.json() == http.post("/predict", json=[good | {"age": None}]).json()
     lacking = http.post("/predict", files={"data": ("new.csv", rows.drop(columns="age").to_csv())})
     assert lacking.json()["detail"] == "new.csv lacks the column 'age'."
     for body in (b"", b"[1]", b'"/etc/hostname.csv"', b"[" * 5000, b'[{"age": "\\ud800"}]', b"\xff"):
@@ -116,6 +125,46 @@ def test_a_large_request_is_refused_with_or_without_a_length(model):
         assert http.post("/predict", content=body).status_code == 413
 
 
+def test_the_limit_applies_to_the_unpacked_size(model, rows):
+    http, text = http_for(model, most_bytes=len(rows.to_csv()) - 1), rows.to_csv().encode()
+    assert http.post("/predict", files={"data": ("t.csv.gz", gzip.compress(text))}).status_code == 413
+    fewer = gzip.compress(rows[:200].to_csv().encode())
+    assert len(http.post("/predict", files={"data": ("t.csv.gz", fewer)}).json()) == 200
+
+
+def test_a_number_that_json_lacks_is_no_empty_cell(model, rows):
+    good, http = rows[:1].to_dict("records")[0], http_for(model)
+    for number in ("Infinity", "-Infinity", "NaN", "1e999"):
+        answer = http.post("/predict", content=json.dumps([good, good | {"age": "?"}]).replace('"?"', number))
+        assert (answer.status_code, "item 2, 'age'" in answer.json()["detail"]) == (422, True)
+
+
+def test_a_form_takes_more_than_a_thousand_images():
+    Image.new("RGB", (1, 1)).save(image := io.BytesIO(), "png")
+    names = [f"{index:04}.png" for index in range(1001)]
+    http = http_for(ans_tune.load(RELEASE / "photos-model"))
+    answer = http.post("/predict", files=[("data", (name, image.getvalue())) for name in names])
+    assert [row["file"] for row in answer.json()] == names
+
+
+def test_a_small_request_is_answered_while_a_large_one_is_worked_on(model, rows):
+    begun, may_end, many = threading.Event(), threading.Event(), pd.concat([rows] * 20)
+
+    def held(data, **options):
+        begun.set()
+        assert may_end.wait(60)
+        return model.predict(data, **options)
+
+    app = Guard(build_app(model, SimpleNamespace(predict=held)), model_policy("", "127.0.0.1", 10**6))
+    with listen("127.0.0.1", 0) as listener, serving(app, listener), ThreadPoolExecutor() as pool:
+        post = functools.partial(httpx.post, f"{address_of(listener)}predict", trust_env=False, timeout=60)
+        large = pool.submit(post, files={"data": ("t.csv.gz", gzip.compress(many.to_csv().encode()))})
+        assert begun.wait(60)
+        assert len(post(json=rows[:1].to_dict("records")).json()) == 1
+        may_end.set()
+        assert [row["prediction"] for row in large.result().json()] == list(model.predict(many)["prediction"])
+
+
 def test_only_loopback_names_do_without_a_token(model, monkeypatch):
     open_, guarded, elsewhere = http_for(model), http_for(model, TOKEN), {"host": "rebound.example"}
     assert open_.get("/openapi.json", headers=elsewhere).status_code == 403
@@ -128,7 +177,7 @@ def test_only_loopback_names_do_without_a_token(model, monkeypatch):
         )
     monkeypatch.setenv("ANS_TUNE_TOKEN", TOKEN)
     monkeypatch.setattr("ans_tune.model_server.server.is_loopback", lambda _: False)
-    with pytest.raises(ans_tune.InputError, match="needs a token"):
+    with pytest.raises(ans_tune.InputError, match=r"needs a token\. Set ANS_TUNE_MODEL_TOKEN"):
         ans_tune.serve_model(model.folder, port=0)
 
 

@@ -13,6 +13,7 @@ from ans_tune.ledger import queue
 from ans_tune.ledger.database import Database
 from ans_tune.ledger.schema import prepare
 from ans_tune.reports.sockets import address_of, listen
+from ans_tune.server.http.web_server import url_of
 from ans_tune.service.api_process import ANSWERING
 from ans_tune.service.policy import Policy
 from ans_tune.service.server import open_site
@@ -59,22 +60,22 @@ class Site:
 
 
 @contextlib.contextmanager
-def running_site(folder, storage=None):
+def running_site(folder, storage=None, functions=(), certificate=None):
     with contextlib.ExitStack() as stack:
         stack.enter_context(patch("ans_tune.service.submissions.ApiProcess", CallInPlace))
         database = stack.enter_context(Database(storage or f"sqlite:///{folder}/ans-tune.db"))
         prepare(database)
         home, policy = (
             stack.enter_context(occupy(Path(folder, "home"))),
-            Policy((), frozenset(), Path(folder)),
+            Policy((), frozenset(), Path(folder), functions=frozenset(functions)),
         )
         tokens = home.tokens()
         app = stack.enter_context(
             open_site(SubmissionService(database, home, policy), home, policy, tokens, 10**7)
         )
         listener = stack.enter_context(listen("127.0.0.1", 0))
-        stack.enter_context(serving(app, listener))
-        url, (token, read_token) = address_of(listener), tokens.by_role.values()
+        stack.enter_context(serving(app, listener, certificate))
+        url, (token, read_token) = url_of(listener, certificate), tokens.by_role.values()
         http = httpx.Client(
             base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=120, trust_env=False
         )

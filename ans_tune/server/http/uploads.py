@@ -9,14 +9,10 @@ from typing import IO, NamedTuple
 from ans_tune.errors import InputError
 from ans_tune.server.http.limits import megabytes
 from ans_tune.sources.images import is_image
-from ans_tune.tables.unpacked_size import unpacks_beyond
+from ans_tune.tables.unpacked_size import unpacked_size
 
 _CHUNK_BYTES = 2**20
 _DEEPEST = 100
-
-
-def unpacked_size(path: Path, most: int) -> int:
-    return most + 1 if unpacks_beyond(path, most) else path.stat().st_size
 
 
 class TooLargeError(InputError):
