@@ -64,7 +64,7 @@ class ImageNetwork(nn.Module):
     def __init__(self, encoder: Encoder) -> None:
         super().__init__()
         self.side, self._keywords = encoder.facts.side or 0, {}
-        self._blue_first, self._unmasked = encoder.facts.blue_first, False
+        self._blue_first, self._unmasked_patch = encoder.facts.blue_first, 0
         with _explained(encoder):
             config = checked_config(encoder.files, encoder.facts.name)
             self.is_timm, self._gives_maps = is_timm(config), "hidden_sizes" in config
@@ -74,8 +74,8 @@ class ImageNetwork(nn.Module):
             with _on_disk(encoder) as folder:
                 self.body = _from_transformers(encoder, folder)
         # ViT-MAE hides patches at random, even when it is not training.
-        if self.body.config.model_type == "vit_mae" and encoder.facts.reading >= FOURTH_READING:
-            self.body.config.mask_ratio, self._unmasked = 0.0, True
+        if config["model_type"] == "vit_mae" and encoder.facts.reading >= FOURTH_READING:
+            self.body.config.mask_ratio, self._unmasked_patch = 0.0, config.get("patch_size", 16)
         if "interpolate_pos_encoding" in inspect.signature(self.body.forward).parameters:
             self._keywords = {"interpolate_pos_encoding": True}
 
@@ -87,8 +87,8 @@ class ImageNetwork(nn.Module):
         if self.is_timm:
             return self.body(images)
         keywords: dict[str, Any] = dict(self._keywords)
-        if self._unmasked:
-            patches = torch.arange((self.side // self.body.config.patch_size) ** 2, device=images.device)
+        if self._unmasked_patch:
+            patches = torch.arange((self.side // self._unmasked_patch) ** 2, device=images.device)
             keywords["noise"] = patches.expand(images.shape[0], -1)
         outputs = self.body(pixel_values=images, **keywords)
         if self._gives_maps:

@@ -11,9 +11,13 @@ import pillow_heif
 import pytest
 from PIL import Image
 from rig.samples import bright_patches
+from starlette.testclient import TestClient
 
 import ans_tune
 from ans_tune.errors import InputError
+from ans_tune.model_server.guard import model_policy
+from ans_tune.model_server.routes import build_app
+from ans_tune.server.http.guard import Guard
 from ans_tune.sources.images import image_files, read_image_folder, read_images
 from ans_tune.sources.pixel_scale import PixelScale, extremes, scale_of
 
@@ -63,6 +67,11 @@ def test_photos_of_every_kind_are_trained_on_predicted_and_evaluated(engine):
     assert model.predict("p").prediction.tolist() == ["blue"] * 9 + ["red"] * 9
     assert [model.predict(f"p/red/{name}").prediction[0] for name in ("1.HEIC", "download")] == ["red"] * 2
     assert model.evaluate("p").scores["accuracy"] == pytest.approx(1)
+    server = TestClient(Guard(build_app(model), model_policy("", "127.0.0.1", 10**6)), "http://localhost")
+    files = [("data", (name, Path("p/red", name).read_bytes())) for name in ("0.avif", "1.HEIC", "download")]
+    assert [row["prediction"] for row in server.post("/predict", files=files).json()] == ["red"] * 3
+    alone = server.post("/predict", content=files[1][1][1], headers={"Content-Type": "image/heic"})
+    assert alone.json()[0]["prediction"] == "red"
 
 
 def test_a_heic_photo_is_upright_and_a_damaged_one_or_a_missing_decoder_is_named(tmp_path, monkeypatch):
