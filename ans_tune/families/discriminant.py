@@ -55,7 +55,8 @@ class _FoldDiscriminant:
         scale = within[self._features].rsqrt()
 
         sample = _spread_over(len(targets), int(_MOST_PRODUCTS / len(scale) ** 2))
-        residuals = (design.cells(fold.seen[sample], self._features) - means[targets[sample]]) * scale
+        own_means = means[torch.from_numpy(targets[sample]).long()]
+        residuals = (design.cells(fold.seen[sample], self._features) - own_means) * scale
         residuals *= torch.from_numpy(shares[sample] / max(shares[sample].sum(), 1e-30)).sqrt()[:, None]
         variances, axes = torch.linalg.eigh((residuals.T @ residuals).double())
         self._variances, self._axes = variances.float().clamp(min=0), scale[:, None] * axes.float()
