@@ -87,3 +87,13 @@ def test_a_full_grid_shows_its_own_means(others):
 def test_a_lead_within_the_seeds_noise_is_not_outlined():
     noise = random.Random(0)
     assert not best_cells(grid(lambda a, b, seed: noise.random(), a=[0, 1, 2], b=[0, 1], seed=[0, 1, 2]))
+
+
+def test_a_cell_that_lost_a_repeat_is_not_outlined(make_study, make_trial):
+    space = {"lr": [0.1, 0.2], "width": [8, 16], "seed": [0, 1]}
+    points = [dict(zip(space, one, strict=True)) for one in itertools.product(*space.values())]
+    trials = [make_trial(n, one, [(0.9 if n < 2 else 0.5, 0.1)]) for n, one in enumerate(points)]
+    study = make_study(trials, epochs=1, search="grid", space=space)
+    assert best_cells(build_heatmap(study, "lr", "width"))
+    trials[1].state = "FAIL"
+    assert not best_cells(build_heatmap(study, "lr", "width"))

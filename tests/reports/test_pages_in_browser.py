@@ -46,7 +46,7 @@ def test_a_heatmap_page_shows_numbers_and_on_hover_the_spread(study, open_page, 
     assert sorted(numbers.all_text_contents()) == sorted(f"{cell.value:.3f}" for cell in heatmap.cells)
 
     cell = max(heatmap.cells, key=lambda cell: cell.count)
-    numbers.filter(has_text=f"{cell.value:.3f}").hover(force=True)
+    numbers.nth(sorted(heatmap.cells, key=lambda one: (one.y, one.x)).index(cell)).hover(force=True)
     hover = page.locator(".hovertext").text_content()
-    assert f"± {cell.spread:.4f}" in hover
+    assert f"Plain mean: {cell.raw_mean:.4f} ± {cell.spread:.4f}" in hover
     assert f"{cell.count} trials" in hover

@@ -140,6 +140,8 @@ def tabulate(
     note = note or _width_caveat(scores, metric)
     plain = MetricMap(x, y, metric, cells, caption, note, left_out, axes, about)
     best = [cells[index] for index in effects.best]
+    if any("seed" in trial.params for trial in unscored):  # The seeds that survive are the lucky ones.
+        best = [cell for cell in best if cell.count == max(one.count for one in cells)]
     return replace(
         plain, held_equal=effects.others if effects.values else [], _best=best, _resolution=effects.resolution
     )
