@@ -1,6 +1,7 @@
 """Finds the rows that are copies of one another, so that none is scored by a model that was trained on its copy."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -47,7 +48,7 @@ def copies_among_images(images: NDArray[Any]) -> NDArray[np.intp] | None:
         keys = [hashlib.sha256(image.tobytes()).hexdigest() for image in images]
     else:
         # Only files of equal size need be read.
-        sizes = [path.stat().st_size for path in images]
+        sizes = [path.stat().st_size if os.access(path, os.R_OK) else -1 for path in images]
         counts = Counter(sizes)
         keys = [
             _digest(path) if counts[size] > 1 else str(size) for path, size in zip(images, sizes, strict=True)
