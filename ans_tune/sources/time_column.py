@@ -11,7 +11,7 @@ from ans_tune.errors import InputError
 from ans_tune.sources.column_names import words_of
 from ans_tune.tables import cells
 from ans_tune.tables.counters import TIME_NAME
-from ans_tune.tables.dates import date_style, days
+from ans_tune.tables.dates import YEAR_LAST, date_style, days
 from ans_tune.tables.numbers import number_style, numbers
 from ans_tune.tables.table import Table
 
@@ -39,6 +39,7 @@ _CLOCK = {
     "timestep",
 }
 _COMPANY = {"unix", "epoch", "event", "utc", "step", "stamp", "index", "id", "no", "number", "ms", "s"}
+_PARTS_OF_A_YEAR = {"quarter": 4, "month": 12, "week": 53, "day": 31}
 _LEAST_YEAR, _LEAST_UNIX_TIME = 1800, 1e8
 _CELLS_LOOKED_AT, _LEAST_FILLED, _LEAST_TIMES = 20, 0.9, 5
 _LEAST_CORRELATION, _LEAST_LEAD, _LEAST_ROWS = 0.95, 0.6, 30
@@ -63,7 +64,7 @@ def sorting_time(table: Table, rows: NDArray[np.intp]) -> TimeColumn | None:
         if len(dated) < _LEAST_FILLED * len(rows) or count < _LEAST_TIMES:
             continue
         steps = np.sign(np.diff(known))
-        lead = abs(steps.sum()) / np.abs(steps).sum()
+        lead = _lead(known)
         correlation = abs(np.corrcoef(pd.Series(known).rank(), np.arange(len(known)))[0, 1])
         # A count of weeks starts again too, and is no order.
         may_restart = lead > _LEAST_LEAD and (_is_written_as_date(own) or known.min() >= _LEAST_YEAR)
@@ -73,6 +74,12 @@ def sorting_time(table: Table, rows: NDArray[np.intp]) -> TimeColumn | None:
         ):
             found.append(((lead, count), TimeColumn(name, np.where(np.isnan(times), -np.inf, times))))
     return max(found, key=lambda entry: entry[0])[1] if found else None
+
+
+def _lead(times: NDArray[np.float64]) -> float:
+    """The share of the steps by which those in one direction outnumber the others."""
+    steps = np.sign(np.diff(times[~np.isnan(times)]))
+    return float(abs(steps.sum()) / max(np.abs(steps).sum(), 1))
 
 
 def _are_series(table: Table, rows: NDArray[np.intp], steps: NDArray[np.float64]) -> bool:
@@ -105,10 +112,16 @@ def times_of(own: pd.Series, table: Table) -> NDArray[np.float64] | None:
         elif _is_written_as_period(own):
             values = _periods(own)
         else:
-            values = days(own, table, date_style(own, table) or None)
+            # Where day and month could be either, as on the first of each month, the order of the rows tells.
+            styles = [date_style(own, table)]
+            if not styles[0] and any(re.fullmatch(YEAR_LAST, cell) for cell in _some_words(own)):
+                styles = [{"day_first": True}, {"day_first": False}]
+            values = max((days(own, table, style or None) for style in styles), key=_lead)
     except InputError:
         return None
-    return None if np.isnan(values).all() else values
+    if np.isnan(values).all():
+        return None
+    return _with_parts_of_the_year(values, table) if str(own.name).casefold() in ("year", "yr") else values
 
 
 def _times_if_meant(own: pd.Series, table: Table) -> NDArray[np.float64] | None:
@@ -124,6 +137,16 @@ def _times_if_meant(own: pd.Series, table: Table) -> NDArray[np.float64] | None:
     least = np.nanmin(values)
     is_named = words <= _CALENDAR | _CLOCK | _COMPANY or (words & _CALENDAR and least >= _LEAST_YEAR)
     return values if is_named or least >= _LEAST_UNIX_TIME else None
+
+
+def _with_parts_of_the_year(years: NDArray[np.float64], table: Table) -> NDArray[np.float64]:
+    """Finer times, by each column of months or days that the rows are sorted by too."""
+    times = years
+    for name, most in _PARTS_OF_A_YEAR.items():
+        if (found := table.find(name)) and (part := times_of(table.cells[found], table)) is not None:
+            finer = times * (most + 1) + part
+            times = finer if np.nanmax(part) <= most and _lead(finer) == 1 else times
+    return times
 
 
 def _periods(own: pd.Series) -> NDArray[np.float64]:

@@ -54,6 +54,7 @@ def found(dataset):
         ("logged", ROWS ^ 1, lambda: DAYS[ROWS ^ 1].to_numpy()),
         ("month", DAYS.dt.to_period("M"), lambda: DAYS.dt.strftime("%b %Y")),
         ("period", ROWS // 20, lambda: [f"2020-W{one // 20 + 1}" for one in ROWS]),
+        ("date", ROWS // 10, lambda: [f"01/{1 + one % 12:02}/{2020 + one // 12}" for one in ROWS // 10]),
         ("Year", ROWS // 10, lambda: 1980 + ROWS // 10),
         ("t", ROWS, lambda: ROWS / 8),
         ("days_since_start", ROWS, lambda: ROWS),
@@ -64,7 +65,7 @@ def found(dataset):
 def test_the_latest_rows_of_a_table_sorted_by_time_are_held_out(load, name, times, spell):
     dataset = load(table(**{name: spell()}))
     assert found(dataset) == (name, None)
-    assert name in dataset.layout.columns or name in ("month", "period")
+    assert name in dataset.layout.columns or name in ("month", "period", "date")
     assert all(earlier.max() < later.min() for earlier, later in pairwise(by_split(dataset, times)))
     assert f"sorted by '{name}', so the latest are held out. --order-by none" in " ".join(
         dataset.origin.notes
@@ -110,6 +111,12 @@ def test_other_columns_leave_the_split_as_it_was(load, columns):
     dataset = load(table(**columns))
     assert found(dataset) == (None, None)
     assert np.array_equal(dataset.test.labels, load(table(**columns), reading=3).test.labels)
+
+
+def test_a_few_years_are_told_apart_by_their_months(load):
+    dataset = load(table(year=2020 + ROWS // 120, Month=1 + ROWS // 10 % 12, day=1 + ROWS * 7 % 28))
+    assert found(dataset) == ("year", None)
+    assert set(by_split(dataset, ROWS // 10)[2]) == set(range(32, 40))
 
 
 def test_series_that_follow_one_another_are_all_cut_at_one_time(load):
