@@ -19,7 +19,7 @@ from ans_tune.inference.description import Description
 from ans_tune.inference.model import Model, as_csv
 from ans_tune.model_server.bodies import FILE_NAMES, read_json
 from ans_tune.model_server.openapi import NOTES_HEADER, document_of, page_of
-from ans_tune.server.http.bodies import content_type, most_bytes, read_form, upload_of
+from ans_tune.server.http.bodies import content_type, most_bytes, read_body, read_form, upload_of
 from ans_tune.server.http.uploads import TooLargeError, Unpacked, Upload, unpack_together
 from ans_tune.sources.images import is_image
 from ans_tune.tables.features import Unreadable
@@ -90,7 +90,7 @@ def build_app(model: Model, for_large: Model | None = None) -> FastAPI:
             return pd.DataFrame() if isinstance(rows, list) and not rows else rows_of(own, rows)
 
         if content_type(request) not in (*FILE_NAMES, "multipart/form-data"):
-            body = await request.body()
+            body = await read_body(request)
             return await in_turn(len(body) <= _BYTES_OF_A_SMALL_REQUEST, lambda own: from_json(own, body))
         scratch = tempfile.TemporaryDirectory(prefix="ans-tune-")
         try:
@@ -109,7 +109,7 @@ def build_app(model: Model, for_large: Model | None = None) -> FastAPI:
 
 async def _uploads_of(request: Request) -> list[Upload]:
     if name := FILE_NAMES.get(content_type(request)):
-        return [Upload(name, io.BytesIO(await request.body()), most_bytes(request))]
+        return [Upload(name, io.BytesIO(await read_body(request)), most_bytes(request))]
     uploads = []
     for name, part in (await read_form(request)).multi_items():
         if isinstance(part, str):

@@ -1,9 +1,11 @@
 """What the client sends, and what the server takes."""
 
+import errno
 import gzip
 import io
 import tarfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -27,7 +29,7 @@ def site(sqlite, tmp_path, monkeypatch):
 
 
 def sent(site, data):
-    ans_tune.submit({"name": "s", "data": data, "trials": 1, "epochs": 1})
+    ans_tune.submit({"name": "s", "data": data, "trials": 1, "epochs": 1, "space": {"width": 8}})
     (upload,) = site.folder.uploads.iterdir()
     return {file.relative_to(upload).as_posix() for file in upload.rglob("*") if file.is_file()}
 
@@ -56,6 +58,12 @@ def test_of_a_folder_of_photos_only_the_photos_are_sent_and_links_to_them_work(s
     assert sent(site, "./photos") == {
         f"photos/train/{kind}/{n}.png" for kind in ("cat", "dog") for n in range(12)
     }
+    site.drive("s", work=None)
+    photo = Path("photos/train/cat/0.png").read_bytes()
+    answer = site.http.post(
+        "/study/predict?name=s", files=[("data", (f"{n}.png", photo)) for n in range(1001)]
+    )
+    assert "1,001 rows" in answer.text
 
 
 def test_of_a_folder_of_tables_only_the_splits_are_sent(site, tmp_path):
@@ -103,6 +111,19 @@ def test_a_form_takes_any_number_of_fields_and_drops_no_file(site):
     assert "'c0'" in answer.json()["detail"]
     for path in ("/api/v1/auto", "/new/columns"):
         assert "1,001 files" in site.http.post(path, files=[("data", table)] * 1001).json()["detail"]
+
+
+def test_a_full_temporary_folder_is_named(site, monkeypatch):
+    full = Mock(side_effect=OSError(errno.ENOSPC, "No space left on device"))
+    monkeypatch.setattr("starlette.datastructures.UploadFile.write", full)
+    with pytest.raises(ans_tune.AnsTuneError, match="temporary folder cannot take the upload: No space"):
+        ans_tune.submit({"name": "s", "data": "digits"})
+
+
+def test_the_preview_chooses_the_target_that_training_would(site):
+    table = TABLE.rename(columns={"y": "label"})[["label", "x"]].to_csv(index=False)
+    page = site.http.post("/new/columns", files={"data": ("t.csv", table)}).text
+    assert " selected>label</option>" in page
 
 
 def test_the_routes_refuse_what_is_no_json_with_its_cause(site):

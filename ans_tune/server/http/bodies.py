@@ -1,12 +1,14 @@
 """Reads the forms and the JSON that routes declare, within the guard's limit and with errors in our own words."""
 
+import contextlib
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, get_origin
 
-from fastapi import Request, Response
+from fastapi import HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import FormData, UploadFile
+from starlette.requests import ClientDisconnect
 
 from ans_tune.errors import InputError
 from ans_tune.server.http.json_body import parse_json
@@ -30,10 +32,30 @@ def upload_of(request: Request, file: UploadFile) -> Upload:
     return Upload(file.filename or "", file.file, most_bytes(request))
 
 
+async def read_body(request: Request) -> bytes:
+    with _receiving():
+        return await request.body()
+
+
 async def read_form(request: Request) -> FormData:
     """Only its size limits a form. Starlette's own limit is 1,000 files or fields."""
     most = most_bytes(request)
-    return await request.form(max_files=most // _LEAST_BYTES_A_FILE + 1, max_fields=most, max_part_size=most)
+    with _receiving():
+        return await request.form(
+            max_files=most // _LEAST_BYTES_A_FILE + 1, max_fields=most, max_part_size=most
+        )
+
+
+@contextlib.contextmanager
+def _receiving() -> Iterator[None]:
+    try:
+        yield
+    except ClientDisconnect:
+        raise HTTPException(400, "The request was broken off.") from None
+    except OSError as error:
+        raise HTTPException(
+            507, f"The server's temporary folder cannot take the upload: {error.strerror}."
+        ) from None
 
 
 class BodyRoute(APIRoute):
@@ -48,7 +70,7 @@ class BodyRoute(APIRoute):
 
         async def reading(request: Request) -> Response:
             try:
-                if takes_json and (body := await request.body()):
+                if takes_json and (body := await read_body(request)):
                     parse_json(body)
                 elif declared and not takes_json and content_type(request) in _FORMS:
                     _refuse_repeats(await read_form(request), single)
