@@ -44,7 +44,9 @@ def installed(tmp_path_factory):
     )
     shutil.rmtree(source)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (packages / "borrowed.pth").write_text(
+        "\n".join(one for one in sys.path if one.endswith("site-packages"))
+    )
     return folder, packages / "ans_tune"
 
 
