@@ -43,13 +43,13 @@ if TYPE_CHECKING:
     from ans_tune.inference.model import Model, evaluate, load, predict
     from ans_tune.methods.base import Method
     from ans_tune.methods.layers import AnsGate, DepthProcess
-    from ans_tune.model_server.server import serve_model
     from ans_tune.records import Confirmation, Enqueued, Plan, Progress, Status, Trial
     from ans_tune.removal import Removal
     from ans_tune.reports.pages.comparison import Comparison
     from ans_tune.reports.pages.heatmap import Heatmap
     from ans_tune.scoring.own_scores import scores
-    from ans_tune.service.server import serve
+    from ans_tune.server.api.serve import serve
+    from ans_tune.server.model.server import serve_model
 
 __all__ = [
     "AnsGate",

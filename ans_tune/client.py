@@ -157,7 +157,7 @@ class Client:
         self, status: Status, on_progress: Callable[[Progress], None] | None, *, to_the_end: bool = False
     ) -> Status:
         """Until the study no longer waits or runs. A server that restarts is waited for."""
-        from ans_tune.workflows.signals import Signals
+        from ans_tune.signals import Signals
 
         started = heard = time.monotonic()
         notices: list[str] = []

@@ -13,12 +13,12 @@ from ans_tune.jobs import Job, Member, Params, Report
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Method
 from ans_tune.methods.plugins import checked, standing_for
-from ans_tune.training import tape
 from ans_tune.training.device import Arithmetic, DeviceData
 from ans_tune.training.engine import run_job
+from ans_tune.training.fast import tape
+from ans_tune.training.fast.plugin_rules import broken_rule, made_up_data, with_other_floats
 from ans_tune.training.learner import Learner, build_network
 from ans_tune.training.losses import training_losses
-from ans_tune.training.plugin_rules import broken_rule, made_up_data, with_other_floats
 
 __all__ = ["check_method"]
 

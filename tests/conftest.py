@@ -34,7 +34,7 @@ def pytest_collection_modifyitems(items):
             item.add_marker(MARKERS[fixture])
     # The long tests go first, so that none is left to run alone at the end. A file's tests stay together.
     long = {item.path for item in items if item.get_closest_marker("processes")}
-    items.sort(key=lambda item: item.path not in long or item.path.parent.name not in ("cluster", "service"))
+    items.sort(key=lambda item: item.path not in long or item.path.parent.name not in ("cluster", "server"))
 
 
 @pytest.hookimpl(wrapper=True)

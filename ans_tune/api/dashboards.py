@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ans_tune.errors import InputError
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import study_names
 from ans_tune.records import Progress
 from ans_tune.reports.sockets import address_of, listen
+from ans_tune.store.database import Database
+from ans_tune.store.reading import study_names
 
 _LOOPBACK = "127.0.0.1"
 
@@ -36,8 +36,8 @@ def dashboard(
                 f"There is no study in {database.label}. Start one with `ans-tune run`, or name a store with --storage."
             )
         from ans_tune.server.http.web_server import read_certificate, url_of
-        from ans_tune.web.access import TOKEN_VARIABLE, dashboard_token
-        from ans_tune.web.local_server import serving_store
+        from ans_tune.server.pages.access import TOKEN_VARIABLE, dashboard_token
+        from ans_tune.server.pages.local_server import serving_store
 
         certificate = read_certificate(tls_cert, tls_key)
         with listen(host, port) as listener:
@@ -61,7 +61,7 @@ def dashboard_beside(
     database: Database, port: int, on_progress: Callable[[Progress], None] | None
 ) -> Iterator[Callable[[Progress], None]]:
     """Takes the port at once. The callback that it yields starts to serve when the study is in the store."""
-    from ans_tune.web.local_server import serving_store
+    from ans_tune.server.pages.local_server import serving_store
 
     with contextlib.ExitStack() as stack:
         listener, thread = stack.enter_context(listen(_LOOPBACK, port)), None

@@ -1,10 +1,10 @@
 """Renaming and deleting studies, and removing what they have left behind."""
 
 from ans_tune.api.places import remote
-from ans_tune.ledger.database import Database
 from ans_tune.records import Status
 from ans_tune.removal import Removal
-from ans_tune.workflows.lifecycle import clean_store, delete_study, rename_study
+from ans_tune.store.database import Database
+from ans_tune.studies.lifecycle import clean_store, delete_study, rename_study
 
 
 def rename(name: str, new: str, *, storage: str | None = None, server: str | None = None) -> Status:

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ans_tune.workflows.doctor import Diagnosis
+    from ans_tune.machine_check import Diagnosis
 
 
 def doctor() -> "Diagnosis":
     """Prove this machine's devices and fast paths. The result has `versions`, `devices`, `checks` and `passed`."""
-    from ans_tune.workflows.doctor import diagnose
+    from ans_tune.machine_check import diagnose
 
     return diagnose()

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from ans_tune.api.places import file_name, remote
 from ans_tune.errors import InputError
 from ans_tune.inference.destination import check_destination
-from ans_tune.ledger.database import Database
+from ans_tune.plain_values import with_plain_scalars
 from ans_tune.records import Confirmation, Progress
-from ans_tune.spec.plain_values import with_plain_scalars
+from ans_tune.store.database import Database
 
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model
@@ -34,9 +34,9 @@ def confirm(
     `per_method` takes the best setting of each method in place of the `top`. Each run is stored as it ends, and
     a later call does not repeat it.
     """
-    from ans_tune.workflows.confirm import confirm_study
-    from ans_tune.workflows.hosting import Options
-    from ans_tune.workflows.signals import Signals
+    from ans_tune.driver.hosting import Options
+    from ans_tune.reruns.confirm import confirm_study
+    from ans_tune.signals import Signals
 
     options = Options(None, workers, address, None, on_progress)
     with Signals() as signals, Database(storage) as database:
@@ -64,7 +64,7 @@ def export(
     if client := remote(server, storage):
         check_destination(folder, onnx=False)
         return client.model(name, folder, replace=replace, trial=trial, ensemble=ensemble, onnx=onnx)
-    from ans_tune.workflows.export import export_study
+    from ans_tune.exporting.export import export_study
 
     with Database(storage) as database:
         return export_study(database, name, folder, trial, ensemble, onnx, replace)
@@ -107,11 +107,11 @@ def auto(
     linear. Another study's model in `output` is refused, unless `replace`.
     """
     started = monotonic()
+    from ans_tune.automl.run import Destination, run_auto
+    from ans_tune.driver.hosting import Options
+    from ans_tune.signals import Signals
     from ans_tune.spec import reader
     from ans_tune.spec.auto_request import read_families
-    from ans_tune.workflows.auto import Destination, run_auto
-    from ans_tune.workflows.hosting import Options
-    from ans_tune.workflows.signals import Signals
 
     options = Options(None, workers, address, artifacts, on_progress)
     columns = {

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, overload
 from ans_tune.api.places import file_name, remote
 from ans_tune.errors import InputError
 from ans_tune.jobs import Value
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import get_entry
+from ans_tune.plain_values import plain, with_plain_scalars
 from ans_tune.records import Progress, Status, Trial
 from ans_tune.reports.output import checked_suffix, trial_rows, write_text
-from ans_tune.spec.plain_values import plain, with_plain_scalars
-from ans_tune.workflows.status import read_status, read_statuses, read_trials
+from ans_tune.store.database import Database
+from ans_tune.store.reading import get_entry
+from ans_tune.studies.status import read_status, read_statuses, read_trials
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -82,8 +82,8 @@ def heatmap(
     COMPLETE trials or, with `epoch`, every trial that got that far. The default metric is accuracy, RMSE for
     regression, or a function's first objective.
     """
-    from ans_tune.ledger.fills import read_with_fills
     from ans_tune.reports.pages.heatmap import SUFFIXES, build_heatmap
+    from ans_tune.store.fills import read_with_fills
 
     if not fill and (seeds, workers, address) != (None, None, None):
         raise InputError(
@@ -98,9 +98,9 @@ def heatmap(
     where = plain(where)
     with Database(storage) as database:
         if fill:
-            from ans_tune.workflows.fill import fill_map
-            from ans_tune.workflows.hosting import Options
-            from ans_tune.workflows.signals import Signals
+            from ans_tune.driver.hosting import Options
+            from ans_tune.reruns.fill import fill_map
+            from ans_tune.signals import Signals
 
             options, count = Options(None, workers, address, None, on_progress), 3 if seeds is None else seeds
             with Signals() as signals:
@@ -128,7 +128,7 @@ def compare(
     if client := remote(server, storage):
         result = client.compare(names)
     else:
-        from ans_tune.workflows.compare import compare_studies
+        from ans_tune.studies.compare import compare_studies
 
         with Database(storage) as database:
             result = compare_studies(database, names)
@@ -157,7 +157,7 @@ def report(
             raise InputError("A server runs no model's code for a report. Leave --model out.")
         return write_text(output, client.report(name))
     from ans_tune.reports.pages.report import write_report
-    from ans_tune.workflows.report import read_figures
+    from ans_tune.studies.report import read_figures
 
     with Database(storage) as database:
         return write_report(read_figures(database, name, model), output)
@@ -176,7 +176,7 @@ def figures(
     `model` is as for `report`.
     """
     from ans_tune.reports.figures.images import write_folder_of_images
-    from ans_tune.workflows.report import read_figures
+    from ans_tune.studies.report import read_figures
 
     with Database(storage) as database:
         drawn = read_figures(database, name, model).by_name()

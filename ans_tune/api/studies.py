@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, overload
 from ans_tune.api.dashboards import dashboard_beside
 from ans_tune.api.places import remote
 from ans_tune.errors import InputError
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import get_entry
+from ans_tune.plain_values import plain, with_plain_scalars
 from ans_tune.records import Enqueued, Plan, Progress, Status
-from ans_tune.spec.plain_values import plain, with_plain_scalars
 from ans_tune.spec.presets import preset_summaries, preset_text
-from ans_tune.workflows.status import read_status, stop_study
+from ans_tune.store.database import Database
+from ans_tune.store.reading import get_entry
+from ans_tune.studies.status import read_status, stop_study
 
 if TYPE_CHECKING:
     from ans_tune.spec.reader import StudySource
@@ -43,10 +43,10 @@ def run(
     the first draws. `same_scores` says that a change to your function, network or plugin leaves the scores of
     earlier trials as they were.
     """
+    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.run import launch
+    from ans_tune.signals import Signals
     from ans_tune.spec import reader
-    from ans_tune.workflows.hosting import Options
-    from ans_tune.workflows.run import launch
-    from ans_tune.workflows.signals import Signals
 
     spec = reader.read_study(study, {**(overrides or {}), **({} if name is None else {"name": name})})
     with Signals() as signals, Database(storage) as database, contextlib.ExitStack() as stack:
@@ -138,7 +138,7 @@ def enqueue(
     Settings that are left out are those of the best trial that uses the given ones. The trial counts towards
     the study's total, which grows by one if it has no room.
     """
-    from ans_tune.workflows.enqueue import enqueue_setting
+    from ans_tune.studies.enqueue import enqueue_setting
 
     if client := remote(server, storage):
         return client.enqueue(name, plain(settings))
@@ -152,7 +152,7 @@ def check(
 ) -> Plan:
     """Validate a study and its data, and say what it would do. Nothing is trained or stored."""
     from ans_tune.spec import reader
-    from ans_tune.workflows.planning import check_study
+    from ans_tune.workloads.planning import check_study
 
     return check_study(reader.read_study(study, overrides), trials)
 
@@ -171,7 +171,7 @@ def fork(
 
     The change is `overrides`, applied to `study` if that is given, and otherwise to the stored study.
     """
-    from ans_tune.workflows.fork import fork_study
+    from ans_tune.studies.fork import fork_study
 
     with Database(storage) as database:
         fork_study(database, name, new, study, overrides or {}, plain(without))

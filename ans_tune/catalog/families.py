@@ -1,4 +1,4 @@
-"""The values of `method` that are no networks, and their settings. `ans_tune.families` trains them."""
+"""The values of `method` that are no networks, and their settings. `ans_tune.classical` trains them."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

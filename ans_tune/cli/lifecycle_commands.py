@@ -49,7 +49,7 @@ def clean(
 
 
 def _ask(name: str, storage: str | None, server: str | None) -> None:
-    from ans_tune.ledger.lifecycle import busy_error
+    from ans_tune.store.lifecycle import busy_error
 
     status = ans_tune.status(name, storage=storage, server=server)
     if status.state in ("waiting", "running"):

@@ -20,8 +20,8 @@ def preset_names(incomplete: str) -> list[str]:
 
 
 def study_names(context: typer.Context, incomplete: str) -> list[str]:
-    from ans_tune.ledger import reading
-    from ans_tune.ledger.database import Database
+    from ans_tune.store import reading
+    from ans_tune.store.database import Database
 
     with contextlib.suppress(AnsTuneError), Database(context.params.get("storage")) as database:
         database.patience = 0

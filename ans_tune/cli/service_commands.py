@@ -93,7 +93,7 @@ def serve(
         token = "ANS_TUNE_TOKEN" if os.environ.get("ANS_TUNE_TOKEN", "").strip() else Path(folder, "token")
         print(f"Serving at {url} with the token in {token} (Ctrl-C stops it)", flush=True)
 
-    log, handler = logging.getLogger("ans_tune.service"), logging.StreamHandler()
+    log, handler = logging.getLogger("ans_tune.server"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     log.addHandler(handler)
     log.setLevel(logging.INFO)

@@ -11,10 +11,10 @@ from rich.table import Table
 
 from ans_tune.catalog.metrics import SCORES, metric_named
 from ans_tune.jobs import Params
-from ans_tune.ledger.url import parse_url, shown
 from ans_tune.records import Plan, Repeats, Status, Trial, cause_of
 from ans_tune.reports.labels import metric_title, metric_words, spell_score, spell_value
 from ans_tune.server.http.addresses import allows_plain_http
+from ans_tune.store.url import parse_url, shown
 
 _MOST_ON_FRONT = 10
 _BUILT_IN_MARKS = {"classification": "confidence", "regression": "train_rmse"}

@@ -116,7 +116,7 @@ def trainer_for(work: "Dataset | Program", device: "torch.device") -> Trainer:
         from ans_tune.functions.trainer import FunctionTrainer
 
         return FunctionTrainer(work, device)
-    from ans_tune.families.trainer import FamilyTrainer
+    from ans_tune.classical.trainer import FamilyTrainer
     from ans_tune.training.background import EngineTrainer
     from ans_tune.training.device import DeviceData
 

@@ -17,10 +17,10 @@ from ans_tune.errors import first_line
 from ans_tune.functions.output import Capture
 from ans_tune.functions.trial import Call, TrialError
 from ans_tune.jobs import Job, Pickled, Program, Report, join_output
-from ans_tune.models import user_code
-from ans_tune.training.directory import enter_directory, holds_code
 from ans_tune.training.failures import is_out_of_memory, is_usable
 from ans_tune.training.memory_watch import MemoryWatch
+from ans_tune.usercode import importing
+from ans_tune.usercode.directory import enter_directory, holds_code
 
 _LONGEST_TRACEBACK = 8000
 
@@ -35,10 +35,10 @@ class FunctionTrainer:
         enter_directory(program.directory)
         sys.path += [entry for entry in program.search_path if entry not in sys.path]
         is_here = holds_code(program.folder, program.code)
-        user_code.use_folder(program.folder) if is_here else user_code.use_code(program.code)
-        with user_code.on_path():
+        importing.use_folder(program.folder) if is_here else importing.use_code(program.code)
+        with importing.on_path():
             pickled = program.pickled
-            self._function = _unpickled(pickled) if pickled else user_code.find(program.reference, "function")
+            self._function = _unpickled(pickled) if pickled else importing.find(program.reference, "function")
 
     def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
         """A function cannot be cancelled. To stop one, the driver ends its worker."""
@@ -47,7 +47,7 @@ class FunctionTrainer:
             if notices := enter_directory(self._program.directory):
                 emit(Report(notices=notices))
             self._call = Call(self._program, job, member, self._device, emit)
-            with user_code.on_path(), self._capture.catching():
+            with importing.on_path(), self._capture.catching():
                 report, is_short = _outcome(self._call, self._function)
             with self._turn:
                 self._call, text = None, self._capture.take(last=True)

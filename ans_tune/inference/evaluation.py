@@ -21,8 +21,8 @@ from ans_tune.reports.labels import counted, listed, metric_words
 from ans_tune.scoring.assessment import Labelled
 from ans_tune.scoring.conformal import Floats
 from ans_tune.scoring.margins import TOO_FEW_UNITS, are_too_few
-from ans_tune.sources.duplicates import copies_among, copies_among_images
-from ans_tune.sources.time_column import times_of
+from ans_tune.sources.splits.duplicates import copies_among, copies_among_images
+from ans_tune.sources.splits.time_column import times_of
 from ans_tune.summary import Summarised, Summary
 from ans_tune.tables.columns import compared_columns
 from ans_tune.tables.features import Unreadable

@@ -19,11 +19,11 @@ from ans_tune.sources.in_memory import as_array
 from ans_tune.sources.reading import is_table
 from ans_tune.tables.columns import encode
 from ans_tune.tables.features import Unreadable
-from ans_tune.tables.file_kinds import SPELLED
+from ans_tune.tables.files.file_kinds import SPELLED
+from ans_tune.tables.files.table_file import read_table
 from ans_tune.tables.frames import as_frame
 from ans_tune.tables.number_features import is_far_outside
 from ans_tune.tables.table import Table, exact_frame, table_of
-from ans_tune.tables.table_file import read_table
 
 _BRIGHTER_THAN_ONE = 2
 _BRIGHTEST_BYTE = 255

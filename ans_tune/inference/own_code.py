@@ -12,8 +12,8 @@ from ans_tune.errors import InputError
 from ans_tune.inference.description import Description
 from ans_tune.methods.base import Method
 from ans_tune.methods.plugins import checked, find_method
-from ans_tune.models import user_code
 from ans_tune.models.user import Builder
+from ans_tune.usercode import importing
 
 NamedCode = str | Builder | Sequence[str | Builder] | None
 """Functions and classes, or their `my_module:name`. One string may hold several, with commas between."""
@@ -25,7 +25,7 @@ def trusted_code(
     """The network's builder, and the class of each method. A class may have moved, but keeps its name."""
     given = _listed(named)
     if description.own_code and any(isinstance(one, str) for one in given):
-        user_code.use_folder(str(Path.cwd()))
+        importing.use_folder(str(Path.cwd()))
     methods, others = {}, list(given)
     for method in (name for name in description.own_code if name != description.model):
         alike = [one for one in given if _last_name(one) == method_label(method)]

@@ -9,7 +9,7 @@ from ans_tune.catalog.setting import Setting
 from ans_tune.errors import InputError, first_line
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Method
-from ans_tune.models import user_code
+from ans_tune.usercode import importing
 
 _ATTRIBUTES = ("stages", "widths", "head", "outputs", "regresses", "baselines", "log_noise", "training")
 _given: dict[str, type[Method]] = {}
@@ -22,8 +22,8 @@ def find_method(name: str) -> type[Method]:
     if found := _given.get(name) or NETWORKS.get(name):
         return found
     if ":" in name:
-        with user_code.on_path():
-            return checked(user_code.find(name, "method"), name)
+        with importing.on_path():
+            return checked(importing.find(name, "method"), name)
     if name not in installed():
         raise InputError(
             f"No installed package offers the method {name!r:.60} under the entry point {GROUP}. Install it, on every "

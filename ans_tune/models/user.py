@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ans_tune.catalog.settings import OFFERED
-from ans_tune.models import user_code
+from ans_tune.usercode import importing
 
 Builder = Callable[..., nn.Module | list[nn.Module]]
 
@@ -48,7 +48,7 @@ def user_stages(
         stages[-1] = nn.Sequential(stages[-1], nn.Flatten())
         return stages, _widths(stages, shape)
 
-    return user_code.call(model, build) if isinstance(model, str) else build(model)
+    return importing.call(model, build) if isinstance(model, str) else build(model)
 
 
 @torch.no_grad()

@@ -14,9 +14,9 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from ans_tune.catalog.settings import OFFERED
 from ans_tune.errors import InputError, suggest
 from ans_tune.jobs import Params
-from ans_tune.models import user_code
 from ans_tune.models.user import takes, user_stages
 from ans_tune.models.weight_count import Outline
+from ans_tune.usercode import importing
 
 Size = tuple[int, int]
 """`width` and `layers`."""
@@ -64,17 +64,17 @@ def _survey(
     most_weights: int,
     keywords: Params,
 ) -> dict[Size, Sketch | str]:
-    user_code.use_folder(folder)
-    user_code.call(model, functools.partial(_check_keywords, model, keywords))
+    importing.use_folder(folder)
+    importing.call(model, functools.partial(_check_keywords, model, keywords))
     sketches = {size: _attempt(model, _without_values, shape, size, keywords) for size in sizes}
-    user_code.use_folder(folder)  # The module may have cached layers that have no values.
+    importing.use_folder(folder)  # The module may have cached layers that have no values.
     for size, sketch in sketches.items():
         # Only a real run is proof: some code needs values, and some faults show only with them.
         if isinstance(sketch, str) or sketch.outline.weights <= _QUICKLY_BUILT:
             sketches[size] = _attempt(
                 model, functools.partial(_with_values, most_weights), shape, size, keywords
             )
-    user_code.call(model, lambda _: None)
+    importing.call(model, lambda _: None)
     return sketches
 
 
@@ -91,7 +91,7 @@ def _attempt(
 ) -> Sketch | str:
     try:
         with torch.random.fork_rng(devices=[]):
-            return user_code.call(
+            return importing.call(
                 model, lambda function: build(functools.partial(function, **keywords), shape, size)
             )
     except InputError:

@@ -1,1 +1,1 @@
-"""What the HTTP servers share."""
+"""The three web servers: a team's queue, the dashboard and an exported model."""

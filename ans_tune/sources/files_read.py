@@ -5,7 +5,7 @@ from pathlib import Path
 from ans_tune.errors import InputError
 from ans_tune.sources.idx import idx_files
 from ans_tune.sources.reading import is_idx_folder, read_source, tables_at
-from ans_tune.tables.file_kinds import bare_name
+from ans_tune.tables.files.file_kinds import bare_name
 
 
 def files_read(path: Path, split: int | None = None) -> list[Path]:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError, TooFewForFoldsError, named
-from ans_tune.sources.assignment import Assignment, assign_rows
 from ans_tune.sources.dataset import Dataset, Origin, Split, Unencoded
 from ans_tune.sources.images import in_memory
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
+from ans_tune.sources.splits.assignment import Assignment, assign_rows
 from ans_tune.sources.tasks import into_tasks
 from ans_tune.tables.features import Layout
 from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, READING
@@ -89,8 +89,8 @@ def split_source(
     if not roles or not source.table:
         rows = assign_rows(source, None, **shares, folds=folds, encodes_images=bool(embedding))
         return _encoded(source, None, rows, coded, embedding)
-    from ans_tune.sources.doubts import doubts_about
-    from ans_tune.sources.found_roles import Proposal, proposals
+    from ans_tune.sources.splits.found_roles import Proposal, proposals
+    from ans_tune.sources.splits.split_notes import doubts_about
 
     stated = {key: source.table.find(columns.get(key) or "") for key in _FOUND_KEYS}
 

@@ -11,7 +11,7 @@ from ans_tune.sources.dataset import BUILT_IN, UCI_FOLDERS
 from ans_tune.sources.idx import read_idx_folder
 from ans_tune.sources.regression_sets import read_synthetic, read_uci
 from ans_tune.sources.source import SPLIT_NAMES, Source, by_split
-from ans_tune.tables.file_kinds import FIRST_SUFFIXES, SPELLED, table_suffix
+from ans_tune.tables.files.file_kinds import FIRST_SUFFIXES, SPELLED, table_suffix
 from ans_tune.tables.reading_version import FIRST_READING, READING
 
 

@@ -10,7 +10,7 @@ from ans_tune.errors import InputError
 from ans_tune.sources.cache import cache_folder
 from ans_tune.sources.dataset import UCI_FOLDERS, Split
 from ans_tune.sources.source import Source
-from ans_tune.tables.file_kinds import bare_name
+from ans_tune.tables.files.file_kinds import bare_name
 
 _SYNTHETIC_ROWS = {"train": 2000, "validation": 500, "test": 700}
 _SYNTHETIC_NOISE = 0.1

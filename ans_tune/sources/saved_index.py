@@ -7,7 +7,7 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow.parquet
 
-from ans_tune.tables.file_kinds import table_suffix
+from ans_tune.tables.files.file_kinds import table_suffix
 
 _UNNAMED = "index"
 

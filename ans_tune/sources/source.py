@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ans_tune.errors import InputError
 from ans_tune.sources.dataset import Origin, Split
-from ans_tune.tables.file_kinds import bare_name
+from ans_tune.tables.files.file_kinds import bare_name
 
 if TYPE_CHECKING:
     from ans_tune.tables.table import Table

@@ -14,9 +14,9 @@ from ans_tune.sources.regression_sets import listed_test_rows
 from ans_tune.sources.saved_index import saved_index
 from ans_tune.sources.source import Source
 from ans_tune.tables import cells
+from ans_tune.tables.files.table_file import read_table
 from ans_tune.tables.reading_version import FIRST_READING
 from ans_tune.tables.table import Table
-from ans_tune.tables.table_file import read_table
 from ans_tune.tables.targets import default_target, read_targets
 
 

@@ -13,17 +13,17 @@ from ans_tune.catalog.encoders import ALIASES, NO_ENCODER, is_pretrained
 from ans_tune.catalog.plugins import Declaration
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import InputError, suggest
+from ans_tune.plain_values import plain
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec import given_functions
 from ans_tune.spec.auto_request import goal_keys, listed
 from ans_tune.spec.function_study import BUILT_IN_KEYS, spec_class
-from ans_tune.spec.plain_values import plain
 from ans_tune.spec.presets import preset_names, preset_text
 from ans_tune.spec.sections import COLUMN_KEYS, DataSpec, Pruning, Selection, built_in_name
 from ans_tune.spec.study import DEFAULT_SPACE, SettingError, StudySpec
 from ans_tune.spec.study_settings import may_name_a_setting, methods_in
 from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
-from ans_tune.tables.file_kinds import bare_name
+from ans_tune.tables.files.file_kinds import bare_name
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
 

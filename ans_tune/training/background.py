@@ -6,9 +6,9 @@ from queue import SimpleQueue
 
 from ans_tune.jobs import OUT_OF_MEMORY, Job, Report, Trainer
 from ans_tune.training.device import DeviceData
-from ans_tune.training.directory import enter_directory
 from ans_tune.training.engine import run_job
 from ans_tune.training.memory_watch import MemoryWatch
+from ans_tune.usercode.directory import enter_directory
 
 _LONGEST_WAIT_TO_CANCEL = 10.0
 

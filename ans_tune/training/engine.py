@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator
 import torch
 
 from ans_tune.jobs import EpochResult, Job, Metrics, Report
-from ans_tune.models.user_code import use_code, use_folder
 from ans_tune.training.cohort import Cohort, cohorts_of
 from ans_tune.training.device import DeviceData, flushing_denormals
-from ans_tune.training.directory import holds_code
 from ans_tune.training.failures import describe_failure, is_usable
+from ans_tune.training.fast.paths import build_learners, forget_refusals
 from ans_tune.training.learner import Learner
-from ans_tune.training.paths import build_learners, forget_refusals
+from ans_tune.usercode.directory import holds_code
+from ans_tune.usercode.importing import use_code, use_folder
 
 _MOST_TIME_SPENT_SAVING = 0.05
 

@@ -22,12 +22,12 @@ import uci
 
 import ans_tune
 from ans_tune.cluster.connection import connected
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import get_entry, read_study
+from ans_tune.exporting.finalists import ModelEvaluator, stored_finalists
+from ans_tune.exporting.inspecting import fitted_curve
 from ans_tune.spec import reader
-from ans_tune.workflows.finalists import ModelEvaluator, stored_finalists
-from ans_tune.workflows.inspecting import fitted_curve
-from ans_tune.workflows.planning import load_inputs, reload_inputs
+from ans_tune.store.database import Database
+from ans_tune.store.reading import get_entry, read_study
+from ans_tune.workloads.planning import load_inputs, reload_inputs
 
 SYNTHETIC_SIZES = (20, 100, 500)
 NAMES_A_ROW = ("method", "dropout.rate", "ans.alpha")

@@ -16,7 +16,7 @@ from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.reader import read_study
 from ans_tune.training.device import DeviceData, flushing_denormals
-from ans_tune.training.paths import build_learners
+from ans_tune.training.fast.paths import build_learners
 
 STACK = 30
 # Searches are scored at the last epoch. The test rows at every epoch would cost more than the training.

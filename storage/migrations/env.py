@@ -1,4 +1,4 @@
-"""Alembic's entry point. `ans_tune.ledger.schema` runs it inside a transaction of its own."""
+"""Alembic's entry point. `ans_tune.store.schema` runs it inside a transaction of its own."""
 
 from alembic import context
 

@@ -5,7 +5,8 @@ from typer.testing import CliRunner
 import ans_tune
 from ans_tune.catalog.methods import METHODS
 from ans_tune.cli.commands import app
-from ans_tune.training import self_test, stack
+from ans_tune.training import stack
+from ans_tune.training.fast import self_test
 
 
 def test_doctor_passes_every_method_on_every_fast_path_of_the_cpu(command):

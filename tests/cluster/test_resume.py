@@ -9,7 +9,7 @@ import psutil
 from rig.command import assert_whole, curves, wait_for
 
 import ans_tune
-from ans_tune.ledger.lease import EXPIRY_SECONDS
+from ans_tune.store.lease import EXPIRY_SECONDS
 
 METHODS = {
     "method": ["none", "dropout", "ans", "depth"],

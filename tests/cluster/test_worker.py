@@ -11,10 +11,10 @@ from training.packs import job, member
 
 import ans_tune
 from ans_tune.cluster import exit_note, trainable
+from ans_tune.driver.session import Session
 from ans_tune.errors import WorkerSetupError
 from ans_tune.jobs import Report
 from ans_tune.training import background
-from ans_tune.workflows.session import Session
 
 SEEDS = {"name": "s", "data": "digits", "search": "grid", "epochs": 2, "space": {"seed": list(range(8))}}
 

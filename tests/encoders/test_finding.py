@@ -11,7 +11,7 @@ import ans_tune
 from ans_tune.encoders.finding import find_encoder
 from ans_tune.encoders.runner import Runner
 from ans_tune.errors import InputError
-from ans_tune.service.policy import Policy
+from ans_tune.server.queue.policy import Policy
 from ans_tune.spec.reader import read_study
 
 

@@ -15,9 +15,9 @@ from starlette.testclient import TestClient
 
 import ans_tune
 from ans_tune.errors import InputError
-from ans_tune.model_server.guard import model_policy
-from ans_tune.model_server.routes import build_app
 from ans_tune.server.http.guard import Guard
+from ans_tune.server.model.guard import model_policy
+from ans_tune.server.model.routes import build_app
 from ans_tune.sources.images import image_files, read_image_folder, read_images
 from ans_tune.sources.pixel_scale import PixelScale, extremes, scale_of
 

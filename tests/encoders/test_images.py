@@ -13,13 +13,13 @@ from rig.simulated_gpu import simulated_gpu
 from rig.stand_ins import shorten_auto
 
 import ans_tune
+from ans_tune.automl.encoder_plan import Speed, choose_side
+from ans_tune.automl.study import read_data
 from ans_tune.encoders.finding import find_encoder
 from ans_tune.encoders.runner import Runner
 from ans_tune.errors import AnsTuneError, InputError
-from ans_tune.search.encoder_plan import Speed, choose_side
 from ans_tune.sources.images import image_files
 from ans_tune.spec.reader import read_request
-from ans_tune.workflows.auto_study import read_data
 
 
 def study(photos, encoder, **data):
@@ -32,9 +32,9 @@ def study(photos, encoder, **data):
 
 
 def test_neither_a_kill_nor_a_second_study_encodes_a_row_again(engine, photos, timm_encoder, monkeypatch):
-    monkeypatch.setattr("ans_tune.workflows.encoding._PIXELS_A_CHUNK", 10 * 32**2)
-    monkeypatch.setattr("ans_tune.workflows.progress._SECONDS_BETWEEN", 0)
-    monkeypatch.setattr("ans_tune.workflows.progress._MOST_TIME_SPENT", 1e9)
+    monkeypatch.setattr("ans_tune.workloads.encoding._PIXELS_A_CHUNK", 10 * 32**2)
+    monkeypatch.setattr("ans_tune.driver.progress._SECONDS_BETWEEN", 0)
+    monkeypatch.setattr("ans_tune.driver.progress._MOST_TIME_SPENT", 1e9)
 
     def stop_half_way(progress):
         if progress.encoded and progress.encoded[0] >= 30:
@@ -91,7 +91,7 @@ def test_auto_fits_the_size_and_the_rows_to_the_measured_speed(
     engine, tmp_path, transformer_encoder, monkeypatch, seconds, side, rows
 ):
     shorten_auto(monkeypatch, trials=1)
-    monkeypatch.setattr("ans_tune.workflows.auto_encoder.PHOTOS", transformer_encoder)
+    monkeypatch.setattr("ans_tune.automl.encoder_choice.PHOTOS", transformer_encoder)
     engine.encoding_seconds = seconds
     model = ans_tune.auto(write_images(tmp_path / "p", 420, side=32), time=120)
     assert (model.description["encoder"]["side"], model.description["rows"]["training"]) == (side, rows)
@@ -161,10 +161,10 @@ def test_a_pretrained_model_is_fine_tuned_under_every_method_at_its_own_rate(eng
 
 @pytest.mark.slow
 def test_auto_fine_tunes_where_the_time_allows(engine, photos, transformer_encoder, monkeypatch):
-    monkeypatch.setattr("ans_tune.search.encoder_plan._FEWEST_ROWS_FINE_TUNED", 10)
-    monkeypatch.setattr("ans_tune.search.encoder_plan._MOST_EPOCHS", 2)
-    monkeypatch.setattr("ans_tune.search.encoder_plan._FEWEST_EPOCHS", 2)
-    monkeypatch.setattr("ans_tune.search.encoder_plan._TRIALS_A_WORKER", 1)
+    monkeypatch.setattr("ans_tune.automl.encoder_plan._FEWEST_ROWS_FINE_TUNED", 10)
+    monkeypatch.setattr("ans_tune.automl.encoder_plan._MOST_EPOCHS", 2)
+    monkeypatch.setattr("ans_tune.automl.encoder_plan._FEWEST_EPOCHS", 2)
+    monkeypatch.setattr("ans_tune.automl.encoder_plan._TRIALS_A_WORKER", 1)
     engine.encoding_seconds = 0.001
     for _ in range(2):
         ans_tune.auto(photos, encoder=transformer_encoder, time=120)
@@ -176,7 +176,7 @@ def test_auto_fine_tunes_where_the_time_allows(engine, photos, transformer_encod
 
 
 def test_auto_takes_tall_images_for_photos(photos, timm_encoder, monkeypatch):
-    monkeypatch.setattr("ans_tune.workflows.auto_encoder.PHOTOS", timm_encoder)
+    monkeypatch.setattr("ans_tune.automl.encoder_choice.PHOTOS", timm_encoder)
     for file in image_files(Path(photos)):
         Image.open(file).resize((90, 200)).save(file)
     inputs, _ = read_data(read_request(photos, name=None, time_limit=60), None, 60)

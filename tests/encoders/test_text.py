@@ -12,8 +12,8 @@ from rig.stand_ins import shorten_auto
 
 import ans_tune
 from ans_tune.errors import InputError
+from ans_tune.server.queue.column_preview import describe_columns
 from ans_tune.sources.loading import load_dataset
-from ans_tune.workflows.column_preview import describe_columns
 
 ODD = ["", "password " * 3000, "забыл пароль", "包裹迟到了", "🙂", "refund my invoice"]
 
@@ -110,7 +110,7 @@ def test_auto_wants_the_multilingual_encoder_for_other_languages(engine, monkeyp
 
 def test_an_encoder_too_slow_for_the_time_is_left_out_unless_it_was_named(engine, monkeypatch, text_encoder):
     shorten_auto(monkeypatch, trials=1)
-    monkeypatch.setattr("ans_tune.workflows.auto_encoder.ENGLISH", text_encoder)
+    monkeypatch.setattr("ans_tune.automl.encoder_choice.ENGLISH", text_encoder)
     engine.encoding_seconds = 1.0
     table = tickets(900)[["message", "topic"]]
     chosen = ans_tune.auto(table, time=60, name="chosen").description
@@ -131,7 +131,7 @@ def test_a_file_of_one_text_column_gets_a_prediction_for_every_row(engine):
 def test_auto_counts_the_ngrams_of_only_the_rows_that_it_has_time_for(engine, monkeypatch):
     shorten_auto(monkeypatch, trials=1)
     monkeypatch.setattr("ans_tune.tables.texts._SECONDS_A_ROW", 1.0)
-    monkeypatch.setattr("ans_tune.workflows.auto_study._FEWEST_ROWS_OF_TEXT", 90)
+    monkeypatch.setattr("ans_tune.automl.study._FEWEST_ROWS_OF_TEXT", 90)
     monkeypatch.setattr("ans_tune.limits.MOST_BYTES", 2**20)
     model = ans_tune.auto(tickets(900).drop(columns="hours"), time=60, encoder="none", families="linear")
     assert "In the time given, the model trains on 90 of the 900 rows." in model.description["notes"]

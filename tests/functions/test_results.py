@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 
 import ans_tune
 from ans_tune.cli.commands import app
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import get_entry, read_study
 from ans_tune.reports.pages.dashboard_figures import _draw
 from ans_tune.spec import given_functions
+from ans_tune.store.database import Database
+from ans_tune.store.reading import get_entry, read_study
 
 # Every name here means something else to the built-in loop.
 SOURCE = """

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from ans_tune.functions import state
-from ans_tune.workflows.function_code import Sources
+from ans_tune.usercode.files import Sources
 
 
 def test_parameters_in_containers_stay_the_ones_that_the_optimiser_holds():

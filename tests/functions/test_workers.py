@@ -12,10 +12,10 @@ from training.packs import job, member, patterns
 
 import ans_tune
 from ans_tune.jobs import Report
-from ans_tune.models import user_code
 from ans_tune.training import memory_watch
 from ans_tune.training.background import EngineTrainer
-from ans_tune.training.directory import enter_directory
+from ans_tune.usercode import importing
+from ans_tune.usercode.directory import enter_directory
 
 MB = 2**20
 NETWORK = b"""
@@ -64,7 +64,7 @@ def test_a_network_has_that_directory_and_its_neighbours_and_is_watched_too(tmp_
     EngineTrainer(patterns()).train(
         replace(own, directory=str(tmp_path), folder=str(folder)), report.absorb, lambda: None
     )
-    user_code.use_folder("")
+    importing.use_folder("")
     assert (tmp_path / "here").exists() and report.finished
     expected = (None, {}, False) if beside == "fits" else ("out of memory", {0: False}, True)
     assert (report.error, report.out_of_memory, report.retires) == expected

@@ -11,8 +11,8 @@ from rig.samples import customers, write_images
 from rig.stand_ins import shorten_auto
 
 import ans_tune
+from ans_tune.automl.image_plan import Situation, plan_study
 from ans_tune.catalog.settings import shapes_network
-from ans_tune.search.auto_plan import Situation, plan_study
 from ans_tune.search.pruning import forecast
 from ans_tune.search.trial_table import TrialTable
 from ans_tune.spec.reader import read_study
@@ -179,9 +179,9 @@ def busy(engine, monkeypatch):
             record(table, result)
 
         monkeypatch.setattr(TrialTable, "record", slowly)
-        monkeypatch.setattr("ans_tune.workflows.session.time", SimpleNamespace(monotonic=lambda: now[0]))
+        monkeypatch.setattr("ans_tune.driver.session.time", SimpleNamespace(monotonic=lambda: now[0]))
         monkeypatch.setattr(
-            "ans_tune.workflows.auto_study.reader",
+            "ans_tune.automl.study.reader",
             SimpleNamespace(read_study=lambda document: read_study(document | {"checkpoint_every": 0})),
         )
         ans_tune.auto(

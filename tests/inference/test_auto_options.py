@@ -11,7 +11,7 @@ from rig.site import running_site
 from rig.stand_ins import shorten_auto
 
 import ans_tune
-from ans_tune.ledger.reading import get_entry
+from ans_tune.store.reading import get_entry
 
 
 @pytest.mark.parametrize(

@@ -93,9 +93,9 @@ def test_onnx_gives_what_the_module_gives_with_every_family(engine, monkeypatch)
     import onnxruntime
 
     monkeypatch.setattr(
-        "ans_tune.workflows.mixing.mixture_weights", lambda values, *_: np.full(len(values), 0.25)
+        "ans_tune.exporting.mixing.mixture_weights", lambda values, *_: np.full(len(values), 0.25)
     )
-    monkeypatch.setattr("ans_tune.workflows.mixing.fold_counts", lambda weights, *_: [1] * len(weights))
+    monkeypatch.setattr("ans_tune.exporting.mixing.fold_counts", lambda weights, *_: [1] * len(weights))
     ans_tune.run(study())
     model = ans_tune.export("s", "model", ensemble=True, onnx=True)
     inputs = model.encode("t.csv")
@@ -108,8 +108,8 @@ def test_onnx_gives_what_the_module_gives_with_every_family(engine, monkeypatch)
 def test_onnx_runs_a_regressor_with_its_error_model_and_splits_on_categories(engine, monkeypatch):
     import onnxruntime
 
-    monkeypatch.setattr("ans_tune.workflows.mixing.mixture_weights", lambda *_: np.full(2, 0.5))
-    monkeypatch.setattr("ans_tune.workflows.mixing.fold_counts", lambda *_: [1, 1])
+    monkeypatch.setattr("ans_tune.exporting.mixing.mixture_weights", lambda *_: np.full(2, 0.5))
+    monkeypatch.setattr("ans_tune.exporting.mixing.fold_counts", lambda *_: [1, 1])
     boosting = {"leaves": 2, "rounds": 3, "columns": 1, "poisson": True}
     space = {"method": ["none", "boosting"], "width": 8, "layers": 1}
     written = study("sales", space=space | {f"boosting.{name}": one for name, one in boosting.items()})

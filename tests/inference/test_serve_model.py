@@ -20,11 +20,11 @@ from rig.stand_ins import Workers
 from starlette.testclient import TestClient
 
 import ans_tune
-from ans_tune.model_server.guard import model_policy
-from ans_tune.model_server.routes import build_app
 from ans_tune.reports.sockets import address_of, listen
 from ans_tune.server.http.guard import Guard
-from ans_tune.web.local_server import serving
+from ans_tune.server.model.guard import model_policy
+from ans_tune.server.model.routes import build_app
+from ans_tune.server.pages.local_server import serving
 
 RELEASE = Path(__file__).parents[1] / "fixtures/release-0.1.0"
 TOKEN = "made-up-for-this-test"
@@ -176,7 +176,7 @@ def test_only_loopback_names_do_without_a_token(model, monkeypatch):
             == status
         )
     monkeypatch.setenv("ANS_TUNE_TOKEN", TOKEN)
-    monkeypatch.setattr("ans_tune.model_server.server.is_loopback", lambda _: False)
+    monkeypatch.setattr("ans_tune.server.model.server.is_loopback", lambda _: False)
     with pytest.raises(ans_tune.InputError, match=r"needs a token\. Set ANS_TUNE_MODEL_TOKEN"):
         ans_tune.serve_model(model.folder, port=0)
 

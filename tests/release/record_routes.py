@@ -11,8 +11,8 @@ from unittest.mock import Mock
 
 from fastapi.testclient import TestClient
 
-from ans_tune.ledger.database import Database
-from ans_tune.service.routes import build_app
+from ans_tune.server.api.routes import build_app
+from ans_tune.store.database import Database
 
 CALLS = [
     "GET /health",

@@ -17,7 +17,7 @@ from rig.interface import command_interface, printed_json, python_interface
 from rig.stand_ins import Workers, shorten_auto
 
 import ans_tune
-from ans_tune.search import table_plan
+from ans_tune.automl import table_plan
 
 CODE = {
     "kept_loop.py": """import torch
@@ -135,14 +135,14 @@ with Workers(work=None).in_place_of_ray() as workers, pytest.MonkeyPatch.context
 
     # Small members, each with a weight, so that the mixtures hold every kind.
     shorten_auto(patch)
-    patch.setattr("ans_tune.search.table_plan._rounds", lambda _: 8)
+    patch.setattr("ans_tune.automl.table_plan._rounds", lambda _: 8)
     space = table_plan._classical_space
     fewer = {"extra_trees": {"trees": 4, "leaf_rows": [1, 3], "columns": {"low": 0.02, "high": 1.0}}}
     patch.setattr(table_plan, "_classical_space", lambda size: space(size) | fewer)
-    patch.setattr("ans_tune.search.table_plan._FOLDS_BY_PASSES", {0: 2})
-    patch.setattr("ans_tune.search.network_portfolio._WIDTHS", (4, 8))
+    patch.setattr("ans_tune.automl.table_plan._FOLDS_BY_PASSES", {0: 2})
+    patch.setattr("ans_tune.automl.network_portfolio._WIDTHS", (4, 8))
     patch.setattr(
-        "ans_tune.workflows.mixing.mixture_weights", lambda own, *_: np.full(len(own), 1 / len(own))
+        "ans_tune.exporting.mixing.mixture_weights", lambda own, *_: np.full(len(own), 1 / len(own))
     )
     ans_tune.auto("visits.csv", target="outcome", encoder="none", name="mixed", time=120)
     ans_tune.auto("visits.csv", target="days", drop="remark", name="days", time=120)

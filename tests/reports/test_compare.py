@@ -8,14 +8,14 @@ from typer.testing import CliRunner
 import ans_tune
 from ans_tune.cli.commands import app
 from ans_tune.client import LIMIT_HEADER, Client
-from ans_tune.ledger.database import Database
 from ans_tune.records import FunctionSummary, Study, Trial
 from ans_tune.reports.findings.comparison import Step, compare
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.search.ranking import summarise
-from ans_tune.service.routes import build_app
+from ans_tune.server.api.routes import build_app
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.store.database import Database
 
 HOSTILE = "<img src=x onerror=alert(1)> & </script>"
 

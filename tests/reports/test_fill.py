@@ -5,12 +5,12 @@ import pytest
 from rig.stand_ins import made_up_scores, pretend
 
 import ans_tune
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.fills import read_with_fills
-from ans_tune.ledger.reading import get_entry
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.search.filling import grid_over, plan_fill
 from ans_tune.spec.space import parse_dimension
+from ans_tune.store.database import Database
+from ans_tune.store.fills import read_with_fills
+from ans_tune.store.reading import get_entry
 
 SPACE = {
     "method": ["none", "ans", "dropout"],

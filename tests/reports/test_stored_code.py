@@ -8,7 +8,7 @@ from rig.samples import customers
 
 import ans_tune
 from ans_tune.errors import InputError
-from ans_tune.models import user_code
+from ans_tune.usercode import importing
 
 NETWORK = """
 from pathlib import Path
@@ -38,7 +38,7 @@ def marker(workers):
             "space": space,
         }
     )
-    user_code.use_folder("")
+    importing.use_folder("")
     path = Path("imported").resolve()
     path.unlink()
     return path

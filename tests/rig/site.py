@@ -9,17 +9,17 @@ import httpx
 
 import ans_tune
 from ans_tune.errors import AnsTuneError
-from ans_tune.ledger import queue
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.schema import prepare
 from ans_tune.reports.sockets import address_of, listen
+from ans_tune.server.api.serve import open_site
 from ans_tune.server.http.web_server import url_of
-from ans_tune.service.api_process import ANSWERING
-from ans_tune.service.policy import Policy
-from ans_tune.service.server import open_site
-from ans_tune.service.server_folder import ServerFolder, occupy
-from ans_tune.service.submissions import SubmissionService
-from ans_tune.web.local_server import serving, serving_store
+from ans_tune.server.pages.local_server import serving, serving_store
+from ans_tune.server.queue.api_process import ANSWERING
+from ans_tune.server.queue.policy import Policy
+from ans_tune.server.queue.server_folder import ServerFolder, occupy
+from ans_tune.server.queue.submissions import SubmissionService
+from ans_tune.store import queue
+from ans_tune.store.database import Database
+from ans_tune.store.schema import prepare
 from rig.stand_ins import Workers, pretend
 
 
@@ -62,7 +62,7 @@ class Site:
 @contextlib.contextmanager
 def running_site(folder, storage=None, functions=(), certificate=None):
     with contextlib.ExitStack() as stack:
-        stack.enter_context(patch("ans_tune.service.submissions.ApiProcess", CallInPlace))
+        stack.enter_context(patch("ans_tune.server.queue.submissions.ApiProcess", CallInPlace))
         database = stack.enter_context(Database(storage or f"sqlite:///{folder}/ans-tune.db"))
         prepare(database)
         home, policy = (

@@ -10,7 +10,7 @@ from unittest.mock import patch
 from ans_tune.catalog.families import is_network
 from ans_tune.jobs import Checkpoint, EpochResult, Program, Report
 from ans_tune.search.coordinator import Coordinator
-from ans_tune.workflows.encoding import LocalEncoders
+from ans_tune.workloads.encoding import LocalEncoders
 
 
 def made_up_scores(settings, epoch):
@@ -133,7 +133,7 @@ class Workers:
 def _engine(dataset):
     import torch
 
-    from ans_tune.families import problem, trainer
+    from ans_tune.classical import problem, trainer
     from ans_tune.training.device import DeviceData
     from ans_tune.training.engine import run_job
 
@@ -165,11 +165,11 @@ def _function(program):
 
 def shorten_auto(monkeypatch, trials=4, **keys):
     """`auto` plans so many trials of two epochs. On a table, the first four are one of each kind."""
-    from ans_tune.workflows import auto_study
+    from ans_tune.automl import study as auto_study
 
     small = {"trials": trials, "epochs": 2, "pruning": False} | keys
     for name in ("plan_table", "plan_study"):
         plan = getattr(auto_study, name)
         monkeypatch.setattr(auto_study, name, lambda *given, plan=plan: plan(*given) | small)
     monkeypatch.setattr(auto_study.Allowance, "for_networks", 0.5)
-    monkeypatch.setattr("ans_tune.search.table_plan._MOST_TREES", 60)
+    monkeypatch.setattr("ans_tune.automl.table_plan._MOST_TREES", 60)

@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from ans_tune import InputError
+from ans_tune.exporting.error_fitting import fit_spread
 from ans_tune.inference.error_model import ErrorModel
 from ans_tune.scoring.conformal import Calibration
 from ans_tune.scoring.decision_rule import choose_rule
 from ans_tune.sources.dataset import Split
-from ans_tune.workflows.error_fitting import fit_spread
 
 
 def calibrated(errors, periods=None):
@@ -121,7 +121,7 @@ def test_the_rule_follows_the_metric():
 
 
 def test_the_spread_of_many_rows_is_learnt_from_a_sample(monkeypatch):
-    monkeypatch.setattr("ans_tune.workflows.error_fitting._MOST_ROWS", 1000)
+    monkeypatch.setattr("ans_tune.exporting.error_fitting._MOST_ROWS", 1000)
     random = np.random.default_rng(0)
     noisy = random.integers(2, size=4000)
     rows = Split(noisy[:, None].astype(np.float32), random.normal(size=4000) * (1 + noisy))

@@ -3,11 +3,11 @@ from collections import Counter
 
 import pytest
 
+from ans_tune.automl.agenda import Agenda, _point
+from ans_tune.automl.network_portfolio import TableSize
+from ans_tune.automl.table_plan import Allowance, first_settings, held_out, plan_table
 from ans_tune.catalog.families import kind_of
 from ans_tune.records import Trial
-from ans_tune.search.agenda import Agenda, _point
-from ans_tune.search.network_portfolio import TableSize
-from ans_tune.search.table_plan import Allowance, first_settings, held_out, plan_table
 from ans_tune.spec.reader import read_study
 
 SIZE, ALLOWANCE = TableSize(20_000, 20, 10, 2, 5), Allowance(100, 2)

@@ -89,8 +89,8 @@ def test_a_study_stops_at_its_time_limit_and_can_be_resumed(workers):
 
 
 def test_the_time_left_is_never_more_than_the_time_limit_leaves(workers, monkeypatch):
-    monkeypatch.setattr("ans_tune.workflows.progress._SECONDS_BETWEEN", 0)
-    monkeypatch.setattr("ans_tune.workflows.progress._MOST_TIME_SPENT", 1000)
+    monkeypatch.setattr("ans_tune.driver.progress._SECONDS_BETWEEN", 0)
+    monkeypatch.setattr("ans_tune.driver.progress._MOST_TIME_SPENT", 1000)
     estimates = []
 
     def watch(progress):

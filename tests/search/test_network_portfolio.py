@@ -1,8 +1,6 @@
 import pytest
 
-from ans_tune.catalog.methods import METHODS
-from ans_tune.records import Trial
-from ans_tune.search.network_portfolio import (
+from ans_tune.automl.network_portfolio import (
     TableSize,
     lengthened,
     network_epochs,
@@ -10,6 +8,8 @@ from ans_tune.search.network_portfolio import (
     portfolio,
     trial_seconds,
 )
+from ans_tune.catalog.methods import METHODS
+from ans_tune.records import Trial
 from ans_tune.search.packing import Packer
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec

@@ -188,7 +188,7 @@ def test_near_its_time_limit_a_study_finishes_each_methods_leader(workers, monke
         return pretend(job)
 
     clock, workers.work = [0], work
-    monkeypatch.setattr("ans_tune.workflows.session.time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+    monkeypatch.setattr("ans_tune.driver.session.time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     assert (
         ans_tune.run(STUDY | {"space": MIXED, "trials": 1000, "time_limit": 500, "pack": 1}).state
         == "stopped"

@@ -5,9 +5,9 @@ import pytest
 from rig.stand_ins import made_up_scores, pretend
 
 import ans_tune
-from ans_tune.ledger import tables
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.reading import get_entry
+from ans_tune.store import tables
+from ans_tune.store.database import Database
+from ans_tune.store.reading import get_entry
 
 SPACE = {"lr": {"low": 1e-6, "high": 1, "log": True}, "width": [32, 64, 128]}
 

@@ -7,8 +7,8 @@ import pytest
 from rig.samples import write_images
 
 from ans_tune.errors import InputError
-from ans_tune.sources.duplicates import copies_among
 from ans_tune.sources.loading import load_dataset
+from ans_tune.sources.splits.duplicates import copies_among
 
 
 def visits(rows=600):

@@ -7,7 +7,7 @@ from rig.samples import customers
 
 from ans_tune import InputError
 from ans_tune.sources.loading import load_dataset
-from ans_tune.tables import table_file
+from ans_tune.tables.files import table_file
 from ans_tune.tables.numbers import numbers
 from ans_tune.tables.table import Table
 

@@ -8,8 +8,8 @@ from rig.samples import customers
 
 from ans_tune import InputError, limits
 from ans_tune.spec.reader import read_request
-from ans_tune.tables import table_file
-from ans_tune.tables.table_file import read_table
+from ans_tune.tables.files import table_file
+from ans_tune.tables.files.table_file import read_table
 
 WRITERS = {
     "t.csv.gz": lambda table, path: table.to_csv(path, index=False, sep=";", decimal=","),

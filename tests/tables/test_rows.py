@@ -9,10 +9,10 @@ import pyarrow
 import pytest
 
 from ans_tune import InputError, limits
-from ans_tune.tables import text_file
+from ans_tune.tables.files import text_file
+from ans_tune.tables.files.table_file import read_table
+from ans_tune.tables.files.unpacked_size import unpacked_size
 from ans_tune.tables.frames import as_frame
-from ans_tune.tables.table_file import read_table
-from ans_tune.tables.unpacked_size import unpacked_size
 
 
 def cells_of(folder, text, *expected, only=False):

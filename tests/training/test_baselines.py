@@ -11,11 +11,11 @@ from ans_tune.catalog.methods import BASELINES
 from ans_tune.jobs import Member
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.baselines import Baselines
-from ans_tune.training import paths
 from ans_tune.training.device import Arithmetic
+from ans_tune.training.fast import paths
+from ans_tune.training.fast.plugin_rules import made_up_data
 from ans_tune.training.learner import build_network
 from ans_tune.training.losses import step_noise_size, training_losses
-from ans_tune.training.plugin_rules import made_up_data
 
 every_method = pytest.mark.parametrize("method", NETWORKS)
 

@@ -25,9 +25,9 @@ from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint
 from ans_tune.methods.plugins import standing_for
 from ans_tune.models.weight_count import count_weights
-from ans_tune.training import paths
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
+from ans_tune.training.fast import paths
 from ans_tune.training.snapshot import read
 
 

@@ -6,7 +6,8 @@ from training.packs import assert_same_training, curve, job, member, patterns, r
 
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.none import PlainNetwork
-from ans_tune.training import feed, paths
+from ans_tune.training import feed
+from ans_tune.training.fast import paths
 
 pytestmark = pytest.mark.usefixtures("gpu")
 every_method = pytest.mark.parametrize("method", NETWORKS)

@@ -13,10 +13,10 @@ from training.packs import assert_same_training, curve, job, member, patterns, t
 
 from ans_tune.jobs import OUT_OF_MEMORY
 from ans_tune.methods.none import PlainNetwork
-from ans_tune.training import paths
 from ans_tune.training.device import DeviceData, driver_device
 from ans_tune.training.engine import run_job
 from ans_tune.training.failures import gpu_fault
+from ans_tune.training.fast import paths
 from ans_tune.training.feed import Feed
 
 OWN = "training.test_gpu_faults:noisy_network"

@@ -7,8 +7,8 @@ from methods import unruly
 from training.packs import assert_same_training, job, member, patterns, table, train
 
 from ans_tune.methods.plugins import standing_for
-from ans_tune.training import paths
 from ans_tune.training.device import DeviceData
+from ans_tune.training.fast import paths
 
 pytestmark = pytest.mark.usefixtures("gpu")
 OWN = "own:Own"

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import ans_tune
 from ans_tune.cli.commands import app
 from ans_tune.inference.ensemble import Ensemble
-from ans_tune.training import paths, self_test
+from ans_tune.training.fast import paths, self_test
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_auto_scores_every_family_on_the_gpu_and_its_model_predicts(gpu, workers
     devices, unscaled, workers.work = set(), Ensemble.unscaled, None
     shorten_auto(monkeypatch)
     monkeypatch.setattr(Ensemble, "unscaled", watched)
-    monkeypatch.setattr("ans_tune.workflows.auto._MOST_ROWS_FOR_CORES", 0)  # Small tables leave a GPU alone.
+    monkeypatch.setattr("ans_tune.automl.run._MOST_ROWS_FOR_CORES", 0)  # Small tables leave a GPU alone.
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**33, 2**33))
     table = customers(120)
     table.to_csv("t.csv", index=False)

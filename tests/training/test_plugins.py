@@ -6,7 +6,7 @@ from methods import unruly
 from training.packs import assert_same_training, job, member, resumed, tensors, train
 
 from ans_tune.methods.plugins import standing_for
-from ans_tune.training import paths
+from ans_tune.training.fast import paths
 
 OWN = "own:Own"
 

@@ -3,11 +3,11 @@ import torch
 from training.packs import assert_same_training, job, member, patterns, train, varied_members
 
 from ans_tune.methods import NETWORKS
-from ans_tune.training import paths, tape
 from ans_tune.training.device import Arithmetic, driver_device
 from ans_tune.training.failures import describe_failure
+from ans_tune.training.fast import paths, tape
+from ans_tune.training.fast.proof import DifferenceError, prove
 from ans_tune.training.learner import Learner
-from ans_tune.training.proof import DifferenceError, prove
 
 LONG = {"until": 30, "epochs": 30}
 

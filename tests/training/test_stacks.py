@@ -7,7 +7,7 @@ from training.packs import assert_same_training, job, member, resumed, tensors, 
 from ans_tune.jobs import Member
 from ans_tune.methods import NETWORKS, depth
 from ans_tune.methods.none import PlainNetwork
-from ans_tune.training.paths import build_learners
+from ans_tune.training.fast.paths import build_learners
 
 every_method = pytest.mark.parametrize("method", NETWORKS)
 

@@ -3,7 +3,7 @@ import torch
 from training.packs import assert_same_training, job, patterns, train, varied_members
 
 from ans_tune.methods import NETWORKS
-from ans_tune.training import paths, tape
+from ans_tune.training.fast import paths, tape
 
 
 @pytest.mark.parametrize("method", NETWORKS)

@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy import update
 
 import ans_tune
-from ans_tune.ledger import queue, tables
-from ans_tune.ledger.database import Database
-from ans_tune.ledger.lease import Holder, now
+from ans_tune.store import queue, tables
+from ans_tune.store.database import Database
+from ans_tune.store.lease import Holder, now
 
 STUDY = {
     "name": "s",

@@ -12,7 +12,7 @@ import pytest
 from methods import unruly
 
 import ans_tune
-from ans_tune.workflows.code_fingerprint import fingerprint_of_name, fingerprint_of_object
+from ans_tune.usercode.fingerprint import fingerprint_of_name, fingerprint_of_object
 
 MODULE = """
 import math

@@ -38,7 +38,7 @@ def test_a_stopped_study_tries_it_first_within_its_total(workers):
 
 
 def test_a_running_grid_takes_it_up_and_does_not_draw_it_again(workers, monkeypatch):
-    monkeypatch.setattr("ans_tune.ledger.recorder.HEARTBEAT_SECONDS", 0.02)
+    monkeypatch.setattr("ans_tune.store.recorder.HEARTBEAT_SECONDS", 0.02)
 
     def enqueue_once():
         workers.after_report = lambda: time.sleep(0.005)

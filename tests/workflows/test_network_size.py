@@ -32,8 +32,8 @@ def needs_values(width, layers):
 
 @pytest.fixture
 def one_gib(monkeypatch):
-    for module in ("planning", "hosting"):
-        monkeypatch.setattr(f"ans_tune.workflows.{module}.machine_memory", lambda: 2**30)
+    for module in ("workloads.planning", "driver.hosting"):
+        monkeypatch.setattr(f"ans_tune.{module}.machine_memory", lambda: 2**30)
 
 
 @pytest.mark.parametrize("model", [*BACKBONES, "sized:build"])

@@ -14,9 +14,9 @@ from rig.samples import customers
 import ans_tune
 from ans_tune.catalog import plugins
 from ans_tune.errors import InputError
-from ans_tune.models import user_code
-from ans_tune.service.policy import Policy
+from ans_tune.server.queue.policy import Policy
 from ans_tune.spec.reader import read_study
+from ans_tune.usercode import importing
 
 OWN = "jitter:Jitter"
 SPACE = {"method": ["ans", OWN], "width": 8, "layers": 1, "lr": [0.01, 0.03], "jitter.spread": [0.1, 1]}
@@ -32,7 +32,7 @@ def imported(workers):
     marker = Path("imported").resolve()
 
     def imported():
-        user_code.use_folder("")
+        importing.use_folder("")
         was = marker.exists()
         marker.unlink(missing_ok=True)
         return was

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 from ans_tune.errors import InputError
 from ans_tune.server.http.limits import megabytes
 from ans_tune.sources.images import is_image
-from ans_tune.tables.unpacked_size import unpacked_size
+from ans_tune.tables.files.unpacked_size import unpacked_size
 
 _CHUNK_BYTES = 2**20
 _DEEPEST = 100

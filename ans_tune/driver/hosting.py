@@ -1,0 +1,115 @@
+"""The cluster that a driver works on, from its start to its end."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ans_tune.driver.progress import ProgressReporter
+from ans_tune.jobs import Params
+from ans_tune.records import Progress
+from ans_tune.signals import Signals
+from ans_tune.spec.study import StudySpec
+from ans_tune.workloads.memory import ANYWHERE, MOST_BYTES, machine_memory
+from ans_tune.workloads.planning import Inputs, check_counts
+
+if TYPE_CHECKING:
+    from ans_tune.cluster.capacity import Capacity
+    from ans_tune.driver.agenda_session import Course
+    from ans_tune.driver.session import Keeper
+
+
+@dataclass(frozen=True)
+class Options:
+    """How one driver runs a study. It stops at `deadline`, on the monotonic clock, or later to complete a trial."""
+
+    trials: int | None
+    workers: int | None
+    address: str | None
+    artifacts: str | os.PathLike[str] | None
+    on_progress: Callable[[Progress], None] | None
+    deadline: float | None = None
+    course: "Course | None" = None
+    """What chooses the trials and their time, in place of the study's own search."""
+    start_from: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        check_counts(self.trials, self.workers)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    capacity: "Capacity"
+    is_ours: bool
+    signals: Signals
+
+    def room(self, spec: StudySpec) -> tuple[int, str]:
+        """The most bytes that a network may take, and the words that lead up to that figure in a message."""
+        from ans_tune.cluster.node_memory import largest_node_memory
+
+        if spec.wait_for_workers:  # An autoscaler may yet bring a larger node.
+            return MOST_BYTES, ANYWHERE
+        return largest_node_memory() or machine_memory(), "The cluster's largest node has"
+
+    def run(
+        self,
+        inputs: Inputs,
+        keeper: "Keeper",
+        reporter: ProgressReporter,
+        *,
+        given: Sequence[Params] = (),
+        deadline: float | None = None,
+        course: "Course | None" = None,
+    ) -> None:
+        """Train the reporter's study, starting with the `given` settings."""
+        from ans_tune.cluster.tuner import run_jobs
+        from ans_tune.driver.agenda_session import AgendaSession
+        from ans_tune.driver.session import Session
+        from ans_tune.search.coordinator import Coordinator
+
+        on_gpu = bool(self.capacity.gpus)
+        room = self.room(inputs.spec)
+        coordinator = Coordinator(
+            reporter.study,
+            keeper.load_checkpoint,
+            on_gpu=on_gpu,
+            code=inputs.code,
+            directory=str(Path.cwd()) if inputs.spec.own_code else "",
+            requests=lambda: keeper.requests,
+            obstacle=lambda settings: inputs.need_at(settings).beyond(*room),
+        )
+        for params in given:
+            coordinator.enrol(params)
+        parts = coordinator, keeper, self.capacity, reporter, self.signals
+        session = AgendaSession(course, *parts) if course else Session(*parts, deadline)
+        with self.signals.deferred():
+            run_jobs(session, inputs.for_trainer, self.capacity, tidy_up=not self.is_ours)
+        reporter.announce()
+
+
+def reassurance(name: str) -> str:
+    return f"What was stored is safe. `ans-tune resume {shlex.quote(name)}` goes on from there."
+
+
+@contextlib.contextmanager
+def on_cluster(
+    spec: StudySpec, options: Options, reporter: ProgressReporter, signals: Signals
+) -> Iterator[Cluster]:
+    """Enter it before any heavy import, so that the workers start meanwhile."""
+    from ans_tune.cluster.capacity import Capacity
+    from ans_tune.cluster.connection import connected
+
+    head_lost = "The Ray head does not answer. Unless it is back within a minute, Ray ends this process. "
+    if not options.address and (options.workers or 0) > (cores := os.cpu_count() or 1):
+        reporter.tell(f"--workers is more than this machine's {cores} cores, which slows every trial.")
+    with contextlib.ExitStack() as stack:
+        with signals.deferred():  # A Ray that is stopped half started leaves processes behind.
+            is_ours = stack.enter_context(connected(options.address, options.workers))
+        needs = spec.gpus_per_worker, options.workers, spec.wait_for_workers
+        capacity = Capacity(
+            *needs, on_silence=lambda: reporter.tell(head_lost + reassurance(spec.name)), tell=reporter.tell
+        )
+        yield Cluster(stack.enter_context(capacity), is_ours, signals)

@@ -1,0 +1,190 @@
+"""Starts or continues a study. All that can be refused is refused before the store is changed."""
+
+import contextlib
+import shlex
+import uuid
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from ans_tune.catalog.backbones import is_own
+from ans_tune.driver.hosting import Cluster, Options, on_cluster, reassurance
+from ans_tune.driver.progress import ProgressReporter
+from ans_tune.driver.warm_start import gather_prior
+from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.records import Status, Study
+from ans_tune.search.ranking import describe_failures, summarise
+from ans_tune.signals import Signals
+from ans_tune.sources.dataset import DataSummary
+from ans_tune.spec.difference import differences
+from ans_tune.spec.earlier_defaults import with_defaults_of
+from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.store.activity import store_activity
+from ans_tune.store.database import Database
+from ans_tune.store.files.artifacts import Artifacts, choose_place
+from ans_tune.store.lease import LeaseLostError, await_silence, reserve_lease
+from ans_tune.store.priors import store_prior
+from ans_tune.store.reading import Entry, find_entry, get_entry, located, read_study
+from ans_tune.store.schema import prepare
+from ans_tune.workloads.code_changes import refuse_changed_code, take_up_code
+from ans_tune.workloads.encoding import encoded_on
+from ans_tune.workloads.memory import ANYWHERE, MOST_BYTES
+from ans_tune.workloads.planning import Inputs, StudyInputs, data_changes, make_plan, prepare_inputs
+
+
+def launch(
+    database: Database,
+    spec: StudySpec,
+    options: Options,
+    signals: Signals,
+    inputs: Inputs | None = None,
+    cluster: Cluster | None = None,
+    *,
+    same_scores: bool = False,
+) -> Status:
+    """A caller that has loaded the `inputs`, or is on the `cluster` already, may hand them over."""
+    entry = find_entry(database, spec.name)
+    if entry:
+        spec = with_defaults_of(entry.spec, spec).for_task(spec.named_task or entry.data.task)
+        if entry.driver and differences(entry.spec, spec):  # Two equal `auto`s plan by their own clocks.
+            await_silence(database, entry.id, lambda _: None)
+        _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
+        spec = _continued(entry.spec, spec)
+    prior = gather_prior(database, spec, entry, options.start_from)
+    inputs = inputs or prepare_inputs(spec, entry)
+    spec, data = inputs.spec, inputs.data
+    if entry:
+        # A change to the user's own network is one of code, which has its own rule.
+        _refuse_changed_data(entry, replace(data, network=entry.data.network) if is_own(spec.model) else data)
+    trials = read_study(database, entry, ()).trials if entry else []
+    study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials, prior=prior)
+    reporter = ProgressReporter(options.on_progress, study)
+    for notice in make_plan(inputs, options.trials).notices:
+        reporter.tell(notice)
+    for source in prior if spec.search == "forest" else ():
+        reporter.tell(f"The search starts from {len(source.settings):,} trials of '{source.name}'.")
+
+    place = choose_place(options.artifacts, entry.artifacts if entry else None, database)
+    if entry and take_up_code(database, entry, data, reporter.tell, same_scores=same_scores):
+        study = reporter.study = replace(study, trials=read_study(database, entry, ()).trials)
+        reporter.announce()
+    as_stored = entry and (entry.budget, entry.artifacts, entry.spec.document()) == (
+        study.budget,
+        place,
+        spec.document(),
+    )
+    if not as_stored or summarise(study).state != "finished":
+        _check_memory(inputs, bool(entry), reporter)
+        reporter.announce()
+        if entry:
+            await_silence(database, entry.id, reporter.tell)
+        with (
+            contextlib.nullcontext(cluster)
+            if cluster
+            else on_cluster(spec, options, reporter, signals) as host
+        ):
+            _check_memory(inputs, bool(entry), reporter, *host.room(spec))
+            if isinstance(inputs, StudyInputs) and inputs.pending:
+                inputs = encoded_on(host, inputs, reporter)
+            _drive(database, inputs, place, options, reporter, host)
+    study = read_study(database, get_entry(database, spec.name), ())
+    status = summarise(study)
+    if status.state == "finished" and status.counts["FAIL"] == len(study.trials):
+        raise AnsTuneError(describe_failures(study.trials))
+    return status
+
+
+def _check_memory(
+    inputs: Inputs,
+    is_stored: bool,
+    reporter: ProgressReporter,
+    memory: int = MOST_BYTES,
+    whose: str = ANYWHERE,
+) -> None:
+    """A stored study may have begun on larger nodes, and goes on while any of its networks fits."""
+    inputs.need(least=is_stored).require(memory, whose)
+    if cause := inputs.need().beyond(memory, whose):
+        reporter.tell(f"{cause} Such trials fail without being built.")
+
+
+def _drive(
+    database: Database,
+    inputs: Inputs,
+    place: str | None,
+    options: Options,
+    reporter: ProgressReporter,
+    cluster: Cluster,
+) -> None:
+    from ans_tune.store.recorder import Recorder
+    from ans_tune.store.restarting import store_summary
+    from ans_tune.store.writing import create_study
+
+    planned = reporter.study
+    spec, budget, uid = planned.spec, planned.budget, uuid.uuid4().hex
+    Artifacts(place, database, "").check()
+    prepare(database)
+
+    def create(connection: Connection) -> Entry:
+        entry = create_study(connection, spec, planned.data, budget, place, uid)
+        if entry.uid == uid:
+            reserve_lease(connection, entry.id)
+        if planned.data.code and not entry.data.code:  # Its next change is then seen.
+            store_summary(connection, entry, replace(entry.data, code=planned.data.code))
+        store_prior(connection, entry, planned.prior)
+        return entry
+
+    entry = located(database.write(create), database)
+    # Another driver may have made or extended the study since it was looked at.
+    if entry.uid != uid:
+        await_silence(database, entry.id, reporter.tell)
+    _refuse_changes(spec.name, "study file has", differences(entry.spec, spec))
+    _refuse_changed_data(entry, planned.data)
+    refuse_changed_code(entry, planned.data)
+    try:
+        with Recorder(database, entry, reporter.tell) as recorder:
+            recorder.with_each_write = lambda connection: store_activity(
+                connection, entry, reporter.notices.copy(), reporter.seconds_left
+            )
+            trials = read_study(database, entry, [*spec.rungs, spec.epochs]).trials
+            reporter.study = replace(
+                planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
+            )
+            recorder.revise(replace(entry, spec=spec, budget=reporter.study.budget, artifacts=place))
+            cluster.run(inputs, recorder, reporter, deadline=options.deadline, course=options.course)
+    except (InputError, LeaseLostError):
+        raise
+    except AnsTuneError as error:
+        raise AnsTuneError(f"{error}\n{reassurance(spec.name)}") from None
+
+
+def _continued(stored: StudySpec, given: StudySpec) -> StudySpec:
+    """The stored study, with its defaults, run the way that the given one says and on its copy of the data."""
+    return stored.model_copy(update={key: getattr(given, key) for key in (*OPERATIONAL_KEYS, "data")})
+
+
+def total_of(spec: StudySpec, entry: Entry | None, trials: int | None, existing: int) -> int:
+    if entry and not trials and spec.trials == entry.spec.trials:
+        return max(entry.budget, spec.budget())  # An unchanged file does not undo an extension.
+    budget = spec.budget(trials)
+    if budget < existing:
+        raise InputError(
+            f"The study '{spec.name}' has already drawn {existing:,} trials, so its total cannot be {budget:,}. "
+            f"For {budget:,} more, give --trials {existing + budget}. To leave out those that have not begun, "
+            f"use `ans-tune fork {shlex.quote(spec.name)} NEW --set trials={budget}`."
+        )
+    return budget
+
+
+def _refuse_changed_data(entry: Entry, data: DataSummary) -> None:
+    what = "data have" if data.fingerprint != entry.data.fingerprint else "model has"
+    _refuse_changes(entry.spec.name, what, data_changes(entry.data, data))
+
+
+def _refuse_changes(name: str, what: str, changes: list[str]) -> None:
+    if changes:
+        raise InputError(
+            f"The {what} changed since the study '{name}' began:\n"
+            + "".join(f"  {change}\n" for change in changes)
+            + f"`ans-tune fork {shlex.quote(name)} NEW --file STUDY` carries the trials that still fit into a new "
+            "study. `--name NEW` starts afresh."
+        )

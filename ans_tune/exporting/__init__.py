@@ -1,0 +1,1 @@
+"""From trials to a model: choosing, mixing, calibrating and writing it."""

@@ -1,0 +1,83 @@
+"""Writes a study's best trial, or an ensemble of its best, as a calibrated model."""
+
+from pathlib import Path
+
+from ans_tune.errors import InputError
+from ans_tune.exporting.destination import check_export
+from ans_tune.exporting.finalists import ModelEvaluator, lost_weights, stored_finalists
+from ans_tune.exporting.finishing import finish_model
+from ans_tune.exporting.function_state import export_state
+from ans_tune.inference.destination import CARD, WEIGHTS
+from ans_tune.inference.folder import write_folder
+from ans_tune.inference.model import Model
+from ans_tune.records import Study, Trial
+from ans_tune.search.ranking import contenders, require_best, shortlist
+from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.store.database import Database
+from ans_tune.store.reading import get_entry, read_study
+from ans_tune.workloads.code_changes import require_same_code
+from ans_tune.workloads.planning import reload_inputs
+
+
+def export_study(
+    database: Database,
+    name: str,
+    folder: Path,
+    trial: int | None,
+    ensemble: bool,
+    onnx: bool,
+    replace: bool = False,
+) -> Model | Path:
+    if ensemble and trial is not None:
+        raise InputError("Give --trial or --ensemble, not both.")
+    entry = get_entry(database, name)
+    if (is_function := isinstance(entry.spec, FunctionSpec)) and (ensemble or onnx):
+        raise InputError(
+            "--ensemble and --onnx need the built-in loop. A function's trial is exported as its state."
+        )
+    study = read_study(database, entry, ())
+    first = require_best(study) if trial is None else _complete_trial(study, trial)
+    files = () if is_function else (WEIGHTS, CARD)
+    check_export(database, entry, folder, onnx=onnx, replace=replace, files=files)
+    if is_function:
+        return export_state(database, entry, first, folder, replace=replace)
+    trials = shortlist(contenders(study), study.spec) if ensemble else [first]
+    finalists = list(stored_finalists(database, entry, trials))
+    found = {finalist.member.trial for finalist in finalists}
+    faults = lost_weights(database, entry, [one for one in trials if one.number not in found])
+    if faults and not finalists:
+        raise InputError(
+            f"The weights of trial {min(faults)} cannot be used: {faults[min(faults)]} --trial exports another trial."
+        )
+    if not finalists:
+        raise InputError(
+            f"The weights of trial {first.number} are not among the study's checkpoints. They are kept for "
+            f"the front and the {study.spec.keep_weights} best trials (`keep_weights`), in the folder beside the "
+            "store or where --artifacts said."
+        )
+    notes = [
+        f"The ensemble was chosen without trial {number}, whose checkpoint is missing or damaged."
+        for number in faults
+    ]
+    inputs = reload_inputs(entry)
+    require_same_code(entry, [trial.params for trial in trials])
+    evaluator = ModelEvaluator(inputs)
+    chosen, validated = evaluator.choose(finalists)
+    module = evaluator.assemble(chosen, notes)
+    # A constant guess is well calibrated too, so such a score makes no headline.
+    metric = next((name for name in entry.spec.objectives if name not in ("ece", "calibration_error")), None)
+    finish_model(module, inputs, validated, metric=metric)
+    write_folder(module, folder, onnx=onnx, study_id=entry.uid, replace=replace)
+    return Model(module, folder)
+
+
+def _complete_trial(study: Study, number: int) -> Trial:
+    if not 0 <= number < len(study.trials):
+        raise InputError(
+            f"The study '{study.spec.name}' has no trial {number}. `ans-tune trials` lists them."
+        )
+    if (trial := study.trials[number]).state != "COMPLETE":
+        raise InputError(
+            f"Trial {number} is {trial.state}. Only a trial that ran every epoch can be exported."
+        )
+    return trial

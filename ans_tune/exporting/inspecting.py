@@ -1,0 +1,56 @@
+"""What the report shows of the best trial beyond its scores. This needs its weights, its data and torch."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ans_tune.catalog.backbones import backbone_of
+from ans_tune.errors import InputError
+from ans_tune.exporting.finalists import Finalist, ModelEvaluator, lost_weights, stored_finalists
+from ans_tune.records import Fit, Inspection, Trial
+from ans_tune.scoring.predictions import Mixture, fit_scaling
+from ans_tune.sources.dataset import Dataset, Split
+from ans_tune.store.database import Database
+from ans_tune.store.reading import Entry
+from ans_tune.workloads.code_changes import require_same_code
+from ans_tune.workloads.planning import reload_inputs
+
+_POINTS_OF_A_FIT = 300
+
+
+def inspect_trial(database: Database, entry: Entry, trial: Trial) -> Inspection:
+    """Raises InputError if the weights or the data are out of reach."""
+    if not (finalist := next(stored_finalists(database, entry, [trial]), None)):
+        fault = lost_weights(database, entry, [trial]).get(
+            trial.number, "they are not among the study's checkpoints."
+        )
+        raise InputError(f"The weights of trial {trial.number} cannot be used: {fault}")
+    inputs = reload_inputs(entry)
+    require_same_code(entry, [trial.params])
+    evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
+    rows = slice(None, None, math.ceil(dataset.validation.rows / backbone_of(entry.spec.model).report_rows))
+    prediction, labels = evaluator.held_out(finalist, rows), torch.tensor(dataset.validation.labels[rows])
+    scaling = fit_scaling(prediction, labels)
+    before, after = (one.reliability(labels) for one in (prediction, prediction.scaled(scaling)))
+    inspection = Inspection(trial.number, len(labels), scaling, before, after)
+    if dataset.classes or dataset.shape != (1,):
+        return inspection
+    return replace(inspection, fit=fitted_curve(evaluator, finalist, dataset, scaling))
+
+
+def fitted_curve(evaluator: ModelEvaluator, finalist: Finalist, dataset: Dataset, scaling: float) -> Fit:
+    """For regression on one feature: a little beyond the training rows on either side."""
+    rows = _sample(dataset.train, 2 * _POINTS_OF_A_FIT)
+    low, high = float(rows.inputs.min()), float(rows.inputs.max())
+    grid = np.linspace(low - (high - low) / 16, high + (high - low) / 16, _POINTS_OF_A_FIT, dtype=np.float32)
+    fit = evaluator.predict([finalist], Split(grid[:, None], grid)).scaled(scaling)
+    assert isinstance(fit, Mixture)
+    return Fit(
+        grid.tolist(), fit.mean.tolist(), fit.std.tolist(), rows.inputs[:, 0].tolist(), rows.labels.tolist()
+    )
+
+
+def _sample(split: Split, most: int) -> Split:
+    return split.take(np.arange(0, split.rows, math.ceil(split.rows / most)))

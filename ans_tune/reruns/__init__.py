@@ -1,0 +1,1 @@
+"""Training given settings on fresh seeds, beside a study's own trials."""

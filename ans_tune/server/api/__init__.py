@@ -1,0 +1,1 @@
+"""`serve`: its REST routes, and how it starts and stops."""

@@ -1,0 +1,99 @@
+"""What the server does for its pages. Uploads are read in API processes, under the same policy as submissions."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ans_tune.errors import InputError
+from ans_tune.records import Status
+from ans_tune.server.http.uploads import Upload, unpack_together
+from ans_tune.server.pages.backend import ServerBackend
+from ans_tune.server.pages.redaction import Redactor
+from ans_tune.server.queue.policy import Policy
+from ans_tune.server.queue.server_folder import ServerFolder
+from ans_tune.server.queue.submissions import SubmissionService, in_the_senders_terms
+from ans_tune.spec import reader
+from ans_tune.spec.shared_paths import without_folders
+
+_NO_MODEL = "A function's trials leave their state, and no model that the server could predict with."
+
+
+class PageBackend(ServerBackend):
+    def __init__(self, service: SubmissionService, server_folder: ServerFolder, policy: Policy) -> None:
+        super().__init__(service.database)
+        self._service, self._server_folder, self._policy = service, server_folder, policy
+
+    def obstacles(self, status: Status) -> dict[str, str]:
+        try:
+            self._service.own_ticket(status.name)
+        except InputError:
+            reason = "The study was not sent to this server, which runs nothing for it. Use --storage."
+            return dict.fromkeys(
+                ("resume", "extend", "rename", "delete", "report", "model", "predict"), reason
+            )
+        return {} if status.task else {"predict": _NO_MODEL}
+
+    def for_visitors(self, text: str) -> str:
+        return self._service.for_users(text)
+
+    def rename(self, name: str, new: str) -> None:
+        self._service.rename(name, new)
+
+    def delete(self, name: str) -> None:
+        self._service.delete(name)
+
+    def report(self, name: str, redactor: Redactor) -> str:
+        return self._service.report(name, redactor.role)
+
+    def resume(self, name: str, trials: int | None) -> None:
+        self._service.resume(name, trials, {})
+
+    def columns(self, table: Upload) -> dict[str, Any]:
+        with self._staged([table]) as (scratch, path):
+            return _without(f"{scratch}/upload/", self._service.call("columns", path=str(path)))
+
+    def check(self, text: str, data: Upload | None) -> dict[str, Any]:
+        with self._staged([data] if data else []) as (scratch, path):
+            (scratch / "study.yaml").write_bytes(text.encode(errors="replace"))
+            spec = reader.read_study(scratch / "study.yaml", {"data.path": str(path)} if path else {})
+            study = self._policy.admit(spec, scratch / "upload").document()
+            plan = self._service.call("plan", study=study, trains_here=self._policy.trains_here)
+            return _without(f"{scratch}/upload/", plan) | {
+                "notices": list(map(without_folders, plan["notices"]))
+            }
+
+    def predict(self, name: str, data: list[Upload], unreadable: str) -> dict[str, Any]:
+        ticket, entry = self._service.own_ticket(name), self._service.begun(name)
+        self._policy.require_allowed(entry.spec)
+        if not entry.data.task:
+            raise InputError(_NO_MODEL)
+        shipped = self._server_folder.model_of(ticket.id)
+        with self._staged(data) as (scratch, path):
+            model: dict[str, Any] = {"folder": str(scratch / "model"), "storage": self.database.full_url}
+            if (ticket.call, ticket.state) == ("auto", "finished") and shipped.is_dir():
+                model = {"folder": str(shipped), "storage": None}
+            code = list(entry.spec.own_code)
+            answer = self._service.call(
+                "predictions", name=name, data=str(path), code=code, unreadable=unreadable, **model
+            )
+            return answer | {
+                "notes": list(map(without_folders, _without(f"{scratch}/upload/", answer["notes"])))
+            }
+
+    @contextlib.contextmanager
+    def _staged(self, files: list[Upload]) -> Iterator[tuple[Path, Path | None]]:
+        with self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, ""):
+            yield (
+                scratch,
+                scratch / "upload" / unpack_together(files, scratch / "upload").data if files else None,
+            )
+
+
+def _without(folder: str, value: Any) -> Any:
+    """Notes name a file as its sender knows it."""
+    if isinstance(value, dict):
+        return {key: _without(folder, one) for key, one in value.items()}
+    if isinstance(value, list):
+        return [_without(folder, one) for one in value]
+    return value.replace(folder, "") if isinstance(value, str) else value

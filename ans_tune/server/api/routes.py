@@ -1,0 +1,241 @@
+"""The routes under /api/v1. Their docstrings are the OpenAPI description."""
+
+import functools
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Form, Query, Request, Response, UploadFile
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+
+from ans_tune.client import PREFIX
+from ans_tune.errors import AnsTuneError
+from ans_tune.records import Acceptance, Enqueued, Status, Trial
+from ans_tune.removal import Removal
+from ans_tune.reports.pages.comparison import Comparison
+from ans_tune.server.http.bodies import BodyRoute, upload_of
+from ans_tune.server.http.recent import RecentAnswers
+from ans_tune.server.pages.error_codes import code_of, headers_of
+from ans_tune.server.pages.redaction import Redactor
+from ans_tune.server.queue.submissions import SubmissionService
+from ans_tune.studies.compare import compare_studies
+from ans_tune.studies.enqueue import enqueue_setting
+from ans_tune.studies.status import read_status, read_statuses, read_trials, stop_study
+
+_log = logging.getLogger("ans_tune.server")
+Text = Annotated[str | None, Form()]
+Texts = Annotated[list[str] | None, Form()]
+Origin = Annotated[str, Form(description="The folder that the data came from, for messages.")]
+
+
+async def _redactor(request: Request) -> Redactor:
+    return Redactor.of(request.scope)
+
+
+Shown = Annotated[Redactor, Depends(_redactor)]
+
+
+class Resumption(BaseModel):
+    trials: int | None = None
+    overrides: dict[str, Any] = {}
+    same_scores: bool = False
+
+
+class Suggestion(BaseModel):
+    settings: dict[str, Any]
+
+
+class NewName(BaseModel):
+    name: str
+
+
+def build_app(service: SubmissionService) -> FastAPI:
+    app = FastAPI(
+        title="ans-tune",
+        version=version("ans-tune"),
+        openapi_url=f"{PREFIX}/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={
+            AnsTuneError: functools.partial(_explain, service.for_users),
+            RequestValidationError: _explain_request,
+        },
+    )
+
+    @app.get(f"{PREFIX}/health")
+    async def health() -> dict[str, str]:
+        """The only route that needs no token."""
+        return {"status": "ok"}
+
+    app.state.recent = RecentAnswers()
+    # The guard checks the token. This only declares it.
+    app.include_router(
+        _studies(service, app.state.recent),
+        prefix=PREFIX,
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
+    )
+
+    @app.api_route(
+        PREFIX + "/{rest:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"], include_in_schema=False
+    )
+    async def no_route() -> Response:
+        return JSONResponse({"detail": f"There is no such route. {PREFIX}/openapi.json lists them."}, 404)
+
+    return app
+
+
+def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
+    router, database = APIRouter(route_class=BodyRoute), service.database
+
+    def accepted(acceptance: Acceptance, shown: Redactor) -> Acceptance:
+        return recent.changed(
+            Acceptance(shown.status(acceptance.status), list(map(shown.text, acceptance.notices)))
+        )
+
+    @router.post("/studies")
+    def submit(
+        request: Request,
+        shown: Shown,
+        study: UploadFile,
+        data: UploadFile | None = None,
+        trials: Annotated[int | None, Form()] = None,
+        origin: Origin = "",
+    ) -> Acceptance:
+        """Queue a study file. `data` is a table, an npz file or an uncompressed .tar of a folder."""
+        request.state.origin, upload = origin, upload_of(request, data) if data else None
+        return accepted(service.submit(upload_of(request, study), trials, upload, origin), shown)
+
+    @router.post("/auto")
+    def auto(
+        request: Request,
+        shown: Shown,
+        data: UploadFile | None = None,
+        source: Text = None,
+        target: Text = None,
+        task: Text = None,
+        name: Text = None,
+        metric: Text = None,
+        order_by: Text = None,
+        group: Text = None,
+        weights: Text = None,
+        drop: Texts = None,
+        categorical: Texts = None,
+        text: Texts = None,
+        encoder: Text = None,
+        families: Texts = None,
+        time: Annotated[str, Form()] = "5m",
+        seed: Annotated[int, Form()] = 0,
+        onnx: Annotated[bool, Form()] = False,
+        origin: Origin = "",
+    ) -> Acceptance:
+        """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
+        asked: dict[str, Any] = {
+            "target": target,
+            "task": task,
+            "name": name,
+            "time_limit": time,
+            "seed": seed,
+        }
+        asked |= {"metric": metric, "order_by": order_by, "group": group, "weights": weights}
+        asked |= {
+            "drop": drop,
+            "categorical": categorical,
+            "text": text,
+            "encoder": encoder,
+            "families": families,
+        }
+        request.state.origin, upload = origin, upload_of(request, data) if data else None
+        return accepted(service.submit_auto(source, onnx, upload, origin, **asked), shown)
+
+    @router.get("/studies")
+    def studies(shown: Shown) -> list[Status]:
+        """The status of every study."""
+        return list(map(shown.status, recent.get("statuses", lambda: read_statuses(database))))
+
+    @router.get("/studies/{name}")
+    def status(name: str, shown: Shown) -> Status:
+        """A study's place in the queue, progress, front and best trial."""
+        return shown.status(recent.get(("status", name), lambda: read_status(database, name)))
+
+    @router.get("/studies/{name}/trials")
+    def trials(name: str, shown: Shown) -> list[Trial]:
+        """Every trial, with its curve."""
+        return shown.trials(read_trials(database, name))
+
+    @router.get("/compare")
+    def compare(name: Annotated[list[str], Query()], shown: Shown) -> Comparison:
+        """The fronts, best trials and progress of several studies. Repeat `name` for each."""
+        return shown.comparison(compare_studies(database, name))
+
+    @router.post("/studies/{name}/stop")
+    def stop(name: str, shown: Shown) -> Status:
+        """Stop a study, or take it out of the queue."""
+        return recent.changed(shown.status(stop_study(database, name)))
+
+    @router.post("/studies/{name}/resume")
+    def resume(name: str, shown: Shown, wishes: Resumption | None = None) -> Status:
+        """Queue a study again, or extend it to a total of `trials`."""
+        wishes = wishes or Resumption()
+        return recent.changed(
+            shown.status(service.resume(name, wishes.trials, wishes.overrides, wishes.same_scores))
+        )
+
+    @router.post("/studies/{name}/enqueue")
+    def enqueue(name: str, suggestion: Suggestion, shown: Shown) -> Enqueued:
+        """Have a study try these settings next. One that has ended does so when it is resumed."""
+        service.own_ticket(name)
+        service.begun(name)
+        enqueued = enqueue_setting(database, name, suggestion.settings)
+        return recent.changed(replace(enqueued, status=shown.status(enqueued.status)))
+
+    @router.post("/studies/{name}/rename")
+    def rename(name: str, new: NewName, shown: Shown) -> Status:
+        """Give a study another name, unless it waits or runs."""
+        return recent.changed(shown.status(service.rename(name, new.name)))
+
+    @router.delete("/studies/{name}")
+    def delete(name: str) -> Removal:
+        """Delete a study, its checkpoints, its model and any upload that it alone uses, unless it waits or runs."""
+        return recent.changed(service.delete(name))
+
+    @router.post("/clean")
+    def clean(dry_run: bool = False) -> Removal:
+        """Remove the files and rows that no study uses any more."""
+        return service.clean(dry_run=dry_run)
+
+    @router.get("/studies/{name}/report", response_class=HTMLResponse)
+    def report(name: str, shown: Shown) -> Response:
+        """The report, as one HTML file."""
+        return HTMLResponse(service.report(name, shown.role).encode(errors="replace"))
+
+    @router.get(
+        "/studies/{name}/model",
+        response_class=Response,
+        responses={200: {"content": {"application/zip": {}}}},
+    )
+    def model(name: str, trial: int | None = None, ensemble: bool = False, onnx: bool = False) -> Response:
+        """The exported model's folder, as a zip file. That of an `auto` job is the one that the job made."""
+        return Response(service.model(name, trial, ensemble, onnx), media_type="application/zip")
+
+    return router
+
+
+async def _explain(for_users: Callable[[str], str], request: Request, error: AnsTuneError) -> Response:
+    code, message, shown = code_of(error, 500), for_users(str(error)), Redactor.of(request.scope)
+    if code == 500:
+        _log.error("%s", error)
+    # The folder that the data came from is the sender's own, and stays.
+    origin = getattr(request.state, "origin", "").rstrip("/")
+    parts = message.split(f"{origin}/") if origin else [message]
+    detail = f"{origin}/".join(map(shown.text, parts)).encode(errors="replace").decode()
+    return JSONResponse({"detail": detail}, code, headers_of(error))
+
+
+async def _explain_request(_: Request, invalid: RequestValidationError) -> Response:
+    detail = "\n".join(f"{one['loc'][-1]}: {one['msg']}." for one in invalid.errors())
+    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, 400)

@@ -1,0 +1,70 @@
+"""What the pages can do to studies: in a store alone, or also through a server's queue."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ans_tune.records import Status
+from ans_tune.server.http.uploads import Upload
+from ans_tune.server.pages.redaction import Redactor
+from ans_tune.store.database import Database
+from ans_tune.studies.lifecycle import delete_study, rename_study
+from ans_tune.studies.status import stop_study
+
+
+class StoreBackend:
+    """That of `dashboard`."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def obstacles(self, status: Status) -> dict[str, str]:
+        """By action, why this study cannot have it here."""
+        no_workers = "The dashboard has no workers; use `ans-tune resume`."
+        no_models = "The dashboard makes no models; use `ans-tune export`."
+        return {"resume": no_workers, "extend": no_workers, "model": no_models, "predict": no_models}
+
+    def stop(self, name: str) -> None:
+        stop_study(self.database, name)
+
+    def rename(self, name: str, new: str) -> None:
+        rename_study(self.database, name, new)
+
+    def delete(self, name: str) -> None:
+        delete_study(self.database, name)
+
+    def report(self, name: str, redactor: Redactor) -> str:
+        from ans_tune.reports.pages.report import write_report
+        from ans_tune.studies.report import read_figures
+
+        figures = read_figures(self.database, name)
+        obstacle = figures.obstacle and redactor.text(figures.obstacle)
+        figures = replace(figures, study=redactor.study(figures.study), obstacle=obstacle)
+        with tempfile.TemporaryDirectory() as folder:
+            file = write_report(figures, Path(folder, "report.html"))
+            return file.read_text(encoding="utf-8")
+
+    def for_visitors(self, text: str) -> str:
+        """Without what only the operator should see."""
+        return text
+
+
+class ServerBackend(StoreBackend, ABC):
+    """That of `serve`."""
+
+    @abstractmethod
+    def resume(self, name: str, trials: int | None) -> None: ...
+
+    @abstractmethod
+    def columns(self, table: Upload) -> dict[str, Any]:
+        """What `describe_columns` says of a table."""
+
+    @abstractmethod
+    def check(self, text: str, data: Upload | None) -> dict[str, Any]:
+        """The fields of a study file's `Plan`."""
+
+    @abstractmethod
+    def predict(self, name: str, data: list[Upload], unreadable: str) -> dict[str, Any]:
+        """The predictions as `csv`, and the `notes` on their inputs."""

@@ -1,0 +1,118 @@
+"""A process that makes one call to the API for the server, so that its failure or its memory harms nothing else.
+
+The call comes as a line of JSON on standard input, which keeps passwords off the command line. Further lines give
+a driver its share of the workers. When that input closes the server has died, and so does this process.
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from typing import Any
+
+from ans_tune.errors import AnsTuneError, InputError, Interrupted
+from ans_tune.secret_variables import without_secrets
+from ans_tune.server.queue.page_calls import PAGE_CALLS
+
+
+class ProcessLostError(AnsTuneError):
+    """The process ended without an answer."""
+
+
+class ApiProcess:
+    def __init__(self, call: str, arguments: dict[str, Any]) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env=without_secrets(opens_store=True),
+            start_new_session=True,  # Ctrl-C is for the server, which then stops its drivers in order.
+        )
+        self.tell([call, arguments])
+
+    def tell(self, message: Any) -> None:
+        assert self.process.stdin
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(json.dumps(message).encode() + b"\n")
+
+    def result(self) -> Any:
+        """Waits for the process, and raises what the call raised."""
+        assert self.process.stdout
+        with self.process:
+            answer = self.process.stdout.readline()
+            self.process.wait()
+        if not answer.endswith(b"\n"):
+            raise ProcessLostError(
+                f"Its process ended with status {self.process.returncode}. The server's log may say why."
+            )
+        outcome, value = json.loads(answer)
+        if outcome != "done":
+            raise (InputError if outcome == "refused" else AnsTuneError)(value)
+        return value
+
+
+def _listen() -> None:
+    from ans_tune.cluster.share import SHARE
+
+    # A file of its own: Python could not close `sys.stdin` at exit while this thread is reading it.
+    for line in os.fdopen(0, "rb", buffering=0, closefd=False):
+        SHARE.rank, SHARE.drivers = json.loads(line)
+    os._exit(1)
+
+
+def _check(study: dict[str, Any], trials: int | None, trains_here: bool) -> dict[str, Any]:
+    from ans_tune.spec.reader import read_study
+    from ans_tune.workloads.planning import check_study
+
+    plan = check_study(read_study(study), trials, trains_here=trains_here)
+    data = plan.data
+    return {
+        "budget": plan.trials,
+        "task": data.task,
+        "fingerprint": data.fingerprint,
+        "notices": plan.notices,
+    }
+
+
+def _check_auto(data: str, time: float, onnx: bool, families: Any = None, **asked: Any) -> dict[str, Any]:
+    """It takes `auto`'s arguments."""
+    from ans_tune.automl.run import checked_data
+    from ans_tune.spec.auto_request import read_families
+    from ans_tune.spec.reader import read_request
+
+    inputs, _ = checked_data(
+        read_request(data, time_limit=time, **asked), None, time, read_families(families)
+    )
+    # An encoder that `auto` chooses may yet give way to another, once the workers' speed is known.
+    notices = (inputs if asked.get("encoder") else replace(inputs, encoder=None)).notices()
+    return {"budget": 0, "task": inputs.data.task, "fingerprint": None, "notices": notices}
+
+
+ANSWERING: dict[str, Any] = {"check": _check, "check_auto": _check_auto, **PAGE_CALLS}
+"""The calls whose results come back. Any other is one of the API."""
+
+
+def _main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # What a user's model prints goes to the log.
+    call, arguments = json.loads(os.fdopen(0, "rb", buffering=0, closefd=False).readline())
+    threading.Thread(target=_listen, daemon=True).start()
+    from ans_tune import api
+
+    try:
+        result = (ANSWERING.get(call) or getattr(api, call))(**arguments)
+        answer: Any = "done", result if call in ANSWERING else None
+    except AnsTuneError as error:
+        answer = "refused" if isinstance(error, InputError) else "failed", str(error)
+    except Interrupted as stop:
+        sys.exit(128 + stop.signal)
+    with answers:
+        print(json.dumps(answer), file=answers)
+
+
+if __name__ == "__main__":
+    _main()

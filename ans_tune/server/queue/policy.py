@@ -1,0 +1,66 @@
+"""What a submitted study may read and import on the server."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ans_tune.catalog.backbones import BACKBONES
+from ans_tune.catalog.encoders import is_pretrained
+from ans_tune.encoders.finding import not_allowed
+from ans_tune.errors import InputError
+from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.spec.reader import read_study
+from ans_tune.spec.study import StudySpec
+from ans_tune.store.database import Database
+from ans_tune.store.queue import Ticket, check_name
+from ans_tune.store.reading import find_entry
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`models` and `functions` are imported from `model_folder` or the installed packages, and never from an upload.
+
+    A server that `trains_here` has no other nodes, so a network must fit its own memory.
+    """
+
+    data: tuple[Path, ...]
+    models: frozenset[str]
+    model_folder: Path
+    trains_here: bool = False
+    functions: frozenset[str] = frozenset()
+    encoders: frozenset[str] = frozenset()
+
+    def admit(self, spec: StudySpec, uploaded: Path | None) -> StudySpec:
+        """The study as it may run here. Its data may lie in the folder `uploaded`, too."""
+        check_name(spec.name)
+        self.require_allowed(spec)
+        folders = (*self.data, *filter(None, [uploaded]))
+        if spec.data.path and not any(map(Path(spec.data.path).resolve().is_relative_to, folders)):
+            raise InputError(
+                "The data were not uploaded, and are not among those that the server's operator lists with "
+                "--allow-data. Check their path."
+            )
+        return spec.model_copy(update={"model_folder": str(self.model_folder) if spec.own_code else None})
+
+    def require_allowed_now(self, database: Database, ticket: Ticket) -> None:
+        """The operator may have shortened the lists since the study was admitted."""
+        if entry := find_entry(database, ticket.name):
+            self.require_allowed(entry.spec)
+        elif "study" in ticket.arguments:
+            self.require_allowed(read_study(ticket.arguments["study"]))
+
+    def require_allowed(self, spec: StudySpec) -> None:
+        kind, allowed = (
+            ("function", self.functions) if isinstance(spec, FunctionSpec) else ("model", self.models)
+        )
+        if refused := [name for name in spec.encoders if name not in self.encoders]:
+            raise not_allowed(refused[0])
+        if spec.model not in (*BACKBONES, *allowed) and not (spec.encoders and is_pretrained(spec.model)):
+            raise InputError(
+                f"The server does not import the {kind} {spec.model}. Its operator can install it, and list it with "
+                f"--allow-{kind}."
+            )
+        if refused := [name for name in spec.plugin_methods if name not in self.models]:
+            raise InputError(
+                f"The server does not import the method {refused[0]}. Its operator can install it, and list it with "
+                "--allow-model."
+            )

@@ -1,0 +1,308 @@
+"""What the server does for each request, apart from HTTP."""
+
+import contextlib
+import copy
+import functools
+import hashlib
+import io
+import json
+import threading
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ans_tune.driver.run import total_of
+from ans_tune.errors import BusyError, InputError, NameTakenError
+from ans_tune.inference.destination import ONNX, STUDY_FILE, check_destination
+from ans_tune.records import Acceptance, Status
+from ans_tune.removal import Removal
+from ans_tune.server.http.uploads import Upload, unpack
+from ans_tune.server.queue.api_process import ApiProcess
+from ans_tune.server.queue.own_files import remove_claimed
+from ans_tune.server.queue.policy import Policy
+from ans_tune.server.queue.redactor import Discretion
+from ans_tune.server.queue.server_folder import ServerFolder
+from ans_tune.spec import reader
+from ans_tune.spec.auto_request import read_families, wishes_of
+from ans_tune.spec.earlier_defaults import with_defaults_of
+from ans_tune.spec.shared_paths import without_folders
+from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.spec.writer import study_text
+from ans_tune.spec.yaml_text import MOST_BYTES
+from ans_tune.store import queue
+from ans_tune.store.database import Database
+from ans_tune.store.files.claims import Claim, store_claim
+from ans_tune.store.reading import Entry, find_entry
+from ans_tune.studies.lifecycle import clean_store, delete_study, rename_study
+from ans_tune.studies.status import read_status
+from ans_tune.tables.reading_version import READING
+from ans_tune.workloads.planning import check_counts
+
+# Each loads a study's data, and so may need much memory.
+_MOST_CALLS = 2
+# Each request that waits for an API process holds one of the web server's 40 threads, which `status` needs too.
+_MOST_WAITING = 20
+_SECONDS_FOR_A_DRIVER_TO_END = 30
+_MAY_DIFFER = ("time", "onnx")
+_CHANGEABLE = [key for key in OPERATIONAL_KEYS if key != "model_folder"]
+
+
+class SubmissionService:
+    def __init__(
+        self, database: Database, server_folder: ServerFolder, policy: Policy, artifacts: str | None = None
+    ) -> None:
+        self.database, self._server_folder, self._policy = database, server_folder, policy
+        self._calls, self._queueing = threading.Semaphore(_MOST_CALLS), threading.Lock()
+        self.for_users = Discretion(database, server_folder, artifacts)
+        self.has_driver: Callable[[str], bool] = lambda _: False
+        self._remove_claimed = functools.partial(remove_claimed, server_folder)
+        self._seats = threading.Semaphore(_MOST_WAITING)
+
+    def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Acceptance:
+        check_counts(trials)
+
+        def read(scratch: Path, path: Path | None) -> StudySpec:
+            file = scratch / "study.yaml"
+            file.write_bytes(study.content.read(MOST_BYTES + 1))
+            spec = reader.read_study(file, {"data.path": str(path)} if path else {})
+            entry = find_entry(self.database, spec.name)
+            return with_defaults_of(entry.spec, spec) if entry else spec
+
+        return self._accept(
+            "run", read, lambda spec: {"study": spec.document(), "trials": trials}, data, origin
+        )
+
+    def submit_auto(
+        self, source: str | None, onnx: bool, data: Upload | None, origin: str, **asked: Any
+    ) -> Acceptance:
+        families = read_families(asked.pop("families", None))
+
+        def read(scratch: Path, path: Path | None) -> StudySpec:
+            if not (path or source):
+                raise InputError(
+                    "Upload `data`, or give `source`: a built-in name, or a path that the server lists."
+                )
+            check_destination(scratch / "model", onnx=onnx)
+            return reader.read_request(str(path or source), **asked)
+
+        def arguments(spec: StudySpec) -> dict[str, Any]:
+            own = {
+                "name": spec.name,
+                "task": spec.task,
+                "time": spec.time_limit,
+                "seed": spec.seed,
+                "onnx": onnx,
+            }
+            own |= wishes_of(spec, families)
+            return own | {"data": spec.data.name or spec.data.path, "target": spec.data.target}
+
+        return self._accept("auto", read, arguments, data, origin)
+
+    def resume(
+        self, name: str, trials: int | None, overrides: dict[str, Any], same_scores: bool = False
+    ) -> Status:
+        check_counts(trials)
+        if unknown := [key for key in overrides if key not in _CHANGEABLE]:
+            raise InputError(
+                f"--set {unknown[0]} cannot be changed on a server. These can: {', '.join(_CHANGEABLE)}."
+            )
+        with self._queueing:
+            status, ticket = read_status(self.database, name), self.own_ticket(name)
+            self._policy.require_allowed_now(self.database, ticket)
+            changes = trials is not None or overrides or same_scores
+            if status.state in queue.ACTIVE and changes:
+                raise InputError(
+                    f"The study '{name}' is {status.state}. To change it, first `ans-tune stop` it."
+                )
+            if status.state in queue.ACTIVE:
+                return status
+            if changes or (ticket.state == "finished" and ticket.call != "auto"):
+                entry = self.begun(name)
+                spec = reader.read_study(entry.spec.document(), overrides)
+                kept = None if "trials" in overrides else entry.budget
+                total = total_of(spec, entry, trials or kept, sum(status.counts.values()))
+                arguments = {"name": name, "trials": trials, "overrides": overrides}
+                arguments |= {"same_scores": True} if same_scores else {}
+                queue.requeue(self.database, name, call="resume", arguments=arguments, budget=total)
+            else:
+                queue.requeue(self.database, name)
+        return read_status(self.database, name)
+
+    def rename(self, name: str, new: str) -> Status:
+        self._await_driver(name)
+        with self._queueing:
+            return rename_study(self.database, name, new)
+
+    def delete(self, name: str) -> Removal:
+        self._await_driver(name)
+        with self._queueing:  # No submission may come to rely on an upload while that is removed.
+            return self._discreet(delete_study(self.database, name, self._remove_claimed))
+
+    def clean(self, *, dry_run: bool) -> Removal:
+        with self._queueing:
+            return self._discreet(clean_store(self.database, self._remove_claimed, dry_run=dry_run))
+
+    def report(self, name: str, role: str) -> str:
+        """As a visitor of this `role` may see it."""
+        self.own_ticket(name)
+        self.begun(name)
+        return self.call("report", name=name, storage=self.database.full_url, role=role)
+
+    def model(self, name: str, trial: int | None, ensemble: bool, onnx: bool) -> bytes:
+        """A zip file of what `export` writes or, for an `auto` job that has finished, of what that wrote."""
+        ticket = self.own_ticket(name)
+        self._policy.require_allowed(self.begun(name).spec)
+        if (ticket.call, ticket.state, trial, ensemble) == ("auto", "finished", None, False):
+            if not self._server_folder.model_of(ticket.id).is_dir():
+                raise InputError(f"The model of '{name}' has been removed. `resume` makes it again.")
+            if onnx and not (self._server_folder.model_of(ticket.id) / ONNX).exists():
+                raise InputError(
+                    f"`auto` made '{name}' without --onnx. Export it with --ensemble or --trial too."
+                )
+            return self._zipped(self._server_folder.model_of(ticket.id))
+        with self._server_folder.scratch() as scratch:
+            choices = {"trial": trial, "ensemble": ensemble, "onnx": onnx}
+            self.call("export", name=name, output=str(scratch), storage=self.database.full_url, **choices)
+            return self._zipped(scratch)
+
+    def _await_driver(self, name: str) -> None:
+        """One that has just been stopped may hold no lease, and yet be about to store its study or its model."""
+        deadline = time.monotonic() + _SECONDS_FOR_A_DRIVER_TO_END
+        while self.own_ticket(name).state not in queue.ACTIVE and self.has_driver(name):
+            if time.monotonic() > deadline:
+                raise BusyError(f"The driver of '{name}' has yet to end. Try again shortly.")
+            time.sleep(0.1)
+
+    def _discreet(self, removal: Removal) -> Removal:
+        return replace(removal, notes=list(map(without_folders, map(self.for_users, removal.notes))))
+
+    def _accept(
+        self,
+        call: str,
+        read: Callable[[Path, Path | None], StudySpec],
+        arguments_of: Callable[[StudySpec], dict[str, Any]],
+        data: Upload | None,
+        origin: str,
+    ) -> Acceptance:
+        """An upload stays in a scratch folder until the study has passed `check`."""
+        with self._seat(), self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, origin):
+            staged = scratch / "upload"
+            unpacked = unpack(data, staged) if data else None
+            spec = self._policy.admit(read(scratch, unpacked and staged / unpacked.data), staged)
+            final = spec
+            if unpacked:
+                path = str(self._server_folder.uploads / unpacked.digest / unpacked.data)
+                final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
+            arguments = arguments_of(final)
+            self._earlier(spec.name, call, arguments)
+            if call == "auto":
+                plan = self._call_in_turn("check_auto", **arguments_of(spec))
+            else:
+                plan = self._call_in_turn("check", **arguments_of(spec), trains_here=self._policy.trains_here)
+            with self._queueing:
+                earlier = self._earlier(spec.name, call, arguments, plan["fingerprint"])
+                if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():
+                    claim = Claim("upload", self._server_folder.id, unpacked.digest, spec.name)
+                    self.database.write(lambda connection: store_claim(connection, claim))
+                    staged.rename(self._server_folder.uploads / unpacked.digest)
+                work = {"call": call, "arguments": arguments, "task": plan["task"] or ""}
+                work |= {"digest": _digest(call, arguments), "sent_as": None}
+                self._queue(spec.name, earlier, work | {"budget": plan["budget"]})
+        return Acceptance(read_status(self.database, spec.name), plan["notices"])
+
+    def _earlier(
+        self, name: str, call: str, arguments: dict[str, Any], fingerprint: str | None = None
+    ) -> queue.Ticket | None:
+        """The ticket of the same submission, or of one that ended before it began and may be replaced."""
+        ticket, entry = queue.read_tickets(self.database, name).get(name), find_entry(self.database, name)
+        if ticket and ticket.server == self._server_folder.id:
+            digest = _digest(call, queue.with_name(arguments, ticket.sent_as or name))
+            # Data that were read by earlier rules have another fingerprint today, so the digest must do.
+            same_data = (
+                not entry or entry.data.reading != READING or fingerprint in (None, entry.data.fingerprint)
+            )
+            if (ticket.digest == digest and same_data) or (not entry and ticket.state not in queue.ACTIVE):
+                return ticket
+        if ticket or entry:
+            raise NameTakenError(
+                f"The server already has a different study named '{name}', or one of other data. Give --name, or "
+                "extend that one with `ans-tune resume --trials`."
+            )
+        return None
+
+    def _queue(self, name: str, earlier: queue.Ticket | None, work: dict[str, Any]) -> None:
+        """A repeat goes on with an unfinished study, as `run` does, and with an `auto` job for another time."""
+        if not earlier:
+            queue.enqueue(self.database, server=self._server_folder.id, name=name, **work)
+        elif earlier.state not in queue.ACTIVE:
+            asks_more = work["call"] == "auto" and work["arguments"] != earlier.arguments
+            if asks_more or read_status(self.database, name).state != "finished":
+                extended = earlier.call == "resume" and work["call"] == "run"
+                queue.requeue(self.database, name, **({} if extended else work))
+
+    def own_ticket(self, name: str) -> queue.Ticket:
+        """Only these have passed the policy. Another study in the store may name any path or code."""
+        ticket = queue.read_tickets(self.database, name).get(name)
+        if not ticket or ticket.server != self._server_folder.id:
+            read_status(self.database, name)
+            raise InputError(
+                f"The study '{name}' is in the store, but was not sent to this server. Use --storage."
+            )
+        return ticket
+
+    def begun(self, name: str) -> Entry:
+        if not (entry := find_entry(self.database, name)):
+            raise InputError(f"The study '{name}' has not begun yet. `ans-tune status` shows how it stands.")
+        return entry
+
+    def _zipped(self, folder: Path) -> bytes:
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for file in sorted(folder.iterdir()):
+                if file.name == STUDY_FILE:
+                    # Its paths lead from the server's folder of the model.
+                    archive.writestr(file.name, study_text(reader.read_study(file)))
+                else:
+                    archive.write(file, file.name)
+        return content.getvalue()
+
+    def call(self, call: str, **arguments: Any) -> Any:
+        with self._seat():
+            return self._call_in_turn(call, **arguments)
+
+    def _call_in_turn(self, call: str, **arguments: Any) -> Any:
+        with self._calls:
+            return ApiProcess(call, arguments).result()
+
+    @contextlib.contextmanager
+    def _seat(self) -> Iterator[None]:
+        if not self._seats.acquire(blocking=False):
+            raise BusyError(
+                f"The server is busy: it takes {_MOST_WAITING} submissions, reports and exports at once. Try again "
+                "shortly."
+            )
+        try:
+            yield
+        finally:
+            self._seats.release()
+
+
+def _digest(call: str, arguments: dict[str, Any]) -> str:
+    identity = copy.deepcopy({key: value for key, value in arguments.items() if key not in _MAY_DIFFER})
+    # The first release's tickets were made before there was a choice of schedulers.
+    if (pruning := identity.get("study", {}).get("pruning")) and pruning["scheduler"] == "halving":
+        del pruning["scheduler"]
+    return hashlib.sha256(json.dumps([call, identity], sort_keys=True).encode()).hexdigest()
+
+
+@contextlib.contextmanager
+def in_the_senders_terms(scratch: Path, origin: str) -> Iterator[None]:
+    """Messages name the files as the sender knows them, and so read as those of `check` do."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error).replace(f"{scratch}/upload/", origin and f"{origin.rstrip('/')}/")
+        raise type(error)(message.replace(f"{scratch}/", "")) from None

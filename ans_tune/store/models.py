@@ -1,0 +1,32 @@
+"""The facts of the model that `auto` last shipped from a study, for those who have only the store."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, delete, exists, insert, select
+
+from ans_tune.model_facts import ModelFacts, StoredModel
+from ans_tune.store.database import Database
+from ans_tune.store.reading import Entry, require_stored
+from ans_tune.store.tables import models, queue
+
+
+def store_model(database: Database, entry: Entry, facts: ModelFacts | None, folder: Path) -> None:
+    """Replaces the facts of any earlier model. Only the folder's name is kept: a server's paths are its own."""
+
+    def replace(connection: Connection) -> None:
+        require_stored(connection, entry)
+        connection.execute(delete(models).where(models.c.study == entry.id))
+        if facts:
+            name = folder.absolute().name.encode(errors="replace").decode()
+            connection.execute(insert(models).values(study=entry.id, folder=name, facts=facts.model_dump()))
+
+    database.write(replace)
+
+
+def read_model(database: Database, entry: Entry) -> StoredModel | None:
+    served = exists().where(queue.c.name == entry.spec.name, queue.c.call == "auto").label("served")
+    query = select(models.c.facts, models.c.folder, served).where(models.c.study == entry.id)
+    row = database.read(lambda connection: connection.execute(query).first())
+    return (
+        StoredModel(ModelFacts.model_validate(row.facts), None if row.served else row.folder) if row else None
+    )

@@ -1,0 +1,206 @@
+"""Reads studies and trials. Each study is read in one transaction, so its parts agree."""
+
+import functools
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, or_, select
+
+from ans_tune.catalog.families import is_network
+from ans_tune.errors import InputError, UnknownStudyError, suggest
+from ans_tune.jobs import Metrics, Params, Value
+from ans_tune.records import FunctionSummary, Study, Trial
+from ans_tune.sources.dataset import DataSummary
+from ans_tune.spec.earlier_defaults import completed
+from ans_tune.spec.function_study import spec_class
+from ans_tune.spec.space import Range
+from ans_tune.spec.study import StudySpec
+from ans_tune.store import tables
+from ans_tune.store.database import Database
+from ans_tune.store.files.relocation import locate
+from ans_tune.store.lease import live_holder, now
+from ans_tune.store.schema import is_ready
+
+NO_STUDY_YET = "Start one with `ans-tune run`, or name its store with --storage."
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A study without its trials. `artifacts` is None where checkpoints lie beside the SQLite file.
+
+    It is `abandoned` if its last driver died, or fell silent, while it held the lease.
+    """
+
+    id: int
+    optuna_id: int
+    uid: str
+    spec: StudySpec
+    budget: int
+    data: DataSummary
+    artifacts: str | None
+    driver: str | None
+    abandoned: bool = False
+
+
+def study_names(database: Database) -> list[str]:
+    return [row.name for row in database.read(_study_rows)] if is_ready(database) else []
+
+
+def find_entry(database: Database, name: str) -> Entry | None:
+    """The study of this name, if there is one. A study of another Optuna program under it is an error."""
+    entry = database.read(lambda connection: select_entry(connection, name)) if is_ready(database) else None
+    return entry and located(entry, database)
+
+
+def located(entry: Entry, database: Database) -> Entry:
+    """The study with the paths at which its files lie now."""
+    spec, artifacts = locate(entry.spec, entry.artifacts, entry.uid, database.file)
+    return replace(entry, spec=spec, artifacts=artifacts)
+
+
+def get_entry(database: Database, name: str) -> Entry:
+    if entry := find_entry(database, name):
+        return entry
+    names = study_names(database)
+    hint = suggest(name, names) if names else NO_STUDY_YET
+    raise UnknownStudyError(f"There is no study named '{name}' in {database.label}. {hint}")
+
+
+def select_entry(connection: Connection, name: str) -> Entry | None:
+    for row in _study_rows(connection, tables.studies.c.name == name):
+        data = (DataSummary if row.data["shape"] else FunctionSummary)(**row.data)
+        spec = spec_class(row.spec).model_validate(
+            completed(row.spec) | {"defaults": row.defaults, "task": data.task}
+        )
+        if (side := spec.data.image_size) and not spec.encoders and max(data.shape[1:], default=0) != side:
+            # The first release's `auto` stored a size that it had not read the images at.
+            spec = spec.model_copy(update={"data": spec.data.model_copy(update={"image_size": None})})
+        driver = str(holder) if (holder := live_holder(row)) else None
+        abandoned = bool(row.lease_token) and not driver
+        return Entry(row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver, abandoned)
+    if connection.scalar(select(tables.optuna_studies).where(tables.optuna_studies.c.study_name == name)):
+        raise InputError(f"'{name}' is an Optuna study that ans-tune did not make. Choose another name.")
+    return None
+
+
+def require_stored(connection: Connection, entry: Entry) -> None:
+    """For a writer that holds no lease. SQLite gives a deleted study's id to the next one."""
+    if not connection.scalar(select(tables.studies.c.id).where(tables.studies.c.uid == entry.uid)):
+        raise InputError(f"The study '{entry.spec.name}' has been deleted meanwhile.")
+
+
+def read_study(database: Database, entry: Entry, epochs: Collection[int] | None = None) -> Study:
+    """The study with its trials. `epochs` cuts ended trials' curves to those entries; if empty, all curves."""
+    trials = database.read(lambda connection: _read_trials(connection, entry, epochs))
+    for trial in trials:
+        if entry.abandoned and trial.state == "RUNNING":  # Its driver did not live to say otherwise.
+            trial.state = "WAITING"
+    return Study(entry.spec, entry.budget, entry.data, trials, entry.driver)
+
+
+def read_confirmations(database: Database, entry: Entry) -> list[tuple[Params, Metrics]]:
+    """The settings and the scores of each retraining."""
+    rows, space = tables.confirmations.c, entry.spec.search_space
+    query = select(rows.settings, rows.scores).where(rows.study == entry.id).order_by(rows.key)
+    return [
+        (space.tidied(space.table.completed(settings)), scores)
+        for settings, scores in database.read(lambda connection: connection.execute(query).all())
+    ]
+
+
+def read_curve(database: Database, entry: Entry, number: int) -> list[Metrics]:
+    query = _epochs_of(entry).where(tables.epochs.c.trial == number).order_by(tables.epochs.c.epoch)
+    return database.read(lambda connection: [_curve_entry(row) for row in connection.execute(query)])
+
+
+def _epochs_of(entry: Entry) -> Select[Any]:
+    table = tables.epochs.c
+    query = select(table.trial, table.extras, table.epoch, *(table[name] for name in tables.METRIC_COLUMNS))
+    return query.where(table.study == entry.id)
+
+
+def _study_rows(connection: Connection, *conditions: ColumnElement[bool]) -> list[Row[Any]]:
+    """Ours are the Optuna studies that carry our uid. One that Optuna has deleted is gone for us too."""
+    ours, optunas, attributes = tables.studies, tables.optuna_studies, tables.study_attributes
+    query = (
+        select(ours, optunas.c.study_id, now(connection).label("now"))
+        .join(optunas, optunas.c.study_name == ours.c.name)
+        .join(
+            attributes, and_(attributes.c.study_id == optunas.c.study_id, attributes.c.key == tables.UID_KEY)
+        )
+        .where(attributes.c.value_json == '"' + ours.c.uid + '"', *conditions)
+    )
+    return list(connection.execute(query.order_by(ours.c.id)))
+
+
+def _read_trials(connection: Connection, entry: Entry, epochs: Collection[int] | None) -> list[Trial]:
+    rows, params, attributes = tables.trials.c, tables.params.c, tables.trial_attributes.c
+    in_study = rows.study_id == entry.optuna_id
+    found = connection.execute(select(rows.number, rows.state).where(in_study).order_by(rows.number))
+    trials = {number: Trial(number, state, {}) for number, state in found}
+
+    query = select(rows.number, params.param_name, params.param_value, params.distribution_json)
+    query = query.where(in_study, params.trial_id == rows.trial_id).order_by(params.param_id)
+    dimensions = entry.spec.search_space.dimensions
+    for number, name, stored, distribution in connection.execute(query):
+        trials[number].params[name] = _value(stored, distribution, dimensions.get(name))
+    reasons = select(rows.number, attributes.value_json).where(attributes.key == "reason")
+    for number, reason in connection.execute(reasons.where(in_study, attributes.trial_id == rows.trial_id)):
+        trials[number].reason = str(json.loads(reason))
+
+    _read_curves(connection, entry, trials, epochs)
+    for trial in trials.values():
+        if trial.state == "COMPLETE" and trial.epochs < (
+            entry.spec.least_epochs if is_network(trial.params) else 1
+        ):
+            trial.state, trial.reason = "FAIL", "marked complete by another program"
+    return list(trials.values())
+
+
+def _read_curves(
+    connection: Connection, entry: Entry, trials: dict[int, Trial], epochs: Collection[int] | None
+) -> None:
+    table, rows = tables.epochs.c, tables.trials.c
+    query = _epochs_of(entry)
+    if epochs is not None:
+        last = select(table.trial, func.max(table.epoch).label("epoch")).where(table.study == entry.id)
+        last = last.group_by(table.trial)
+        ends = last.subquery()
+        for row in connection.execute(query.where(table.trial == ends.c.trial, table.epoch == ends.c.epoch)):
+            _set_last(trials[row.trial], _curve_entry(row))
+        if not epochs:
+            return
+        states = ["WAITING", "RUNNING", *["PRUNED"] * entry.spec.promotes]
+        may_go_on = select(rows.number).where(rows.study_id == entry.optuna_id, rows.state.in_(states))
+        query = query.where(or_(table.epoch.in_(epochs), table.trial.in_(may_go_on)))
+    for row in connection.execute(query.order_by(table.trial, table.epoch)):
+        trials[row.trial].curve.append(_curve_entry(row))
+    for trial in trials.values():
+        if epochs is None and trial.curve:
+            _set_last(trial, trial.curve[-1])
+
+
+def _set_last(trial: Trial, entry: Metrics) -> None:
+    trial.metrics = dict(entry)
+    trial.epochs = trial.metrics.pop("epoch")
+
+
+def _curve_entry(row: Sequence[Any]) -> Metrics:
+    _, extras, epoch, *scores = row
+    named = zip(tables.METRIC_COLUMNS, scores, strict=True)
+    return {"epoch": epoch, **{name: score for name, score in named if score is not None}, **(extras or {})}
+
+
+def _value(stored: float, distribution: str, dimension: object) -> Value:
+    if choices := _choices(distribution):
+        return choices[int(stored)]
+    if not isinstance(dimension, Range):
+        return stored
+    return int(stored) if dimension.is_integer else dimension.tidy(stored)
+
+
+@functools.lru_cache(maxsize=1024)
+def _choices(distribution: str) -> list[Value] | None:
+    return json.loads(distribution)["attributes"].get("choices")

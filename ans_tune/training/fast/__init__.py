@@ -1,0 +1,1 @@
+"""The fast ways to train, and their proof against the plain one."""
