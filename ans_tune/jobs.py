@@ -21,7 +21,7 @@ class Checkpoint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Member:
+class JobTrial:
     """One trial of a job, with every setting filled in."""
 
     number: int
@@ -37,7 +37,7 @@ class Member:
 class Job:
     """A pack of trials, to be trained up to epoch `until` of `epochs`."""
 
-    members: tuple[Member, ...]
+    members: tuple[JobTrial, ...]
     until: int
     epochs: int
     model: str
@@ -94,7 +94,7 @@ class EpochResult(NamedTuple):
 
 
 @dataclass
-class Report:
+class JobUpdate:
     """What a job has done since its previous report. Dictionaries are keyed by trial number."""
 
     results: list[EpochResult] = field(default_factory=list)
@@ -118,7 +118,7 @@ class Report:
     retires: bool = False
     """Whether the worker takes no further job, and must be replaced."""
 
-    def absorb(self, later: "Report") -> None:
+    def absorb(self, later: "JobUpdate") -> None:
         self.results += later.results
         self.checkpoints |= later.checkpoints
         self.diverged |= later.diverged
@@ -135,10 +135,10 @@ class Report:
 class Trainer(Protocol):
     """What a worker runs its jobs with: a job goes in, and reports come out."""
 
-    def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+    def train(self, job: Job, emit: Callable[[JobUpdate], None], on_step: Callable[[], None]) -> None:
         """The last report is marked `finished`. `on_step` raises once the job is cancelled."""
 
-    def observe(self, report: Report) -> None:
+    def observe(self, report: JobUpdate) -> None:
         """Add what can be seen of the work in hand. It is called from another thread than `train`."""
 
 

@@ -9,7 +9,7 @@ import torch
 from ans_tune.catalog.methods import qualified
 from ans_tune.catalog.settings import completed
 from ans_tune.errors import suggest
-from ans_tune.jobs import Job, Member, Params, Report
+from ans_tune.jobs import Job, JobTrial, JobUpdate, Params
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Method
 from ans_tune.methods.plugins import checked, standing_for
@@ -37,7 +37,7 @@ def check_method(method: type[Method], *, regression: bool = True, **settings: A
         _require(key in own, f"{method.__name__} has no setting '{key}'. {suggest(key, own)}")
         own[key] = replace(own[key], default=own[key].parse(value))
     values = {key: one.default for key, one in qualified(name, own).items()}
-    member = Member(0, completed({"method": name, **_SMALL, **values}))
+    member = JobTrial(0, completed({"method": name, **_SMALL, **values}))
     with standing_for({name: method}), torch.random.fork_rng(devices=[]):
         for classes in (3, 0) if regression else (3,):
             data = made_up_data(_SHAPE, classes)
@@ -49,7 +49,7 @@ def check_method(method: type[Method], *, regression: bool = True, **settings: A
             _check_resuming(member, data)
 
 
-def _check_outputs(member: Member, model: str, data: DeviceData) -> None:
+def _check_outputs(member: JobTrial, model: str, data: DeviceData) -> None:
     network = build_network(member, model, data, Arithmetic.choose(data.device, "float64"))
     inputs, wanted = data.inputs[:_ROWS].double(), (_ROWS, data.classes or 1)
     noise = torch.rand(network.noise_size(_ROWS), dtype=torch.float64)
@@ -78,7 +78,7 @@ def _check_outputs(member: Member, model: str, data: DeviceData) -> None:
     )
 
 
-def _check_replay(member: Member, data: DeviceData) -> None:
+def _check_replay(member: JobTrial, data: DeviceData) -> None:
     """A tape freezes what a CUDA graph would."""
     plain, replayed = (Learner([member], Job((member,), 1, 1, "mlp", "float64"), data) for _ in range(2))
 
@@ -95,9 +95,9 @@ def _check_replay(member: Member, data: DeviceData) -> None:
     _require(plain.evaluate() == replayed.evaluate(), "A replayed step must equal a plain one.")
 
 
-def _check_resuming(member: Member, data: DeviceData) -> None:
+def _check_resuming(member: JobTrial, data: DeviceData) -> None:
     """An exported model, too, has only what a checkpoint holds."""
-    members = (member, Member(1, with_other_floats(member.settings)))
+    members = (member, JobTrial(1, with_other_floats(member.settings)))
     job = Job(members, 2, 2, "mlp", "float64", stack=True)
     paused = _train(replace(job, until=1), data)
     resumed = tuple(replace(one, checkpoint=paused.checkpoints[one.number]) for one in members)
@@ -111,8 +111,8 @@ def _check_resuming(member: Member, data: DeviceData) -> None:
     )
 
 
-def _train(job: Job, data: DeviceData) -> Report:
-    whole = Report()
+def _train(job: Job, data: DeviceData) -> JobUpdate:
+    whole = JobUpdate()
     for report in run_job(job, data):
         whole.absorb(report)
     problem = whole.traceback or next(iter([*whole.notices, *whole.diverged.values()]), None)

@@ -34,11 +34,11 @@ def confirm(
     `per_method` takes the best setting of each method in place of the `top`. Each run is stored as it ends, and
     a later call does not repeat it.
     """
-    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.hosting import RunOptions
     from ans_tune.reruns.confirm import confirm_study
     from ans_tune.signals import Signals
 
-    options = Options(None, workers, address, None, on_progress)
+    options = RunOptions(None, workers, address, None, on_progress)
     with Signals() as signals, Database(storage) as database:
         return confirm_study(database, name, top, seeds, options, signals, per_method=per_method)
 
@@ -108,12 +108,12 @@ def auto(
     """
     started = monotonic()
     from ans_tune.automl.run import Destination, run_auto
-    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.hosting import RunOptions
     from ans_tune.signals import Signals
     from ans_tune.spec import reader
     from ans_tune.spec.auto_request import read_families
 
-    options = Options(None, workers, address, artifacts, on_progress)
+    options = RunOptions(None, workers, address, artifacts, on_progress)
     columns = {
         "order_by": order_by,
         "group": group,

@@ -98,11 +98,14 @@ def heatmap(
     where = plain(where)
     with Database(storage) as database:
         if fill:
-            from ans_tune.driver.hosting import Options
+            from ans_tune.driver.hosting import RunOptions
             from ans_tune.reruns.fill import fill_map
             from ans_tune.signals import Signals
 
-            options, count = Options(None, workers, address, None, on_progress), 3 if seeds is None else seeds
+            options, count = (
+                RunOptions(None, workers, address, None, on_progress),
+                3 if seeds is None else seeds,
+            )
             with Signals() as signals:
                 fill_map(database, name, (x, y), metric, where or {}, count, options, signals)
         study = read_with_fills(

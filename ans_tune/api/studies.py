@@ -43,7 +43,7 @@ def run(
     the first draws. `same_scores` says that a change to your function, network or plugin leaves the scores of
     earlier trials as they were.
     """
-    from ans_tune.driver.hosting import Options
+    from ans_tune.driver.hosting import RunOptions
     from ans_tune.driver.run import launch
     from ans_tune.signals import Signals
     from ans_tune.spec import reader
@@ -53,7 +53,7 @@ def run(
         if dashboard is not None:
             on_progress = stack.enter_context(dashboard_beside(database, dashboard, on_progress))
         sources = [start_from] if isinstance(start_from, str) else plain(start_from) or []
-        options = Options(trials, workers, address, artifacts, on_progress, start_from=sources)
+        options = RunOptions(trials, workers, address, artifacts, on_progress, start_from=sources)
         return launch(database, spec, options, signals, same_scores=same_scores)
 
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ans_tune.automl.network_portfolio import TableSize, lengthened
-from ans_tune.automl.table_plan import Allowance, first_settings, is_wide, loss_of
+from ans_tune.automl.table_plan import SearchBudget, first_settings, is_wide, loss_of
 from ans_tune.catalog.backbones import backbone_of
 from ans_tune.catalog.families import family_of, kind_of
 from ans_tune.jobs import Params, Value
@@ -57,7 +57,7 @@ def seconds_of(trial: Trial) -> float:
 
 
 class Agenda:
-    def __init__(self, spec: StudySpec, size: TableSize, allowance: Allowance) -> None:
+    def __init__(self, spec: StudySpec, size: TableSize, allowance: SearchBudget) -> None:
         """Settings of the portfolio that lie outside the study's space are left out."""
         self._spec, self._seconds = spec, allowance.seconds
         self._loss = "mae" if spec.selection.minimize == "mae" else loss_of(size.classes)

@@ -18,7 +18,7 @@ _CORES_TO_A_GPU = {"mlp": 4, "cnn": 40}
 
 
 @dataclass(frozen=True)
-class Situation:
+class PlanningFacts:
     """`rows` are yet to be split, but for the splits that are `given`. Each of `workers` has `seconds`."""
 
     rows: int
@@ -47,41 +47,41 @@ def held_out_shares(rows: int) -> dict[str, float]:
     return {"validation": share, "test": share}
 
 
-def plan_study(situation: Situation) -> dict[str, Any]:
+def plan_study(facts: PlanningFacts) -> dict[str, Any]:
     """The keys of a study file, but for its name and the source of its data."""
-    shares = held_out_shares(situation.rows)
-    taken = [share for split, share in shares.items() if split not in situation.given]
-    rows = round(situation.rows * math.prod(1 - share for share in taken))
-    space, epochs, seconds = (_for_cnn if situation.model == "cnn" else _for_mlp)(situation, rows)
+    shares = held_out_shares(facts.rows)
+    taken = [share for split, share in shares.items() if split not in facts.given]
+    rows = round(facts.rows * math.prod(1 - share for share in taken))
+    space, epochs, seconds = (_for_cnn if facts.model == "cnn" else _for_mlp)(facts, rows)
     # Where even the shortest training would take too long, it takes a part of the rows.
-    affordable = min(1.0, 0.4 * situation.worker_seconds / seconds)
+    affordable = min(1.0, 0.4 * facts.worker_seconds / seconds)
     limit = {"limit": max(500, round(rows * affordable))} if affordable < 1 else {}
-    full_trials = situation.workers * situation.worker_seconds / (seconds * affordable)
+    full_trials = facts.workers * facts.worker_seconds / (seconds * affordable)
     prunes = full_trials >= 12 and epochs >= 6
     return {
         "data": shares | limit,
-        "model": situation.model,
+        "model": facts.model,
         # More than the time allows: the clock ends the search, and `resume` can go on with it.
         "trials": min(10_000, max(4, round(4 * full_trials))),
         "epochs": epochs,
         "pruning": {"first_epoch": math.ceil(epochs / 3), "factor": 3} if prunes else False,
-        "select": {"minimize": "nll" if situation.classes else "rmse"},
+        "select": {"minimize": "nll" if facts.classes else "rmse"},
         "space": space,
     }
 
 
-def _for_mlp(situation: Situation, rows: int) -> tuple[dict[str, Any], int, float]:
+def _for_mlp(facts: PlanningFacts, rows: int) -> tuple[dict[str, Any], int, float]:
     """The space, the epochs, and the seconds of a typical trial. Each method has one shape."""
     fixed: dict[str, Any] = {
         "batch_size": 2 ** min(max(round(math.log2(rows / 6)), 4), 8),
         "width": 64,
-        "layers": 2 if situation.classes else 3,
+        "layers": 2 if facts.classes else 3,
     }
-    allowance = situation.workers * situation.worker_seconds / 40
+    allowance = facts.workers * facts.worker_seconds / 40
     for width in (128, 256):
-        if rows >= 8 * width and 40 * _epoch_seconds(situation, rows, fixed | {"width": width}) <= allowance:
+        if rows >= 8 * width and 40 * _epoch_seconds(facts, rows, fixed | {"width": width}) <= allowance:
             fixed["width"] = width
-    seconds = _epoch_seconds(situation, rows, fixed)
+    seconds = _epoch_seconds(facts, rows, fixed)
     epochs = min(max(round(allowance / seconds), 6), 300)
     space = fixed | {
         "method": list(METHODS),
@@ -95,20 +95,20 @@ def _for_mlp(situation: Situation, rows: int) -> tuple[dict[str, Any], int, floa
     return space, epochs, epochs * seconds
 
 
-def _for_cnn(situation: Situation, rows: int) -> tuple[dict[str, Any], int, float]:
-    layers = max(2, min(5, round(math.log2(min(situation.shape[1:]) / 4))))
+def _for_cnn(facts: PlanningFacts, rows: int) -> tuple[dict[str, Any], int, float]:
+    layers = max(2, min(5, round(math.log2(min(facts.shape[1:]) / 4))))
     fixed: dict[str, Any] = {"batch_size": 64 if rows > 2000 else 32, "width": 16, "layers": layers}
-    allowance = situation.worker_seconds / 2.5
+    allowance = facts.worker_seconds / 2.5
     for width, least_epochs in ((32, 4), (64, 20), (128, 40)):
-        if least_epochs * _epoch_seconds(situation, rows, fixed | {"width": width}) <= allowance:
+        if least_epochs * _epoch_seconds(facts, rows, fixed | {"width": width}) <= allowance:
             fixed["width"] = width
-    seconds = _epoch_seconds(situation, rows, fixed)
+    seconds = _epoch_seconds(facts, rows, fixed)
     epochs = min(max(round(allowance / seconds), 2), 60)
     space = fixed | {
         # The depth process keeps its maps large, and so costs several times as much.
         "method": list(
             list(METHODS)
-            if epochs * seconds * 10 < situation.workers * situation.worker_seconds
+            if epochs * seconds * 10 < facts.workers * facts.worker_seconds
             else [name for name in METHODS if name != "depth"]
         ),
         "lr": log_range(2e-3, 8e-3),
@@ -121,9 +121,7 @@ def _for_cnn(situation: Situation, rows: int) -> tuple[dict[str, Any], int, floa
     return space | ({"augment": [False, "crop"]} if epochs >= 20 else {}), epochs, epochs * seconds
 
 
-def _epoch_seconds(situation: Situation, rows: int, fixed: dict[str, Any]) -> float:
-    spec = StudySpec.model_validate(
-        {"name": "plan", "data": "digits", "model": situation.model, "space": fixed}
-    )
-    data = DataSummary(list(situation.shape), situation.classes, rows, 0, 0, "")
+def _epoch_seconds(facts: PlanningFacts, rows: int, fixed: dict[str, Any]) -> float:
+    spec = StudySpec.model_validate({"name": "plan", "data": "digits", "model": facts.model, "space": fixed})
+    data = DataSummary(list(facts.shape), facts.classes, rows, 0, 0, "")
     return Packer(spec, data, 1, on_gpu=False).epoch_seconds(spec.search_space.settings(fixed))

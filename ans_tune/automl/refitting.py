@@ -10,7 +10,7 @@ import torch
 
 from ans_tune.catalog.settings import shape_of
 from ans_tune.exporting.finalists import MOST_MEMBERS, Finalist
-from ans_tune.jobs import Job, Member, Report
+from ans_tune.jobs import Job, JobTrial, JobUpdate
 from ans_tune.training.device import DeviceData, driver_device
 from ans_tune.training.engine import run_job
 from ans_tune.workloads.planning import StudyInputs
@@ -38,7 +38,7 @@ def refit(
     shapes = defaultdict(list)
     for number, (repeat, member) in enumerate(wanted[:affordable]):
         settings = member.settings | {"seed": (int(member.settings["seed"]) + number + repeat) % 2**32}
-        shapes[shape_of(settings)].append(Member(number, settings))
+        shapes[shape_of(settings)].append(JobTrial(number, settings))
     result = dict(enumerate(chosen))
     for members in shapes.values():
         report = train_here(inputs, members, data, deadline)
@@ -51,15 +51,15 @@ def refit(
 
 
 def train_here(
-    inputs: StudyInputs, members: list[Member], data: DeviceData, deadline: float = math.inf
-) -> Report:
+    inputs: StudyInputs, members: list[JobTrial], data: DeviceData, deadline: float = math.inf
+) -> JobUpdate:
     """All the reports of one job, or an empty one if it would pass the deadline."""
 
     def check_time() -> None:
         if time.monotonic() > deadline:
             raise _OutOfTime
 
-    spec, whole, threads = inputs.spec, Report(), torch.get_num_threads()
+    spec, whole, threads = inputs.spec, JobUpdate(), torch.get_num_threads()
     job = Job(
         tuple(members), spec.epochs, spec.epochs, spec.model, spec.precision, 1e9, stack=spec.model == "mlp"
     )
@@ -70,7 +70,7 @@ def train_here(
             for report in run_job(job, data, check_time):
                 whole.absorb(report)
     except _OutOfTime:
-        return Report()
+        return JobUpdate()
     finally:
         torch.set_num_threads(threads)
     return whole

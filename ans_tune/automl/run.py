@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ans_tune.automl.agenda import Agenda
 from ans_tune.automl.encoder_choice import with_features
 from ans_tune.automl.study import is_table, planned, read_data, size_of
-from ans_tune.automl.table_plan import Allowance
-from ans_tune.driver.hosting import Options, on_cluster
+from ans_tune.automl.table_plan import SearchBudget
+from ans_tune.driver.hosting import RunOptions, on_cluster
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.driver.run import launch
 from ans_tune.errors import InputError
@@ -23,7 +23,7 @@ from ans_tune.sources.source import Source
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.database import Database
 from ans_tune.store.lease import await_silence
-from ans_tune.store.reading import Entry, find_entry
+from ans_tune.store.reading import StoredStudy, find_entry
 from ans_tune.workloads.planning import StudyInputs
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class _Handover:
 
 
 def checked_data(
-    asked: StudySpec, entry: Entry | None, seconds: float, families: tuple[str, ...]
+    asked: StudySpec, entry: StoredStudy | None, seconds: float, families: tuple[str, ...]
 ) -> tuple[StudyInputs, Source | None]:
     """All that can be done, and refused, before there are workers."""
     inputs, source = read_data(asked, entry, seconds - _START_SECONDS - _HANDOVER_SECONDS)
@@ -95,7 +95,7 @@ def run_auto(
     seconds: float,
     started: float,
     destination: Destination,
-    options: Options,
+    options: RunOptions,
     signals: Signals,
     families: tuple[str, ...],
 ) -> "Model":
@@ -119,7 +119,7 @@ def run_auto(
         first_job = (
             handover.deadline() - _TABLE_START_SECONDS if is_table(spec) else deadline - _START_SECONDS
         )
-        allowance = Allowance(
+        allowance = SearchBudget(
             max(first_job - time.monotonic(), 5), max(1, cluster.capacity.available), families
         )
         if source:

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ans_tune.automl.encoder_choice import first_choice, noting_the_limit, with_data
-from ans_tune.automl.image_plan import Situation, held_out_shares, plan_study
+from ans_tune.automl.image_plan import PlanningFacts, held_out_shares, plan_study
 from ans_tune.automl.network_portfolio import TableSize
-from ans_tune.automl.table_plan import Allowance, held_out, plan_table
+from ans_tune.automl.table_plan import SearchBudget, held_out, plan_table
 from ans_tune.encoders.encoder import Encoder
 from ans_tune.errors import InputError, TooFewForFoldsError
 from ans_tune.sources.loading import roles_of
@@ -16,7 +16,7 @@ from ans_tune.sources.source import Source
 from ans_tune.spec import reader
 from ans_tune.spec.sections import COLUMN_KEYS
 from ans_tune.spec.study import StudySpec
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 from ans_tune.workloads.planning import StudyInputs, inputs_of, load_inputs, split_for
 
 _HOW_TO_READ = ("target", "image_size", "split")
@@ -42,7 +42,9 @@ def size_of(inputs: StudyInputs) -> TableSize:
     )
 
 
-def read_data(asked: StudySpec, entry: Entry | None, seconds: float) -> tuple[StudyInputs, Source | None]:
+def read_data(
+    asked: StudySpec, entry: StoredStudy | None, seconds: float
+) -> tuple[StudyInputs, Source | None]:
     """The data, split as the stored study does or as a new one will, whose workers have about `seconds`.
 
     A new one may yet split its source again.
@@ -85,7 +87,7 @@ def _source_and_encoder(asked: StudySpec, seconds: float) -> tuple[Source, Encod
 
 
 def planned(
-    inputs: StudyInputs, source: Source, allowance: Allowance, plan: dict[str, Any] | None, *, on_gpu: bool
+    inputs: StudyInputs, source: Source, allowance: SearchBudget, plan: dict[str, Any] | None, *, on_gpu: bool
 ) -> StudyInputs:
     """A `plan` to fine-tune has been made already."""
     asked, data = inputs.spec, inputs.data
@@ -98,7 +100,7 @@ def planned(
     elif not plan:
         rows, given = min(source.rows, asked.data.limit or source.rows), frozenset(source.splits)
         plan = plan_study(
-            Situation(
+            PlanningFacts(
                 rows, tuple(data.shape), data.classes, given, allowance.seconds, allowance.workers, on_gpu
             )
         )
@@ -114,7 +116,7 @@ def planned(
     return inputs_of(spec, noting_the_limit(split_for(spec, source), data.train_rows))
 
 
-def _read_again(asked: StudySpec, entry: Entry) -> StudyInputs:
+def _read_again(asked: StudySpec, entry: StoredStudy) -> StudyInputs:
     stated = asked.data.model_dump(include={*_HOW_TO_READ, *COLUMN_KEYS}, exclude_none=True)
     spec = with_data(entry.spec, name=asked.data.name, path=asked.data.path, **stated)
     if asked.data.encoder and asked.encoders != spec.encoders:

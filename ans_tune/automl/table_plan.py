@@ -31,7 +31,7 @@ _MOST_TREES, _FEWEST_ROUNDS = 1500, 60
 
 
 @dataclass(frozen=True)
-class Allowance:
+class SearchBudget:
     """Each of `workers` has `seconds`, for trials of these `families`."""
 
     seconds: float
@@ -56,7 +56,7 @@ def held_out(rows: int, features: int, seconds: float) -> dict[str, Any]:
     return {"validation": share} | ({"limit": used} if used < rows else {})
 
 
-def plan_table(size: TableSize, allowance: Allowance) -> dict[str, Any]:
+def plan_table(size: TableSize, allowance: SearchBudget) -> dict[str, Any]:
     """The keys of a study file, but for its name and its data. Every trial is trained to its end, for the mixture."""
     seconds, families = allowance.for_networks, allowance.families
     epochs = network_portfolio.network_epochs(size, seconds)
@@ -93,7 +93,7 @@ def loss_of(classes: int) -> str:
     return "nll" if classes else "rmse"
 
 
-def first_settings(size: TableSize, allowance: Allowance, epochs: int) -> list[Params]:
+def first_settings(size: TableSize, allowance: SearchBudget, epochs: int) -> list[Params]:
     """The portfolio: settings that are good on most tables, and unlike each other. Within a method, the best first."""
     few_rows, columns = size.rows < _FEW_ROWS, 0.3 if is_wide(size) else 0.6
 

@@ -12,7 +12,7 @@ import torch
 from ans_tune.catalog.families import is_network
 from ans_tune.classical.problem import Clock, Fit, Problem
 from ans_tune.classical.selection import seen_by
-from ans_tune.jobs import Checkpoint, EpochResult, Job, Member, Metrics, Report, Trainer
+from ans_tune.jobs import Checkpoint, EpochResult, Job, JobTrial, JobUpdate, Metrics, Trainer
 from ans_tune.models.classical import ClassicalModel
 from ans_tune.scoring import classification, regression
 from ans_tune.scoring.measures import scores_of
@@ -31,14 +31,14 @@ class FamilyTrainer:
     def __init__(self, dataset: Dataset, networks: Trainer) -> None:
         self._dataset, self._networks = dataset, networks
 
-    def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+    def train(self, job: Job, emit: Callable[[JobUpdate], None], on_step: Callable[[], None]) -> None:
         if is_network(job.members[0].settings):
             self._networks.train(job, emit, on_step)
             return
         for report in run_job(job, self._problem, on_step):
             emit(report)
 
-    def observe(self, report: Report) -> None:
+    def observe(self, report: JobUpdate) -> None:
         """Every family's steps already show that it is alive."""
 
     @cached_property
@@ -46,19 +46,19 @@ class FamilyTrainer:
         return Problem(self._dataset)
 
 
-def run_job(job: Job, problem: Problem, on_step: Callable[[], None] = lambda: None) -> Iterator[Report]:
+def run_job(job: Job, problem: Problem, on_step: Callable[[], None] = lambda: None) -> Iterator[JobUpdate]:
     clock = Clock(job.seconds, on_step)
     for member in job.members:
         try:
             report = _train(member, problem, clock)
         except Exception as error:
-            yield Report(finished=True, error=describe_failure(error), traceback=traceback.format_exc())
+            yield JobUpdate(finished=True, error=describe_failure(error), traceback=traceback.format_exc())
             return
         report.finished = member is job.members[-1]
         yield report
 
 
-def _train(member: Member, problem: Problem, clock: Clock) -> Report:
+def _train(member: JobTrial, problem: Problem, clock: Clock) -> JobUpdate:
     # Each family's library takes a second to import, and most studies need none.
     family = importlib.import_module(f"ans_tune.classical.{member.settings['method']}")
     started, number = time.perf_counter(), member.number
@@ -67,7 +67,7 @@ def _train(member: Member, problem: Problem, clock: Clock) -> Report:
     if features:
         fit = fit._replace(models=[model | {"features": np.array(features)} for model in fit.models])
     if not np.isfinite(fit.held_out).all():
-        return Report(diverged={number: "diverged in epoch 1: a prediction is not finite"})
+        return JobUpdate(diverged={number: "diverged in epoch 1: a prediction is not finite"})
     noise = 1.0
     if not problem.classes:
         noise = max(problem.loss(fit.held_out) ** 0.5, _LEAST_NOISE)
@@ -76,7 +76,7 @@ def _train(member: Member, problem: Problem, clock: Clock) -> Report:
     metrics = _scores(problem, held_out) | _training_scores(problem, fit, member.settings["method"], noise)
     checkpoint = _checkpoint(fit, held_out)
     metrics["seconds"] = time.perf_counter() - started
-    return Report([EpochResult(number, 1, metrics)], {number: checkpoint}, completed={number: metrics})
+    return JobUpdate([EpochResult(number, 1, metrics)], {number: checkpoint}, completed={number: metrics})
 
 
 def _in_units(problem: Problem, predicted: torch.Tensor, noise: float) -> torch.Tensor:

@@ -24,7 +24,7 @@ from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
 from ans_tune.cluster.worker_variables import variables_to_send
 from ans_tune.errors import first_line
-from ans_tune.jobs import Job, Program, Report
+from ans_tune.jobs import Job, JobUpdate, Program
 from ans_tune.sources.dataset import Dataset
 
 _MOST_WORKERS = 4096
@@ -51,7 +51,7 @@ class Dispatcher(Protocol):
 
     def started(self, ticket: int) -> None: ...
 
-    def report(self, ticket: int, report: Report) -> bool:
+    def report(self, ticket: int, report: JobUpdate) -> bool:
         """Returns whether the job should go on."""
 
     def lost(self, ticket: int, cause: str) -> None: ...

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.driver.progress import ProgressReporter
-from ans_tune.driver.session import Keeper, Session
-from ans_tune.jobs import Job, Report
+from ans_tune.driver.session import ChangeSink, Session
+from ans_tune.jobs import Job, JobUpdate
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.signals import Signals
 
@@ -32,7 +32,7 @@ class Course:
 
 class AgendaSession(Session):
     def __init__(
-        self, course: Course, *parts: *tuple[Coordinator, Keeper, Capacity, ProgressReporter, Signals]
+        self, course: Course, *parts: *tuple[Coordinator, ChangeSink, Capacity, ProgressReporter, Signals]
     ) -> None:
         super().__init__(*parts, course.deadline())
         self._course, self._table = course, self._coordinator.table
@@ -64,7 +64,7 @@ class AgendaSession(Session):
         """Draws nothing ahead, since the agenda chooses by the latest results."""
         self._coordinator.started(ticket)
 
-    def report(self, ticket: int, report: Report) -> bool:
+    def report(self, ticket: int, report: JobUpdate) -> bool:
         self._course.on_training()
         return super().report(ticket, report)
 

@@ -19,11 +19,11 @@ from ans_tune.workloads.planning import Inputs, check_counts
 if TYPE_CHECKING:
     from ans_tune.cluster.capacity import Capacity
     from ans_tune.driver.agenda_session import Course
-    from ans_tune.driver.session import Keeper
+    from ans_tune.driver.session import ChangeSink
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     """How one driver runs a study. It stops at `deadline`, on the monotonic clock, or later to complete a trial."""
 
     trials: int | None
@@ -57,7 +57,7 @@ class Cluster:
     def run(
         self,
         inputs: Inputs,
-        keeper: "Keeper",
+        sink: "ChangeSink",
         reporter: ProgressReporter,
         *,
         given: Sequence[Params] = (),
@@ -74,16 +74,16 @@ class Cluster:
         room = self.room(inputs.spec)
         coordinator = Coordinator(
             reporter.study,
-            keeper.load_checkpoint,
+            sink.load_checkpoint,
             on_gpu=on_gpu,
             code=inputs.code,
             directory=str(Path.cwd()) if inputs.spec.own_code else "",
-            requests=lambda: keeper.requests,
+            requests=lambda: sink.requests,
             obstacle=lambda settings: inputs.need_at(settings).beyond(*room),
         )
         for params in given:
             coordinator.enrol(params)
-        parts = coordinator, keeper, self.capacity, reporter, self.signals
+        parts = coordinator, sink, self.capacity, reporter, self.signals
         session = AgendaSession(course, *parts) if course else Session(*parts, deadline)
         with self.signals.deferred():
             run_jobs(session, inputs.for_trainer, self.capacity, tidy_up=not self.is_ours)
@@ -96,7 +96,7 @@ def reassurance(name: str) -> str:
 
 @contextlib.contextmanager
 def on_cluster(
-    spec: StudySpec, options: Options, reporter: ProgressReporter, signals: Signals
+    spec: StudySpec, options: RunOptions, reporter: ProgressReporter, signals: Signals
 ) -> Iterator[Cluster]:
     """Enter it before any heavy import, so that the workers start meanwhile."""
     from ans_tune.cluster.capacity import Capacity

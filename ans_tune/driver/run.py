@@ -8,7 +8,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from ans_tune.catalog.backbones import is_own
-from ans_tune.driver.hosting import Cluster, Options, on_cluster, reassurance
+from ans_tune.driver.hosting import Cluster, RunOptions, on_cluster, reassurance
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.driver.warm_start import gather_prior
 from ans_tune.errors import AnsTuneError, InputError
@@ -24,7 +24,7 @@ from ans_tune.store.database import Database
 from ans_tune.store.files.artifacts import Artifacts, choose_place
 from ans_tune.store.lease import LeaseLostError, await_silence, reserve_lease
 from ans_tune.store.priors import store_prior
-from ans_tune.store.reading import Entry, find_entry, get_entry, located, read_study
+from ans_tune.store.reading import StoredStudy, find_entry, get_entry, located, read_study
 from ans_tune.store.schema import prepare
 from ans_tune.workloads.code_changes import refuse_changed_code, take_up_code
 from ans_tune.workloads.encoding import encoded_on
@@ -35,7 +35,7 @@ from ans_tune.workloads.planning import Inputs, StudyInputs, data_changes, make_
 def launch(
     database: Database,
     spec: StudySpec,
-    options: Options,
+    options: RunOptions,
     signals: Signals,
     inputs: Inputs | None = None,
     cluster: Cluster | None = None,
@@ -111,7 +111,7 @@ def _drive(
     database: Database,
     inputs: Inputs,
     place: str | None,
-    options: Options,
+    options: RunOptions,
     reporter: ProgressReporter,
     cluster: Cluster,
 ) -> None:
@@ -124,7 +124,7 @@ def _drive(
     Artifacts(place, database, "").check()
     prepare(database)
 
-    def create(connection: Connection) -> Entry:
+    def create(connection: Connection) -> StoredStudy:
         entry = create_study(connection, spec, planned.data, budget, place, uid)
         if entry.uid == uid:
             reserve_lease(connection, entry.id)
@@ -162,7 +162,7 @@ def _continued(stored: StudySpec, given: StudySpec) -> StudySpec:
     return stored.model_copy(update={key: getattr(given, key) for key in (*OPERATIONAL_KEYS, "data")})
 
 
-def total_of(spec: StudySpec, entry: Entry | None, trials: int | None, existing: int) -> int:
+def total_of(spec: StudySpec, entry: StoredStudy | None, trials: int | None, existing: int) -> int:
     if entry and not trials and spec.trials == entry.spec.trials:
         return max(entry.budget, spec.budget())  # An unchanged file does not undo an extension.
     budget = spec.budget(trials)
@@ -175,7 +175,7 @@ def total_of(spec: StudySpec, entry: Entry | None, trials: int | None, existing:
     return budget
 
 
-def _refuse_changed_data(entry: Entry, data: DataSummary) -> None:
+def _refuse_changed_data(entry: StoredStudy, data: DataSummary) -> None:
     what = "data have" if data.fingerprint != entry.data.fingerprint else "model has"
     _refuse_changes(entry.spec.name, what, data_changes(entry.data, data))
 

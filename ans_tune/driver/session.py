@@ -12,7 +12,7 @@ from typing import Protocol
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.errors import AnsTuneError, WorkerSetupError
-from ans_tune.jobs import Checkpoint, Job, Report
+from ans_tune.jobs import Checkpoint, Job, JobUpdate
 from ans_tune.records import Changes, Request, cause_of
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.search.ranking import describe_failures
@@ -31,7 +31,7 @@ _SHARE_BEFORE_WINDING_DOWN = 0.75
 _logger = logging.getLogger(__name__)
 
 
-class Keeper(Protocol):
+class ChangeSink(Protocol):
     """Where a study's changes go. `Recorder` says what each method means."""
 
     @property
@@ -53,7 +53,7 @@ class Session:
     def __init__(
         self,
         coordinator: Coordinator,
-        recorder: Keeper,
+        recorder: ChangeSink,
         capacity: Capacity,
         reporter: ProgressReporter,
         signals: Signals,
@@ -94,7 +94,7 @@ class Session:
         self._coordinator.started(ticket)
         self._coordinator.sample_ahead(self._capacity.wanted)
 
-    def report(self, ticket: int, report: Report) -> bool:
+    def report(self, ticket: int, report: JobUpdate) -> bool:
         self._has_trained = True
         if report.error:
             _logger.warning("job %d failed: %s", ticket, report.traceback or report.error)

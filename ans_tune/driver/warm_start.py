@@ -9,11 +9,11 @@ from ans_tune.search.prior import lessons_of
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.database import Database
 from ans_tune.store.priors import read_prior
-from ans_tune.store.reading import Entry, get_entry, read_study
+from ans_tune.store.reading import StoredStudy, get_entry, read_study
 
 
 def gather_prior(
-    database: Database, spec: StudySpec, entry: Entry | None, names: Sequence[str]
+    database: Database, spec: StudySpec, entry: StoredStudy | None, names: Sequence[str]
 ) -> list[PriorStudy]:
     """A name that the study has started from already is not looked up, so its first command always resumes it."""
     sources = {source.uid: source for source in (read_prior(database, entry) if entry else [])}
@@ -36,7 +36,7 @@ def gather_prior(
     return sorted(sources.values(), key=lambda source: (source.name, source.uid))
 
 
-def _lessons(database: Database, other: Entry, spec: StudySpec) -> PriorStudy:
+def _lessons(database: Database, other: StoredStudy, spec: StudySpec) -> PriorStudy:
     name = other.spec.name
     lessons = lessons_of(read_study(database, other, other.spec.rungs), other.uid, spec)
     if len(set(lessons.standings)) < 2:

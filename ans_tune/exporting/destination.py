@@ -4,12 +4,12 @@ from pathlib import Path
 
 from ans_tune.inference.destination import CARD, ONNX, STUDY_FILE, WEIGHTS, Export, check_destination
 from ans_tune.store.database import Database
-from ans_tune.store.reading import Entry, read_study
+from ans_tune.store.reading import StoredStudy, read_study
 
 
 def check_export(
     database: Database,
-    entry: Entry | None,
+    entry: StoredStudy | None,
     folder: Path,
     *,
     onnx: bool,
@@ -27,7 +27,7 @@ def check_export(
     check_destination(folder, onnx=onnx, may_replace=may_replace, files=[*files, *[ONNX] * onnx])
 
 
-def _has_trials_of(database: Database, entry: Entry, export: Export) -> bool:
+def _has_trials_of(database: Database, entry: StoredStudy, export: Export) -> bool:
     """An early export has only its study's name, which a study in another store may have too."""
     drawn = {trial.number: trial.params for trial in read_study(database, entry, ()).trials}
     document = export.document

@@ -25,7 +25,7 @@ from ans_tune.search.ranking import mixes_by_weight
 from ans_tune.sources.dataset import Split
 from ans_tune.store.database import Database
 from ans_tune.store.files.artifacts import Artifacts, read_receipts
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 from ans_tune.training.device import driver_device
 from ans_tune.training.failures import is_out_of_memory
 from ans_tune.workloads.planning import StudyInputs
@@ -33,7 +33,7 @@ from ans_tune.workloads.planning import StudyInputs
 MOST_MEMBERS = 10
 
 
-def stored_finalists(database: Database, entry: Entry, trials: Iterable[Trial]) -> Iterator[Finalist]:
+def stored_finalists(database: Database, entry: StoredStudy, trials: Iterable[Trial]) -> Iterator[Finalist]:
     """Those of the trials that have weights, each read when it is asked for."""
     artifacts = Artifacts(entry.artifacts, database, entry.uid)
     receipts = database.read(lambda connection: read_receipts(connection, entry.id))
@@ -42,7 +42,7 @@ def stored_finalists(database: Database, entry: Entry, trials: Iterable[Trial]) 
             yield Finalist.of(trial.number, entry.spec.search_space.settings(trial.params), checkpoint)
 
 
-def lost_weights(database: Database, entry: Entry, trials: Iterable[Trial]) -> dict[int, str]:
+def lost_weights(database: Database, entry: StoredStudy, trials: Iterable[Trial]) -> dict[int, str]:
     """Of trials that `stored_finalists` left out, what is wrong with each whose weights were meant to be kept."""
     artifacts = Artifacts(entry.artifacts, database, entry.uid)
     receipts = database.read(lambda connection: read_receipts(connection, entry.id))

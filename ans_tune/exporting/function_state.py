@@ -9,10 +9,12 @@ from ans_tune.inference.destination import TRIAL_FILE, TRIAL_FORMAT, replacing
 from ans_tune.records import Trial
 from ans_tune.store.database import Database
 from ans_tune.store.files.artifacts import Artifacts, read_receipts
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 
 
-def export_state(database: Database, entry: Entry, trial: Trial, folder: Path, *, replace: bool) -> Path:
+def export_state(
+    database: Database, entry: StoredStudy, trial: Trial, folder: Path, *, replace: bool
+) -> Path:
     """One safetensors file for each object, whose keys are those of its state dictionary."""
     artifacts, spec = Artifacts(entry.artifacts, database, entry.uid), entry.spec
     receipts = database.read(lambda connection: read_receipts(connection, entry.id)).get(trial.number)

@@ -13,14 +13,14 @@ from ans_tune.records import Fit, Inspection, Trial
 from ans_tune.scoring.predictions import Mixture, fit_scaling
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.store.database import Database
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 from ans_tune.workloads.code_changes import require_same_code
 from ans_tune.workloads.planning import reload_inputs
 
 _POINTS_OF_A_FIT = 300
 
 
-def inspect_trial(database: Database, entry: Entry, trial: Trial) -> Inspection:
+def inspect_trial(database: Database, entry: StoredStudy, trial: Trial) -> Inspection:
     """Raises InputError if the weights or the data are out of reach."""
     if not (finalist := next(stored_finalists(database, entry, [trial]), None)):
         fault = lost_weights(database, entry, [trial]).get(

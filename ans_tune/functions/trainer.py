@@ -16,7 +16,7 @@ import torch
 from ans_tune.errors import first_line
 from ans_tune.functions.output import Capture
 from ans_tune.functions.trial import Call, TrialError
-from ans_tune.jobs import Job, Pickled, Program, Report, join_output
+from ans_tune.jobs import Job, JobUpdate, Pickled, Program, join_output
 from ans_tune.training.failures import is_out_of_memory, is_usable
 from ans_tune.training.memory_watch import MemoryWatch
 from ans_tune.usercode import importing
@@ -40,12 +40,12 @@ class FunctionTrainer:
             pickled = program.pickled
             self._function = _unpickled(pickled) if pickled else importing.find(program.reference, "function")
 
-    def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+    def train(self, job: Job, emit: Callable[[JobUpdate], None], on_step: Callable[[], None]) -> None:
         """A function cannot be cancelled. To stop one, the driver ends its worker."""
         for member in job.members:
             # For each call, since the one before may have gone elsewhere.
             if notices := enter_directory(self._program.directory):
-                emit(Report(notices=notices))
+                emit(JobUpdate(notices=notices))
             self._call = Call(self._program, job, member, self._device, emit)
             with importing.on_path(), self._capture.catching():
                 report, is_short = _outcome(self._call, self._function)
@@ -60,9 +60,9 @@ class FunctionTrainer:
             emit(report)
             if report.retires:
                 return
-        emit(Report(finished=True))
+        emit(JobUpdate(finished=True))
 
-    def observe(self, report: Report) -> None:
+    def observe(self, report: JobUpdate) -> None:
         with self._turn:
             if call := self._call:
                 report.busy = call.number, time.perf_counter() - call.since
@@ -82,7 +82,7 @@ def _unpickled(pickled: Pickled) -> Any:
     return pickle.loads(pickled.content)
 
 
-def _outcome(call: Call, function: Callable[..., Any]) -> tuple[Report, bool]:
+def _outcome(call: Call, function: Callable[..., Any]) -> tuple[JobUpdate, bool]:
     """The call's last report, and whether it ran out of memory."""
     try:
         return call.run(function), False
@@ -91,7 +91,7 @@ def _outcome(call: Call, function: Callable[..., Any]) -> tuple[Report, bool]:
             error.__traceback__
         )  # What they hold may leave no memory to describe the error.
         reason = _reason(call.fault or error).encode(errors="backslashreplace").decode()
-        return Report(diverged={call.number: reason}), is_out_of_memory(error)
+        return JobUpdate(diverged={call.number: reason}), is_out_of_memory(error)
 
 
 def _reason(error: BaseException) -> str:

@@ -11,7 +11,7 @@ import torch
 from ans_tune.errors import first_line, named
 from ans_tune.functions import state
 from ans_tune.functions.state import StateError
-from ans_tune.jobs import Checkpoint, EpochResult, Job, Member, Metrics, Program, Report
+from ans_tune.jobs import Checkpoint, EpochResult, Job, JobTrial, JobUpdate, Metrics, Program
 
 _MOST_TIME_SPENT_SAVING = 0.05
 
@@ -52,9 +52,9 @@ class Call:
         self,
         program: Program,
         job: Job,
-        member: Member,
+        member: JobTrial,
         device: torch.device,
-        emit: Callable[[Report], None],
+        emit: Callable[[JobUpdate], None],
     ) -> None:
         self._program, self._job, self._member, self._device = program, job, member, device
         self._emit = emit
@@ -68,7 +68,7 @@ class Call:
         self._final: Checkpoint | None = None
         self._has_looped = False
 
-    def run(self, function: Callable[[RunningTrial], object]) -> Report:
+    def run(self, function: Callable[[RunningTrial], object]) -> JobUpdate:
         """Returns the last report, which says that the member rests or is complete."""
         settings = self._member.settings
         params = {name: settings[name] for name in self._program.settings if name in settings}
@@ -83,7 +83,7 @@ class Call:
         if not rests:
             self._require_scores()
         result = self._result(judged=True)
-        report = Report([result], completed={} if rests else {self.number: result.metrics})
+        report = JobUpdate([result], completed={} if rests else {self.number: result.metrics})
         if self._objects is not None:  # After a `break` there is no checkpoint yet.
             report.checkpoints[self.number] = self._final or self._checkpoint(goes_on=False)
         return report
@@ -110,7 +110,7 @@ class Call:
                 where = f" in epoch {self._epoch}" if self._has_looped else ""
                 raise self._fail(f"diverged{where}: {name} is not finite ({number})")
             if not math.isfinite(number):
-                self._emit(Report(notices=[f"Where `{name}` is not finite, it is left out."]))
+                self._emit(JobUpdate(notices=[f"Where `{name}` is not finite, it is left out."]))
             elif name != "epoch":
                 self._reported[name] = self._latest[name] = number
 
@@ -126,7 +126,7 @@ class Call:
                 # Its scores wait for the function's end, since the lines after the loop may add to them.
                 self._final = self._checkpoint(goes_on=self._epoch < job.epochs)
                 return
-            report = Report([self._result(judged=self._epoch in self._program.rungs)])
+            report = JobUpdate([self._result(judged=self._epoch in self._program.rungs)])
             if (started := time.monotonic()) >= next_save:
                 report.checkpoints[self.number] = self._checkpoint(goes_on=True)
                 now, wait = time.monotonic(), job.checkpoint_seconds
@@ -138,7 +138,7 @@ class Call:
             return False
         if missing := self._missing(self._program.objectives):
             notice = f"A trial has not reported {named(missing)} by epoch {self._epoch}, so it cannot be pruned there."
-            self._emit(Report(notices=[notice]))
+            self._emit(JobUpdate(notices=[notice]))
         return not missing
 
     def _result(self, *, judged: bool) -> EpochResult:

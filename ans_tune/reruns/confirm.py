@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ans_tune.driver.hosting import Options
+from ans_tune.driver.hosting import RunOptions
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.errors import InputError, named
 from ans_tune.jobs import Checkpoint, Metrics
@@ -13,7 +13,7 @@ from ans_tune.search.confirmation import fresh_seeds, key_of
 from ans_tune.signals import Signals
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.store.database import Database
-from ans_tune.store.reading import Entry, get_entry, read_confirmations, read_study
+from ans_tune.store.reading import StoredStudy, get_entry, read_confirmations, read_study
 from ans_tune.workloads.planning import Inputs, StudyInputs
 
 _MOST = 100
@@ -24,7 +24,7 @@ def confirm_study(
     name: str,
     top: int,
     seed_count: int,
-    options: Options,
+    options: RunOptions,
     signals: Signals,
     *,
     per_method: bool = False,
@@ -61,7 +61,7 @@ def confirm_study(
     return result
 
 
-def _keeper(database: Database, entry: Entry, inputs: Inputs) -> OnEnd:
+def _keeper(database: Database, entry: StoredStudy, inputs: Inputs) -> OnEnd:
     from ans_tune.store.writing import store_confirmation
 
     scores_of = _test_scores(inputs) if isinstance(inputs, StudyInputs) else lambda trial, _: trial.metrics

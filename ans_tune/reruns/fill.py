@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ans_tune.driver.hosting import Options
+from ans_tune.driver.hosting import RunOptions
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.errors import InputError
 from ans_tune.jobs import Checkpoint
@@ -27,7 +27,7 @@ def fill_map(
     metric: str | None,
     where: Mapping[str, Any],
     seed_count: int,
-    options: Options,
+    options: RunOptions,
     signals: Signals,
 ) -> None:
     """Runs that an earlier call has stored are not repeated. `metric` is only checked, before anything trains."""

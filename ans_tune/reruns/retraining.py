@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from ans_tune.driver.hosting import Options, on_cluster
+from ans_tune.driver.hosting import RunOptions, on_cluster
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.jobs import Checkpoint, Params
 from ans_tune.records import Changes, Study, Trial
 from ans_tune.signals import Signals
 from ans_tune.spec.function_study import FunctionSpec
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 from ans_tune.workloads.code_changes import refuse_changed_code, require_same_code
 from ans_tune.workloads.own_function import load_function
 from ans_tune.workloads.planning import Inputs, reload_inputs
@@ -18,10 +18,10 @@ OnEnd = Callable[[Trial, Checkpoint | None], None]
 
 
 def retrain(
-    entry: Entry,
+    entry: StoredStudy,
     runs: list[Params],
     keeper_for: Callable[[Inputs], OnEnd],
-    options: Options,
+    options: RunOptions,
     signals: Signals,
 ) -> None:
     """The runs go through the coordinator as a study of their own, which is never stored or pruned.

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, Member, Params, Report
+from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, JobTrial, JobUpdate, Params
 from ans_tune.records import Request, Study, Trial
 from ans_tune.search.failure_watch import FailureWatch
 from ans_tune.search.function_packing import packer_for
-from ans_tune.search.packing import Leg
+from ans_tune.search.packing import Segment
 from ans_tune.search.promotion import Promotion
 from ans_tune.search.pruning import rule_of
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
@@ -26,7 +26,7 @@ _LARGEST_WAVE = 1024
 class _Assignment:
     """A job on its way. `legs` are its members that have yet to arrive or fail."""
 
-    legs: dict[int, Leg]
+    segments: dict[int, Segment]
     size: int
     started: bool = False
     since_step: float = 0
@@ -73,7 +73,7 @@ class Coordinator:
             else Halving(self.table, in_step=packer.in_step)
         )
         self._failures = FailureWatch(self.table, suspects_a_bug=packer.suspects_a_bug)
-        self._waiting: list[Leg] = []
+        self._waiting: list[Segment] = []
         self._running: dict[int, _Assignment] = {}
         self._tickets = itertools.count()
         self._losses: Counter[int] = Counter()
@@ -120,7 +120,9 @@ class Coordinator:
         if len(self._running) >= workers or self._failures.sees_a_bug:
             return None
         trials = self.table.trials
-        running = [leg for assignment in self._running.values() for leg in assignment.legs.values()]
+        running = [
+            segment for assignment in self._running.values() for segment in assignment.segments.values()
+        ]
         chances = self._failures.last_chances(self._waiting, running)
         if not self._waiting or self._hurries or self._winds_down:
             self._promote(running)
@@ -132,22 +134,26 @@ class Coordinator:
                 if not self._waiting:
                     self._scheduler.close()
             return None
-        ahead = sum(leg.epoch_seconds * (leg.until - trials[leg.number].epochs) for leg in running)
-        share = (ahead + sum(leg.seconds for leg in self._waiting)) / workers
-        urgent = [leg for leg in self._waiting if leg.number in chances]
-        urgent = urgent or [leg for leg in self._waiting if leg.number in self._requested.values()]
+        ahead = sum(
+            segment.epoch_seconds * (segment.until - trials[segment.number].epochs) for segment in running
+        )
+        share = (ahead + sum(segment.seconds for segment in self._waiting)) / workers
+        urgent = [segment for segment in self._waiting if segment.number in chances]
+        urgent = urgent or [
+            segment for segment in self._waiting if segment.number in self._requested.values()
+        ]
         if self._hurries and not urgent:
             urgent = [replace(min(self._waiting, key=self._lag), until=self._spec.epochs)]
         if self._winds_down and not urgent:
-            urgent = [leg for leg in self._waiting if trials[leg.number].epochs]
+            urgent = [segment for segment in self._waiting if trials[segment.number].epochs]
         pack = self._packer.choose(urgent or self._waiting, share, workers)
-        legs = {leg.number: leg for leg in pack.legs}
-        self._waiting = [leg for leg in self._waiting if leg.number not in legs]
+        segments = {segment.number: segment for segment in pack.segments}
+        self._waiting = [segment for segment in self._waiting if segment.number not in segments]
         ticket, spec = next(self._tickets), self._spec
-        self._running[ticket] = _Assignment(legs, len(legs))
+        self._running[ticket] = _Assignment(segments, len(segments))
         return ticket, Job(
-            members=tuple(self._member(leg) for leg in pack.legs),
-            until=pack.legs[0].until,
+            members=tuple(self._member(segment) for segment in pack.segments),
+            until=pack.segments[0].until,
             epochs=spec.epochs,
             model=spec.model,
             precision=spec.precision,
@@ -177,11 +183,11 @@ class Coordinator:
     def started(self, ticket: int) -> None:
         assignment = self._running[ticket]
         assignment.started = True
-        for number in assignment.legs:
+        for number in assignment.segments:
             self.table.move(self.table.trials[number], "RUNNING")
             self._failures.begun(self.table.trials[number])
 
-    def report(self, ticket: int, report: Report) -> bool:
+    def report(self, ticket: int, report: JobUpdate) -> bool:
         """Take in a job's report. Returns whether the job should go on."""
         assignment, table = self._running[ticket], self.table
         if report.progressed or report.results or report.busy:
@@ -194,36 +200,36 @@ class Coordinator:
         self._packer.observe(report)
         for number, is_excused in report.out_of_memory.items():
             if is_excused or number not in self._ran_out_of_memory:
-                self._retry_on_a_new_worker(assignment.legs.pop(number))
+                self._retry_on_a_new_worker(assignment.segments.pop(number))
         for number, reason in report.diverged.items():
-            if assignment.legs.pop(number, None):
+            if assignment.segments.pop(number, None):
                 table.move(table.trials[number], "FAIL", reason)
         for number, metrics in report.completed.items():
-            del assignment.legs[number]
+            del assignment.segments[number]
             if number in report.checkpoints:
                 table.keep(number, report.checkpoints[number])
             table.complete(table.trials[number], metrics)
         for number, checkpoint in report.checkpoints.items():
-            if number in assignment.legs:
+            if number in assignment.segments:
                 self._checkpointed(assignment, table.trials[number], checkpoint)
 
         if report.busy and self._overruns(assignment, *report.busy):
             assignment.condemned = True
             return True
         overran = self._fail_overruns(assignment) if report.progressed else False
-        breaks_up = self._hurries and len(assignment.legs) > 1 and report.checkpoints
-        if assignment.legs and not report.finished and not overran and not breaks_up:
+        breaks_up = self._hurries and len(assignment.segments) > 1 and report.checkpoints
+        if assignment.segments and not report.finished and not overran and not breaks_up:
             return True
-        if (report.error or "").startswith(OUT_OF_MEMORY) and assignment.legs:
-            self._packer.halve(list(assignment.legs.values()), assignment.size)
-            for leg in self._waiting:
-                leg.most = min(leg.most, self._packer.most_for(leg.settings))
-        for leg in self._running.pop(ticket).legs.values():
+        if (report.error or "").startswith(OUT_OF_MEMORY) and assignment.segments:
+            self._packer.halve(list(assignment.segments.values()), assignment.size)
+            for segment in self._waiting:
+                segment.most = min(segment.most, self._packer.most_for(segment.settings))
+        for segment in self._running.pop(ticket).segments.values():
             if report.error and assignment.size == 1:
-                table.move(table.trials[leg.number], "FAIL", report.error)
+                table.move(table.trials[segment.number], "FAIL", report.error)
             else:
                 self._queue(
-                    table.trials[leg.number], math.ceil(assignment.size / 2) if report.error else None
+                    table.trials[segment.number], math.ceil(assignment.size / 2) if report.error else None
                 )
         return False
 
@@ -233,14 +239,14 @@ class Coordinator:
     def lost(self, ticket: int, cause: str) -> None:
         """The job's worker is gone. Its trials are retried, in ever smaller packs if that keeps happening."""
         assignment = self._running.pop(ticket)
-        for leg in assignment.legs.values():
-            trial = self.table.trials[leg.number]
-            self._losses[leg.number] += not assignment.condemned
-            losses = self._losses[leg.number]
+        for segment in assignment.segments.values():
+            trial = self.table.trials[segment.number]
+            self._losses[segment.number] += not assignment.condemned
+            losses = self._losses[segment.number]
             if losses >= MOST_ATTEMPTS and assignment.size == 1:
                 self.table.move(trial, "FAIL", f"gave up after {MOST_ATTEMPTS} attempts: {cause}")
             else:
-                self._queue(trial, math.ceil(assignment.size / 2) if losses > 1 else leg.most)
+                self._queue(trial, math.ceil(assignment.size / 2) if losses > 1 else segment.most)
 
     def pass_time(self, seconds: float) -> list[int]:
         """Returns the tickets of the jobs that have hung: they took no step for a trial's whole time limit."""
@@ -254,17 +260,17 @@ class Coordinator:
             ticket for ticket, one in started.items() if one.condemned or one.since_step > limit * one.size
         ]
 
-    def _retry_on_a_new_worker(self, leg: Leg) -> None:
+    def _retry_on_a_new_worker(self, segment: Segment) -> None:
         """Alone and ahead of the others, which would fill that worker's memory again."""
-        self._ran_out_of_memory.add(leg.number)
-        self._queue(self.table.trials[leg.number], 1)
-        self._waiting.sort(key=lambda one: one.number != leg.number)
+        self._ran_out_of_memory.add(segment.number)
+        self._queue(self.table.trials[segment.number], 1)
+        self._waiting.sort(key=lambda one: one.number != segment.number)
 
-    def _lag(self, leg: Leg) -> tuple[float, ...]:
+    def _lag(self, segment: Segment) -> tuple[float, ...]:
         """Least for the trial that is furthest on and then scores best or, if none has begun, is quickest."""
-        metrics, rule = self.table.trials[leg.number].metrics, rule_of(self._spec)
+        metrics, rule = self.table.trials[segment.number].metrics, rule_of(self._spec)
         is_scored = metrics and all(name in metrics for name in rule.needs)
-        return -leg.start, rule.scores(metrics)[0] if is_scored else leg.epoch_seconds
+        return -segment.start, rule.scores(metrics)[0] if is_scored else segment.epoch_seconds
 
     def _take_requests(self) -> None:
         for request in (one for one in self._requests() if one.id not in self._requested):
@@ -296,7 +302,7 @@ class Coordinator:
             until = self._spec.epochs
         seconds = self._packer.epoch_seconds(settings)
         self._waiting.append(
-            Leg(
+            Segment(
                 trial.number,
                 settings,
                 0 if self.table.lacks_checkpoint(trial.number) else trial.epochs,
@@ -306,16 +312,16 @@ class Coordinator:
             )
         )
 
-    def _member(self, leg: Leg) -> Member:
-        if not leg.start:
-            return Member(leg.number, leg.settings)
-        checkpoint = self.table.unstored_checkpoint(leg.number) or self._load_checkpoint(leg.number)
-        return Member(leg.number, leg.settings, checkpoint)
+    def _member(self, segment: Segment) -> JobTrial:
+        if not segment.start:
+            return JobTrial(segment.number, segment.settings)
+        checkpoint = self.table.unstored_checkpoint(segment.number) or self._load_checkpoint(segment.number)
+        return JobTrial(segment.number, segment.settings, checkpoint)
 
     def _checkpointed(self, assignment: _Assignment, trial: Trial, checkpoint: Checkpoint) -> None:
         self.table.keep(trial.number, checkpoint)
         self._losses.pop(trial.number, None)
-        if checkpoint.epoch < assignment.legs[trial.number].until:
+        if checkpoint.epoch < assignment.segments[trial.number].until:
             return
         if checkpoint.epoch == self._spec.epochs:
             self.table.move(trial, "COMPLETE")
@@ -323,27 +329,27 @@ class Coordinator:
             self._scheduler.rest(trial)
         else:
             return  # A function that has yet to report its objectives goes on past the rung.
-        del assignment.legs[trial.number]
+        del assignment.segments[trial.number]
 
     def _fail_overruns(self, assignment: _Assignment) -> bool:
-        count = len(assignment.legs)
-        for number in list(assignment.legs):
+        count = len(assignment.segments)
+        for number in list(assignment.segments):
             self._overruns(assignment, number, assignment.since_epoch / count)
-        return len(assignment.legs) < count
+        return len(assignment.segments) < count
 
     def _overruns(self, assignment: _Assignment, number: int, unreported_seconds: float) -> bool:
         """Fails the trial if so."""
         limit, trial = self._spec.trial_time_limit, self.table.trials[number]
-        if not limit or number not in assignment.legs:
+        if not limit or number not in assignment.segments:
             return False
         if sum(entry["seconds"] for entry in trial.curve) + unreported_seconds <= limit:
             return False
-        del assignment.legs[number]
+        del assignment.segments[number]
         self.table.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
         return True
 
-    def _promote(self, running: list[Leg]) -> None:
-        full_below = min((leg.until for leg in running), default=math.inf)
+    def _promote(self, running: list[Segment]) -> None:
+        full_below = min((segment.until for segment in running), default=math.inf)
         if len(self.table.trials) < self._budget:
             full_below = 0
         for trial in self._scheduler.promote(math.inf if self._hurries or self._winds_down else full_below):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ans_tune.records import Trial, cause_of
-from ans_tune.search.packing import Leg
+from ans_tune.search.packing import Segment
 from ans_tune.search.trial_table import TrialTable
 
 _HOPELESS_AFTER = 12
@@ -39,12 +39,12 @@ class FailureWatch:
         if len(self._first_begun) < _ALIKE_TO_STOP:
             self._first_begun[trial.number] = trial
 
-    def last_chances(self, waiting: Sequence[Leg], running: Iterable[Leg]) -> set[int]:
+    def last_chances(self, waiting: Sequence[Segment], running: Iterable[Segment]) -> set[int]:
         """Trials are not run in a random order, so those that failed may be just the largest, or one corner."""
         if self._last_chances is None and self._only_failures():
-            by_cost = sorted(waiting, key=lambda leg: leg.seconds)
+            by_cost = sorted(waiting, key=lambda segment: segment.seconds)
             spread = [*by_cost[:: max(1, len(by_cost) // _LAST_CHANCES)], *by_cost[-1:]]
-            self._last_chances = [self._table.trials[leg.number] for leg in (*spread, *running)]
+            self._last_chances = [self._table.trials[segment.number] for segment in (*spread, *running)]
         return {trial.number for trial in self._last_chances or []}
 
     def _only_failures(self) -> bool:

@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
-from ans_tune.jobs import Report
+from ans_tune.jobs import JobUpdate
 from ans_tune.records import Study
-from ans_tune.search.packing import Leg, Pack, Packer
+from ans_tune.search.packing import Pack, Packer, Segment
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
@@ -32,12 +32,12 @@ class FunctionPacker:
         self._epoch_seconds: deque[float] = deque(maxlen=50)
         self._longest = 1
 
-    def observe(self, report: Report) -> None:
+    def observe(self, report: JobUpdate) -> None:
         for result in report.results:
             self._epoch_seconds.append(result.metrics["seconds"])
             self._longest = max(self._longest, result.epoch)
 
-    def halve(self, legs: list[Leg], size: int) -> None:
+    def halve(self, segments: list[Segment], size: int) -> None:
         """Trials that are called in turn share no memory."""
 
     def most_for(self, settings: dict[str, Any]) -> int:
@@ -46,16 +46,16 @@ class FunctionPacker:
     def epoch_seconds(self, settings: dict[str, Any]) -> float:
         return 1.0
 
-    def choose(self, waiting: Sequence[Leg], share: float, workers: int) -> Pack:
+    def choose(self, waiting: Sequence[Segment], share: float, workers: int) -> Pack:
         """Oldest first, and one at a time until the function is known to be quick."""
-        until = min(leg.until for leg in waiting)
-        legs = [leg for leg in waiting if leg.until == until]
+        until = min(segment.until for segment in waiting)
+        segments = [segment for segment in waiting if segment.until == until]
         # A function that has never got past its first epoch is a black box, whatever `epochs` says.
-        epochs = 1 if self._longest == 1 else until - min(leg.start for leg in legs)
+        epochs = 1 if self._longest == 1 else until - min(segment.start for segment in segments)
         seconds = max(self._epoch_seconds, default=math.inf) * epochs
-        size = min(int(_JOB_SECONDS / max(seconds, 1e-6)), math.ceil(len(legs) / workers))
-        size = min([size, *(leg.most for leg in legs[: size + 1])])
-        return Pack(legs[: max(size, 1)], False, False)
+        size = min(int(_JOB_SECONDS / max(seconds, 1e-6)), math.ceil(len(segments) / workers))
+        size = min([size, *(segment.most for segment in segments[: size + 1])])
+        return Pack(segments[: max(size, 1)], False, False)
 
 
 def packer_for(study: Study, *, on_gpu: bool) -> Packer | FunctionPacker:

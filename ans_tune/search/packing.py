@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ans_tune.catalog.backbones import backbone_of
 from ans_tune.catalog.families import is_network
 from ans_tune.catalog.settings import shape_of, shapes_network
-from ans_tune.jobs import Report
+from ans_tune.jobs import JobUpdate
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
@@ -28,7 +28,7 @@ _SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 1e-4, 8e9
 
 
 @dataclass(eq=False)
-class Leg:
+class Segment:
     """A trial's way from its latest epoch to `until`. It may share a job with `most` trials, itself included."""
 
     number: int
@@ -47,7 +47,7 @@ class Leg:
 
 
 class Pack(NamedTuple):
-    legs: list[Leg]
+    segments: list[Segment]
     stack: bool
     compile: bool
 
@@ -72,13 +72,15 @@ class Packer:
         self._epochs_per_shape = expected_epochs(spec, budget) / shapes
         self._limits: list[tuple[float, int]] = []
 
-    def observe(self, report: Report) -> None:
+    def observe(self, report: JobUpdate) -> None:
         """Its estimates take no notice of the clock."""
 
-    def halve(self, legs: list[Leg], size: int) -> None:
+    def halve(self, segments: list[Segment], size: int) -> None:
         """A pack of `size` ran out of memory. Its largest trial, and all as large, get half that from now on."""
-        if is_network(legs[0].settings):
-            self._limits.append((max(self._step(leg.settings)[1] for leg in legs), math.ceil(size / 2)))
+        if is_network(segments[0].settings):
+            self._limits.append(
+                (max(self._step(segment.settings)[1] for segment in segments), math.ceil(size / 2))
+            )
 
     def most_for(self, settings: dict[str, Any]) -> int:
         """The most trials in a pack that holds this one."""
@@ -93,17 +95,19 @@ class Packer:
         layers, work = self._step(settings)
         return self._steps(settings) * (layers * _SECONDS_PER_LAYER + work / _MULTIPLICATIONS_PER_SECOND)
 
-    def choose(self, waiting: Sequence[Leg], share: float, workers: int) -> Pack:
+    def choose(self, waiting: Sequence[Segment], share: float, workers: int) -> Pack:
         """The next job, of about `share` seconds at most, so that the workers finish together."""
-        until = min(leg.until for leg in waiting)
-        if not is_network((oldest := next(leg for leg in waiting if leg.until == until)).settings):
+        until = min(segment.until for segment in waiting)
+        if not is_network(
+            (oldest := next(segment for segment in waiting if segment.until == until)).settings
+        ):
             return Pack([oldest], False, False)
-        groups: dict[Hashable, list[Leg]] = defaultdict(list)
-        for leg in waiting:
-            if leg.until == until and is_network(leg.settings):
-                groups[leg.shape].append(leg)
+        groups: dict[Hashable, list[Segment]] = defaultdict(list)
+        for segment in waiting:
+            if segment.until == until and is_network(segment.settings):
+                groups[segment.shape].append(segment)
 
-        def length(group: list[Leg]) -> float:
+        def length(group: list[Segment]) -> float:
             return group[0].seconds * (len(group) if self._on_gpu or self._gains_on_a_core(group) else 1)
 
         # Oldest first, so that a study which is cut short is a fair sample. Near the end the longest work goes
@@ -113,37 +117,37 @@ class Packer:
             in_order.sort(key=length, reverse=True)
         return self._for_gpu(in_order, share, workers) if self._on_gpu else self._for_core(in_order, share)
 
-    def _for_core(self, groups: list[list[Leg]], share: float) -> Pack:
+    def _for_core(self, groups: list[list[Segment]], share: float) -> Pack:
         """One stack, or else a few trials to be trained in turn."""
         first = groups[0]
         if self._gains_on_a_core(first):
             depths = math.ceil(_MOST_STACKED_DEPTHS / self._folds)
             most = min(self.most, depths) if first[0].settings["method"] == "depth" else self.most
-            legs = _take(first, share, math.ceil(len(first) / math.ceil(len(first) / most)))
-            return Pack(legs, self._gains_on_a_core(legs) or self._stacks_folds(legs), False)
-        loose = [leg for group in groups if not self._gains_on_a_core(group) for leg in group]
-        legs = _take(loose, min(share, _JOB_SECONDS), self.most)
-        return Pack(legs, self._stacks_folds(legs), False)
+            segments = _take(first, share, math.ceil(len(first) / math.ceil(len(first) / most)))
+            return Pack(segments, self._gains_on_a_core(segments) or self._stacks_folds(segments), False)
+        loose = [segment for group in groups if not self._gains_on_a_core(group) for segment in group]
+        segments = _take(loose, min(share, _JOB_SECONDS), self.most)
+        return Pack(segments, self._stacks_folds(segments), False)
 
-    def _for_gpu(self, groups: list[list[Leg]], share: float, workers: int) -> Pack:
+    def _for_gpu(self, groups: list[list[Segment]], share: float, workers: int) -> Pack:
         """Graphs side by side: one for each stack of MLPs, or for each convolutional network."""
         if self._may_stack:
-            legs = [leg for group in groups[: self.side_by_side] for leg in group]
-            return Pack(_take(legs, share, self.most), self.most > 1 or bool(self._data.folds), False)
+            segments = [segment for group in groups[: self.side_by_side] for segment in group]
+            return Pack(_take(segments, share, self.most), self.most > 1 or bool(self._data.folds), False)
         most = self.side_by_side if self._spec.pack == "auto" else self.most
-        legs = _take([leg for group in groups for leg in group], share, most)
-        steps = self._steps(legs[0].settings) * self._epochs_per_shape / workers
+        segments = _take([segment for group in groups for segment in group], share, most)
+        steps = self._steps(segments[0].settings) * self._epochs_per_shape / workers
         repaid = steps >= self._backbone.steps_to_repay_compiling
-        return Pack(legs, False, repaid and self._spec.precision != "float64")
+        return Pack(segments, False, repaid and self._spec.precision != "float64")
 
-    def _gains_on_a_core(self, group: list[Leg]) -> bool:
+    def _gains_on_a_core(self, group: list[Segment]) -> bool:
         size, (_, work) = min(len(group), self.most), self._step(group[0].settings)
         return self._may_stack and any(
             work <= limit and size >= least for limit, least in _LEAST_STACKED.items()
         )
 
-    def _stacks_folds(self, legs: list[Leg]) -> bool:
-        is_small = all(self._step(leg.settings)[1] <= max(_LEAST_STACKED) for leg in legs)
+    def _stacks_folds(self, segments: list[Segment]) -> bool:
+        is_small = all(self._step(segment.settings)[1] <= max(_LEAST_STACKED) for segment in segments)
         return self._may_stack and bool(self._data.folds) and is_small
 
     def _steps(self, settings: dict[str, Any]) -> int:
@@ -169,11 +173,11 @@ class Packer:
         return layers + 2, per_row * settings["batch_size"]
 
 
-def _take(legs: list[Leg], seconds: float, most: int) -> list[Leg]:
-    taken, total = legs[:1], legs[0].seconds
-    most = min(most, legs[0].most)
-    for leg in legs[1:]:
-        if len(taken) < min(most, leg.most) and total + leg.seconds / 2 <= seconds:
-            taken.append(leg)
-            total, most = total + leg.seconds, min(most, leg.most)
+def _take(segments: list[Segment], seconds: float, most: int) -> list[Segment]:
+    taken, total = segments[:1], segments[0].seconds
+    most = min(most, segments[0].most)
+    for segment in segments[1:]:
+        if len(taken) < min(most, segment.most) and total + segment.seconds / 2 <= seconds:
+            taken.append(segment)
+            total, most = total + segment.seconds, min(most, segment.most)
     return taken

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, update
 from ans_tune.store import tables
 from ans_tune.store.database import Database
 from ans_tune.store.lease import live_holder, now
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 from ans_tune.store.schema import is_ready
 
 _MOST_NOTICES, _LONGEST_NOTICE = 50, 2000
@@ -25,7 +25,10 @@ class Activity(NamedTuple):
 
 
 def store_activity(
-    connection: Connection, entry: Entry, notices: Mapping[str, float], seconds_left: float | None = None
+    connection: Connection,
+    entry: StoredStudy,
+    notices: Mapping[str, float],
+    seconds_left: float | None = None,
 ) -> None:
     """Adds the notices, each with its moment, to those of earlier runs."""
     row = tables.studies.c.id == entry.id
@@ -53,7 +56,7 @@ def read_activity(database: Database, name: str | None = None) -> dict[str, Acti
     return database.read(read) if is_ready(database) else {}
 
 
-def read_trial_times(database: Database, entry: Entry, number: int) -> list[float | None]:
+def read_trial_times(database: Database, entry: StoredStudy, number: int) -> list[float | None]:
     """When a trial began and when it ended."""
     rows = tables.trials.c
     query = select(rows.datetime_start, rows.datetime_complete)

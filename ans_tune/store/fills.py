@@ -10,14 +10,14 @@ from ans_tune.search.confirmation import key_of
 from ans_tune.search.filling import runs_of
 from ans_tune.store import tables
 from ans_tune.store.database import Database
-from ans_tune.store.reading import Entry, read_study
+from ans_tune.store.reading import StoredStudy, read_study
 
 
-def read_with_fills(database: Database, entry: Entry, epochs: Collection[int] | None = None) -> Study:
+def read_with_fills(database: Database, entry: StoredStudy, epochs: Collection[int] | None = None) -> Study:
     return replace(read_study(database, entry, epochs), fills=read_fills(database, entry))
 
 
-def read_fills(database: Database, entry: Entry) -> list[Fill]:
+def read_fills(database: Database, entry: StoredStudy) -> list[Fill]:
     """The one asked for last comes first."""
     maps, runs = tables.fills.c, tables.fill_runs.c
     plans = select(maps.plan).where(maps.study == entry.id).order_by(maps.position.desc(), maps.key)

@@ -11,10 +11,10 @@ from ans_tune.store import tables
 from ans_tune.store.files.claims import Claim, store_claim, uploads_in
 from ans_tune.store.lease import live_holder, now
 from ans_tune.store.queue import ACTIVE, with_name
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 
 
-def rename_rows(connection: Connection, name: str, entry: Entry | None, new: str) -> None:
+def rename_rows(connection: Connection, name: str, entry: StoredStudy | None, new: str) -> None:
     """`entry` is None for a study that was sent to a server and has not begun."""
     ours, optunas, queue = tables.studies, tables.optuna_studies, tables.queue
     row = _locked_study(connection, entry.uid) if entry else None
@@ -41,7 +41,7 @@ def rename_rows(connection: Connection, name: str, entry: Entry | None, new: str
         connection.execute(update(queue).where(queue.c.id == ticket.id).values(changes))
 
 
-def delete_rows(connection: Connection, name: str, entry: Entry | None) -> list[Claim]:
+def delete_rows(connection: Connection, name: str, entry: StoredStudy | None) -> list[Claim]:
     """Returns the claims that it leaves on the study's files, by which a later `clean` could find them."""
     row = _locked_study(connection, entry.uid) if entry else None
     ticket = _locked_ticket(connection, name)
@@ -77,7 +77,7 @@ def delete_orphans(connection: Connection) -> list[Row[Any]]:
     return found
 
 
-def is_idle(connection: Connection, entry: Entry) -> bool:
+def is_idle(connection: Connection, entry: StoredStudy) -> bool:
     """If it is, no driver can take the study before this transaction ends."""
     row = _locked_study(connection, entry.uid)
     return bool(row and not live_holder(row))

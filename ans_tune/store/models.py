@@ -6,11 +6,11 @@ from sqlalchemy import Connection, delete, exists, insert, select
 
 from ans_tune.model_facts import ModelFacts, StoredModel
 from ans_tune.store.database import Database
-from ans_tune.store.reading import Entry, require_stored
+from ans_tune.store.reading import StoredStudy, require_stored
 from ans_tune.store.tables import models, queue
 
 
-def store_model(database: Database, entry: Entry, facts: ModelFacts | None, folder: Path) -> None:
+def store_model(database: Database, entry: StoredStudy, facts: ModelFacts | None, folder: Path) -> None:
     """Replaces the facts of any earlier model. Only the folder's name is kept: a server's paths are its own."""
 
     def replace(connection: Connection) -> None:
@@ -23,7 +23,7 @@ def store_model(database: Database, entry: Entry, facts: ModelFacts | None, fold
     database.write(replace)
 
 
-def read_model(database: Database, entry: Entry) -> StoredModel | None:
+def read_model(database: Database, entry: StoredStudy) -> StoredModel | None:
     served = exists().where(queue.c.name == entry.spec.name, queue.c.call == "auto").label("served")
     query = select(models.c.facts, models.c.folder, served).where(models.c.study == entry.id)
     row = database.read(lambda connection: connection.execute(query).first())

@@ -16,7 +16,7 @@ ACTIVE = ("waiting", "running")
 
 
 @dataclass(frozen=True)
-class Ticket:
+class QueuedStudy:
     """The work is the API's function `call` with `arguments`. `digest` is of the first submission.
 
     `budget` and `task` stand in for the study's until its driver has stored it. A renamed study was
@@ -51,21 +51,22 @@ def with_name(arguments: dict[str, Any], name: str) -> dict[str, Any]:
     )
 
 
-def read_tickets(database: Database, name: str | None = None) -> dict[str, Ticket]:
+def read_tickets(database: Database, name: str | None = None) -> dict[str, QueuedStudy]:
     """By name, in the order of the queue. With a `name`, only that one and those that wait or run."""
     query = select(queue).order_by(queue.c.position, queue.c.id)
     if name is not None:
         query = query.where(or_(queue.c.name == name, queue.c.state.in_(ACTIVE)))
     rows = database.read(lambda connection: connection.execute(query).all()) if is_ready(database) else []
-    return {row.name: Ticket(**row._asdict()) for row in rows}
+    return {row.name: QueuedStudy(**row._asdict()) for row in rows}
 
 
-def active_tickets(database: Database, server: str) -> list[Ticket]:
+def active_tickets(database: Database, server: str) -> list[QueuedStudy]:
     query = (
         select(queue).where(queue.c.server == server, queue.c.state.in_(ACTIVE)).order_by(queue.c.position)
     )
     return [
-        Ticket(**row._asdict()) for row in database.read(lambda connection: connection.execute(query).all())
+        QueuedStudy(**row._asdict())
+        for row in database.read(lambda connection: connection.execute(query).all())
     ]
 
 
@@ -79,7 +80,7 @@ def requeue(database: Database, name: str, **changes: Any) -> None:
     _change(database, queue.c.name == name, **afresh, **changes)
 
 
-def record_spent(database: Database, ticket: Ticket, seconds: float) -> None:
+def record_spent(database: Database, ticket: QueuedStudy, seconds: float) -> None:
     _change(database, queue.c.id == ticket.id, queue.c.position == ticket.position, spent=seconds)
 
 
@@ -88,7 +89,7 @@ def withdraw(database: Database, name: str) -> None:
 
 
 def move(
-    database: Database, ticket: Ticket, old: StudyState, new: StudyState, error: str | None = None
+    database: Database, ticket: QueuedStudy, old: StudyState, new: StudyState, error: str | None = None
 ) -> bool:
     """Returns False, and changes nothing, if the ticket has been stopped or queued again since it was read."""
     unchanged = queue.c.id == ticket.id, queue.c.position == ticket.position, queue.c.state == old

@@ -27,7 +27,7 @@ NO_STUDY_YET = "Start one with `ans-tune run`, or name its store with --storage.
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoredStudy:
     """A study without its trials. `artifacts` is None where checkpoints lie beside the SQLite file.
 
     It is `abandoned` if its last driver died, or fell silent, while it held the lease.
@@ -48,19 +48,19 @@ def study_names(database: Database) -> list[str]:
     return [row.name for row in database.read(_study_rows)] if is_ready(database) else []
 
 
-def find_entry(database: Database, name: str) -> Entry | None:
+def find_entry(database: Database, name: str) -> StoredStudy | None:
     """The study of this name, if there is one. A study of another Optuna program under it is an error."""
     entry = database.read(lambda connection: select_entry(connection, name)) if is_ready(database) else None
     return entry and located(entry, database)
 
 
-def located(entry: Entry, database: Database) -> Entry:
+def located(entry: StoredStudy, database: Database) -> StoredStudy:
     """The study with the paths at which its files lie now."""
     spec, artifacts = locate(entry.spec, entry.artifacts, entry.uid, database.file)
     return replace(entry, spec=spec, artifacts=artifacts)
 
 
-def get_entry(database: Database, name: str) -> Entry:
+def get_entry(database: Database, name: str) -> StoredStudy:
     if entry := find_entry(database, name):
         return entry
     names = study_names(database)
@@ -68,7 +68,7 @@ def get_entry(database: Database, name: str) -> Entry:
     raise UnknownStudyError(f"There is no study named '{name}' in {database.label}. {hint}")
 
 
-def select_entry(connection: Connection, name: str) -> Entry | None:
+def select_entry(connection: Connection, name: str) -> StoredStudy | None:
     for row in _study_rows(connection, tables.studies.c.name == name):
         data = (DataSummary if row.data["shape"] else FunctionSummary)(**row.data)
         spec = spec_class(row.spec).model_validate(
@@ -79,19 +79,21 @@ def select_entry(connection: Connection, name: str) -> Entry | None:
             spec = spec.model_copy(update={"data": spec.data.model_copy(update={"image_size": None})})
         driver = str(holder) if (holder := live_holder(row)) else None
         abandoned = bool(row.lease_token) and not driver
-        return Entry(row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver, abandoned)
+        return StoredStudy(
+            row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver, abandoned
+        )
     if connection.scalar(select(tables.optuna_studies).where(tables.optuna_studies.c.study_name == name)):
         raise InputError(f"'{name}' is an Optuna study that ans-tune did not make. Choose another name.")
     return None
 
 
-def require_stored(connection: Connection, entry: Entry) -> None:
+def require_stored(connection: Connection, entry: StoredStudy) -> None:
     """For a writer that holds no lease. SQLite gives a deleted study's id to the next one."""
     if not connection.scalar(select(tables.studies.c.id).where(tables.studies.c.uid == entry.uid)):
         raise InputError(f"The study '{entry.spec.name}' has been deleted meanwhile.")
 
 
-def read_study(database: Database, entry: Entry, epochs: Collection[int] | None = None) -> Study:
+def read_study(database: Database, entry: StoredStudy, epochs: Collection[int] | None = None) -> Study:
     """The study with its trials. `epochs` cuts ended trials' curves to those entries; if empty, all curves."""
     trials = database.read(lambda connection: _read_trials(connection, entry, epochs))
     for trial in trials:
@@ -100,7 +102,7 @@ def read_study(database: Database, entry: Entry, epochs: Collection[int] | None 
     return Study(entry.spec, entry.budget, entry.data, trials, entry.driver)
 
 
-def read_confirmations(database: Database, entry: Entry) -> list[tuple[Params, Metrics]]:
+def read_confirmations(database: Database, entry: StoredStudy) -> list[tuple[Params, Metrics]]:
     """The settings and the scores of each retraining."""
     rows, space = tables.confirmations.c, entry.spec.search_space
     query = select(rows.settings, rows.scores).where(rows.study == entry.id).order_by(rows.key)
@@ -110,12 +112,12 @@ def read_confirmations(database: Database, entry: Entry) -> list[tuple[Params, M
     ]
 
 
-def read_curve(database: Database, entry: Entry, number: int) -> list[Metrics]:
+def read_curve(database: Database, entry: StoredStudy, number: int) -> list[Metrics]:
     query = _epochs_of(entry).where(tables.epochs.c.trial == number).order_by(tables.epochs.c.epoch)
     return database.read(lambda connection: [_curve_entry(row) for row in connection.execute(query)])
 
 
-def _epochs_of(entry: Entry) -> Select[Any]:
+def _epochs_of(entry: StoredStudy) -> Select[Any]:
     table = tables.epochs.c
     query = select(table.trial, table.extras, table.epoch, *(table[name] for name in tables.METRIC_COLUMNS))
     return query.where(table.study == entry.id)
@@ -135,7 +137,7 @@ def _study_rows(connection: Connection, *conditions: ColumnElement[bool]) -> lis
     return list(connection.execute(query.order_by(ours.c.id)))
 
 
-def _read_trials(connection: Connection, entry: Entry, epochs: Collection[int] | None) -> list[Trial]:
+def _read_trials(connection: Connection, entry: StoredStudy, epochs: Collection[int] | None) -> list[Trial]:
     rows, params, attributes = tables.trials.c, tables.params.c, tables.trial_attributes.c
     in_study = rows.study_id == entry.optuna_id
     found = connection.execute(select(rows.number, rows.state).where(in_study).order_by(rows.number))
@@ -160,7 +162,7 @@ def _read_trials(connection: Connection, entry: Entry, epochs: Collection[int] |
 
 
 def _read_curves(
-    connection: Connection, entry: Entry, trials: dict[int, Trial], epochs: Collection[int] | None
+    connection: Connection, entry: StoredStudy, trials: dict[int, Trial], epochs: Collection[int] | None
 ) -> None:
     table, rows = tables.epochs.c, tables.trials.c
     query = _epochs_of(entry)

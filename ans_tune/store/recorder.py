@@ -19,7 +19,7 @@ from ans_tune.store.database import Database
 from ans_tune.store.files import cached_data
 from ans_tune.store.files.artifacts import Artifacts, Receipt, read_receipts, store_receipts
 from ans_tune.store.lease import HEARTBEAT_SECONDS, Lease
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 from ans_tune.store.requests import make_room, read_requests, store_answers
 
 _BATCH_SECONDS = 0.5
@@ -35,7 +35,7 @@ class Recorder:
     killed, the store is thus in a state that the study really passed through.
     """
 
-    def __init__(self, database: Database, entry: Entry, tell: Callable[[str], None]) -> None:
+    def __init__(self, database: Database, entry: StoredStudy, tell: Callable[[str], None]) -> None:
         self._database, self._entry, self._tell = database, entry, tell
         self._lease = Lease(database, entry.id)
         self.with_each_write: Callable[[Connection], None] = lambda _: None
@@ -78,7 +78,7 @@ class Recorder:
         if not kind and self._failure:
             raise self._failure
 
-    def revise(self, entry: Entry) -> None:
+    def revise(self, entry: StoredStudy) -> None:
         """Store this run's budget, limits and place for checkpoints. The files move along to a new place.
 
         A store that does not own the files there goes on with copies of them.

@@ -5,18 +5,18 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from ans_tune.jobs import Params
 from ans_tune.records import Request
 from ans_tune.store import tables
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 
 _rows = tables.requests.c
 
 
-def read_requests(connection: Connection, entry: Entry) -> list[Request]:
+def read_requests(connection: Connection, entry: StoredStudy) -> list[Request]:
     query = select(_rows.id, _rows.params, _rows.trial).where(_rows.study == entry.id).order_by(_rows.id)
     tidied = entry.spec.search_space.tidied
     return [Request(row.id, tidied(row.params), row.trial) for row in connection.execute(query)]
 
 
-def add_request(connection: Connection, entry: Entry, params: Params) -> None:
+def add_request(connection: Connection, entry: StoredStudy, params: Params) -> None:
     """Asking twice adds it once."""
     study = tables.studies.c
     connection.execute(select(study.id).where(study.id == entry.id).with_for_update())
@@ -32,7 +32,7 @@ def store_answers(connection: Connection, answers: dict[int, int]) -> None:
         connection.execute(statement, [{"request": key, "trial": number} for key, number in answers.items()])
 
 
-def make_room(connection: Connection, entry: Entry) -> None:
+def make_room(connection: Connection, entry: StoredStudy) -> None:
     """Raise the study's total, if its trials and the open requests need more."""
     drawn = select(func.count()).where(tables.trials.c.study_id == entry.optuna_id)
     unanswered = select(func.count()).where(_rows.study == entry.id, _rows.trial.is_(None))

@@ -9,16 +9,16 @@ from ans_tune.jobs import Params
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.store import tables
 from ans_tune.store.files.artifacts import store_receipts
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 
 
-def store_summary(connection: Connection, entry: Entry, data: DataSummary) -> None:
+def store_summary(connection: Connection, entry: StoredStudy, data: DataSummary) -> None:
     connection.execute(
         update(tables.studies).where(tables.studies.c.id == entry.id).values(data=asdict(data))
     )
 
 
-def restart_trials(connection: Connection, entry: Entry, numbers: Sequence[int]) -> None:
+def restart_trials(connection: Connection, entry: StoredStudy, numbers: Sequence[int]) -> None:
     """They keep their settings, and wait as if just drawn. The next driver removes their checkpoints' files."""
     if not numbers:
         return
@@ -38,7 +38,7 @@ def restart_trials(connection: Connection, entry: Entry, numbers: Sequence[int])
     store_receipts(connection, entry.id, {number: [] for number in numbers})
 
 
-def drop_retrainings(connection: Connection, entry: Entry, is_stale: Callable[[Params], bool]) -> None:
+def drop_retrainings(connection: Connection, entry: StoredStudy, is_stale: Callable[[Params], bool]) -> None:
     """Those of `confirm` and of filled maps."""
     for table in (tables.confirmations, tables.fill_runs):
         in_study = table.c.study == entry.id

@@ -18,7 +18,7 @@ from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.distributions import distributions_of
 from ans_tune.spec.study import StudySpec
 from ans_tune.store import tables
-from ans_tune.store.reading import Entry, require_stored, select_entry
+from ans_tune.store.reading import StoredStudy, require_stored, select_entry
 
 
 def create_study(
@@ -28,7 +28,7 @@ def create_study(
     budget: int,
     artifacts: str | None,
     uid: str | None = None,
-) -> Entry:
+) -> StoredStudy:
     """The new study, or the one of that name which another driver has just made."""
     new = _insert(connection, tables.optuna_studies).values(study_name=spec.name).on_conflict_do_nothing()
     # RETURNING would need SQLite 3.35, which several long-term Linux releases lack.
@@ -53,19 +53,19 @@ def create_study(
     return entry
 
 
-def update_study(connection: Connection, entry: Entry) -> None:
+def update_study(connection: Connection, entry: StoredStudy) -> None:
     changed = _changeable(entry.spec, entry.budget, entry.artifacts)
     connection.execute(update(tables.studies).where(tables.studies.c.id == entry.id).values(changed))
 
 
-def suspend_trials(connection: Connection, entry: Entry) -> None:
+def suspend_trials(connection: Connection, entry: StoredStudy) -> None:
     """No driver runs them any more, so RUNNING trials are WAITING again."""
     rows = tables.trials.c
     running = update(tables.trials).where(rows.study_id == entry.optuna_id, rows.state == "RUNNING")
     connection.execute(running.values(state="WAITING"))
 
 
-def store_trials(connection: Connection, entry: Entry, trials: Sequence[Trial]) -> None:
+def store_trials(connection: Connection, entry: StoredStudy, trials: Sequence[Trial]) -> None:
     if not trials:
         return
     rows, numbers = tables.trials.c, [trial.number for trial in trials]
@@ -80,7 +80,7 @@ def store_trials(connection: Connection, entry: Entry, trials: Sequence[Trial]) 
     _store_outcomes(connection, entry.spec, {ids[trial.number]: trial for trial in trials})
 
 
-def store_epochs(connection: Connection, entry: Entry, results: Iterable[EpochResult]) -> None:
+def store_epochs(connection: Connection, entry: StoredStudy, results: Iterable[EpochResult]) -> None:
     rows = {}
     for number, epoch, metrics in results:
         extras = {
@@ -97,14 +97,14 @@ def store_epochs(connection: Connection, entry: Entry, results: Iterable[EpochRe
 
 
 def store_confirmation(
-    connection: Connection, entry: Entry, key: str, settings: Params, scores: Metrics
+    connection: Connection, entry: StoredStudy, key: str, settings: Params, scores: Metrics
 ) -> None:
     require_stored(connection, entry)
     row = {"study": entry.id, "key": key, "settings": settings, "scores": scores}
     _upsert(connection, tables.confirmations, ["study", "key"], [row])
 
 
-def store_fill_plan(connection: Connection, entry: Entry, plan: FillPlan) -> None:
+def store_fill_plan(connection: Connection, entry: StoredStudy, plan: FillPlan) -> None:
     """It replaces the same map with fewer seeds."""
     require_stored(connection, entry)
     maps = tables.fills.c
@@ -113,7 +113,7 @@ def store_fill_plan(connection: Connection, entry: Entry, plan: FillPlan) -> Non
     _upsert(connection, tables.fills, ["study", "key"], [row | {"plan": asdict(plan)}])
 
 
-def store_fill_run(connection: Connection, entry: Entry, run: Trial) -> None:
+def store_fill_run(connection: Connection, entry: StoredStudy, run: Trial) -> None:
     require_stored(connection, entry)
     failed = run.state == "FAIL"
     outcome = {"scores": {} if failed else run.metrics, "reason": (run.reason or "") if failed else None}

@@ -26,7 +26,7 @@ from ans_tune.store.database import Database
 from ans_tune.store.files import cached_data
 from ans_tune.store.files.artifacts import Artifacts, Receipt, read_receipts, store_receipts
 from ans_tune.store.priors import read_prior, store_prior
-from ans_tune.store.reading import Entry, find_entry, get_entry, read_study
+from ans_tune.store.reading import StoredStudy, find_entry, get_entry, read_study
 from ans_tune.tables.reading_version import READING
 from ans_tune.workloads.code_changes import comparable_trials
 from ans_tune.workloads.planning import Inputs, prepare_inputs
@@ -94,7 +94,7 @@ def _inherited_defaults(parent: StudySpec, fork: StudySpec) -> Params:
     return {name: value for name, value in parent.search_space.fixed.items() if name not in follow_other_keys}
 
 
-def _load(spec: StudySpec, parent: Entry) -> Inputs:
+def _load(spec: StudySpec, parent: StoredStudy) -> Inputs:
     """A fork of the same data reads them as its parent did, so that the trials still fit.
 
     An early fingerprint of images does not show a split by another seed, so there today's is taken.
@@ -182,7 +182,7 @@ def _trying_what_is_new(old: StudySpec, new: StudySpec, kept: list[Trial], budge
 
 
 def _copy_checkpoints(
-    database: Database, parent: Entry, uid: str, kept: dict[int, Trial]
+    database: Database, parent: StoredStudy, uid: str, kept: dict[int, Trial]
 ) -> dict[int, list[Receipt]]:
     """The fork gets files of its own, since either study may discard its checkpoints."""
     source, target = (Artifacts(parent.artifacts, database, owner) for owner in (parent.uid, uid))

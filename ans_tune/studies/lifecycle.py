@@ -16,7 +16,7 @@ from ans_tune.store.database import Database
 from ans_tune.store.files import cached_data
 from ans_tune.store.files.artifacts import Artifacts, read_receipts
 from ans_tune.store.files.claims import Claim, drop_claim, unused_claims
-from ans_tune.store.reading import Entry, find_entry, get_entry, study_names
+from ans_tune.store.reading import StoredStudy, find_entry, get_entry, study_names
 from ans_tune.store.schema import is_ready
 from ans_tune.studies.status import read_status
 
@@ -70,7 +70,7 @@ def clean_store(database: Database, server_files: ServerFiles | None = None, *, 
     return _remove_files(database, unused, server_files, {cache_folder()}, removal)
 
 
-def _entry_if_begun(database: Database, name: str) -> Entry | None:
+def _entry_if_begun(database: Database, name: str) -> StoredStudy | None:
     is_queued = name in queue.read_tickets(database, name)
     return find_entry(database, name) if is_queued else get_entry(database, name)
 
@@ -128,7 +128,7 @@ def _remove_strays(database: Database, dry_run: bool) -> Iterator[Removed]:
             yield Removed(entry.spec.name, "stray checkpoints", len(sizes), sum(sizes))
 
 
-def _remove_strays_of(database: Database, entry: Entry, dry_run: bool) -> list[int]:
+def _remove_strays_of(database: Database, entry: StoredStudy, dry_run: bool) -> list[int]:
     try:
         artifacts = Artifacts(entry.artifacts, database, entry.uid)
         if artifacts.other_owner:

@@ -10,7 +10,7 @@ from ans_tune.search.confirmation import recall
 from ans_tune.store.database import Database
 from ans_tune.store.fills import read_with_fills
 from ans_tune.store.models import read_model
-from ans_tune.store.reading import Entry, get_entry, read_confirmations
+from ans_tune.store.reading import StoredStudy, get_entry, read_confirmations
 from ans_tune.workloads.plugins import code_of
 
 
@@ -36,13 +36,13 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
         return replace(figures, obstacle=f"It needs the trial's weights, network and data. {error}")
 
 
-def stored_figures(database: Database, entry: Entry, study: Study) -> StudyFigures:
+def stored_figures(database: Database, entry: StoredStudy, study: Study) -> StudyFigures:
     """What the store alone can show."""
     confirmation = recall(study, read_confirmations(database, entry))
     return StudyFigures(study, confirmation, model=read_model(database, entry))
 
 
-def _with_callers_model(entry: Entry, model: str) -> Entry:
+def _with_callers_model(entry: StoredStudy, model: str) -> StoredStudy:
     """The stored folder is not searched either: it could hold other code under the same name."""
     if not set(model.split(",")) <= {entry.spec.model, *entry.spec.own_code}:
         raise InputError(

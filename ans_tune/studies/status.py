@@ -50,7 +50,7 @@ def stop_study(database: Database, name: str) -> Status:
 
 
 def _status(
-    database: Database, name: str, tickets: dict[str, queue.Ticket], study: Study | None = None
+    database: Database, name: str, tickets: dict[str, queue.QueuedStudy], study: Study | None = None
 ) -> Status:
     ticket, entry = tickets.get(name), find_entry(database, name)
     if ticket and not entry:

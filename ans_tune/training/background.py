@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from ans_tune.jobs import OUT_OF_MEMORY, Job, Report, Trainer
+from ans_tune.jobs import OUT_OF_MEMORY, Job, JobUpdate, Trainer
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 from ans_tune.training.memory_watch import MemoryWatch
@@ -23,9 +23,9 @@ class EngineTrainer:
     def __init__(self, data: DeviceData) -> None:
         self._data, self._memory = data, MemoryWatch()
 
-    def train(self, job: Job, emit: Callable[[Report], None], on_step: Callable[[], None]) -> None:
+    def train(self, job: Job, emit: Callable[[JobUpdate], None], on_step: Callable[[], None]) -> None:
         if job.directory:
-            emit(Report(notices=enter_directory(job.directory)))
+            emit(JobUpdate(notices=enter_directory(job.directory)))
         for report in run_job(job, self._data, on_step):
             if not report.finished:
                 emit(report)
@@ -35,26 +35,26 @@ class EngineTrainer:
             self._memory.review(report, job.members[0].number if is_short else None)
         emit(report)
 
-    def observe(self, report: Report) -> None:
+    def observe(self, report: JobUpdate) -> None:
         """Its steps already show that it is alive."""
 
 
 class BackgroundJob:
     def __init__(self, job: Job, trainer: Trainer) -> None:
-        self._trainer, self._pending = trainer, Report()
+        self._trainer, self._pending = trainer, JobUpdate()
         self._failure: Exception | None = None
         self._lock = threading.Lock()
         self._ended = threading.Event()
         self._cancelled = False
         _idle_inbox().put((self, job))
 
-    def collect(self, wait: float) -> Report:
+    def collect(self, wait: float) -> JobUpdate:
         """All that has happened since the previous call. Waits up to `wait` seconds for the job to end."""
         self._ended.wait(wait)
         if self._failure:
             raise self._failure
         with self._lock:
-            report, self._pending = self._pending, Report()
+            report, self._pending = self._pending, JobUpdate()
         self._trainer.observe(report)
         return report
 
@@ -71,7 +71,7 @@ class BackgroundJob:
         except Exception as error:
             self._failure = error
 
-    def _emit(self, report: Report) -> None:
+    def _emit(self, report: JobUpdate) -> None:
         with self._lock:
             self._pending.absorb(report)
 

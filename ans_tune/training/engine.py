@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from ans_tune.jobs import EpochResult, Job, Metrics, Report
+from ans_tune.jobs import EpochResult, Job, JobUpdate, Metrics
 from ans_tune.training.cohort import Cohort, cohorts_of
 from ans_tune.training.device import DeviceData, flushing_denormals
 from ans_tune.training.failures import describe_failure, is_usable
@@ -20,7 +20,7 @@ from ans_tune.usercode.importing import use_code, use_folder
 _MOST_TIME_SPENT_SAVING = 0.05
 
 
-def run_job(job: Job, data: DeviceData, on_step: Callable[[], None] = lambda: None) -> Iterator[Report]:
+def run_job(job: Job, data: DeviceData, on_step: Callable[[], None] = lambda: None) -> Iterator[JobUpdate]:
     """Yields a report for each epoch. The last is marked `finished`, and holds the error, if any."""
     try:
         yield from _Run(job, data, on_step).reports()
@@ -34,7 +34,7 @@ def run_job(job: Job, data: DeviceData, on_step: Callable[[], None] = lambda: No
     if data.device.type == "cuda":
         gc.collect()
         torch.cuda.empty_cache()  # cuBLAS and cuDNN cannot use what torch's allocator holds back.
-    yield Report(finished=True, error=cause, traceback=trace)
+    yield JobUpdate(finished=True, error=cause, traceback=trace)
 
 
 class _Run:
@@ -51,8 +51,8 @@ class _Run:
         self._cohorts = cohorts_of(build_learners(job, data, self._notices), job, data)
         self._diverged: set[int] = set()
 
-    def reports(self) -> Iterator[Report]:
-        report = Report(notices=self._notices)
+    def reports(self) -> Iterator[JobUpdate]:
+        report = JobUpdate(notices=self._notices)
         next_save = time.monotonic() + self._job.checkpoint_seconds
         # Finished learners are kept: beyond 32 they share streams, and so their graphs' cuBLAS workspaces.
         live = self._cohorts
@@ -70,7 +70,7 @@ class _Run:
             live = [cohort for cohort in live if cohort.epoch < self._job.until and self._alive(cohort)]
             report.finished = not live
             yield report
-            report = Report()
+            report = JobUpdate()
 
     def _groups(self, cohorts: list[Cohort]) -> list[list[Cohort]]:
         overlapping = [cohort for cohort in cohorts if self._overlaps(cohort)]
@@ -84,7 +84,7 @@ class _Run:
         """
         return self._on_gpu and not cohort.draws_random_numbers
 
-    def _train_epoch(self, cohorts: list[Cohort], report: Report) -> None:
+    def _train_epoch(self, cohorts: list[Cohort], report: JobUpdate) -> None:
         started = time.monotonic()
         learners = [learner for cohort in cohorts for learner in cohort.learners]
         turns = [learners] if self._overlaps(cohorts[0]) else [[learner] for learner in learners]
@@ -130,7 +130,7 @@ class _Run:
             torch.cuda.set_stream(home)
             torch.cuda.synchronize()
 
-    def _save(self, cohort: Cohort, report: Report) -> None:
+    def _save(self, cohort: Cohort, report: JobUpdate) -> None:
         indices = self._alive(cohort)
         numbers = [cohort.members[index].number for index in indices]
         report.checkpoints.update(zip(numbers, cohort.checkpoints(indices), strict=True))

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ans_tune.catalog.backbones import BACKBONES, backbone_of
 from ans_tune.catalog.methods import BASELINES
-from ans_tune.jobs import Job, Member, Metrics
+from ans_tune.jobs import Job, JobTrial, Metrics
 from ans_tune.methods.base import Blueprint, Method
 from ans_tune.methods.baselines import Baselines
 from ans_tune.methods.plugins import find_method
@@ -35,7 +35,7 @@ def rows_per_pass(model: object, passes_per_row: int, *, on_gpu: bool = False) -
 
 
 def build_network(
-    member: Member, model: str, data: DeviceData, arithmetic: Arithmetic, fold: int = 0
+    member: JobTrial, model: str, data: DeviceData, arithmetic: Arithmetic, fold: int = 0
 ) -> Method:
     settings = member.settings
     layout = data.table_layout if model == "tabular" else None
@@ -52,7 +52,7 @@ def build_network(
     return network.to(arithmetic.device, arithmetic.dtype, memory_format=order)  # type: ignore[call-overload]
 
 
-def _seed_of(member: Member, fold: int, data: DeviceData) -> int:
+def _seed_of(member: JobTrial, fold: int, data: DeviceData) -> int:
     return fold_seed(member.settings["seed"], fold) if data.folds else member.settings["seed"]
 
 
@@ -62,7 +62,9 @@ class Learner:
     Its stack has a network for each member and each of `folds`, which by default are all.
     """
 
-    def __init__(self, members: list[Member], job: Job, data: DeviceData, folds: Sequence[int] = ()) -> None:
+    def __init__(
+        self, members: list[JobTrial], job: Job, data: DeviceData, folds: Sequence[int] = ()
+    ) -> None:
         self.folds = list(folds or range(data.fold_count))
         self.members, self.epoch = members, members[0].epochs_done
         self.arithmetic = Arithmetic.choose(data.device, job.precision, regresses=not data.classes)

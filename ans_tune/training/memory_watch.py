@@ -5,7 +5,7 @@ import gc
 import psutil
 import torch
 
-from ans_tune.jobs import Report
+from ans_tune.jobs import JobUpdate
 
 _MOST_GROWTH, _MOST_GROWTH_SHARE = 2**29, 0.25
 _NOTICEABLE_GROWTH = 2**26
@@ -18,7 +18,7 @@ class MemoryWatch:
         self._first: int | None = None
         self._growth = 0
 
-    def review(self, report: Report, out_of_memory: int | None) -> None:
+    def review(self, report: JobUpdate, out_of_memory: int | None) -> None:
         """Called after each call, with its last report and the trial that ran out of memory in it, if one did."""
         if out_of_memory is not None:
             report.out_of_memory[out_of_memory] = self._growth > _NOTICEABLE_GROWTH
@@ -41,7 +41,7 @@ class MemoryWatch:
         self._growth = held - self._first
         return self._growth > limit
 
-    def _retire(self, report: Report, notice: str) -> None:
+    def _retire(self, report: JobUpdate, notice: str) -> None:
         report.notices.append(notice)
         report.finished = report.retires = True
         self._first, self._growth = None, 0

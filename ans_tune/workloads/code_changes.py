@@ -15,7 +15,7 @@ from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.database import Database
 from ans_tune.store.lease import Lease
-from ans_tune.store.reading import Entry, read_study
+from ans_tune.store.reading import StoredStudy, read_study
 from ans_tune.usercode import importing
 from ans_tune.usercode.fingerprint import fingerprint_of_name
 from ans_tune.workloads.plugins import code_of
@@ -56,13 +56,13 @@ def comparable_trials(old: Study, new: Study) -> list[Trial]:
     return [trial for trial in old.trials if not is_stale(trial.params)]
 
 
-def require_same_code(entry: Entry, runs: Sequence[Params]) -> None:
+def require_same_code(entry: StoredStudy, runs: Sequence[Params]) -> None:
     """For whatever builds the networks of these settings beside the study. Only their code is imported."""
     needed = dict.fromkeys(name for params in runs for name in code_of(entry.spec, params))
     refuse_changed_code(entry, replace(entry.data, code=fingerprints(entry.spec, needed)))
 
 
-def refuse_changed_code(entry: Entry, given: DataSummary) -> None:
+def refuse_changed_code(entry: StoredStudy, given: DataSummary) -> None:
     spec = entry.spec
     if changed := changed_code(entry.data, given):
         raise InputError(
@@ -73,7 +73,12 @@ def refuse_changed_code(entry: Entry, given: DataSummary) -> None:
 
 
 def take_up_code(
-    database: Database, entry: Entry, given: DataSummary, tell: Callable[[str], None], *, same_scores: bool
+    database: Database,
+    entry: StoredStudy,
+    given: DataSummary,
+    tell: Callable[[str], None],
+    *,
+    same_scores: bool,
 ) -> bool:
     """Store the `given` code as the study's. Unless it gives the `same_scores`, trials of the earlier start again.
 

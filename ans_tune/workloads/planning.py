@@ -22,7 +22,7 @@ from ans_tune.sources.loading import load_dataset, split_source
 from ans_tune.sources.source import Source
 from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
-from ans_tune.store.reading import Entry
+from ans_tune.store.reading import StoredStudy
 from ans_tune.tables.reading_version import READING
 from ans_tune.workloads.code_changes import fingerprints
 from ans_tune.workloads.encoding import encoded
@@ -98,7 +98,7 @@ class StudyInputs:
 Inputs = StudyInputs | FunctionInputs
 
 
-def prepare_inputs(spec: StudySpec, stored: Entry | None = None) -> Inputs:
+def prepare_inputs(spec: StudySpec, stored: StoredStudy | None = None) -> Inputs:
     """With the fingerprints of the user's code, all of which this imports."""
     if isinstance(spec, FunctionSpec):
         return load_function(spec)
@@ -106,7 +106,7 @@ def prepare_inputs(spec: StudySpec, stored: Entry | None = None) -> Inputs:
     return replace(inputs, data=replace(inputs.data, code=fingerprints(inputs.spec, spec.own_code) or None))
 
 
-def load_inputs(spec: StudySpec, stored: Entry | None = None) -> StudyInputs:
+def load_inputs(spec: StudySpec, stored: StoredStudy | None = None) -> StudyInputs:
     """The data are read by the rules that a `stored` study was made with, and otherwise by today's."""
     reading = stored.data.reading if stored else READING
     encoder = encoder_of(spec, stored)
@@ -122,7 +122,7 @@ def load_inputs(spec: StudySpec, stored: Entry | None = None) -> StudyInputs:
     return inputs_of(spec, dataset, encoder)
 
 
-def encoder_of(spec: StudySpec, stored: Entry | None = None) -> Encoder | None:
+def encoder_of(spec: StudySpec, stored: StoredStudy | None = None) -> Encoder | None:
     """It is downloaded if need be, for a `stored` study at the revision that it was made with."""
     if len(spec.encoders) > 1:
         raise InputError(
@@ -151,7 +151,7 @@ def _takes_codes(spec: StudySpec) -> bool:
     return spec.model == "tabular"
 
 
-def reload_inputs(entry: Entry) -> StudyInputs:
+def reload_inputs(entry: StoredStudy) -> StudyInputs:
     """Features that the cache has lost are made again, in this process."""
     inputs = load_inputs(entry.spec, entry)
     if changes := data_changes(entry.data, inputs.data):

@@ -3,7 +3,7 @@
 from ans_tune.catalog.backbones import is_own
 from ans_tune.catalog.methods import is_plugin
 from ans_tune.catalog.plugins import to_stored
-from ans_tune.jobs import Code, Member, Params
+from ans_tune.jobs import Code, JobTrial, Params
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.reader import with_declarations
 from ans_tune.spec.study import StudySpec
@@ -50,7 +50,7 @@ def plugin_notices(spec: StudySpec, data: DataSummary) -> list[str]:
 
     corners = {settings["method"]: settings for settings in extreme_settings(spec.search_space)}
     notices = (
-        plain_path_notice([Member(0, corners[name])], tuple(data.shape), data.classes)
+        plain_path_notice([JobTrial(0, corners[name])], tuple(data.shape), data.classes)
         for name in spec.plugin_methods
     )
     return list(filter(None, notices))

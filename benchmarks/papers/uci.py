@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from scipy import optimize, stats
 
-from ans_tune.jobs import Job, Member
+from ans_tune.jobs import Job, JobTrial
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.sources.regression_sets import read_uci
 from ans_tune.spec.reader import read_study
@@ -78,7 +78,7 @@ def predict(settings: dict, steps: int, parts: Parts) -> list[Predicted]:
     data = DeviceData(dataset, torch.device("cpu"))
     data.folds = SeparateFolds(len(parts), *(split.rows for split in parts[0]))
     data.fold_count, data.rows = data.folds.count, data.folds.rows
-    member = Member(0, settings | {"passes": 1})
+    member = JobTrial(0, settings | {"passes": 1})
     epochs = round(steps / max(1, data.rows // settings["batch_size"]))
     learner = Learner([member], Job((member,), epochs, epochs, "mlp", stack=True), data)
     with flushing_denormals():

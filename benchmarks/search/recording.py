@@ -11,7 +11,7 @@ import torch
 from tasks import EPOCHS, SPACE, TEST_ROWS, TRAINING_ROWS, VALIDATION_ROWS
 
 from ans_tune.catalog.settings import shape_of
-from ans_tune.jobs import Job, Member
+from ans_tune.jobs import Job, JobTrial
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.reader import read_study
@@ -46,11 +46,11 @@ def points() -> list[dict]:
     return list(read_study({"data": "digits", "space": SPACE}).search_space.points())
 
 
-def stacks() -> Iterator[list[Member]]:
+def stacks() -> Iterator[list[JobTrial]]:
     space, shapes = read_study({"data": "digits", "space": SPACE}).search_space, defaultdict(list)
     for number, params in enumerate(points()):
         settings = space.settings(params)
-        shapes[shape_of(settings)].append(Member(number, settings))
+        shapes[shape_of(settings)].append(JobTrial(number, settings))
     for members in shapes.values():
         for start in range(0, len(members), STACK):
             yield members[start : start + STACK]

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from ans_tune.catalog.families import CLASSICAL
 from ans_tune.classical.problem import Problem
 from ans_tune.classical.trainer import run_job
-from ans_tune.jobs import Job, Member
+from ans_tune.jobs import Job, JobTrial
 from ans_tune.models.classical import ClassicalModel
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.tables.features import Layout
@@ -46,7 +46,7 @@ def train(method, dataset, seconds=math.inf, **changes):
     settings |= (
         SMALL | {f"{method}.{name}": one for name, one in changes.items()} | {"method": method, "seed": 0}
     )
-    (report,) = run_job(Job((Member(0, settings),), 9, 9, "tabular", seconds=seconds), Problem(dataset))
+    (report,) = run_job(Job((JobTrial(0, settings),), 9, 9, "tabular", seconds=seconds), Problem(dataset))
     assert not report.error, report.traceback
     return report.completed[0], snapshot.read(report.checkpoints[0])
 

@@ -33,9 +33,9 @@ def test_doctor_fails_a_stack_that_trains_otherwise(monkeypatch):
 def test_a_study_logs_its_jobs_its_trials_and_the_traceback_of_a_failure(workers, caplog):
     from rig.stand_ins import pretend
 
-    from ans_tune.jobs import Report
+    from ans_tune.jobs import JobUpdate
 
-    failure = Report(finished=True, error="ValueError: bad", traceback="line 7, in forward")
+    failure = JobUpdate(finished=True, error="ValueError: bad", traceback="line 7, in forward")
     workers.work = lambda job: iter([failure]) if job.members[0].number else pretend(job)
     with caplog.at_level("INFO", "ans_tune"):
         ans_tune.run({"name": "s", "data": "digits", "trials": 2, "epochs": 2, "pack": 1})

@@ -13,7 +13,7 @@ import ans_tune
 from ans_tune.cluster import exit_note, trainable
 from ans_tune.driver.session import Session
 from ans_tune.errors import WorkerSetupError
-from ans_tune.jobs import Report
+from ans_tune.jobs import JobUpdate
 from ans_tune.training import background
 
 SEEDS = {"name": "s", "data": "digits", "search": "grid", "epochs": 2, "space": {"seed": list(range(8))}}
@@ -34,7 +34,7 @@ def test_a_worker_that_comes_up_runs_nothing_until_it_is_given_a_job(worker, mon
 
     def run_job(job, *_):
         begun.append(job.members[0].number)
-        yield Report(finished=True)
+        yield JobUpdate(finished=True)
 
     monkeypatch.setattr(background, "run_job", run_job)
     trainer = background.EngineTrainer(None)
@@ -86,7 +86,9 @@ def test_one_cause_of_lost_jobs_is_said_once(workers, monkeypatch):
 
 def test_a_pack_that_ran_out_of_memory_stays_halved_for_later_trials(workers):
     def work(job):
-        return iter([Report(finished=True, error="out of memory")]) if len(job.members) > 4 else pretend(job)
+        return (
+            iter([JobUpdate(finished=True, error="out of memory")]) if len(job.members) > 4 else pretend(job)
+        )
 
     workers.work = work
     ans_tune.run(SEEDS | {"pack": 8, "space": {"seed": list(range(32))}})
@@ -94,7 +96,7 @@ def test_a_pack_that_ran_out_of_memory_stays_halved_for_later_trials(workers):
 
 
 def test_the_cause_of_some_trials_failing_is_said_once(workers):
-    failure = Report(finished=True, error="ValueError: odd seed")
+    failure = JobUpdate(finished=True, error="ValueError: odd seed")
     workers.work = lambda job: iter([failure]) if job.members[0].number % 2 else pretend(job)
     notices = []
     ans_tune.run(SEEDS | {"pack": 1}, on_progress=lambda progress: notices.extend(progress.notices))

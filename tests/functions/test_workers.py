@@ -11,7 +11,7 @@ from rig.stand_ins import pretend
 from training.packs import job, member, patterns
 
 import ans_tune
-from ans_tune.jobs import Report
+from ans_tune.jobs import JobUpdate
 from ans_tune.training import memory_watch
 from ans_tune.training.background import EngineTrainer
 from ans_tune.usercode import importing
@@ -60,7 +60,7 @@ def test_a_network_has_that_directory_and_its_neighbours_and_is_watched_too(tmp_
     (folder / "neighbourly.py").write_bytes(NETWORK)
     (folder / "beside").write_text(beside)
     own = job([member("none")], "neighbourly:build", code=(("neighbourly.py", NETWORK),))
-    report = Report()
+    report = JobUpdate()
     EngineTrainer(patterns()).train(
         replace(own, directory=str(tmp_path), folder=str(folder)), report.absorb, lambda: None
     )
@@ -102,7 +102,7 @@ def test_a_worker_is_replaced_once_it_has_grown(monkeypatch, held, replaced_afte
     monkeypatch.setattr(memory_watch.gc, "collect", lambda: None)
     for size in held:
         monkeypatch.setattr(memory_watch, "_held_bytes", lambda size=size: size * MB)
-        watch.review(report := Report(), None)
+        watch.review(report := JobUpdate(), None)
         reports.append(report)
     assert [index for index, report in enumerate(reports) if report.retires] == replaced_after
 
@@ -114,7 +114,7 @@ def test_a_second_try_on_a_worker_that_others_have_filled_does_not_count(workers
         if (is_excused := next(excuses, None)) is None:
             return pretend(job)
         return iter(
-            [Report(finished=True, error="out of memory", out_of_memory={0: is_excused}, retires=True)]
+            [JobUpdate(finished=True, error="out of memory", out_of_memory={0: is_excused}, retires=True)]
         )
 
     workers.work = work

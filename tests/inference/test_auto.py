@@ -11,7 +11,7 @@ from rig.samples import customers, write_images
 from rig.stand_ins import shorten_auto
 
 import ans_tune
-from ans_tune.automl.image_plan import Situation, plan_study
+from ans_tune.automl.image_plan import PlanningFacts, plan_study
 from ans_tune.catalog.settings import shapes_network
 from ans_tune.search.pruning import forecast
 from ans_tune.search.trial_table import TrialTable
@@ -23,7 +23,7 @@ def test_any_situation_gets_a_valid_study_of_few_shapes(shape):
     for rows, classes, seconds, on_gpu in itertools.product(
         (30, 5000, 10**6), (0, 10), (10, 7200), (False, True)
     ):
-        plan = plan_study(Situation(rows, shape, classes, frozenset(), seconds, 2, on_gpu))
+        plan = plan_study(PlanningFacts(rows, shape, classes, frozenset(), seconds, 2, on_gpu))
         spec = read_study(plan | {"data": plan["data"] | {"name": "digits"}})
         assert spec.search_space.size(only=shapes_network) <= 8
 

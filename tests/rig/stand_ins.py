@@ -8,7 +8,7 @@ from collections import deque
 from unittest.mock import patch
 
 from ans_tune.catalog.families import is_network
-from ans_tune.jobs import Checkpoint, EpochResult, Program, Report
+from ans_tune.jobs import Checkpoint, EpochResult, JobUpdate, Program
 from ans_tune.search.coordinator import Coordinator
 from ans_tune.workloads.encoding import LocalEncoders
 
@@ -32,7 +32,7 @@ def pretend(job, scores=made_up_scores):
     """Reports like the engine's, one an epoch. Where `scores` gives None, the trial diverges."""
     at = {member.number: member.epochs_done for member in job.members}
     while at:
-        report = Report(progressed=True)
+        report = JobUpdate(progressed=True)
         for member in (member for member in job.members if member.number in at):
             number, epoch = member.number, at.pop(member.number) + 1
             if not (metrics := scores(member.settings, epoch)):
@@ -171,5 +171,5 @@ def shorten_auto(monkeypatch, trials=4, **keys):
     for name in ("plan_table", "plan_study"):
         plan = getattr(auto_study, name)
         monkeypatch.setattr(auto_study, name, lambda *given, plan=plan: plan(*given) | small)
-    monkeypatch.setattr(auto_study.Allowance, "for_networks", 0.5)
+    monkeypatch.setattr(auto_study.SearchBudget, "for_networks", 0.5)
     monkeypatch.setattr("ans_tune.automl.table_plan._MOST_TREES", 60)

@@ -11,7 +11,7 @@ import ans_tune
 from ans_tune import client
 from ans_tune.server.queue import submissions, supervisor
 from ans_tune.server.queue.policy import Policy
-from ans_tune.server.queue.redactor import Discretion
+from ans_tune.server.queue.redactor import Redactor
 from ans_tune.store import queue
 
 STUDY = {
@@ -93,7 +93,7 @@ def test_no_error_shows_the_store_or_the_servers_folders(site, tmp_path):
 
 
 def test_a_short_folder_is_hidden_only_where_it_is_a_path(site):
-    hide = Discretion(site.database, site.folder, "/data")
+    hide = Redactor(site.database, site.folder, "/data")
     assert (
         hide("/data/a, mobile/data, /datasets, </data>") == "[checkpoints]/a, mobile/data, /datasets, </data>"
     )

@@ -7,7 +7,7 @@ import safetensors.torch
 import torch
 
 from ans_tune.catalog.settings import SETTINGS
-from ans_tune.jobs import Job, Member, Report
+from ans_tune.jobs import Job, JobTrial, JobUpdate
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.tables.features import Layout
 from ans_tune.training.device import DeviceData
@@ -53,7 +53,7 @@ def table(classes=2, **changes):
 
 def member(method, number=0, **changes):
     defaults = {name: setting.default for name, setting in SETTINGS.items()}
-    return Member(number, defaults | _SMALL | {"method": method} | changes)
+    return JobTrial(number, defaults | _SMALL | {"method": method} | changes)
 
 
 def varied_members(method, seeds=(0, 1, 0), **shared):
@@ -82,7 +82,7 @@ def job(members, model="mlp", until=2, epochs=3, **options):
 
 def train(members, data, **options):
     """All the reports of a job, as one."""
-    whole = Report()
+    whole = JobUpdate()
     for report in run_job(job(members, **options), data):
         whole.absorb(report)
     assert whole.finished

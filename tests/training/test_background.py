@@ -3,14 +3,14 @@ import threading
 import pytest
 from training.packs import assert_same_training, job, train, varied_members
 
-from ans_tune.jobs import Report
+from ans_tune.jobs import JobUpdate
 from ans_tune.training import background
 from ans_tune.training.background import BackgroundJob, EngineTrainer
 
 
 def test_collected_reports_add_up_to_the_job(data):
     members = varied_members("ans")
-    running, whole = BackgroundJob(job(members), EngineTrainer(data)), Report()
+    running, whole = BackgroundJob(job(members), EngineTrainer(data)), JobUpdate()
     while not whole.finished:
         whole.absorb(running.collect(0.002))
     assert whole.progressed

@@ -8,7 +8,7 @@ from torch.nn import functional
 from training.packs import assert_same_training, curve, job, member, resumed, tensors, train, varied_members
 
 from ans_tune.catalog.methods import BASELINES
-from ans_tune.jobs import Member
+from ans_tune.jobs import JobTrial
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.baselines import Baselines
 from ans_tune.training.device import Arithmetic
@@ -47,7 +47,7 @@ def logits(network, inputs):
 
 def with_baselines(members):
     return [
-        Member(one.number, one.settings | {"label_smoothing": 0.05 * n, "mixup": 0.4 * n, "focal": 0.7 * n})
+        JobTrial(one.number, one.settings | {"label_smoothing": 0.05 * n, "mixup": 0.4 * n, "focal": 0.7 * n})
         for n, one in enumerate(members, 1)
     ]
 
@@ -105,7 +105,7 @@ def test_mixups_share_is_beta_distributed(alpha):
 @every_method
 def test_at_zero_the_baselines_are_no_part_of_the_step(data, method):
     at_zero = member(method, augment=True)
-    unaware = Member(0, {name: value for name, value in at_zero.settings.items() if name not in BASELINES})
+    unaware = JobTrial(0, {name: value for name, value in at_zero.settings.items() if name not in BASELINES})
     (learner,) = paths.build_learners(job([at_zero]), data, [])
     assert learner.stack.network.baselines is None
     assert_same_training(train([at_zero], data), train([unaware], data))

@@ -17,7 +17,7 @@ from training.packs import (
     varied_members,
 )
 
-from ans_tune.jobs import Report
+from ans_tune.jobs import JobUpdate
 from ans_tune.methods import NETWORKS
 from ans_tune.methods.base import Blueprint
 from ans_tune.methods.none import PlainNetwork
@@ -128,7 +128,7 @@ def test_an_error_ends_the_job_with_its_reason(data, monkeypatch, error, reason)
 
     monkeypatch.setattr(PlainNetwork, "forward", fail)
     (report,) = run_job(job(varied_members("none"), stack=True), data)
-    assert report == Report(finished=True, error=reason, traceback=report.traceback)
+    assert report == JobUpdate(finished=True, error=reason, traceback=report.traceback)
     assert "in fail" in report.traceback
 
 

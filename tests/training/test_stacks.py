@@ -4,7 +4,7 @@ import pytest
 import torch
 from training.packs import assert_same_training, job, member, resumed, tensors, train, varied_members
 
-from ans_tune.jobs import Member
+from ans_tune.jobs import JobTrial
 from ans_tune.methods import NETWORKS, depth
 from ans_tune.methods.none import PlainNetwork
 from ans_tune.training.fast.paths import build_learners
@@ -33,7 +33,7 @@ def test_a_stack_trains_like_plain_networks(data, method, model, optimizer, seed
 @pytest.mark.parametrize("model", ["mlp", "cnn"])
 def test_a_diverging_member_harms_no_pack_mate(data, method, model):
     healthy = varied_members(method, **{"depth.truncation": 16, "depth.draws": 1})
-    reckless = Member(1, healthy[1].settings | {"lr": 1e30, "depth.structure_lr": 1e30})
+    reckless = JobTrial(1, healthy[1].settings | {"lr": 1e30, "depth.structure_lr": 1e30})
     mixed = train([healthy[0], reckless, healthy[2]], data, model=model, stack=True)
     expected = train(healthy, data, model=model, stack=True)
     del expected.checkpoints[1]
@@ -55,7 +55,7 @@ def test_members_may_leave_and_join_stacks_between_rungs(data, method):
 @pytest.mark.parametrize("stack", [False, True])
 def test_skipping_inactive_layers_trains_like_running_them_masked(data, monkeypatch, model, stack):
     members = varied_members("depth", (0, 1), **{"depth.truncation": 12})
-    members = [Member(one.number, one.settings | {"depth.beta": 4.0}) for one in members]
+    members = [JobTrial(one.number, one.settings | {"depth.beta": 4.0}) for one in members]
     skipping = train(members, data, model=model, stack=stack, precision="float64")
     weights = tensors(skipping, 0)
     assert weights["network.blocks.1.2.running_mean"].any()

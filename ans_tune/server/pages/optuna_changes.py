@@ -9,7 +9,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 from ans_tune.errors import AnsTuneError
 from ans_tune.server.pages.backend import StoreBackend
 from ans_tune.server.pages.redaction import Redactor
-from ans_tune.store.reading import Entry, get_entry, study_names
+from ans_tune.store.reading import StoredStudy, get_entry, study_names
 
 _CHANGE = re.compile(r"POST /api/studies/(\d+)/rename/*|DELETE /api/studies/(\d+)/*")
 
@@ -36,11 +36,11 @@ class WithOurChanges:
         start_response(status, [("Content-Type", "application/json")])
         return [json.dumps(answer).encode()]
 
-    def _ours(self, optuna_id: int) -> Entry | None:
+    def _ours(self, optuna_id: int) -> StoredStudy | None:
         entries = (get_entry(self._backend.database, name) for name in study_names(self._backend.database))
         return next((entry for entry in entries if entry.optuna_id == optuna_id), None)
 
-    def _rename(self, entry: Entry, environ: WSGIEnvironment) -> dict[str, Any]:
+    def _rename(self, entry: StoredStudy, environ: WSGIEnvironment) -> dict[str, Any]:
         try:
             new = str(json.loads(environ["wsgi.input"].read(int(environ["CONTENT_LENGTH"])))["study_name"])
         except (KeyError, TypeError, ValueError):

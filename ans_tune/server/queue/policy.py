@@ -11,7 +11,7 @@ from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.reader import read_study
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.database import Database
-from ans_tune.store.queue import Ticket, check_name
+from ans_tune.store.queue import QueuedStudy, check_name
 from ans_tune.store.reading import find_entry
 
 
@@ -41,7 +41,7 @@ class Policy:
             )
         return spec.model_copy(update={"model_folder": str(self.model_folder) if spec.own_code else None})
 
-    def require_allowed_now(self, database: Database, ticket: Ticket) -> None:
+    def require_allowed_now(self, database: Database, ticket: QueuedStudy) -> None:
         """The operator may have shortened the lists since the study was admitted."""
         if entry := find_entry(database, ticket.name):
             self.require_allowed(entry.spec)

@@ -10,7 +10,7 @@ from ans_tune.store.reading import NO_STUDY_YET
 
 
 @dataclass(frozen=True)
-class Discretion:
+class Redactor:
     """`artifacts` is the server's option of that name."""
 
     database: Database

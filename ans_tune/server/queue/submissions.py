@@ -23,7 +23,7 @@ from ans_tune.server.http.uploads import Upload, unpack
 from ans_tune.server.queue.api_process import ApiProcess
 from ans_tune.server.queue.own_files import remove_claimed
 from ans_tune.server.queue.policy import Policy
-from ans_tune.server.queue.redactor import Discretion
+from ans_tune.server.queue.redactor import Redactor
 from ans_tune.server.queue.server_folder import ServerFolder
 from ans_tune.spec import reader
 from ans_tune.spec.auto_request import read_families, wishes_of
@@ -35,7 +35,7 @@ from ans_tune.spec.yaml_text import MOST_BYTES
 from ans_tune.store import queue
 from ans_tune.store.database import Database
 from ans_tune.store.files.claims import Claim, store_claim
-from ans_tune.store.reading import Entry, find_entry
+from ans_tune.store.reading import StoredStudy, find_entry
 from ans_tune.studies.lifecycle import clean_store, delete_study, rename_study
 from ans_tune.studies.status import read_status
 from ans_tune.tables.reading_version import READING
@@ -56,7 +56,7 @@ class SubmissionService:
     ) -> None:
         self.database, self._server_folder, self._policy = database, server_folder, policy
         self._calls, self._queueing = threading.Semaphore(_MOST_CALLS), threading.Lock()
-        self.for_users = Discretion(database, server_folder, artifacts)
+        self.for_users = Redactor(database, server_folder, artifacts)
         self.has_driver: Callable[[str], bool] = lambda _: False
         self._remove_claimed = functools.partial(remove_claimed, server_folder)
         self._seats = threading.Semaphore(_MOST_WAITING)
@@ -215,7 +215,7 @@ class SubmissionService:
 
     def _earlier(
         self, name: str, call: str, arguments: dict[str, Any], fingerprint: str | None = None
-    ) -> queue.Ticket | None:
+    ) -> queue.QueuedStudy | None:
         """The ticket of the same submission, or of one that ended before it began and may be replaced."""
         ticket, entry = queue.read_tickets(self.database, name).get(name), find_entry(self.database, name)
         if ticket and ticket.server == self._server_folder.id:
@@ -233,7 +233,7 @@ class SubmissionService:
             )
         return None
 
-    def _queue(self, name: str, earlier: queue.Ticket | None, work: dict[str, Any]) -> None:
+    def _queue(self, name: str, earlier: queue.QueuedStudy | None, work: dict[str, Any]) -> None:
         """A repeat goes on with an unfinished study, as `run` does, and with an `auto` job for another time."""
         if not earlier:
             queue.enqueue(self.database, server=self._server_folder.id, name=name, **work)
@@ -243,7 +243,7 @@ class SubmissionService:
                 extended = earlier.call == "resume" and work["call"] == "run"
                 queue.requeue(self.database, name, **({} if extended else work))
 
-    def own_ticket(self, name: str) -> queue.Ticket:
+    def own_ticket(self, name: str) -> queue.QueuedStudy:
         """Only these have passed the policy. Another study in the store may name any path or code."""
         ticket = queue.read_tickets(self.database, name).get(name)
         if not ticket or ticket.server != self._server_folder.id:
@@ -253,7 +253,7 @@ class SubmissionService:
             )
         return ticket
 
-    def begun(self, name: str) -> Entry:
+    def begun(self, name: str) -> StoredStudy:
         if not (entry := find_entry(self.database, name)):
             raise InputError(f"The study '{name}' has not begun yet. `ans-tune status` shows how it stands.")
         return entry

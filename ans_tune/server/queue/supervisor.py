@@ -13,11 +13,11 @@ from ans_tune.errors import AnsTuneError, named
 from ans_tune.records import StudyState
 from ans_tune.server.queue.api_process import ApiProcess, ProcessLostError
 from ans_tune.server.queue.policy import Policy
-from ans_tune.server.queue.redactor import Discretion
+from ans_tune.server.queue.redactor import Redactor
 from ans_tune.server.queue.server_folder import ServerFolder
 from ans_tune.store import queue
 from ans_tune.store.database import Database
-from ans_tune.store.queue import Ticket
+from ans_tune.store.queue import QueuedStudy
 
 _log = logging.getLogger("ans_tune.server")
 _ROUND_SECONDS = 0.5
@@ -46,8 +46,8 @@ class Supervisor:
             concurrent,
             options,
         )
-        self._drivers: dict[str, tuple[Ticket, ApiProcess]] = {}
-        self._for_users = Discretion(database, server_folder, options.get("artifacts"))
+        self._drivers: dict[str, tuple[QueuedStudy, ApiProcess]] = {}
+        self._for_users = Redactor(database, server_folder, options.get("artifacts"))
         self._started: dict[str, float] = {}
         self._counted = time.monotonic()
         self._kill_at: dict[str, float] = {}
@@ -115,7 +115,7 @@ class Supervisor:
             elif ticket.state == "running":  # Left so by a server that was killed.
                 queue.move(self._database, ticket, "running", "waiting")
 
-    def _start(self, ticket: Ticket) -> None:
+    def _start(self, ticket: QueuedStudy) -> None:
         try:
             self._policy.require_allowed_now(self._database, ticket)
         except AnsTuneError as error:
@@ -132,7 +132,7 @@ class Supervisor:
         self._share_out()
         _log.info("%r has started.", ticket.name)
 
-    def _count_time(self, ticket: Ticket) -> None:
+    def _count_time(self, ticket: QueuedStudy) -> None:
         """It is stored as it passes, since a server that is killed cannot say afterwards."""
         if ticket.call == "auto":
             seconds = time.monotonic() - self._started[ticket.name]
@@ -149,7 +149,7 @@ class Supervisor:
                 moved = queue.move(self._database, ticket, "running", state, error and self._for_users(error))
                 _log.info("%r: %s. %s", name, state if moved else "stopped", error or "")
 
-    def _outcome(self, ticket: Ticket, driver: ApiProcess) -> tuple[StudyState, str | None]:
+    def _outcome(self, ticket: QueuedStudy, driver: ApiProcess) -> tuple[StudyState, str | None]:
         try:
             driver.result()
         except ProcessLostError as error:

@@ -17,7 +17,7 @@ from ans_tune.catalog.backbones import BACKBONES, backbone_of
 from ans_tune.catalog.methods import is_plugin
 from ans_tune.catalog.settings import shape_of
 from ans_tune.errors import first_line
-from ans_tune.jobs import Job, Member
+from ans_tune.jobs import Job, JobTrial
 from ans_tune.training.device import DeviceData
 from ans_tune.training.failures import is_out_of_memory, is_usable
 from ans_tune.training.fast import tape
@@ -106,7 +106,7 @@ def forget_refusals(data: DeviceData) -> None:
     _PROVEN[data] = {key: True for key, held in _PROVEN.get(data, {}).items() if held}
 
 
-def _unstacked(members: list[Member], job: Job, data: DeviceData) -> list[Learner]:
+def _unstacked(members: list[JobTrial], job: Job, data: DeviceData) -> list[Learner]:
     return [Learner([member], job, data, [fold]) for member in members for fold in range(data.fold_count)]
 
 
@@ -165,8 +165,8 @@ def _step_with(learner: Learner, **changes: Any) -> Callable[[], None]:
     return twin.step
 
 
-def _stackable(job: Job) -> list[list[Member]]:
-    groups: dict[Any, list[Member]] = defaultdict(list)
+def _stackable(job: Job) -> list[list[JobTrial]]:
+    groups: dict[Any, list[JobTrial]] = defaultdict(list)
     for member in job.members:
         groups[(shape_of(member.settings), member.epochs_done) if job.stack else member.number].append(member)
     return list(groups.values())

@@ -15,7 +15,7 @@ from ans_tune.catalog.methods import is_plugin, qualified
 from ans_tune.catalog.setting import Setting
 from ans_tune.catalog.settings import shape_of
 from ans_tune.errors import first_line
-from ans_tune.jobs import Job, Member
+from ans_tune.jobs import Job, JobTrial
 from ans_tune.methods.base import Method
 from ans_tune.methods.plugins import find_method
 from ans_tune.sources.dataset import Dataset, Split
@@ -30,7 +30,7 @@ _STEADY = {"optimizer": "sgd", "momentum": 0.5, "lr": 0.01, "weight_decay": 0.0,
 _FOUND: WeakKeyDictionary[type[Method], dict[Hashable, str | None]] = WeakKeyDictionary()
 
 
-def plain_path_notice(members: list[Member], shape: tuple[int, ...], classes: int) -> str | None:
+def plain_path_notice(members: list[JobTrial], shape: tuple[int, ...], classes: int) -> str | None:
     """Why these members of one shape must each take the plain path, if they must."""
     settings = members[0].settings
     if not is_plugin(name := settings["method"]):
@@ -45,7 +45,7 @@ def plain_path_notice(members: list[Member], shape: tuple[int, ...], classes: in
 def broken_rule(each_settings: list[dict[str, Any]], shape: tuple[int, ...], classes: int) -> str | None:
     """What a method does wrong under these settings, which have one shape."""
     members = [
-        Member(number, settings | _SMALL | _STEADY)
+        JobTrial(number, settings | _SMALL | _STEADY)
         for number, settings in enumerate(_far_apart(each_settings))
     ]
     job, data = Job(tuple(members), 1, 1, "mlp", "float64"), made_up_data(shape, classes)

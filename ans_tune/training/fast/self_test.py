@@ -13,7 +13,7 @@ import torch
 from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.settings import completed
 from ans_tune.errors import AnsTuneError
-from ans_tune.jobs import Job, Member, Params, Report
+from ans_tune.jobs import Job, JobTrial, JobUpdate, Params
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
@@ -58,7 +58,9 @@ def _test(method: str, path: FastPath, device: torch.device) -> str:
     if path.compile and not _has_compiler():
         raise UnavailableError("torch.compile needs Triton on a GPU")
     members = tuple(
-        Member(number, completed({**_SMALL, "method": method, "seed": number % 2, "lr": 1e-3 * (1 + number)}))
+        JobTrial(
+            number, completed({**_SMALL, "method": method, "seed": number % 2, "lr": 1e-3 * (1 + number)})
+        )
         for number in range(path.members)
     )
     fast = Job(members, _EPOCHS, _EPOCHS, path.model, stack=path.stack, compile=path.compile)
@@ -85,9 +87,9 @@ def _test(method: str, path: FastPath, device: torch.device) -> str:
     return f"{speed}; {found}"
 
 
-def _train(job: Job, data: DeviceData) -> tuple[Report, float]:
+def _train(job: Job, data: DeviceData) -> tuple[JobUpdate, float]:
     """The job's whole report, and the seconds of one member's quickest epoch."""
-    whole, ends = Report(), []
+    whole, ends = JobUpdate(), []
     for report in run_job(job, data):
         whole.absorb(report)
         ends.append(time.perf_counter())
