@@ -6,7 +6,10 @@ from pathlib import Path
 import pytest
 from rig.command import Command
 from rig.postgres import Postgres, find_programs
+from rig.samples import customers
 from rig.stand_ins import Workers
+
+import ans_tune
 
 # Whatever uses one of these fixtures, at any remove, gets its marker. `make quick` leaves them out.
 MARKERS = {"command": "processes", "server": "processes", "postgres": "processes", "chromium": "browser"}
@@ -84,6 +87,26 @@ def store(request, sqlite, monkeypatch):
 def workers(sqlite):
     with Workers().in_place_of_ray() as stand_ins:
         yield stand_ins
+
+
+@pytest.fixture
+def engine(workers):
+    """Real training, in this process."""
+    workers.work = None
+    return workers
+
+
+@pytest.fixture
+def exported(engine):
+    """Runs a small study of `customers`, or of a changed table, and exports it to the folder `model`."""
+
+    def exported(table=None, **study):
+        (customers() if table is None else table).to_csv("t.csv", index=False)
+        space = {"width": 16, "layers": 1, "lr": 0.03}
+        status = ans_tune.run({"name": "s", "data": "t.csv", "epochs": 10, "space": space} | study)
+        return ans_tune.export(status.name, "model")
+
+    return exported
 
 
 @pytest.fixture
