@@ -1,0 +1,50 @@
+# The public API. Type checkers read these imports, and so does __init__.py, which makes each on first use.
+
+from ans_tune.api import (
+    auto as auto,
+    check as check,
+    clean as clean,
+    compare as compare,
+    confirm as confirm,
+    dashboard as dashboard,
+    delete as delete,
+    doctor as doctor,
+    enqueue as enqueue,
+    export as export,
+    figures as figures,
+    fork as fork,
+    frame as frame,
+    heatmap as heatmap,
+    presets as presets,
+    rename as rename,
+    report as report,
+    resume as resume,
+    run as run,
+    schema as schema,
+    status as status,
+    stop as stop,
+    submit as submit,
+    trials as trials,
+)
+from ans_tune.api.estimators import AutoClassifier as AutoClassifier, AutoRegressor as AutoRegressor
+from ans_tune.catalog.setting import Setting as Setting
+from ans_tune.errors import AnsTuneError as AnsTuneError, InputError as InputError, Interrupted as Interrupted
+from ans_tune.functions.trial import RunningTrial as RunningTrial
+from ans_tune.inference.evaluation import Evaluation as Evaluation
+from ans_tune.inference.model import Model as Model, evaluate as evaluate, load as load, predict as predict
+from ans_tune.methods.base import Method as Method
+from ans_tune.methods.layers import AnsGate as AnsGate, DepthProcess as DepthProcess
+from ans_tune.records import (
+    Confirmation as Confirmation,
+    Enqueued as Enqueued,
+    Plan as Plan,
+    Progress as Progress,
+    Status as Status,
+    Trial as Trial,
+)
+from ans_tune.removal import Removal as Removal
+from ans_tune.reports.pages.comparison import Comparison as Comparison
+from ans_tune.reports.pages.heatmap import Heatmap as Heatmap
+from ans_tune.scoring.own_scores import scores as scores
+from ans_tune.server.api.serve import serve as serve
+from ans_tune.server.model.server import serve_model as serve_model
