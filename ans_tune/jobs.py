@@ -87,6 +87,16 @@ class Program:
         return self
 
 
+class Work(NamedTuple):
+    """What each worker is sent once. `trainer` is MODULE:NAME, and makes a `Trainer` of `content` and a device."""
+
+    trainer: str
+    content: Any
+
+    def for_workers(self) -> Self:
+        return self
+
+
 class EpochResult(NamedTuple):
     number: int
     epoch: int

@@ -1,13 +1,14 @@
 """What is known about a study and its trials, as plain data."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from typing import Any, Literal, get_args
 
 from ans_tune.catalog.tasks import Task
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
+from ans_tune.spec.workloads.workload import Workload
 from ans_tune.summary import Summarised, Summary, spell
 
 State = Literal["WAITING", "RUNNING", "COMPLETE", "PRUNED", "FAIL"]
@@ -42,11 +43,11 @@ def cause_of(trial: Trial) -> str:
 
 
 @dataclass(frozen=True)
-class FunctionSummary(DataSummary):
-    """A user's function reads its own data. The fingerprint is that of its code."""
+class CodeSummary(DataSummary):
+    """Of a user's training code, which reads its own data. The fingerprint is that of the code."""
 
     @classmethod
-    def of(cls, fingerprint: str) -> "FunctionSummary":
+    def of(cls, fingerprint: str) -> "CodeSummary":
         return cls([], 0, 0, 0, 0, fingerprint)
 
     @property
@@ -55,6 +56,10 @@ class FunctionSummary(DataSummary):
 
     def __str__(self) -> str:
         return "the function's own"
+
+
+def summary_from(stored: dict[str, Any]) -> DataSummary:
+    return (DataSummary if stored["shape"] else CodeSummary)(**stored)
 
 
 @dataclass(frozen=True)
@@ -239,6 +244,11 @@ class Plan:
     space: dict[str, Any]
     fixed: Params
     notices: list[str]
+    kind: InitVar[Workload]
+
+    def __post_init__(self, kind: Workload) -> None:
+        self.workload: Workload
+        object.__setattr__(self, "workload", kind)  # As a field, it would be in the plan's JSON.
 
 
 @dataclass(frozen=True)
@@ -279,6 +289,8 @@ class Confirmation(Summarised):
     finalists: list[Contender]
     baseline: Contender
     verdict: str
+    covers_test_rows: bool = True
+    """False if a difference's interval covers only the seeds, as for runs that an earlier release stored."""
 
     @property
     def contenders(self) -> list[Contender]:

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import ray
@@ -9,7 +10,7 @@ from ray import tune
 
 from ans_tune.cluster.exit_note import keep_exit_note, note_path
 from ans_tune.errors import WorkerSetupError, first_line
-from ans_tune.jobs import Program, Trainer
+from ans_tune.jobs import Program, Trainer, Work
 from ans_tune.secret_variables import remove_secrets
 
 if TYPE_CHECKING:
@@ -111,13 +112,20 @@ class Worker(tune.Trainable):
         return BackgroundJob(ray.get(self._config["job"].take()), self._trainer)
 
 
-def trainer_for(work: "Dataset | Program", device: "torch.device") -> Trainer:
+def trainer_for(work: Work, device: "torch.device") -> Trainer:
+    if isinstance(work, Work):
+        trainer: Trainer = resolve_name(work.trainer)(work.content, device)
+        return trainer
     if isinstance(work, Program):
         from ans_tune.functions.trainer import FunctionTrainer
 
         return FunctionTrainer(work, device)
+    return built_in_trainer(work, device)
+
+
+def built_in_trainer(dataset: "Dataset", device: "torch.device") -> Trainer:
     from ans_tune.classical.trainer import FamilyTrainer
     from ans_tune.training.background import EngineTrainer
     from ans_tune.training.device import DeviceData
 
-    return FamilyTrainer(work, EngineTrainer(DeviceData(work, device)))
+    return FamilyTrainer(dataset, EngineTrainer(DeviceData(dataset, device)))

@@ -1,22 +1,35 @@
 """Writes a study's best trial, or an ensemble of its best, as a calibrated model."""
 
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Protocol
 
 from ans_tune.errors import InputError
 from ans_tune.exporting.destination import check_export
 from ans_tune.exporting.finalists import ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.exporting.finishing import finish_model
-from ans_tune.exporting.function_state import export_state
 from ans_tune.inference.destination import CARD, WEIGHTS
 from ans_tune.inference.folder import write_folder
 from ans_tune.inference.model import Model
 from ans_tune.records import Study, Trial
 from ans_tune.search.ranking import contenders, require_best, shortlist
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.store.database import Database
-from ans_tune.store.reading import get_entry, read_study
-from ans_tune.workloads.code_changes import require_same_code
-from ans_tune.workloads.planning import reload_inputs
+from ans_tune.store.reading import StoredStudy, get_entry, read_study
+from ans_tune.workloads.built_in import StudyInputs
+
+
+class Exporter(Protocol):
+    def __call__(
+        self,
+        database: Database,
+        entry: StoredStudy,
+        trials: list[Trial],
+        folder: Path,
+        *,
+        onnx: bool,
+        replace: bool,
+    ) -> Model | Path:
+        """Only a workload that `makes_model` is given several `trials` to choose from, or is asked for `onnx`."""
 
 
 def export_study(
@@ -31,17 +44,23 @@ def export_study(
     if ensemble and trial is not None:
         raise InputError("Give --trial or --ensemble, not both.")
     entry = get_entry(database, name)
-    if (is_function := isinstance(entry.spec, FunctionSpec)) and (ensemble or onnx):
+    workload = entry.spec.workload
+    if (ensemble or onnx) and not workload.makes_model:
         raise InputError(
-            "--ensemble and --onnx need the built-in loop. A function's trial is exported as its state."
+            f"--ensemble and --onnx need the built-in loop. A {workload.key}'s trial is exported as its state."
         )
     study = read_study(database, entry, ())
     first = require_best(study) if trial is None else _complete_trial(study, trial)
-    files = () if is_function else (WEIGHTS, CARD)
+    files = (WEIGHTS, CARD) if workload.makes_model else ()
     check_export(database, entry, folder, onnx=onnx, replace=replace, files=files)
-    if is_function:
-        return export_state(database, entry, first, folder, replace=replace)
     trials = shortlist(contenders(study), study.spec) if ensemble else [first]
+    export: Exporter = resolve_name(workload.exporter)
+    return export(database, entry, trials, folder, onnx=onnx, replace=replace)
+
+
+def export_model(
+    database: Database, entry: StoredStudy, trials: list[Trial], folder: Path, *, onnx: bool, replace: bool
+) -> Model:
     finalists = list(stored_finalists(database, entry, trials))
     found = {finalist.member.trial for finalist in finalists}
     faults = lost_weights(database, entry, [one for one in trials if one.number not in found])
@@ -51,16 +70,15 @@ def export_study(
         )
     if not finalists:
         raise InputError(
-            f"The weights of trial {first.number} are not among the study's checkpoints. They are kept for "
-            f"the front and the {study.spec.keep_weights} best trials (`keep_weights`), in the folder beside the "
+            f"The weights of trial {trials[0].number} are not among the study's checkpoints. They are kept for "
+            f"the front and the {entry.spec.keep_weights} best trials (`keep_weights`), in the folder beside the "
             "store or where --artifacts said."
         )
     notes = [
         f"The ensemble was chosen without trial {number}, whose checkpoint is missing or damaged."
         for number in faults
     ]
-    inputs = reload_inputs(entry)
-    require_same_code(entry, [trial.params for trial in trials])
+    inputs = StudyInputs.for_runs(entry, [trial.params for trial in trials])
     evaluator = ModelEvaluator(inputs)
     chosen, validated = evaluator.choose(finalists)
     module = evaluator.assemble(chosen, notes)

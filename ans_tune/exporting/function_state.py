@@ -13,9 +13,10 @@ from ans_tune.store.reading import StoredStudy
 
 
 def export_state(
-    database: Database, entry: StoredStudy, trial: Trial, folder: Path, *, replace: bool
+    database: Database, entry: StoredStudy, trials: list[Trial], folder: Path, *, onnx: bool, replace: bool
 ) -> Path:
     """One safetensors file for each object, whose keys are those of its state dictionary."""
+    (trial,) = trials
     artifacts, spec = Artifacts(entry.artifacts, database, entry.uid), entry.spec
     receipts = database.read(lambda connection: read_receipts(connection, entry.id)).get(trial.number)
     checkpoint = artifacts.read(receipts[0]) if receipts else None

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from ans_tune.catalog import methods
 from ans_tune.catalog.metrics import metric_named
 from ans_tune.jobs import Params, Value
-from ans_tune.spec.function_study import NO_METHOD, FunctionSpec
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
 from ans_tune.spec.study import StudySpec
+from ans_tune.spec.workloads.own_code import NO_METHOD
 
 
 def method_label(name: str) -> str:
@@ -25,8 +25,8 @@ def metric_words(name: str) -> str:
 
 
 def measured(spec: StudySpec, name: str, rows: str = "Validation") -> str:
-    """A score with the rows that it is from. Only the user knows those of a function."""
-    return f"{rows} {metric_words(name)}" if not isinstance(spec, FunctionSpec) else metric_title(name)
+    """A score with the rows that it is from. Only the user knows the rows that their own code reads."""
+    return f"{rows} {metric_words(name)}" if spec.workload.has_data else metric_title(name)
 
 
 def spell_score(value: float, name: str, decimals: int = 4) -> str:

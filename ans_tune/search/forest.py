@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ans_tune.catalog.backbones import backbone_of
 from ans_tune.jobs import Params
 from ans_tune.records import PriorStudy, Trial
 from ans_tune.search.extra_trees import ExtraTrees
@@ -13,7 +12,6 @@ from ans_tune.search.prior import Prior
 from ans_tune.search.rungs import Rung
 from ans_tune.search.standing import REMEMBERED, standings
 from ans_tune.search.unit_cube import Points, UnitCube
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 LEAST_RESULTS = 8
@@ -34,7 +32,7 @@ class Forest:
         self.cube = UnitCube(space)
         varying = sum(dimension.size > 1 for dimension in space.dimensions.values())
         self.least_apart = min(_LEAST_APART, _LEAST_APART_A_SETTING * varying)
-        stacks = not isinstance(spec, FunctionSpec) and backbone_of(spec.model).stacks and spec.pack != 1
+        stacks = spec.workload.stacks(spec) and spec.pack != 1
         self.shaping = [
             column
             for column, name in enumerate(self.cube.names if stacks else ())

@@ -12,7 +12,6 @@ from typing import Any
 from ans_tune.jobs import JobUpdate
 from ans_tune.records import Study
 from ans_tune.search.packing import Pack, Packer, Segment
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 _MOST = 64
@@ -59,6 +58,6 @@ class FunctionPacker:
 
 
 def packer_for(study: Study, *, on_gpu: bool) -> Packer | FunctionPacker:
-    if isinstance(study.spec, FunctionSpec):
+    if study.spec.workload.packing == "by_clock":
         return FunctionPacker(study.spec, on_gpu=on_gpu)
     return Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)

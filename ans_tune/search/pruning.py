@@ -10,13 +10,10 @@ from numpy.typing import NDArray
 
 from ans_tune.jobs import Metrics
 from ans_tune.search.ranking import losses
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 LEAST_PEERS = 3
 _MOST_WEIGHT_OF_GAP = 3
-# Overfitting spoils these long before it spoils a score of the predicted class or mean.
-_SCORES_OF_UNCERTAINTY = {"ece", "nll", "brier", "calibration_error", "log_likelihood"}
 
 
 class Rule(NamedTuple):
@@ -77,18 +74,15 @@ def rule_named(name: str, signs: Mapping[str, int]) -> Rule:
 
 def rule_of(spec: StudySpec, name: str = "forecast", epoch: int = 1) -> Rule:
     """The rule at one of the study's rungs."""
-    if isinstance(spec, FunctionSpec):
+    if spec.workload.prunes_by_objectives(spec, name):
         return _by_objectives(spec, name)
     if name != "gap":
         return rule_named(name, spec.signs)
-    select = spec.select
-    if _SCORES_OF_UNCERTAINTY.isdisjoint([*spec.objectives, select.maximize, select.minimize, *select.caps]):
-        return _by_objectives(spec, name)
     return Rule(lambda metrics: (loss_with_gap(metrics, epoch / spec.epochs),))
 
 
 def _by_objectives(spec: StudySpec, name: str) -> Rule:
-    """A user's function is known by nothing else. Early ECE is mostly underconfidence, and counts half."""
+    """A user's code is known by nothing else. Early ECE is mostly underconfidence, and counts half."""
     signs, goal = spec.signs, spec.selection.maximize or spec.selection.minimize
     lead = goal if goal in signs else spec.objectives[0]
     if signs == {"accuracy": -1, "ece": 1} and name != "pareto":

@@ -11,7 +11,6 @@ from ans_tune.catalog.metrics import MAXIMISED
 from ans_tune.errors import InputError
 from ans_tune.jobs import Metrics
 from ans_tune.records import STATES, Repeats, Status, Study, StudyState, Trial, cause_of
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
 
@@ -99,7 +98,7 @@ def contenders(study: Study) -> list[Trial]:
 
 def mixes_by_weight(spec: StudySpec) -> bool:
     """Whether the study's ensemble is a weighted mixture of unlike trials, and not the mean of its best few."""
-    if isinstance(spec, FunctionSpec):
+    if not spec.workload.has_methods:
         return False
     methods = spec.search_space.dimensions.get("method")
     has_classical = methods is not None and any(method in methods for method in CLASSICAL)
@@ -185,7 +184,7 @@ def summarise(study: Study) -> Status:
         task=study.data.task,
         resting=sum(trial.state == "WAITING" and trial.epochs in rungs for trial in trials),
         repeats=Repeats(len(best.trials), best.metrics) if best and best.trials[1:] else None,
-        test_rows=study.data.test_rows if study.data.task else None,
+        test_rows=study.data.test_rows if spec.workload.has_test_rows else None,
     )
 
 

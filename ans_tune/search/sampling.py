@@ -23,7 +23,6 @@ from ans_tune.search.pruning import rule_of
 from ans_tune.search.ranking import losses, pareto_front, ranked
 from ans_tune.search.rungs import Rung
 from ans_tune.spec.distributions import distributions_of
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.space import Choice, Dimension
 from ans_tune.spec.study import StudySpec
 
@@ -80,7 +79,7 @@ class Sampler:
     def _overdue(self, number: int, drawn: Counter[Value | None]) -> Params:
         """A method that has fallen below its least share of the draws, if one has."""
         methods = self._space.dimensions.get("method")
-        if not isinstance(methods, Choice) or isinstance(self._spec, FunctionSpec):
+        if not (isinstance(methods, Choice) and self._spec.workload.has_methods):
             return {}
         rarest = min(methods.values, key=drawn.__getitem__)
         due = _LEAST_OF_AN_EQUAL_SHARE * (number + 1) / methods.size

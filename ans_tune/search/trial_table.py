@@ -9,7 +9,6 @@ from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
 from ans_tune.records import Changes, Request, State, Trial
 from ans_tune.search.ranking import by_setting, candidates, pareto_front, ranked, shortlist
 from ans_tune.search.rungs import rungs_of
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 
 _logger = logging.getLogger(__name__)
@@ -109,7 +108,7 @@ class TrialTable:
 
     def _climbs(self, trial: Trial) -> bool:
         """Trees and linear models are fitted at once, and take no network's place at a rung."""
-        return isinstance(self._spec, FunctionSpec) or is_network(trial.params)
+        return not self._spec.workload.has_methods or is_network(trial.params)
 
     def _has_ended(self, trial: Trial) -> bool:
         return trial.finished and not (trial.state == "PRUNED" and self._spec.promotes)

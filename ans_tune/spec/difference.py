@@ -5,7 +5,7 @@ from typing import Any
 
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 
-_PLACES = ("data.name", "data.path", "data.target", "function_folder")
+_PLACES = ("data.name", "data.path", "data.target")
 
 
 def differences(stored: StudySpec, given: StudySpec) -> list[str]:
@@ -29,7 +29,7 @@ def _flatten(spec: StudySpec) -> dict[str, Any]:
         flat |= {f"{section}.{key}": "null" if value is None else value for key, value in inner}
     if isinstance(flat.get("objectives"), dict):  # Their order counts.
         flat["objectives"] = [f"{name}: {direction}" for name, direction in flat["objectives"].items()]
-    return {key: value for key, value in flat.items() if key not in _PLACES}
+    return {key: value for key, value in flat.items() if key not in (*_PLACES, spec.workload.folder_key())}
 
 
 def _spell(value: Any) -> str:

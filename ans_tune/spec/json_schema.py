@@ -9,8 +9,9 @@ from ans_tune.catalog.methods import METHODS
 from ans_tune.catalog.setting import Setting
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.sources.dataset import BUILT_IN
-from ans_tune.spec.function_study import BUILT_IN_KEYS, OwnSelection
 from ans_tune.spec.study import StudySpec
+from ans_tune.spec.workloads import OWN_CODE, foreign_keys
+from ans_tune.spec.workloads.own_code import OwnSelection
 
 _TIMES = ("time_limit", "trial_time_limit", "checkpoint_every", "wait_for_workers")
 
@@ -32,25 +33,26 @@ def study_schema() -> dict[str, Any]:
     keys["space"]["patternProperties"] = {rf"^(?!({'|'.join([*METHODS, *CLASSICAL])})\.)\w+\.\w+$": {}}
     for name in _TIMES:
         keys[name] = {"type": ["number", "string", "null"], "examples": ["90s", "15m", "2h"]}
-    own = _function_keys()
-    built_in = {name: keys[name] for name in own if name in keys}
-    keys |= {name: {} if name in built_in else own[name] for name in own}
-    return (
-        {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-        | schema
-        | {
-            "title": "ans-tune study",
-            "required": [],
-            "if": {"required": ["function"]},
-            "then": {
-                "properties": {name: own[name] for name in built_in} | dict.fromkeys(BUILT_IN_KEYS, False)
-            },
-            "else": {"properties": built_in, "required": ["data"]},
+    shared = _own_code_keys()
+    rule: dict[str, Any] = {"properties": {name: keys[name] for name in shared}, "required": ["data"]}
+    keys |= {name: {} for name in shared}
+    for kind in OWN_CODE:
+        own = kind.model_json_schema()["properties"]
+        keys[kind.key], keys[kind.folder_key()] = (
+            kind.forms["model"].json_schema(),
+            {"type": ["string", "null"]},
+        )
+        keys |= {name: own[name] for name in kind.own_keys() if name in own}
+        rule = {
+            "if": {"required": [kind.key]},
+            "then": {"properties": shared | dict.fromkeys(foreign_keys(kind), False)},
+            "else": rule,
         }
-    )
+    head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return head | schema | {"title": "ans-tune study", "required": []} | rule
 
 
-def _function_keys() -> dict[str, Any]:
+def _own_code_keys() -> dict[str, Any]:
     value = {"type": ["number", "string", "boolean", "null"]}
     choices = {"anyOf": [value, {"type": "array", "items": value, "minItems": 1}]}
     when = {"when": {"type": "object", "additionalProperties": choices}}
@@ -61,8 +63,6 @@ def _function_keys() -> dict[str, Any]:
     ]
     directions = {"type": "object", "additionalProperties": {"enum": ["maximize", "minimize"]}}
     return {
-        "function": {"type": "string", "examples": ["my_module:train"]},
-        "function_folder": {"type": ["string", "null"]},
         "objectives": {"anyOf": [{"type": "array", "items": {"type": "string"}}, directions]},
         "select": OwnSelection.model_json_schema(),
         "space": {"type": "object", "additionalProperties": {"anyOf": [choices, *conditional]}},

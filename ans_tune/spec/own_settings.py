@@ -1,4 +1,4 @@
-"""The settings of a user's function: any names, known only from how `space` spells them."""
+"""The settings of a user's training code: any names, known only from how `space` spells them."""
 
 import graphlib
 import math
@@ -9,8 +9,8 @@ from ans_tune.catalog.setting import Setting
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.errors import suggest
 from ans_tune.jobs import Params
+from ans_tune.spec.sections import SettingError
 from ans_tune.spec.space import Choice, Dimension, parse_dimension
-from ans_tune.spec.study import SettingError
 
 _LONGEST_NAME = 100
 # Optuna stores every number as a double.
@@ -64,9 +64,6 @@ class OwnSettings:
 
     def label(self, name: str) -> str:
         return name
-
-    def completed(self, stored: Params) -> Params:
-        return stored
 
     def spell(self) -> dict[str, Any]:
         """The space as a study file has it."""

@@ -17,11 +17,12 @@ from ans_tune.plain_values import plain
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec import given_functions
 from ans_tune.spec.auto_request import goal_keys, listed
-from ans_tune.spec.function_study import BUILT_IN_KEYS, spec_class
 from ans_tune.spec.presets import preset_names, preset_text
-from ans_tune.spec.sections import COLUMN_KEYS, DataSpec, Pruning, Selection, built_in_name
-from ans_tune.spec.study import DEFAULT_SPACE, SettingError, StudySpec
-from ans_tune.spec.study_settings import may_name_a_setting, methods_in
+from ans_tune.spec.sections import COLUMN_KEYS, DataSpec, Pruning, Selection, SettingError, built_in_name
+from ans_tune.spec.study import StudySpec
+from ans_tune.spec.study_settings import may_name_a_setting
+from ans_tune.spec.workloads import OWN_CODE, WORKLOADS, foreign_keys, workload_of
+from ans_tune.spec.workloads.workload import Workload
 from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
 from ans_tune.tables.files.file_kinds import bare_name
 
@@ -34,8 +35,10 @@ _SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "
 _STORED_ONLY = {
     "defaults": "Fixed settings go under `space`.",
     "plugins": "Name a plugin in `space`, under `method`.",
+    "workload": "The study's other keys say what its trials are.",
 }
-_KEYS = [*(key for key in StudySpec.model_fields if key not in _STORED_ONLY), "function", "function_folder"]
+_KEYS = [key for key in StudySpec.model_fields if key not in _STORED_ONLY]
+_KEYS += [key for kind in OWN_CODE for key in kind.own_keys()]
 
 
 def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) -> StudySpec:
@@ -60,18 +63,20 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
         document["name"] = str(document["name"])
     for key in _STORED_ONLY.keys() & document.keys():
         raise InputError(f"{label}: {key}: there is no such key. {_STORED_ONLY[key]}")
-    for key in (*BUILT_IN_KEYS, "directions") if "function" in document else ():
+    kind = workload_of(document)
+    derived = [name for name in kind.model_fields if name not in kind.own_keys()]
+    for key in (*foreign_keys(kind), *derived) if kind in OWN_CODE else ():
         if key in document:
             where = "--set" if any(path[0] == key for path in overridden) else text.locate((key,))
             raise InputError(
-                f"{where}: {key}: a study with a `function` has no such key. Remove one of the two."
+                f"{where}: {key}: a study with a `{kind.key}` has no such key. Remove one of the two."
             )
     try:
-        spec = spec_class(document).model_validate(document)
+        spec = StudySpec.model_validate(document)
     except ValidationError as invalid:
         problems = []
         for error in invalid.errors()[:_MOST_PROBLEMS]:
-            keys, message = _explain(error)
+            keys, message = _explain(error, kind)
             given = any(keys[: len(path)] == path for path in overridden)
             where = "--set" if given else text.locate(keys)
             problems.append(": ".join(filter(None, [where, ".".join(map(str, keys)), message])))
@@ -86,7 +91,7 @@ def with_declarations(spec: StudySpec, plugins: dict[str, Declaration]) -> Study
     try:
         return StudySpec.model_validate(spec.document() | {"plugins": plugins})
     except ValidationError as invalid:
-        keys, message = _explain(invalid.errors()[0])
+        keys, message = _explain(invalid.errors()[0], type(spec.workload))
         raise InputError(": ".join(filter(None, [spec.name, ".".join(map(str, keys)), message]))) from None
 
 
@@ -186,7 +191,8 @@ def _as_written(given: Mapping[str, Any]) -> dict[str, Any]:
     for key in ("model", "method"):
         if key in written:
             written[key] = reference(key, written[key])
-    if "function" not in written and isinstance(space := written.get("space"), Mapping) and "method" in space:
+    space = written.get("space")
+    if workload_of(written).has_methods and isinstance(space, Mapping) and "method" in space:
         written["space"] = {**space, "method": reference("method", space["method"])}
     if callable(function := written.get("function")):
         named = written["function"] = given_functions.reference_of(function)
@@ -196,12 +202,10 @@ def _as_written(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _anchor(document: dict[str, Any], folder: Path) -> None:
     """Spell `data` as a mapping, and make paths absolute."""
-    for key in ("model", "function"):
-        home = document.get(f"{key}_folder") or "."
-        if (":" in str(document.get(key)) or (key == "model" and _has_own_method(document))) and isinstance(
-            home, str | os.PathLike
-        ):
-            document[f"{key}_folder"] = os.path.realpath(folder / _expand(home))
+    kind = workload_of(document)
+    home = document.get(kind.folder_key()) or "."
+    if kind.uses_folder(document) and isinstance(home, str | os.PathLike):
+        document[kind.folder_key()] = os.path.realpath(folder / _expand(home))
     data = document.get("data")
     if isinstance(data, str | os.PathLike):
         data = document["data"] = {"path": data}
@@ -227,24 +231,23 @@ def _encoder_at(written: Any, folder: Path) -> Any:
     return os.path.realpath(path) if is_path else written
 
 
-def _has_own_method(document: dict[str, Any]) -> bool:
-    return "function" not in document and any(":" in name for name in methods_in(document.get("space")))
-
-
 def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]:
     """Apply one override and return its path. Settings of `space` need no prefix."""
     section, dot, inner = key.partition(".")
     if key in _KEYS:
         document[key] = copy.deepcopy(value)
-        if key in ("model", "function") and not _has_own_method(document):
-            document.pop(f"{key}_folder", None)
+        kind = workload_of(document)
+        if key == kind.key and not (kind.has_methods and kind.uses_folder({"space": document.get("space")})):
+            document.pop(kind.folder_key(), None)  # It was that of the code which is now replaced.
         return (key,)
-    if "function" in document:
+    if not (
+        kind := workload_of(document)
+    ).has_methods:  # Any name may be a setting, so a new one must say so.
         space = document["space"] = document["space"] if isinstance(document.get("space"), dict) else {}
         if key in space:
             section, inner = "space", key
         elif not (dot and section in ("space", *_SECTIONS)):
-            hint = suggest(key, [*space, *(known for known in _KEYS if known not in BUILT_IN_KEYS)])
+            hint = suggest(key, [*space, *(known for known in _KEYS if known not in foreign_keys(kind))])
             raise InputError(f"--set {key}: there is no such key. {hint} A new setting is space.{key}.")
     elif key in ("limit", "target"):
         section, inner = "data", key
@@ -253,29 +256,34 @@ def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]
         if not may_name_a_setting(key, document.get("space")):
             raise InputError(f"--set {key}: there is no such key. {suggest(key, [*_KEYS, *SETTINGS])}")
     if not isinstance(document.get(section), dict):
-        document[section] = DEFAULT_SPACE if section == "space" else {}
+        document[section] = kind.defaults["space"] if section == "space" else {}
     if section == "data" and inner in ("name", "path"):
         document["data"] = {k: v for k, v in document["data"].items() if k not in ("name", "path")}
     document[section] = document[section] | {inner: copy.deepcopy(value)}
     return (section, inner)
 
 
-def _explain(error: ErrorDetails) -> tuple[tuple[Any, ...], str]:
+def _explain(error: ErrorDetails, kind: type[Workload]) -> tuple[tuple[Any, ...], str]:
     keys, cause = error["loc"], error.get("ctx", {}).get("error")
+    if keys[:1] == ("workload",):
+        keys = keys[1:]
+    elif keys and isinstance(keys[0], str):
+        keys = (kind.key_for(keys[0]), *keys[1:])
     if isinstance(cause, SettingError):
         return ("space", cause.name), str(cause)
     if cause:
         return keys, str(cause)
     if error["type"] == "missing":
-        return keys, "this key is required, as in `data: digits`, unless there is a `function`."
+        others = " or ".join(f"a `{one.key}`" for one in OWN_CODE)
+        return keys, f"this key is required, as in `data: digits`, unless there is {others}."
     if error["type"] == "extra_forbidden":
         if len(keys) > 1:
             return keys, f"there is no such key. {suggest(keys[-1], _SECTIONS[str(keys[0])].model_fields)}"
         home = "space" if keys[0] in SETTINGS else "data" if keys[0] in DataSpec.model_fields else None
         if home:
             return keys, f"this key belongs under `{home}`."
-        if keys[0] == "function_folder":
-            return keys, "this key needs a `function`."
+        if owner := next((one for one in WORKLOADS if keys[0] in one.own_keys()), None):
+            return keys, f"this key needs a `{owner.key}`."
         return keys, f"there is no such key. {suggest(keys[0], _KEYS)}"
     if error["type"] == "too_short":
         return keys, "the list is empty. Give at least one value."

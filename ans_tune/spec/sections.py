@@ -40,6 +40,14 @@ ColumnName = Annotated[
 ]
 
 
+class SettingError(ValueError):
+    """A problem with one setting of `space`, which `name` lets the reader point to."""
+
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__(message)
+        self.name = name
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
@@ -146,6 +154,11 @@ class Selection(Section):
             "calibration_error": self.max_calibration_error,
         }
         return {name: cap for name, cap in caps.items() if cap is not None}
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those that the rule names."""
+        return list(filter(None, [self.maximize, self.minimize, *self.caps]))
 
     @property
     def tie_breakers(self) -> Mapping[str, int]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Protocol
 
 from ans_tune.catalog.setting import Setting
-from ans_tune.catalog.settings import SETTINGS, applies, completed
+from ans_tune.catalog.settings import SETTINGS, applies
 from ans_tune.errors import suggest
 from ans_tune.jobs import Params
 
@@ -26,9 +26,6 @@ class SettingTable(Protocol):
     def label(self, name: str) -> str:
         """The name as a reader sees it."""
 
-    def completed(self, stored: Params) -> Params:
-        """A trial's stored settings, with those that have been added since."""
-
 
 class BuiltInSettings:
     conditions = ("method", "optimizer")
@@ -48,9 +45,6 @@ class BuiltInSettings:
 
     def label(self, name: str) -> str:
         return (name in SETTINGS and SETTINGS[name].label) or name.replace("_", " ").replace(".", " ")
-
-    def completed(self, stored: Params) -> Params:
-        return completed(stored)
 
 
 BUILT_IN_SETTINGS = BuiltInSettings()

@@ -10,20 +10,19 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    ModelWrapValidatorHandler,
+    SerializeAsAny,
     ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
-from ans_tune.catalog.backbones import BACKBONES, backbone_of, is_own
-from ans_tune.catalog.encoders import is_pretrained
-from ans_tune.catalog.families import CLASSICAL
-from ans_tune.catalog.methods import METHODS
-from ans_tune.catalog.metrics import ALL_SCORES, MAXIMISED, SCORES, Metric, metric_named
-from ans_tune.catalog.plugins import Declaration, installed
-from ans_tune.catalog.settings import SETTINGS, SGD_LEARNING_RATE
+from ans_tune.catalog.metrics import SCORES, Metric
+from ans_tune.catalog.plugins import Declaration
 from ans_tune.catalog.tasks import Task
-from ans_tune.errors import InputError, suggest
+from ans_tune.errors import InputError
 from ans_tune.jobs import Params
 from ans_tune.spec.sections import (
     ANY_CASE,
@@ -33,34 +32,15 @@ from ans_tune.spec.sections import (
     Pruning,
     Section,
     Selection,
+    SettingError,
     Share,
 )
-from ans_tune.spec.space import Space, parse_dimension
+from ans_tune.spec.space import Space
 from ans_tune.spec.study_settings import StudySettings
+from ans_tune.spec.workloads import foreign_keys, workload_of
+from ans_tune.spec.workloads.workload import Workload
 
 MOST_TRIALS = 1_000_000
-DEFAULT_SPACE: dict[str, Any] = {
-    "method": list(METHODS),
-    "lr": {"low": 1e-4, "high": 1e-1, "log": True},
-    "optimizer": "adamw",
-    "batch_size": 64,
-    "width": [32, 64, 128],
-    "layers": 3,
-    "dropout.rate": {"low": 0.1, "high": 0.6},
-    "ans.alpha": [0.5, 1, 2],
-    "ans.beta": [0.5, 1, 2],
-    "depth.alpha": {"low": 0.5, "high": 8, "log": True},
-    "depth.beta": {"low": 0.5, "high": 8, "log": True},
-    "depth.truncation": [5, 10, 25],
-}
-
-
-class SettingError(ValueError):
-    """A problem with one setting of `space`, which `name` lets the reader point to."""
-
-    def __init__(self, name: str, message: str) -> None:
-        super().__init__(message)
-        self.name = name
 
 
 def parse_seconds(written: object) -> float:
@@ -76,27 +56,6 @@ def valid_name(name: str) -> str:
     return name
 
 
-def _model(written: str) -> str:
-    if written.lower() in BACKBONES:
-        return written.lower()
-    if is_pretrained(written):
-        return written
-    if ":" not in written:
-        raise ValueError(
-            f"{written!r:.60} is not allowed. {suggest(written, BACKBONES)} Your own is my_module:build. A "
-            "pretrained one is like timm/resnet18.a1_in1k."
-        )
-    if (
-        written.count(":") > 1
-        or ".py:" in written
-        or not all(map(str.isidentifier, re.split("[.:]", written)))
-    ):
-        raise ValueError(
-            f"{written!r:.60} is not allowed. Name a module and a function in it, as in my_module:build."
-        )
-    return written
-
-
 def _pack(written: object) -> object:
     if written != "auto" and not (type(written) is int and 1 <= written <= 1024):
         raise ValueError(f"{written!r:.60} is not allowed. Give auto, or a whole number from 1 to 1024.")
@@ -109,10 +68,13 @@ Seconds = Annotated[float, BeforeValidator(parse_seconds)]
 class StudySpec(Section):
     """A study file, validated whole. docs/study-file.md describes every key."""
 
+    workload: SkipJsonSchema[Workload] = Field(exclude=True)
+    """Whatever depends on the kind of trial is asked of it."""
     name: Annotated[str, AfterValidator(valid_name)]
     data: DataSpec
     task: Annotated[Task, ANY_CASE] | None = None
-    model: Annotated[str, AfterValidator(_model)] = "mlp"
+    model: str = "mlp"
+    """What the trials train, under whichever key the workload has for it."""
     model_folder: str | None = None
     objectives: list[Objective] = Field(["accuracy", "ece"], min_length=1)
     search: Annotated[Literal["tpe", "random", "grid", "nsga2", "gp", "forest"], ANY_CASE] = "forest"
@@ -120,12 +82,12 @@ class StudySpec(Section):
     trials: int | None = Field(None, ge=1, le=MOST_TRIALS)
     epochs: int = Field(27, ge=1, le=MOST_EPOCHS)
     pruning: Pruning | None = Field(True, validate_default=True)
-    select: Selection = Selection()
+    select: SerializeAsAny[Selection] = Selection()
     seed: int = Field(0, ge=0, lt=2**32)
     precision: Annotated[Literal["auto", "float32", "float64"], ANY_CASE] = "auto"
     plugins: dict[str, Declaration] = Field({}, exclude=True)
     """The settings that each plugin method declares. They are stored, so that reading a study imports none."""
-    space: dict[str, Any] = Field(DEFAULT_SPACE, validate_default=True)
+    space: dict[str, Any]
 
     time_limit: Annotated[Seconds, Field(gt=0)] | None = None
     trial_time_limit: Annotated[Seconds, Field(gt=0)] | None = None
@@ -138,20 +100,18 @@ class StudySpec(Section):
     defaults: Params = Field({}, exclude=True)
     """The defaults when the study was made. They are stored, so a later release cannot change its trials."""
 
-    @model_validator(mode="before")
+    @field_validator("*", mode="wrap")
     @classmethod
-    def _comparisons_are_not_pruned(cls, written: Any) -> Any:
-        if not isinstance(written, dict):
+    def _in_the_workloads_form(
+        cls, written: Any, usual: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        if info.field_name == "workload":
+            kind, keys = written
+            return kind.model_validate(keys)
+        if "workload" not in info.data:  # Its errors are told first.
             return written
-        is_sequence = isinstance(data := written.get("data"), dict) and data.get("tasks")
-        compares = str(written.get("search")).lower() == "grid" or written.get("equal_budget") or is_sequence
-        return {"pruning": False} | written if compares else written
-
-    @model_validator(mode="before")
-    @classmethod
-    def _objectives_follow_the_task(cls, written: Any) -> Any:
-        regresses = isinstance(written, dict) and str(written.get("task")).lower() == "regression"
-        return {"objectives": list(SCORES["regression"][:2])} | written if regresses else written
+        form = info.data["workload"].forms.get(info.field_name)
+        return form.validate_python(written, strict=True) if form else usual(written)
 
     @field_validator("pruning", mode="before")
     @classmethod
@@ -165,32 +125,15 @@ class StudySpec(Section):
 
     @field_validator("objectives")
     @classmethod
-    def _distinct(cls, objectives: list[str]) -> list[str]:
-        if len(set(objectives)) < len(objectives):
+    def _distinct(cls, objectives: list[str], info: ValidationInfo) -> list[str]:
+        if "workload" in info.data and len(set(objectives)) < len(objectives):
             raise ValueError("an objective is named twice. Remove the repeat.")
         return objectives
 
     @field_validator("space")
     @classmethod
     def _valid_space(cls, written: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        named = [
-            one
-            for one in (*METHODS, *CLASSICAL, *installed())
-            if any(name.startswith(f"{one}.") for name in written)
-        ]
-        if named and "method" not in written:
-            written = written | {"method": named}
-        space, name = {}, "method"
-        try:
-            table = StudySettings(written, info.data.get("plugins", {}))
-            for name, value in written.items():
-                space[name] = parse_dimension(name, value, table).spell()
-                table.require_use(name, info.data.get("model"))
-        except ValueError as error:
-            raise SettingError(name, str(error)) from None
-        if info.data.get("search", "grid") != "grid" and isinstance(space.get("seed"), list | dict):
-            raise SettingError("seed", "a sampler must not optimise the seed. Repeats need `search: grid`.")
-        return space
+        return info.data["workload"].valid_space(written, info.data) if "workload" in info.data else written
 
     @model_validator(mode="after")
     def _countable_grid(self) -> Self:
@@ -204,62 +147,54 @@ class StudySpec(Section):
             raise ValueError(f"the grid has {space.size():,} cells; the limit is {MOST_TRIALS:,}.")
         return self
 
-    @model_validator(mode="after")
-    def _one_task(self) -> Self:
-        if len(self._tasks_named()) > 1:
-            scores = "; ".join(f"{task} has {', '.join(names)}" for task, names in ALL_SCORES.items())
-            raise ValueError(f"`task`, `objectives` and `select` must agree on the task: {scores}.")
-        return self
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_workload(cls, written: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not isinstance(written, dict):
+            return validate(written)
+        kind = workload_of(written)
+        fields = kind.completed(written)
+        if str(written.get("search")).lower() == "grid":  # A comparison trains every cell to its end.
+            fields = {"pruning": False} | fields
+        own = {key: fields.pop(key) for key in kind.model_fields if key in fields}
+        names = {kind.key_for(name): name for name in cls.model_fields}
+        fields = {names.get(key, key): value for key, value in fields.items()}
+        spec = validate({**kind.defaults, **fields, "workload": (kind, own)})
+        spec.model_fields_set.intersection_update(fields)
+        spec.workload.check(spec)
+        return spec
 
-    @model_validator(mode="after")
-    def _equal_shares(self) -> Self:
-        if (tasks := self.data.tasks or 1) > 1 and self.epochs % tasks:
-            raise ValueError(f"the {tasks} tasks share the epochs equally. Give a multiple of {tasks}.")
-        if self.data.task_kind and tasks == 1:
-            raise ValueError("`data.task_kind` needs `data.tasks`, the number of tasks.")
-        if self.equal_budget and (self.search == "grid" or self.pruning):
-            raise ValueError("`equal_budget` needs `pruning: false`, and a search other than `grid`.")
-        return self
-
-    def _scores_named(self) -> set[str | None]:
-        given = self.objectives if "objectives" in self.model_fields_set else []
-        return {*given, self.select.maximize, self.select.minimize, *self.select.caps}
-
-    def _tasks_named(self) -> set[Task]:
-        scores = self._scores_named()
-        return {task for task, names in ALL_SCORES.items() if scores & set(names) or task == self.task}
+    @property
+    def states_objectives(self) -> bool:
+        return "objectives" in self.model_fields_set
 
     @property
     def named_task(self) -> Task | None:
         """The task, if the study states it or one of its scores. Otherwise the data decide."""
-        return next(iter(self._tasks_named()), None)
+        return self.workload.named_task(self)
 
     def for_task(self, task: Task | None) -> Self:
         """The study with its task and its objectives written out."""
-        if not task:
+        if not (task and self.workload.has_data):
             return self
         if self.named_task not in (None, task):
             raise InputError(f"The study is one of {self.named_task}, and its data are for {task}.")
-        objectives = self.objectives if "objectives" in self.model_fields_set else list(SCORES[task][:2])
+        objectives = self.objectives if self.states_objectives else list(SCORES[task][:2])
         return self.model_copy(update={"task": task, "objectives": objectives})
 
     @property
     def scores(self) -> tuple[str, ...]:
-        """The task's usual ones, and then any other that the study names."""
-        task, named = self.named_task or "classification", self._scores_named()
-        return SCORES[task] + tuple(name for name in ALL_SCORES[task] if name in named - {*SCORES[task]})
+        return self.workload.scores(self)
 
     @property
     def headline(self) -> tuple[str, ...]:
-        """The scores that a summary shows."""
-        return self.scores[:2]
+        return self.workload.headline(self)
 
     def method_of(self, params: Params) -> str:
-        """Empty for a trial that has not drawn its settings."""
-        return str(params.get("method") or self.search_space.fixed.get("method", ""))
+        return self.workload.method_of(self, params)
 
     def metric(self, name: str) -> Metric:
-        return metric_named(name)
+        return self.workload.metric(self, name)
 
     @property
     def signs(self) -> dict[str, int]:
@@ -277,21 +212,13 @@ class StudySpec(Section):
     @property
     def selection(self) -> Selection:
         """The rule for the best trial: `select`, with what it leaves to the rest of the study."""
-        selection = self._with_goal().model_copy()
+        selection = self.workload.selection(self).model_copy()
         selection._repeats_all = self.search == "grid" and self.seed_count > 1
         return selection
 
-    def _with_goal(self) -> Selection:
-        """Without a `select`, a lone objective is the goal."""
-        if len(self.objectives) > 1 or self.select != Selection():
-            return self.select
-        (goal,) = self.objectives
-        return Selection(maximize=goal) if goal in MAXIMISED else Selection(minimize=goal)
-
     @property
     def least_epochs(self) -> int:
-        """Of a COMPLETE trial."""
-        return self.epochs
+        return self.workload.least_epochs(self)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         copied = super().model_copy(update=update, deep=deep)
@@ -301,16 +228,7 @@ class StudySpec(Section):
 
     @cached_property
     def search_space(self) -> Space:
-        table = StudySettings(self.space, self.plugins)
-        known = SETTINGS | table.declared
-        fixed = {name: one.unstated if self.defaults else one.default for name, one in known.items()}
-        fixed |= backbone_of(self.model).defaults
-        fixed["seed"] = self.seed
-        if self.space.get("optimizer") == "sgd":
-            fixed["lr"] = SGD_LEARNING_RATE
-        fixed |= self.defaults
-        fixed = {name: value for name, value in fixed.items() if name not in self.space}
-        return Space(self.space, fixed, table, off=dict.fromkeys(table.baselines_as_methods, 0.0))
+        return self.workload.search_space(self)
 
     @property
     def plugin_methods(self) -> list[str]:
@@ -318,13 +236,11 @@ class StudySpec(Section):
 
     @property
     def own_code(self) -> list[str]:
-        """All that training imports from outside this package."""
-        return [*[self.model] * is_own(self.model), *self.plugin_methods]
+        return self.workload.own_code(self)
 
     @property
     def encoders(self) -> list[str]:
-        """The pretrained networks that it loads."""
-        return [*[self.model] * is_pretrained(self.model), *filter(None, [self.data.named_encoder])]
+        return self.workload.encoders(self)
 
     @property
     def is_stored(self) -> bool:
@@ -354,12 +270,15 @@ class StudySpec(Section):
         wanted = trials or self.trials or (MOST_TRIALS if self.search == "grid" else 60)
         return int(min(wanted, self.search_space.size()))
 
-    def document(self) -> dict[str, Any]:
-        """A study file that gives this study, with every key written out."""
-        undecided = set() if self.task or "objectives" in self.model_fields_set else {"objectives"}
-        return self.model_dump(exclude_none=True, exclude=undecided) | (
-            {} if self.pruning else {"pruning": False}
-        )
+    def document(self, *, exclude_unset: bool = False) -> dict[str, Any]:
+        """A study file that gives this study, with every key written out, or only those that were stated."""
+        workload, foreign = self.workload, foreign_keys(type(self.workload))
+        fields = self.model_dump(exclude_none=True, exclude_unset=exclude_unset)
+        keys = {
+            key: value for name, value in fields.items() if (key := workload.key_for(name)) not in foreign
+        }
+        keys |= workload.model_dump(exclude_none=True, exclude_unset=exclude_unset)
+        return workload.document(self, keys | ({} if self.pruning else {"pruning": False}))
 
 
 # Keys that say how to run a study. Changing them leaves its finished trials comparable.

@@ -10,14 +10,12 @@ from ruamel.yaml import YAML
 from ans_tune.spec.shared_paths import shared_path
 from ans_tune.spec.study import StudySpec
 
-_PATH_KEYS = ("path", "encoder", "model", "model_folder", "function_folder")
-
 
 def study_text(spec: StudySpec, *, beside: str | os.PathLike[str] | None = None, **changes: Any) -> str:
     """It holds no absolute path. Paths start from the folder `beside` where they can, and are otherwise bare names."""
     document = spec.document() | changes
     for section in (document, document.get("data", {})):
-        for key in _PATH_KEYS:
+        for key in ("path", "encoder", "model", spec.workload.folder_key()):
             if PurePath(section.get(key, "")).is_absolute():
                 path = shared_path(section[key], beside)
                 # Without the dot, a file named digits would mean the built-in data, and a folder a hub's model.

@@ -27,9 +27,9 @@ from ans_tune.store.files import cached_data
 from ans_tune.store.files.artifacts import Artifacts, Receipt, read_receipts, store_receipts
 from ans_tune.store.priors import read_prior, store_prior
 from ans_tune.store.reading import StoredStudy, find_entry, get_entry, read_study
-from ans_tune.tables.reading_version import READING
 from ans_tune.workloads.code_changes import comparable_trials
-from ans_tune.workloads.planning import Inputs, prepare_inputs
+from ans_tune.workloads.inputs import Inputs
+from ans_tune.workloads.planning import prepare_inputs
 
 _DRAWS, _TRIALS_OF_A_METHOD, _TRIALS_OF_A_SETTING = 300, 5, 3
 
@@ -99,7 +99,7 @@ def _load(spec: StudySpec, parent: StoredStudy) -> Inputs:
 
     An early fingerprint of images does not show a split by another seed, so there today's is taken.
     """
-    if (parent.data.reading != READING or parent.data.encoder) and spec.seed == parent.spec.seed:
+    if (not parent.data.read_by_todays_rules or parent.data.encoder) and spec.seed == parent.spec.seed:
         with contextlib.suppress(InputError):
             if (inputs := prepare_inputs(spec, parent)).data.fingerprint == parent.data.fingerprint:
                 return inputs

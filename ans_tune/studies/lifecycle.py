@@ -34,7 +34,7 @@ def rename_study(database: Database, name: str, new: str) -> Status:
     except ValueError as error:
         raise InputError(f"{new!r:.60} cannot be the new name: {error}") from None
     entry = _entry_if_begun(database, name)
-    if name in queue.read_tickets(database, name):
+    if name in queue.read_queue(database, name):
         queue.check_name(new)
     if new != name:
         database.write(lambda connection: lifecycle.rename_rows(connection, name, entry, new))
@@ -71,7 +71,7 @@ def clean_store(database: Database, server_files: ServerFiles | None = None, *, 
 
 
 def _entry_if_begun(database: Database, name: str) -> StoredStudy | None:
-    is_queued = name in queue.read_tickets(database, name)
+    is_queued = name in queue.read_queue(database, name)
     return find_entry(database, name) if is_queued else get_entry(database, name)
 
 

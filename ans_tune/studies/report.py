@@ -20,7 +20,7 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
     if model is not None:
         entry = _with_callers_model(entry, model)
     figures = stored_figures(database, entry, read_with_fills(database, entry))
-    if figures.model or figures.findings.is_function or not (best := figures.findings.best):
+    if figures.model or not entry.spec.workload.makes_model or not (best := figures.findings.best):
         return figures
     if not set(needed := code_of(entry.spec, best.params)) <= set((model or "").split(",")):
         obstacle = (

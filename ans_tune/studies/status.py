@@ -15,23 +15,23 @@ from ans_tune.store.reading import find_entry, get_entry, read_study, study_name
 
 
 def read_statuses(database: Database) -> list[Status]:
-    tickets = queue.read_tickets(database)
+    tickets = queue.read_queue(database)
     return [_status(database, name, tickets) for name in dict.fromkeys([*study_names(database), *tickets])]
 
 
 def read_status(database: Database, name: str) -> Status:
-    return _status(database, name, queue.read_tickets(database, name))
+    return _status(database, name, queue.read_queue(database, name))
 
 
 def read_status_and_study(database: Database, name: str) -> tuple[Status, Study | None]:
     """Of one moment, and without curves. A study that has yet to leave the queue has only a status."""
     entry = find_entry(database, name)
     study = read_study(database, entry, ()) if entry else None
-    return _status(database, name, queue.read_tickets(database, name), study), study
+    return _status(database, name, queue.read_queue(database, name), study), study
 
 
 def read_trials(database: Database, name: str) -> list[Trial]:
-    if name in queue.read_tickets(database, name) and not find_entry(database, name):
+    if name in queue.read_queue(database, name) and not find_entry(database, name):
         return []
     return read_study(database, get_entry(database, name)).trials
 

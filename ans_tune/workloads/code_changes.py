@@ -9,9 +9,8 @@ from sqlalchemy import Connection
 
 from ans_tune.errors import InputError
 from ans_tune.jobs import Params
-from ans_tune.records import FunctionSummary, Study, Trial
+from ans_tune.records import CodeSummary, Study, Trial
 from ans_tune.sources.dataset import DataSummary
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.database import Database
 from ans_tune.store.lease import Lease
@@ -42,15 +41,30 @@ def fingerprints(spec: StudySpec, references: Iterable[str]) -> dict[str, str]:
 def changed_code(stored: DataSummary, given: DataSummary) -> list[str]:
     """The references. Without `code`, a study has a checksum of a function's text, and nothing of other source."""
     if stored.code is None:
-        differs = isinstance(stored, FunctionSummary) and stored.fingerprint != given.fingerprint
+        differs = isinstance(stored, CodeSummary) and stored.fingerprint != given.fingerprint
         return list(given.code or ()) if differs else []
     return [name for name, own in (given.code or {}).items() if stored.code.get(name, own) != own]
 
 
+def data_changes(stored: DataSummary, given: DataSummary) -> list[str]:
+    if isinstance(given, CodeSummary):
+        return []
+    if stored.fingerprint != given.fingerprint:
+        return [
+            "data: "
+            + (f"{stored} -> {given}" if str(stored) != str(given) else "the same shape, but other values")
+        ]
+    return (
+        [f"model: {'its pretrained weights differ' if given.encoder else 'its function builds other layers'}"]
+        if stored.network != given.network
+        else []
+    )
+
+
 def comparable_trials(old: Study, new: Study) -> list[Trial]:
     """Those of `old` that had the data and the code of `new`."""
-    of_functions = isinstance(old.data, FunctionSummary) and isinstance(new.data, FunctionSummary)
-    if not of_functions and old.data != new.data:
+    read_their_own = isinstance(old.data, CodeSummary) and isinstance(new.data, CodeSummary)
+    if not read_their_own and old.data != new.data:
         return []
     is_stale = _runs_any(old.spec, changed_code(old.data, new.data))
     return [trial for trial in old.trials if not is_stale(trial.params)]
@@ -129,7 +143,7 @@ def _runs_any(spec: StudySpec, references: Sequence[str]) -> Callable[[Params], 
 
 
 def _has_changed(spec: StudySpec, changed: Sequence[str]) -> str:
-    kind = "function" if isinstance(spec, FunctionSpec) else "model" if changed[0] == spec.model else "method"
+    kind = spec.workload.key if changed[0] == spec.model else "method"
     return f"The {kind} {changed[0]}, or code that it uses, has changed since the study '{spec.name}' began"
 
 

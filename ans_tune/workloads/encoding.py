@@ -17,7 +17,7 @@ from ans_tune.encoders.items import Item
 if TYPE_CHECKING:
     from ans_tune.driver.hosting import Cluster
     from ans_tune.driver.progress import ProgressReporter
-    from ans_tune.workloads.planning import StudyInputs
+    from ans_tune.workloads.built_in import StudyInputs
 
 # About a second's work for a core. A kill loses no more than a chunk for each worker.
 _CHARACTERS_A_CHUNK, _PIXELS_A_CHUNK, _LARGER_ON_A_GPU = 12_000, 400_000, 16

@@ -15,38 +15,31 @@ from typing import Any
 import cloudpickle
 
 from ans_tune.errors import InputError, first_line
-from ans_tune.jobs import Code, Params, Pickled, Program
-from ans_tune.records import FunctionSummary
+from ans_tune.jobs import Pickled, Program
+from ans_tune.records import CodeSummary
 from ans_tune.spec import given_functions
 from ans_tune.spec.study import StudySpec
+from ans_tune.store.reading import StoredStudy
 from ans_tune.usercode import importing
 from ans_tune.usercode.files import Sources
 from ans_tune.usercode.fingerprint import fingerprint_of_name, fingerprint_of_object
-from ans_tune.workloads.memory import Need
+from ans_tune.workloads.inputs import Inputs
 
 
 @dataclass(frozen=True)
-class FunctionInputs:
-    """What `StudyInputs` are to the built-in loop."""
+class FunctionInputs(Inputs):
+    program: Program
 
-    spec: StudySpec
-    data: FunctionSummary
-    for_trainer: Program
-    code: Code = ()
+    @classmethod
+    def prepare(cls, spec: StudySpec, stored: StoredStudy | None = None) -> "FunctionInputs":
+        return load_function(spec)
 
-    def need(self, *, least: bool = False) -> Need:
-        return self.need_at({})
+    def for_workers(self) -> Program:
+        return self.program
 
-    def need_at(self, settings: Params) -> Need:
-        """What a function allocates cannot be known."""
-        return Need(0, 0, settings)
-
-    def notices(self) -> list[str]:
-        unused = self.spec.search_space.unused()
-        return [f"No trial uses `{name}`: its conditions never hold together." for name in unused]
-
-    def fixed(self) -> Params:
-        return self.spec.search_space.fixed
+    @property
+    def for_trainer(self) -> Program:
+        return self.program
 
 
 def load_function(spec: StudySpec) -> FunctionInputs:
@@ -81,7 +74,7 @@ def load_function(spec: StudySpec) -> FunctionInputs:
         required=spec.scores,
         rungs=tuple(spec.rungs),
     )
-    summary = replace(FunctionSummary.of(sources.fingerprint()), code={spec.model: code})
+    summary = replace(CodeSummary.of(sources.fingerprint()), code={spec.model: code})
     return FunctionInputs(spec, summary, program)
 
 

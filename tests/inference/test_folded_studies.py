@@ -8,7 +8,7 @@ from rig.samples import customers
 import ans_tune
 from ans_tune.errors import InputError
 from ans_tune.spec.study import StudySpec
-from ans_tune.workloads.planning import load_inputs
+from ans_tune.workloads.built_in import load_inputs
 
 NETWORK = """
 from torch import nn

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from ans_tune.records import FunctionSummary, Study, Trial
+from ans_tune.records import CodeSummary, Study, Trial
 from ans_tune.reports.findings.metric_map import best_cells
 from ans_tune.reports.pages.heatmap import build_heatmap
-from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.spec.study import StudySpec
 
 UNIT = {"low": 0.0, "high": 1.0}
 SEARCHED = {"a": [0, 1, 2], "b": [0, 1, 2], "c": UNIT}
@@ -23,7 +23,7 @@ def mapped(loss, space, points, search="random"):
         "space": space,
     }
     trials = [Trial(number, "COMPLETE", one, 1, {"loss": loss(**one)}) for number, one in enumerate(points)]
-    study = Study(FunctionSpec.model_validate(keys), len(trials), FunctionSummary.of(""), trials)
+    study = Study(StudySpec.model_validate(keys), len(trials), CodeSummary.of(""), trials)
     return build_heatmap(study, "a", "b")
 
 

@@ -82,4 +82,8 @@ def test_the_manual_names_every_key_and_setting():
     docs = Path(__file__).parents[2] / "docs"
     manual = "".join((docs / page).read_text(encoding="utf-8") for page in ("study-file.md", "data.md"))
     keys = {key for section in (StudySpec, DataSpec, Pruning, Selection) for key in section.model_fields}
-    assert [key for key in (keys - {"defaults", "plugins"}) | set(SETTINGS) if f"`{key}`" not in manual] == []
+    assert [
+        key
+        for key in (keys - {"defaults", "plugins", "workload"}) | set(SETTINGS)
+        if f"`{key}`" not in manual
+    ] == []

@@ -51,7 +51,7 @@ def compared_settings(findings: Findings) -> dict[str, list[Trial]]:
     groups: dict[str, list[Trial]] = defaultdict(list)
     for trial in (trial for trials in findings.by_method.values() for trial in sorted(trials, key=_number)):
         own = {name: value for name, value in findings.chosen_settings(trial).items() if name != "seed"}
-        method = [] if findings.is_function else [method_label(findings.method_of(trial))]
+        method = [method_label(findings.method_of(trial))] if findings.workload.has_methods else []
         groups[
             as_text(", ".join([*method, *spell_params(own, findings.study.spec.search_space.table)]))
         ].append(trial)

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from plotly.graph_objects import Figure
 
-from ans_tune.catalog.metrics import METRICS
 from ans_tune.records import Trial
 from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure
 from ans_tune.reports.findings.summary import Findings
@@ -29,7 +28,7 @@ def draw_front(findings: Findings) -> Front | None:
     spec, trials = findings.study.spec, findings.study.trials
     # One objective has no trade-off of its own, so it is set against a headline score.
     wanted = list(dict.fromkeys([*spec.objectives, *spec.scores]))[: max(2, len(spec.objectives))]
-    objectives = wanted if findings.is_function else [name for name in METRICS if name in wanted]
+    objectives = [name for name in spec.workload.known_metrics or wanted if name in wanted]
     front = pareto_front(trials, spec.signs_of(objectives))
     if not front or len(objectives) < 2:
         return None

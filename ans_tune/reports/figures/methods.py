@@ -61,7 +61,7 @@ def draw_tasks(findings: Findings) -> list[Figure]:
     leaders = {
         method: own[0] for method, own in findings.by_method.items() if own[0].metrics.keys() >= _OF_TASKS
     }
-    if not leaders or findings.is_function:
+    if not leaders or not findings.workload.has_methods:
         return []
     first, colours = next(trial for trial in findings.ranking if trial in leaders.values()), THEME["series"]
     tasks = [

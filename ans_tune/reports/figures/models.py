@@ -7,7 +7,6 @@ from plotly.graph_objects import Figure
 from ans_tune.records import Confirmation, Contender, Fit, Reliability
 from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure, titled
 from ans_tune.reports.labels import measured, method_label, metric_words
-from ans_tune.spec.function_study import NO_METHOD
 from ans_tune.spec.study import StudySpec
 
 _COLOUR = THEME["methods"]["ans"]["color"]
@@ -61,8 +60,9 @@ def draw_fit(fit: Fit) -> Figure:
 
 
 def contender_label(spec: StudySpec, contender: Contender) -> str:
-    if (method := spec.method_of(contender.settings)) == NO_METHOD:
+    if not spec.workload.has_methods:
         return f"Trial {contender.trial}"
+    method = spec.method_of(contender.settings)
     return method_label(method) + ("" if contender.trial is None else f", trial {contender.trial}")
 
 

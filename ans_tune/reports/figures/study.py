@@ -60,7 +60,7 @@ class StudyFigures:
     def curves(self) -> dict[str, Figure]:
         """By metric: the two headline scores, the likelihood, and then those of the training rows."""
         trials = trials_to_draw(self.findings)
-        if self.findings.is_function:
+        if not self.findings.workload.known_metrics:
             metrics = [name for name in reported_metrics(self.study) if name != "seconds"][
                 :_MOST_CURVE_FIGURES
             ]

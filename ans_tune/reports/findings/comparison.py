@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from ans_tune.jobs import Metrics
 from ans_tune.records import Status, Study, Trial
 from ans_tune.reports.labels import listed
 from ans_tune.search.ranking import candidates, describe_rule, pareto_front
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.study import StudySpec
@@ -102,15 +100,11 @@ def compare(found: Sequence[tuple[Status, Study | None]]) -> Compared:
     return Compared(standings, [_group(group, progress) for group in peers], notes)
 
 
-def _is_function(study: Study) -> bool:
-    return isinstance(study.spec, FunctionSpec)
-
-
 def _are_comparable(first: Study, other: Study) -> bool:
-    """The built-in loop records its task's usual scores. Of a function, only its goal is known."""
+    """The built-in loop records its task's usual scores. Of a user's code, only its goal is known."""
     if first.data.task != other.data.task:
         return False
-    if _is_function(first):
+    if not first.spec.workload.has_data:
         return _Goal.of(first.spec) == _Goal.of(other.spec)
     one, two = first.spec.data, other.spec.data
     same_source = all(getattr(one, key) == getattr(two, key) for key in ("name", "path", "target", "tasks"))
@@ -120,9 +114,9 @@ def _are_comparable(first: Study, other: Study) -> bool:
 def _judge(group: list[Study], study: Study) -> StudySpec:
     """The study whose rule ranks this one's trials: the group's first whose goal all of them record.
 
-    A score such as AUC is recorded only on request, and a function may lack any metric of another's rule.
+    A score such as AUC is recorded only on request, and a user's code may lack any metric of another's rule.
     """
-    if _is_function(study):
+    if not study.spec.workload.known_metrics:
         return study.spec
     specs = [one.spec for one in group]
     usual = specs[0].model_copy(update={"select": Selection(), "objectives": list(specs[0].headline)})
@@ -176,11 +170,11 @@ def _why_apart(peers: list[list[Study]]) -> list[str]:
         # The nearest of the earlier groups gives the most telling reason.
         task = group[0].data.task
         earlier = next((one for one in peers[:index] if one[0].data.task == task), peers[0])
-        tasks = {earlier[0].data.task, task}
-        if len(tasks) == 1:
-            cause = "they train on different data" if task else "their functions have different goals"
-        elif None in tasks:
-            cause = "only a function itself knows the data that its scores are from"
+        unseen = [one.spec.workload for one in (group[0], earlier[0]) if not one.spec.workload.has_data]
+        if earlier[0].data.task == task:
+            cause = group[0].spec.workload.words.not_comparable
+        elif unseen:
+            cause = f"only a {unseen[0].key} itself knows the data that its scores are from"
         else:
             cause = "one is classification and the other regression"
         ours, theirs = ([study.spec.name for study in one] for one in (group, earlier))
@@ -192,17 +186,14 @@ def _why_apart(peers: list[list[Study]]) -> list[str]:
 
 def _caveats(group: list[Study]) -> list[str]:
     first, notes = group[0], []
-    name, rule = first.spec.name, describe_rule(first.spec)
+    name, rule, workload = first.spec.name, describe_rule(first.spec), first.spec.workload
     if others := [one.spec.name for one in group if _trains_on_other(first, one)]:
-        notes.append(
-            f"The code of {_quoted(others)} is not that of '{name}'. The scores are taken to mean the same."
-            if _is_function(first)
-            else f"The rows of {_quoted(others)} are not those of '{name}': the seed, the split or the file differs. "
-            "Part of any gap is due to that."
-        )
+        notes.append(workload.words.other_inputs.format(others=_quoted(others), first=_quoted([name])))
     if others := [one.spec.name for one in group if describe_rule(one.spec) != rule]:
         shared = describe_rule(_judge(group, first))
-        judged = "Each is judged by its own." if _is_function(first) else f"Progress goes by {shared} in all."
+        judged = (
+            f"Progress goes by {shared} in all." if workload.known_metrics else "Each is judged by its own."
+        )
         notes.append(f"The rule for the best trial in {_quoted(others)} is not that of '{name}'. {judged}")
     if others := [one.spec.name for one in group if one.spec.signs != first.spec.signs]:
         notes.append(
@@ -212,18 +203,14 @@ def _caveats(group: list[Study]) -> list[str]:
 
 
 def _trains_on_other(first: Study, other: Study) -> bool:
-    """Other rows or, for a function, other code."""
-    if _is_function(first) and first.data.code and other.data.code:
+    """Other rows or, where those are not known, other code."""
+    if not first.spec.workload.has_data and first.data.code and other.data.code:
         return first.data.code != other.data.code
     return first.data.fingerprint != other.data.fingerprint
 
 
 def _data_words(study: Study) -> str:
-    """Without folders, which a server does not show."""
-    if _is_function(study):
-        return study.spec.model
-    data = study.spec.data
-    return (data.name or PurePath(data.path or "").name) + (f" ({data.target})" if data.target else "")
+    return study.spec.workload.source(study.spec)
 
 
 def _quoted(names: list[str]) -> str:

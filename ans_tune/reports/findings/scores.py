@@ -4,11 +4,9 @@ import math
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from ans_tune.catalog.metrics import METRICS
 from ans_tune.errors import InputError, suggest
 from ans_tune.records import Study, Trial
 from ans_tune.reports.labels import listed, spell_value
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.space import Space
 
 _MOST_VALUES_NAMED = 8
@@ -64,9 +62,9 @@ def select_scores(
 
 
 def reported_metrics(study: Study) -> list[str]:
-    """Those that the study's trials can have, each a number. A function's are known only from its trials."""
-    if not isinstance(study.spec, FunctionSpec):
-        return list(METRICS)
+    """Those that the study's trials can have, each a number."""
+    if known := study.spec.workload.known_metrics:
+        return list(known)
     entries = (entry for trial in study.trials for entry in (trial.metrics, *trial.curve))
     names = dict.fromkeys([*study.spec.scores, *(name for entry in entries for name in entry)])
     return [*(name for name in names if name not in ("epoch", "seconds")), "seconds"]

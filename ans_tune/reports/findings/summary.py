@@ -10,9 +10,9 @@ from ans_tune.jobs import Params
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.scores import varying_settings
 from ans_tune.search.ranking import best_trial, failures_by_cause, ranked
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.space import Range
+from ans_tune.spec.workloads.workload import Workload
 
 _EDGE_SHARE = 0.05
 # A setting on the left does nothing while the one on the right is 0.
@@ -51,14 +51,13 @@ class Findings:
     study: Study
 
     @property
-    def is_function(self) -> bool:
-        """Then there are no methods, and nothing is known of the data."""
-        return isinstance(self.study.spec, FunctionSpec)
+    def workload(self) -> Workload:
+        return self.study.spec.workload
 
     @cached_property
     def columns(self) -> list[str]:
         """The varying settings that are shown beside a trial's method."""
-        return [name for name in self.varying if self.is_function or name != "method"]
+        return [name for name in self.varying if name != "method" or not self.workload.has_methods]
 
     @cached_property
     def varying(self) -> list[str]:
