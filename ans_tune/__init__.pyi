@@ -1,4 +1,5 @@
 # The public API. Type checkers read these imports, and so does __init__.py, which makes each on first use.
+# isort: skip_file
 
 from ans_tune.api import (
     auto as auto,
