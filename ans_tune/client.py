@@ -29,8 +29,7 @@ from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.server.http.addresses import PLAIN_HTTP, allows_plain_http, host_name, is_loopback
 from ans_tune.server.http.limits import LIMIT_HEADER, too_large
 from ans_tune.sources.files_read import files_read
-from ans_tune.spec.auto_request import wishes_of
-from ans_tune.spec.earlier_defaults import as_stated
+from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.spec.sections import DataSpec
 from ans_tune.spec.study import StudySpec
 
@@ -91,11 +90,8 @@ class Client:
     def resume(
         self, name: str, trials: int | None, overrides: Mapping[str, Any], same_scores: bool = False
     ) -> Status:
-        wishes = to_json(
-            {"trials": trials, "overrides": dict(overrides), "same_scores": same_scores},
-            inf_nan_mode="strings",
-        )
-        return self._parse(Status, self._ask("POST", _path(name, "resume"), json=json.loads(wishes)))
+        asked = {"trials": trials, "overrides": dict(overrides), "same_scores": same_scores}
+        return self._parse(Status, self._ask("POST", _path(name, "resume"), json=_plain(asked)))
 
     def rename(self, name: str, new: str) -> Status:
         asked = {"name": new.encode(errors="replace").decode()}
@@ -112,22 +108,22 @@ class Client:
         return self._parse(Comparison, self._ask("GET", "/compare", params={"name": asked}))
 
     def enqueue(self, name: str, settings: Mapping[str, Any]) -> Enqueued:
-        wishes = to_json({"settings": dict(settings)}, inf_nan_mode="strings")
-        return self._parse(Enqueued, self._ask("POST", _path(name, "enqueue"), json=json.loads(wishes)))
+        asked = _plain({"settings": dict(settings)})
+        return self._parse(Enqueued, self._ask("POST", _path(name, "enqueue"), json=asked))
 
     def report(self, name: str) -> str:
         return self._ask("GET", _path(name, "report")).text
 
     def submit(self, spec: StudySpec, trials: int | None, *, upload: bool) -> Acceptance:
-        document = {key: value for key, value in as_stated(spec).items() if not key.endswith("_folder")}
+        stated = spec.document(exclude_unset=True)  # The server fills in the defaults.
+        document = {key: value for key, value in stated.items() if not key.endswith("_folder")}
         study = {"study": ("study.yaml", json.dumps(document, ensure_ascii=False).encode(errors="replace"))}
         return self._send("/studies", {"trials": trials}, study, spec.data if upload else None)
 
-    def submit_auto(self, asked: StudySpec, families: Sequence[str], *, onnx: bool) -> Acceptance:
-        data = asked.data
-        fields = {"source": data.name or data.path, "target": data.target, "time": asked.time_limit}
-        own = {"name": asked.name, "task": asked.task, "seed": asked.seed, "onnx": onnx}
-        return self._send("/auto", fields | own | wishes_of(asked, families), {}, data)
+    def submit_auto(self, request: AutoRequest) -> Acceptance:
+        fields = request.arguments()
+        fields["source"] = fields.pop("data")
+        return self._send("/auto", fields, {}, request.study.data)
 
     def model(
         self, name: str, folder: Path, *, replace: bool = False, **choices: int | None
@@ -264,6 +260,10 @@ class Client:
 
     def _stranger(self) -> InputError:
         return InputError(f"What answers at {self._address} is not `ans-tune serve`.")
+
+
+def _plain(value: Any) -> Any:
+    return json.loads(to_json(value, inf_nan_mode="strings"))
 
 
 def _wait_of(answer: httpx.Response) -> int:

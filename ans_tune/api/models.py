@@ -107,50 +107,44 @@ def auto(
     linear. Another study's model in `output` is refused, unless `replace`.
     """
     started = monotonic()
-    from ans_tune.automl.run import Destination, run_auto
+    from ans_tune.automl.run import run_auto
     from ans_tune.driver.hosting import RunOptions
     from ans_tune.signals import Signals
-    from ans_tune.spec import reader
-    from ans_tune.spec.auto_request import read_families
+    from ans_tune.spec.auto_request import AutoRequest
 
     options = RunOptions(None, workers, address, artifacts, on_progress)
-    columns = {
-        "order_by": order_by,
-        "group": group,
-        "weights": weights,
-        "drop": drop,
-        "categorical": categorical,
-        "text": text,
-        "encoder": encoder,
-    }
-    asked = reader.read_request(
-        data, name=name, target=target, task=task, metric=metric, seed=seed, time_limit=time, **columns
+    request = AutoRequest.read(
+        data,
+        target=target,
+        task=task,
+        metric=metric,
+        order_by=order_by,
+        group=group,
+        weights=weights,
+        drop=drop,
+        categorical=categorical,
+        text=text,
+        encoder=encoder,
+        families=families,
+        time=time,
+        name=name,
+        seed=seed,
+        onnx=onnx,
     )
-    chosen = read_families(families)
-    folder = Path(output or f"{file_name(asked.name)}-model").expanduser()
+    name = request.study.name
+    folder = Path(output or f"{file_name(name)}-model").expanduser()
     if client := remote(server, storage, workers=workers, address=address, artifacts=artifacts):
         for key in ("image_size", "split", "limit", "tasks"):
-            if getattr(asked.data, key) is not None:
+            if getattr(request.study.data, key) is not None:
                 raise InputError(
                     f"`auto` on a server takes no `data.{key}`. Leave it out, or write a study and `submit` it."
                 )
-        is_continued = any(one.name == asked.name for one in client.statuses())
+        is_continued = any(one.name == name for one in client.statuses())
         check_destination(
-            folder,
-            onnx=False,
-            may_replace=lambda export: replace or (is_continued and export.study == asked.name),
+            folder, onnx=False, may_replace=lambda export: replace or (is_continued and export.study == name)
         )
-        status = client.acknowledge(client.submit_auto(asked, chosen, onnx=onnx), on_progress)
+        status = client.acknowledge(client.submit_auto(request), on_progress)
         client.follow(status, on_progress, to_the_end=True)
-        return client.model(asked.name, folder, replace=replace, onnx=onnx)
+        return client.model(name, folder, replace=replace, onnx=onnx)
     with Signals() as signals, Database(storage) as database:
-        return run_auto(
-            database,
-            asked,
-            asked.time_limit or 0,
-            started,
-            Destination(folder, onnx, replace),
-            options,
-            signals,
-            chosen,
-        )
+        return run_auto(database, request, started, folder, options, signals, replaces=replace)

@@ -12,7 +12,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ans_tune.automl.network_portfolio import TableSize, lengthened
-from ans_tune.automl.table_plan import SearchBudget, first_settings, is_wide, loss_of
+from ans_tune.automl.plan import SearchBudget, loss_of
+from ans_tune.automl.table_portfolio import first_settings, is_wide
 from ans_tune.catalog.backbones import backbone_of
 from ans_tune.catalog.families import family_of, kind_of
 from ans_tune.jobs import Params, Value
@@ -57,17 +58,17 @@ def seconds_of(trial: Trial) -> float:
 
 
 class Agenda:
-    def __init__(self, spec: StudySpec, size: TableSize, allowance: SearchBudget) -> None:
+    def __init__(self, spec: StudySpec, size: TableSize, budget: SearchBudget) -> None:
         """Settings of the portfolio that lie outside the study's space are left out."""
-        self._spec, self._seconds = spec, allowance.seconds
+        self._spec, self._seconds = spec, budget.seconds
         self._loss = "mae" if spec.selection.minimize == "mae" else loss_of(size.classes)
         self._kinds = _KINDS | ({"linear": _LINEAR_IF_WIDE} if is_wide(size) else {})
         if size.embedded:
             self._kinds = _FOR_EMBEDDINGS | self._kinds | _FOR_EMBEDDINGS
         self._opening = ("svm",) if size.embedded else _OPENING
-        points = [_point(spec, settings) for settings in first_settings(size, allowance, spec.epochs)]
+        points = [_point(spec, settings) for settings in first_settings(size, budget, spec.epochs)]
         self._portfolio = [one for place, one in enumerate(points) if one and one not in points[:place]]
-        families = allowance.families
+        families = budget.families
         methods = [
             one for one in spec.search_space.dimensions["method"].values or () if family_of(one) in families
         ]

@@ -3,12 +3,11 @@
 import re
 import statistics
 import time
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ans_tune.automl import encoder_plan
-from ans_tune.automl.encoder_plan import Speed
+from ans_tune.automl.encoder_plan import FineTuningPlan, Speed
 from ans_tune.automl.image_plan import held_out_shares
 from ans_tune.catalog.encoders import ENGLISH, LARGE_ENGLISH, MULTILINGUAL, NO_ENCODER, PHOTOS
 from ans_tune.driver.hosting import Cluster
@@ -23,10 +22,11 @@ from ans_tune.sources.images import in_memory
 from ans_tune.sources.loading import roles_of
 from ans_tune.sources.source import Source
 from ans_tune.sources.splits.assignment import HELD_OUT_OF_A_LIMIT
+from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.spec.sections import COLUMN_KEYS
 from ans_tune.spec.study import StudySpec
+from ans_tune.workloads.built_in import StudyInputs, encoder_of, inputs_of, split_for
 from ans_tune.workloads.encoding import Encoders, encoded, work_of, workers_of
-from ans_tune.workloads.planning import StudyInputs, encoder_of, inputs_of, split_for
 
 # Workers take about ten seconds to load an encoder.
 _LEAST_SECONDS = 25
@@ -86,12 +86,11 @@ def _is_english(text: str) -> bool:
 def with_features(
     inputs: StudyInputs,
     source: Source | None,
-    asked: StudySpec,
+    request: AutoRequest,
     cluster: Cluster,
     reporter: ProgressReporter,
     end: float,
-    families: Collection[str],
-) -> tuple[StudyInputs, dict[str, Any] | None]:
+) -> tuple[StudyInputs, FineTuningPlan | None]:
     """The inputs, encoded well before `end`, or else as images with a plan to fine-tune on them.
 
     Without a `source` the study is stored, and all is chosen.
@@ -106,9 +105,11 @@ def with_features(
     with workers_of(cluster, reporter) as encoders:
         if source:
             parts = inputs.encoder, inputs.pending, encoders, max(1, cluster.capacity.available), on_gpu, end
-            choice = _Choice(inputs, source, asked, *parts)
+            choice = _Choice(inputs, source, request.study, *parts)
             inputs, plan = (
-                (choice.for_text(), None) if source.table else choice.for_images("networks" in families)
+                (choice.for_text(), None)
+                if source.table
+                else choice.for_images("networks" in request.families)
             )
         return encoded(inputs, encoders, reporter, on_gpu=on_gpu), plan
 
@@ -150,7 +151,7 @@ class _Choice:
         )
         return self._again(None, note, encoder=NO_ENCODER)
 
-    def for_images(self, may_fine_tune: bool) -> tuple[StudyInputs, dict[str, Any] | None]:
+    def for_images(self, may_fine_tune: bool) -> tuple[StudyInputs, FineTuningPlan | None]:
         encoder, rows, usual = self.encoder, len(self.pending.items), self.encoder.facts.side or 0
         step = None if self.asked.data.image_size else side_step(encoder.files)
         sides = encoder_plan.sides_for(usual, step) if step else [usual]
@@ -207,32 +208,30 @@ class _Choice:
         note = f"In the time given, the encoder reads {limit:,} of the {given['train'].rows:,} training rows."
         return self._again(chosen, *notes, note, limit=limit, **keys)
 
-    def _fine_tuned(self, epochs: int) -> tuple[StudyInputs, dict[str, Any]]:
+    def _fine_tuned(self, epochs: int) -> tuple[StudyInputs, FineTuningPlan]:
         encoder, name = self.encoder, self.encoder.source
         keys = held_out_shares(self.source.rows) | {"encoder": None, "folds": self.asked.data.folds}
         spec = with_data(self.inputs.spec, **keys).model_copy(update={"model": name})
         dataset = split_for(spec, in_memory(self.source, encoder.facts.side or 0))
-        notes = [
-            *dataset.origin.notes,
-            f"The time allows for fine-tuning the encoder, for {epochs} epochs a trial.",
-        ]
-        plan = encoder_plan.plan_fine_tuning(
-            name, epochs, self.workers, is_transformer=is_transformer(encoder.files), classes=dataset.classes
-        )
-        return inputs_of(spec, replace(dataset, origin=replace(dataset.origin, notes=notes)), encoder), plan
+        note = f"The time allows for fine-tuning the encoder, for {epochs} epochs a trial."
+        plan = FineTuningPlan(epochs, is_transformer(encoder.files))
+        return inputs_of(spec, _with_notes(dataset, note), encoder), plan
 
     def _again(self, chosen: Encoder | None, *notes: str, **keys: Any) -> StudyInputs:
         spec = with_data(self.inputs.spec, **keys)
         dataset = split_for(spec, self.source, chosen)
         if "limit" not in keys and spec.data.limit != self.asked.data.limit:
             dataset = noting_the_limit(dataset, self.source.rows)
-        origin = replace(dataset.origin, notes=[*dataset.origin.notes, *notes])
-        return inputs_of(spec, replace(dataset, origin=origin), chosen)
+        return inputs_of(spec, _with_notes(dataset, *notes), chosen)
 
 
 def noting_the_limit(dataset: Dataset, rows: int) -> Dataset:
     note = f"In the time given, the model trains on {dataset.train.rows:,} of the {rows:,} rows."
-    return replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, note]))
+    return _with_notes(dataset, note)
+
+
+def _with_notes(dataset: Dataset, *notes: str) -> Dataset:
+    return replace(dataset, origin=replace(dataset.origin, notes=[*dataset.origin.notes, *notes]))
 
 
 def with_data(spec: StudySpec, **keys: Any) -> StudySpec:

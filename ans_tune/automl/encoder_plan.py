@@ -2,10 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ans_tune.automl.table_plan import log_range
+from ans_tune.automl.image_plan import ImagePlan
+from ans_tune.automl.network_portfolio import log_range
+from ans_tune.automl.plan import SearchBudget, loss_of
 from ans_tune.catalog.methods import METHODS
+from ans_tune.sources.source import Source
+from ans_tune.workloads.built_in import StudyInputs
 
 SHARE_FOR_ENCODING = 0.68
 """Of the time that is left. Heads need little."""
@@ -66,30 +71,32 @@ def fine_tuning_epochs(rows: int, side: int, speed: Speed, seconds: float) -> in
     return epochs if fits and epochs >= _FEWEST_EPOCHS else 0
 
 
-def plan_fine_tuning(
-    model: str, epochs: int, workers: int, *, is_transformer: bool, classes: int
-) -> dict[str, Any]:
-    """The keys of a study file, but for its name and its data. A transformer forgets at a tenth of the rate."""
-    scale = 0.1 if is_transformer else 1
-    return {
-        "model": model,
-        "search": "random",
-        "trials": 4 * _TRIALS_A_WORKER * workers,
-        "epochs": epochs,
-        "pruning": False,
-        "keep_weights": 5,
-        "select": {"minimize": "nll" if classes else "rmse"},
-        "space": {
-            "method": list(METHODS),
-            "width": 256,
-            "augment": "crop",
-            "keep_epoch": "best",
-            "lr": log_range(5e-4, 3e-3),
-            "backbone_lr": log_range(scale * 5e-5, scale * 3e-4),
-            "weight_decay": 0.02,
-            "dropout.rate": log_range(0.05, 0.5),
-            "ans.alpha": log_range(0.01, 1),
-            "depth.alpha": log_range(4, 40),
-            "depth.truncation": 3,
-        },
-    }
+@dataclass(frozen=True)
+class FineTuningPlan(ImagePlan):
+    epochs: int
+    is_transformer: bool
+
+    def study_keys(self, inputs: StudyInputs, source: Source, budget: SearchBudget) -> dict[str, Any]:
+        scale = 0.1 if self.is_transformer else 1  # A transformer forgets at a tenth of the rate.
+        return {
+            "model": inputs.spec.model,
+            "search": "random",
+            "trials": 4 * _TRIALS_A_WORKER * budget.workers,
+            "epochs": self.epochs,
+            "pruning": False,
+            "keep_weights": 5,
+            "select": {"minimize": loss_of(inputs.data.classes)},
+            "space": {
+                "method": list(METHODS),
+                "width": 256,
+                "augment": "crop",
+                "keep_epoch": "best",
+                "lr": log_range(5e-4, 3e-3),
+                "backbone_lr": log_range(scale * 5e-5, scale * 3e-4),
+                "weight_decay": 0.02,
+                "dropout.rate": log_range(0.05, 0.5),
+                "ans.alpha": log_range(0.01, 1),
+                "depth.alpha": log_range(4, 40),
+                "depth.truncation": 3,
+            },
+        }

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ans_tune.automl.agenda import seconds_of
-from ans_tune.automl.refitting import refit
-from ans_tune.automl.study import is_table
-from ans_tune.automl.table_plan import loss_of
+from ans_tune.automl.plan import AutoPlan, loss_of
 from ans_tune.catalog.families import family_of, is_network
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.errors import AnsTuneError
@@ -22,16 +20,17 @@ from ans_tune.inference.folder import write_folder
 from ans_tune.inference.model import Model
 from ans_tune.model_facts import Candidate
 from ans_tune.records import Trial
-from ans_tune.scoring.measures import score
-from ans_tune.scoring.predictions import Prediction, Probabilities
+from ans_tune.scoring.predictions import Prediction
+from ans_tune.scoring.split_scores import validation_score
 from ans_tune.search.ranking import describe_failures, shortlist
 from ans_tune.sources.dataset import Dataset
+from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.spec.writer import study_text
 from ans_tune.store.activity import store_activity
 from ans_tune.store.database import Database
 from ans_tune.store.models import store_model
 from ans_tune.store.reading import get_entry, read_study
-from ans_tune.workloads.planning import StudyInputs
+from ans_tune.workloads.built_in import StudyInputs
 
 _MOST_CUT_SHORT = 4
 
@@ -39,16 +38,15 @@ _MOST_CUT_SHORT = 4
 def make_model(
     database: Database,
     inputs: StudyInputs,
-    families: Collection[str],
+    request: AutoRequest,
+    plan: AutoPlan,
     end: float,
     reporter: ProgressReporter,
-    *,
     folder: Path,
-    onnx: bool,
+    *,
     replace: bool,
-    refits: bool,
 ) -> Model:
-    entry = get_entry(database, inputs.spec.name)
+    entry, families = get_entry(database, inputs.spec.name), request.families
     reporter.study, spec = read_study(database, entry, ()), entry.spec
     trials = [one for one in reporter.study.trials if family_of(spec.method_of(one.params)) in families]
     # A trial that the clock cut short may still be the best there is.
@@ -62,7 +60,7 @@ def make_model(
     evaluator, now = ModelEvaluator(inputs), time.monotonic()
     metric = spec.selection.maximize or spec.selection.minimize or loss_of(entry.data.classes)
     facts: dict[str, Any] = {}
-    if is_table(spec):
+    if plan.weighs_members:
         scored = evaluator.scored(finalists)
         chosen, held_out = weighted_mixture(scored, inputs.dataset, metric)
         facts = _contributions(scored, chosen, held_out, reporter.study.trials, inputs.dataset, metric)
@@ -70,9 +68,6 @@ def make_model(
         # Scoring the chosen ones on the test rows takes about as long again.
         passes = 2 + entry.data.test_rows / entry.data.validation_rows
         chosen, held_out = evaluator.choose(finalists, now + max(end - now, 3) / passes)
-    if refits:
-        seconds = {trial.number: trial.metrics["seconds"] * spec.epochs for trial in candidates}
-        chosen = refit(inputs, chosen, seconds, end)
     notes = _time_notes(chosen, spec.epochs)
     for note in notes:
         reporter.tell(note)
@@ -82,11 +77,12 @@ def make_model(
             f"`ans-tune resume {shlex.quote(spec.name)}`."
         )
     module = evaluator.assemble(chosen, notes)
-    is_refitted = any(one.member.refitted for one in chosen)
-    predict_test = None if is_refitted else functools.partial(evaluator.predict, chosen)
+    predict_test = functools.partial(evaluator.predict, chosen)
     finish_model(module, inputs, held_out, predict_test=predict_test, metric=metric, **facts)
     study_file = study_text(inputs.spec, beside=folder)
-    write_folder(module, folder, onnx=onnx, study_id=entry.uid, replace=replace, study_file=study_file)
+    write_folder(
+        module, folder, onnx=request.onnx, study_id=entry.uid, replace=replace, study_file=study_file
+    )
     store_model(database, entry, module.description.facts, folder)
     database.write(lambda connection: store_activity(connection, entry, reporter.notices))
     return Model(module, folder)
@@ -117,19 +113,13 @@ def _contributions(
     metric: str,
 ) -> dict[str, Any]:
     """The leaderboard, and what the mixture would score without networks."""
-
-    def score_of(prediction: Prediction) -> float:
-        predicted = prediction.values if isinstance(prediction, Probabilities) else prediction.mean
-        labels, weights = dataset.validation.labels, dataset.weights.get("validation")
-        return score(metric, predicted.numpy(), labels, weights, positive=dataset.positive)
-
     weights = {one.member.trial: one.member.weight for one in chosen}
     candidates = [
         Candidate(
             trial=(number := finalist.member.trial),
             family=family_of(finalist.member.settings["method"]),
             method=str(finalist.member.settings["method"]),
-            score=score_of(held_out),
+            score=validation_score(held_out, dataset, metric),
             seconds=seconds_of(trials[number]),
             weight=weights.get(number, 0.0),
         )
@@ -141,6 +131,6 @@ def _contributions(
     without = weighted_mixture(others, dataset, metric)[1]
     return {
         "candidates": candidates,
-        "without_networks": score_of(without),
+        "without_networks": validation_score(without, dataset, metric),
         "networks_margin": lead_margin(mixed, without, dataset, metric),
     }

@@ -1,20 +1,47 @@
-"""The study that `auto` runs on images and arrays. It rests on estimates, and reads no clock."""
+"""The plan for images and arrays: networks are trained from nothing, and sized by estimates."""
 
+import contextlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ans_tune.automl.table_plan import log_range
+from ans_tune.automl.network_portfolio import log_range
+from ans_tune.automl.plan import AutoPlan, SearchBudget, loss_of
 from ans_tune.catalog.methods import METHODS
+from ans_tune.driver.deadline import Deadline
+from ans_tune.driver.hosting import RunOptions
 from ans_tune.search.packing import Packer
 from ans_tune.sources.dataset import DataSummary
+from ans_tune.sources.source import Source
 from ans_tune.spec.study import StudySpec
+from ans_tune.workloads.built_in import StudyInputs
 
+# For workers to come up, and for Ray to stop and torch to be imported here.
+START_SECONDS, STOP_SECONDS = 7, 4
+_SHARE_FOR_SCORING = 0.04
 _FEW_ROWS, _MANY_ROWS = 5000, 20_000
 _MOST_VALIDATION_ROWS = 20_000
 _SMALLEST_IMAGE_FOR_CNN = 16
 # How many cores a GPU stands for: a cautious guess, since too low a one only means more and shorter trials.
 _CORES_TO_A_GPU = {"mlp": 4, "cnn": 40}
+
+
+class ImagePlan(AutoPlan):
+    only_networks, weighs_members = True, False
+
+    def overhead(self, data: DataSummary, seconds: float) -> float:
+        return START_SECONDS + STOP_SECONDS + _SHARE_FOR_SCORING * seconds
+
+    def study_keys(self, inputs: StudyInputs, source: Source, budget: SearchBudget) -> dict[str, Any]:
+        data, rows = inputs.data, min(source.rows, inputs.spec.data.limit or source.rows)
+        known = rows, tuple(data.shape), data.classes, frozenset(source.splits)
+        return plan_study(PlanningFacts(*known, budget.seconds, budget.workers, budget.on_gpu))
+
+    def searching(
+        self, inputs: StudyInputs, budget: SearchBudget, options: RunOptions, end: float, seconds: float
+    ) -> contextlib.AbstractContextManager[RunOptions]:
+        deadline = Deadline(end - STOP_SECONDS - _SHARE_FOR_SCORING * seconds)
+        return contextlib.nullcontext(replace(options, deadline=deadline))
 
 
 @dataclass(frozen=True)
@@ -65,7 +92,7 @@ def plan_study(facts: PlanningFacts) -> dict[str, Any]:
         "trials": min(10_000, max(4, round(4 * full_trials))),
         "epochs": epochs,
         "pruning": {"first_epoch": math.ceil(epochs / 3), "factor": 3} if prunes else False,
-        "select": {"minimize": "nll" if facts.classes else "rmse"},
+        "select": {"minimize": loss_of(facts.classes)},
         "space": space,
     }
 
@@ -77,12 +104,12 @@ def _for_mlp(facts: PlanningFacts, rows: int) -> tuple[dict[str, Any], int, floa
         "width": 64,
         "layers": 2 if facts.classes else 3,
     }
-    allowance = facts.workers * facts.worker_seconds / 40
+    a_trial = facts.workers * facts.worker_seconds / 40
     for width in (128, 256):
-        if rows >= 8 * width and 40 * _epoch_seconds(facts, rows, fixed | {"width": width}) <= allowance:
+        if rows >= 8 * width and 40 * _epoch_seconds(facts, rows, fixed | {"width": width}) <= a_trial:
             fixed["width"] = width
     seconds = _epoch_seconds(facts, rows, fixed)
-    epochs = min(max(round(allowance / seconds), 6), 300)
+    epochs = min(max(round(a_trial / seconds), 6), 300)
     space = fixed | {
         "method": list(METHODS),
         "lr": log_range(3e-4, 3e-2),
@@ -98,25 +125,22 @@ def _for_mlp(facts: PlanningFacts, rows: int) -> tuple[dict[str, Any], int, floa
 def _for_cnn(facts: PlanningFacts, rows: int) -> tuple[dict[str, Any], int, float]:
     layers = max(2, min(5, round(math.log2(min(facts.shape[1:]) / 4))))
     fixed: dict[str, Any] = {"batch_size": 64 if rows > 2000 else 32, "width": 16, "layers": layers}
-    allowance = facts.worker_seconds / 2.5
+    a_trial = facts.worker_seconds / 2.5
     for width, least_epochs in ((32, 4), (64, 20), (128, 40)):
-        if least_epochs * _epoch_seconds(facts, rows, fixed | {"width": width}) <= allowance:
+        if least_epochs * _epoch_seconds(facts, rows, fixed | {"width": width}) <= a_trial:
             fixed["width"] = width
     seconds = _epoch_seconds(facts, rows, fixed)
-    epochs = min(max(round(allowance / seconds), 2), 60)
+    epochs = min(max(round(a_trial / seconds), 2), 60)
+    # The depth process keeps its maps large, and so costs several times as much.
+    affords_depth = epochs * seconds * 10 < facts.workers * facts.worker_seconds
     space = fixed | {
-        # The depth process keeps its maps large, and so costs several times as much.
-        "method": list(
-            list(METHODS)
-            if epochs * seconds * 10 < facts.workers * facts.worker_seconds
-            else [name for name in METHODS if name != "depth"]
-        ),
+        "method": [name for name in METHODS if name != "depth" or affords_depth],
         "lr": log_range(2e-3, 8e-3),
         "weight_decay": log_range(1e-3, 0.1),
         "dropout.rate": log_range(0.02, 0.3),
         "ans.alpha": log_range(0.01, 1),
     }
-    space |= {"depth.alpha": log_range(4, 40), "depth.truncation": 4} if "depth" in space["method"] else {}
+    space |= {"depth.alpha": log_range(4, 40), "depth.truncation": 4} if affords_depth else {}
     # Crops pay only in long runs. Flips would turn a digit or a letter into another.
     return space | ({"augment": [False, "crop"]} if epochs >= 20 else {}), epochs, epochs * seconds
 

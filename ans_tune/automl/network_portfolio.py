@@ -4,6 +4,7 @@
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ans_tune.catalog.methods import METHODS
@@ -79,6 +80,18 @@ class TableSize(NamedTuple):
     def training_rows(self) -> int:
         return self.rows - self.rows // self.folds if self.folds > 1 else self.rows
 
+    @property
+    def has_only_embeddings(self) -> bool:
+        return self.embedded == self.features
+
+
+class Networks(NamedTuple):
+    """How a table's networks are sized. Each part takes the table and the seconds, and the last two the epochs."""
+
+    epochs: Callable[[TableSize, float], int]
+    space: Callable[[TableSize, float, int], dict[str, Any]]
+    portfolio: Callable[[TableSize, float, int], list[Params]]
+
 
 def trial_seconds(size: TableSize, settings: Params, epochs: int) -> float:
     """Of all its folds, on one core."""
@@ -128,13 +141,13 @@ def network_space(size: TableSize, seconds: float, epochs: int) -> dict[str, Any
         "batch_size": shape["batch_size"],
         "width": [width for width in _WIDTHS if width <= int(shape["width"])],
         "layers": {"low": 1, "high": 4},
-        "passes": _log_range(1, most) if most > 1 else 1,
-        "lr": _log_range(5e-4, 3e-2),
-        "weight_decay": _log_range(5e-3, 3),
-        "sigma": _log_range(0.02, 10),
-        "dropout.rate": _log_range(0.02, 0.5),
-        "ans.alpha": _log_range(0.01, 1),
-        "depth.alpha": _log_range(4, 40),
+        "passes": log_range(1, most) if most > 1 else 1,
+        "lr": log_range(5e-4, 3e-2),
+        "weight_decay": log_range(5e-3, 3),
+        "sigma": log_range(0.02, 10),
+        "dropout.rate": log_range(0.02, 0.5),
+        "ans.alpha": log_range(0.01, 1),
+        "depth.alpha": log_range(4, 40),
     } | _DEPTH
 
 
@@ -161,5 +174,8 @@ def _affordable_passes(size: TableSize, seconds: float, settings: Params) -> flo
     return min(_MOST_PASSES, max(1, _SHARE_OF_A_LONG_TRIAL * seconds / one))
 
 
-def _log_range(low: float, high: float) -> dict[str, Any]:
+def log_range(low: float, high: float) -> dict[str, Any]:
     return {"low": low, "high": high, "log": True}
+
+
+TABLE_NETWORKS = Networks(network_epochs, network_space, portfolio)

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ans_tune.automl.encoder_choice import first_choice, noting_the_limit, with_data
-from ans_tune.automl.image_plan import PlanningFacts, held_out_shares, plan_study
-from ans_tune.automl.network_portfolio import TableSize
-from ans_tune.automl.table_plan import SearchBudget, held_out, plan_table
+from ans_tune.automl.image_plan import ImagePlan, held_out_shares
+from ans_tune.automl.plan import AutoPlan
+from ans_tune.automl.table_plan import TablePlan, held_out
 from ans_tune.encoders.encoder import Encoder
 from ans_tune.errors import InputError, TooFewForFoldsError
 from ans_tune.sources.loading import roles_of
@@ -17,29 +17,15 @@ from ans_tune.spec import reader
 from ans_tune.spec.sections import COLUMN_KEYS
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.reading import StoredStudy
-from ans_tune.workloads.planning import StudyInputs, inputs_of, load_inputs, split_for
+from ans_tune.workloads.built_in import StudyInputs, inputs_of, load_inputs, split_for
 
 _HOW_TO_READ = ("target", "image_size", "split")
 _SHARE_FOR_NGRAMS, _FEWEST_ROWS_OF_TEXT = 0.15, 1000
 
 
-def is_table(spec: StudySpec) -> bool:
-    """Of `auto`'s studies. Those of tables that it stored before it had folds go on as they were planned."""
-    return spec.model == "tabular"
-
-
-def size_of(inputs: StudyInputs) -> TableSize:
-    dataset, layout = inputs.dataset, inputs.dataset.layout
-    return TableSize(
-        dataset.train.rows,
-        len(layout.dense),
-        len(layout.numbers),
-        dataset.classes,
-        dataset.fold_count or 1,
-        sum(map(len, layout.embedded)),
-        len(layout.bags),
-        bool(inputs.encoder),
-    )
+def plan_for(spec: StudySpec) -> AutoPlan:
+    """A stored study that fine-tunes, or that has a table without folds, goes on as one of images does."""
+    return TablePlan() if spec.model == "tabular" else ImagePlan()
 
 
 def read_data(
@@ -86,26 +72,11 @@ def _source_and_encoder(asked: StudySpec, seconds: float) -> tuple[Source, Encod
     return replace(source, origin=replace(source.origin, notes=[*source.origin.notes, *notes])), encoder
 
 
-def planned(
-    inputs: StudyInputs, source: Source, allowance: SearchBudget, plan: dict[str, Any] | None, *, on_gpu: bool
-) -> StudyInputs:
-    """A `plan` to fine-tune has been made already."""
+def planned(inputs: StudyInputs, source: Source, keys: dict[str, Any]) -> StudyInputs:
+    """With a plan's `keys` in the study, wherever the user has asked for nothing else."""
     asked, data = inputs.spec, inputs.data
-    if is_table(asked):
-        plan = plan_table(size_of(inputs), allowance) | {"gpus_per_worker": asked.gpus_per_worker}
-        if not plan["space"]["method"]:
-            raise InputError("Trees do not suit text or images alone. Add networks or linear to --families.")
-        if asked.select.minimize == "mae" and "boosting" in plan["space"]["method"]:
-            plan["space"]["boosting.absolute"] = [False, True]
-    elif not plan:
-        rows, given = min(source.rows, asked.data.limit or source.rows), frozenset(source.splits)
-        plan = plan_study(
-            PlanningFacts(
-                rows, tuple(data.shape), data.classes, given, allowance.seconds, allowance.workers, on_gpu
-            )
-        )
-    limits = list(filter(None, [asked.data.limit, plan.get("data", {}).get("limit")]))
-    document = {"name": asked.name, "task": asked.task, "seed": asked.seed} | plan
+    limits = list(filter(None, [asked.data.limit, keys.get("data", {}).get("limit")]))
+    document = {"name": asked.name, "task": asked.task, "seed": asked.seed} | keys
     document["data"] = asked.data.model_dump(exclude_none=True) | ({"limit": min(limits)} if limits else {})
     if asked.select.maximize or asked.select.minimize:
         document |= asked.model_dump(include={"objectives", "select"}, exclude_none=True)

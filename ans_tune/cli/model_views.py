@@ -17,11 +17,16 @@ if TYPE_CHECKING:
     from ans_tune.inference.model import Model
 
 _MOST_SCORES = 8
+_WHOLE_COVER = "A mean's interval covers the seeds, and a difference's the luck of the test rows too."
+_PARTIAL_COVER = (
+    "The intervals cover the seeds. Not all cover the luck of the test rows: an earlier release stored the runs, or "
+    "the rows are too few."
+)
 
 
 def show_confirmation(result: Confirmation) -> None:
-    if not result.task:
-        _show_function_confirmation(result)
+    if not (result.task and result.test_rows):
+        _show_reported_scores(result)
         return
     fit, calibration, likelihood, *_ = SCORES[result.task]
     titles = {name: metric_title(name) for name in (fit, likelihood, calibration)}
@@ -53,11 +58,11 @@ def show_confirmation(result: Confirmation) -> None:
         print(f"{_name(one, result)}: {settings_line(own) or 'the same settings'}")
     print(
         f"\n'If perfect' is the {metric_words(calibration)} that a perfectly calibrated model would score on so "
-        "few rows. A mean's interval covers the seeds, and a difference's the luck of the test rows too."
+        f"few rows. {_WHOLE_COVER if result.covers_test_rows else _PARTIAL_COVER}"
     )
 
 
-def _show_function_confirmation(result: Confirmation) -> None:
+def _show_reported_scores(result: Confirmation) -> None:
     names = list(dict.fromkeys(name for one in result.finalists for name in one.scores))[:_MOST_SCORES]
 
     def row(one: Contender, scores: dict[str, Interval], sign: str = "") -> list[str]:

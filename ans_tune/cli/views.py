@@ -158,15 +158,15 @@ def show_presets(summaries: dict[str, str]) -> None:
 
 def show_plan(plan: Plan) -> None:
     pruning = f"pruned at epochs {', '.join(map(str, plan.rungs))}" if plan.rungs else "not pruned"
-    looping = "" if plan.data.task else ", if the function loops over trial.epochs()"
+    workload, condition = plan.workload, plan.workload.words.epochs_if
     rows = [
-        *(
-            [("Data", str(plan.data)), ("Model", plan.model)]
-            if plan.data.task
-            else [("Function", plan.model)]
-        ),
+        *([("Data", str(plan.data))] if workload.has_data else []),
+        (workload.key.title(), plan.model),
         ("Search", f"{plan.search}, {plan.trials:,} trials, on {' and '.join(plan.objectives)}"),
-        ("Epochs", f"{plan.epochs:,} a trial, {pruning}; about {plan.expected_epochs:,} in all{looping}"),
+        (
+            "Epochs",
+            f"{plan.epochs:,} a trial, {pruning}; about {plan.expected_epochs:,} in all{condition}",
+        ),
         ("Best", plan.rule),
         ("Space", "\n".join(f"{k}: {json.dumps(v).replace(chr(34), '')}" for k, v in plan.space.items())),
         ("Fixed", settings_line(plan.fixed)),

@@ -8,32 +8,35 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ans_tune.driver.deadline import Deadline
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.jobs import Params
 from ans_tune.records import Progress
 from ans_tune.signals import Signals
 from ans_tune.spec.study import StudySpec
+from ans_tune.workloads.inputs import Inputs
 from ans_tune.workloads.memory import ANYWHERE, MOST_BYTES, machine_memory
-from ans_tune.workloads.planning import Inputs, check_counts
+from ans_tune.workloads.planning import check_counts
 
 if TYPE_CHECKING:
     from ans_tune.cluster.capacity import Capacity
-    from ans_tune.driver.agenda_session import Course
     from ans_tune.driver.session import ChangeSink
+    from ans_tune.search.trial_source import TrialSource
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    """How one driver runs a study. It stops at `deadline`, on the monotonic clock, or later to complete a trial."""
+    """How one driver runs a study."""
 
     trials: int | None
     workers: int | None
     address: str | None
     artifacts: str | os.PathLike[str] | None
     on_progress: Callable[[Progress], None] | None
-    deadline: float | None = None
-    course: "Course | None" = None
-    """What chooses the trials and their time, in place of the study's own search."""
+    source: "TrialSource | None" = None
+    """In place of the study's own `search`."""
+    deadline: Deadline | None = None
+    """In place of its `time_limit`."""
     start_from: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -59,34 +62,32 @@ class Cluster:
         inputs: Inputs,
         sink: "ChangeSink",
         reporter: ProgressReporter,
-        *,
+        source: "TrialSource | None" = None,
+        deadline: Deadline | None = None,
         given: Sequence[Params] = (),
-        deadline: float | None = None,
-        course: "Course | None" = None,
     ) -> None:
-        """Train the reporter's study, starting with the `given` settings."""
+        """Train the reporter's study."""
+        from ans_tune.search.trial_source import GivenTrials
+
+        source = GivenTrials(given) if given else source
         from ans_tune.cluster.tuner import run_jobs
-        from ans_tune.driver.agenda_session import AgendaSession
         from ans_tune.driver.session import Session
         from ans_tune.search.coordinator import Coordinator
 
-        on_gpu = bool(self.capacity.gpus)
         room = self.room(inputs.spec)
         coordinator = Coordinator(
             reporter.study,
             sink.load_checkpoint,
-            on_gpu=on_gpu,
+            source=source,
+            on_gpu=bool(self.capacity.gpus),
             code=inputs.code,
             directory=str(Path.cwd()) if inputs.spec.own_code else "",
             requests=lambda: sink.requests,
             obstacle=lambda settings: inputs.need_at(settings).beyond(*room),
         )
-        for params in given:
-            coordinator.enrol(params)
-        parts = coordinator, sink, self.capacity, reporter, self.signals
-        session = AgendaSession(course, *parts) if course else Session(*parts, deadline)
+        session = Session(coordinator, sink, self.capacity, reporter, self.signals, deadline)
         with self.signals.deferred():
-            run_jobs(session, inputs.for_trainer, self.capacity, tidy_up=not self.is_ours)
+            run_jobs(session, inputs.work, self.capacity, tidy_up=not self.is_ours)
         reporter.announce()
 
 

@@ -26,10 +26,10 @@ from ans_tune.store.lease import LeaseLostError, await_silence, reserve_lease
 from ans_tune.store.priors import store_prior
 from ans_tune.store.reading import StoredStudy, find_entry, get_entry, located, read_study
 from ans_tune.store.schema import prepare
-from ans_tune.workloads.code_changes import refuse_changed_code, take_up_code
-from ans_tune.workloads.encoding import encoded_on
+from ans_tune.workloads.code_changes import data_changes, refuse_changed_code, take_up_code
+from ans_tune.workloads.inputs import Inputs
 from ans_tune.workloads.memory import ANYWHERE, MOST_BYTES
-from ans_tune.workloads.planning import Inputs, StudyInputs, data_changes, make_plan, prepare_inputs
+from ans_tune.workloads.planning import make_plan, prepare_inputs
 
 
 def launch(
@@ -43,8 +43,9 @@ def launch(
     same_scores: bool = False,
 ) -> Status:
     """A caller that has loaded the `inputs`, or is on the `cluster` already, may hand them over."""
-    entry = find_entry(database, spec.name)
+    entry, kept = find_entry(database, spec.name), []
     if entry:
+        kept = differences(spec.for_task(spec.named_task or entry.data.task), entry.spec)
         spec = with_defaults_of(entry.spec, spec).for_task(spec.named_task or entry.data.task)
         if entry.driver and differences(entry.spec, spec):  # Two equal `auto`s plan by their own clocks.
             await_silence(database, entry.id, lambda _: None)
@@ -59,6 +60,8 @@ def launch(
     trials = read_study(database, entry, ()).trials if entry else []
     study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials, prior=prior)
     reporter = ProgressReporter(options.on_progress, study)
+    if kept:
+        reporter.tell(f"The study goes on with its own values where the file gives none ({'; '.join(kept)}).")
     for notice in make_plan(inputs, options.trials).notices:
         reporter.tell(notice)
     for source in prior if spec.search == "forest" else ():
@@ -84,9 +87,7 @@ def launch(
             else on_cluster(spec, options, reporter, signals) as host
         ):
             _check_memory(inputs, bool(entry), reporter, *host.room(spec))
-            if isinstance(inputs, StudyInputs) and inputs.pending:
-                inputs = encoded_on(host, inputs, reporter)
-            _drive(database, inputs, place, options, reporter, host)
+            _drive(database, inputs.completed_on(host, reporter), place, options, reporter, host)
     study = read_study(database, get_entry(database, spec.name), ())
     status = summarise(study)
     if status.state == "finished" and status.counts["FAIL"] == len(study.trials):
@@ -150,7 +151,7 @@ def _drive(
                 planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
             )
             recorder.revise(replace(entry, spec=spec, budget=reporter.study.budget, artifacts=place))
-            cluster.run(inputs, recorder, reporter, deadline=options.deadline, course=options.course)
+            cluster.run(inputs, recorder, reporter, options.source, options.deadline)
     except (InputError, LeaseLostError):
         raise
     except AnsTuneError as error:

@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from ans_tune.cluster.capacity import Capacity
+from ans_tune.driver.deadline import Deadline
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.errors import AnsTuneError, WorkerSetupError
 from ans_tune.jobs import Checkpoint, Job, JobUpdate
@@ -57,37 +58,43 @@ class Session:
         capacity: Capacity,
         reporter: ProgressReporter,
         signals: Signals,
-        deadline: float | None = None,
+        deadline: Deadline | None = None,
     ) -> None:
         self._recorder, self._capacity, self._reporter, self._signals = recorder, capacity, reporter, signals
         self._coordinator = coordinator
         self._causes_told: set[str] = set()
         self._has_trained, self._failed_setups = False, 0
         self._ticked = time.monotonic()
-        self._deadline = deadline or self._ticked + (reporter.study.spec.time_limit or math.inf)
-        reporter.deadline = self._deadline
+        self._deadline = deadline or Deadline(self._ticked + (reporter.study.spec.time_limit or math.inf))
+        reporter.deadline = end = self._deadline.at
         self._awaits_weights = bool(deadline) and not coordinator.table.counts["COMPLETE"]
-        self._hurry_at, self._give_up_at = math.inf, self._deadline
-        seconds, winds_down = self._deadline - self._ticked, reporter.study.spec.promotes
+        self._hurry_at, self._give_up_at = math.inf, end
+        seconds, winds_down = end - self._ticked, reporter.study.spec.promotes
         self._wind_down_at = self._ticked + _SHARE_BEFORE_WINDING_DOWN * seconds if winds_down else math.inf
         if deadline or winds_down:
             self._hurry_at = self._ticked + _SHARE_BEFORE_HURRYING * seconds
-            self._give_up_at = max(self._deadline, self._ticked) + max(seconds, _LEAST_OVERTIME)
+            self._give_up_at = max(end, self._ticked) + max(seconds, _LEAST_OVERTIME)
 
     @property
     def done(self) -> bool:
-        end = self._deadline if self._coordinator.table.counts["COMPLETE"] else self._give_up_at
-        return self._coordinator.done or (self._ticked >= end and not self._awaits_weights)
+        coordinator, deadline = self._coordinator, self._deadline
+        return coordinator.done or self._is_late(
+            self._ticked - (deadline.grace if coordinator.running else 0)
+        )
+
+    def _is_late(self, now: float) -> bool:
+        end = self._deadline.at if self._deadline.holds(self._coordinator.table) else self._give_up_at
+        return now >= end and not self._awaits_weights
 
     def next_job(self) -> tuple[int, Job] | None:
-        assignment = None if self._recorder.lagging else self._coordinator.next_job(self._capacity.wanted)
-        if assignment:
-            ticket, job = assignment
-            numbers = [member.number for member in job.members]
-            _logger.info(
-                "job %d: trials %s up to epoch %d, stacked: %s", ticket, numbers, job.until, job.stack
-            )
-        return assignment
+        if self._recorder.lagging or self._is_late(time.monotonic()):
+            return None
+        if not (assignment := self._coordinator.next_job(self._capacity.wanted)):
+            return None
+        ticket, job = assignment
+        numbers = [member.number for member in job.members]
+        _logger.info("job %d: trials %s up to epoch %d, stacked: %s", ticket, numbers, job.until, job.stack)
+        return ticket, self._deadline.limit(job, self._coordinator.table, time.monotonic())
 
     def started(self, ticket: int) -> None:
         _logger.info("job %d started", ticket)
@@ -96,6 +103,7 @@ class Session:
 
     def report(self, ticket: int, report: JobUpdate) -> bool:
         self._has_trained = True
+        self._deadline.on_training()
         if report.error:
             _logger.warning("job %d failed: %s", ticket, report.traceback or report.error)
         for notice in report.notices:
@@ -141,7 +149,7 @@ class Session:
         if self._ticked >= self._wind_down_at:
             self._coordinator.wind_down()
         if (
-            self._ticked >= self._deadline
+            self._ticked >= self._deadline.at
             and not self.done
             and not self._coordinator.table.counts["COMPLETE"]
         ):

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, JobTrial, JobUpdate, Params
 from ans_tune.records import Request, Study, Trial
 from ans_tune.search.failure_watch import FailureWatch
-from ans_tune.search.function_packing import packer_for
 from ans_tune.search.packing import Segment
 from ans_tune.search.promotion import Promotion
 from ans_tune.search.pruning import rule_of
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
 from ans_tune.search.scheduler import Halving, Scheduler
+from ans_tune.search.timed_packing import packer_for
+from ans_tune.search.trial_source import SampledTrials, TrialSource
 from ans_tune.search.trial_table import TrialTable
 
 MOST_ATTEMPTS = 4
@@ -24,7 +25,7 @@ _LARGEST_WAVE = 1024
 
 @dataclass
 class _Assignment:
-    """A job on its way. `legs` are its members that have yet to arrive or fail."""
+    """A job on its way. `segments` are those of its trials that have yet to arrive or fail."""
 
     segments: dict[int, Segment]
     size: int
@@ -36,7 +37,7 @@ class _Assignment:
 
 
 class Coordinator:
-    """A trial waits, runs a leg, and rests at a rung, until it is pruned or complete.
+    """A trial waits, trains for a segment, and rests at a rung, until it is pruned or complete.
 
     The scheduler is asked only when a worker has nothing else to do. Resting trials thus have as many peers as
     can be had without a barrier, and those that go on can be packed together.
@@ -47,6 +48,7 @@ class Coordinator:
         study: Study,
         load_checkpoint: Callable[[int], Checkpoint | None],
         *,
+        source: TrialSource | None = None,
         on_gpu: bool = False,
         code: Code = (),
         directory: str = "",
@@ -63,7 +65,9 @@ class Coordinator:
         self._spec, self._budget = study.spec, study.budget
         self._load_checkpoint, self._code, self._directory = load_checkpoint, code, directory
         self.table = TrialTable(study.spec, study.trials)
-        self._sampler = Sampler(study.spec, study.trials, self.table.rungs, study.prior)
+        self._source = source or SampledTrials(
+            Sampler(study.spec, study.trials, self.table.rungs, study.prior)
+        )
         self._packer = packer = packer_for(study, on_gpu=on_gpu)
         self._scheduler: Scheduler = (
             Promotion(
@@ -88,10 +92,6 @@ class Coordinator:
         busy = self._waiting or self._running or not self._scheduler.is_empty
         busy = busy or len(self._requests()) > len(self._requested)
         return not busy and len(self.table.trials) >= self._budget
-
-    @property
-    def waiting(self) -> int:
-        return len(self._waiting)
 
     @property
     def running(self) -> int:
@@ -167,18 +167,18 @@ class Coordinator:
 
     def sample_ahead(self, workers: int) -> None:
         """Draw the next wave, if nothing else is in hand. Called as a job starts, it overlaps training."""
-        if not self._packer.in_step:
+        if self._source.draws_ahead and not self._packer.in_step:
             self._sample(workers)
 
     def _sample(self, workers: int) -> None:
         trials = self.table.trials
         if not self._waiting and not self._scheduler.has_news and len(trials) < self._budget:
             size = min(self._wave_size(workers), self._budget - len(trials))
-            for params in self._sampler.wave(size, self._scheduler.for_sampler()):
-                self.enrol(params)
-
-    def enrol(self, params: Params) -> None:
-        self._queue(self.table.add(params))
+            wave = self._source.draw(size, self._scheduler.for_sampler())
+            for params in wave:
+                self._queue(self.table.add(params))
+            if not wave and not self._running:
+                self._budget = len(trials)
 
     def started(self, ticket: int) -> None:
         assignment = self._running[ticket]
@@ -280,7 +280,7 @@ class Coordinator:
             self._requested[request.id] = trial.number
             self.table.answer(request, trial)
             if not twin:
-                self._sampler.claim(request.params)
+                self._source.exclude(request.params)
                 self._queue(trial)
 
     def _take_up(self, trial: Trial) -> None:
@@ -359,7 +359,7 @@ class Coordinator:
         """Enough to fill the workers' packs, but few enough that a sampler still learns between waves."""
         packer, drawn = self._packer, len(self.table.trials)
         full = min(max(STARTUP_TRIALS, workers * packer.most), max(_LARGEST_WAVE, workers))
-        if not self._sampler.learns:
+        if not self._source.learns:
             # A grid stacks best when seen whole, but every trial that rests at a rung holds a checkpoint.
             return max(full, _LARGEST_WAVE) if self._spec.search == "grid" and not self.table.rungs else full
         per_worker = packer.in_a_wave

@@ -1,15 +1,79 @@
-"""What `auto` is asked for beside its data. Errors name the flags."""
+"""What `auto` is asked for. Errors name the flags."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
 
 from ans_tune.catalog.families import FAMILIES
 from ans_tune.catalog.metrics import MAXIMISED, METRICS, MINIMISED, SCORES
 from ans_tune.errors import InputError, suggest
 from ans_tune.spec.sections import COLUMN_KEYS
 from ans_tune.spec.study import StudySpec
+from ans_tune.tables.files.file_kinds import bare_name
 
 Names = str | Iterable[str] | None
+_DATA_KEYS = ("target", "encoder", *COLUMN_KEYS)
+_LEAST_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class AutoRequest:
+    """The `study` holds the name, the data, the task, the metric, the seed and the time. A plan adds the rest."""
+
+    study: StudySpec
+    families: tuple[str, ...]
+    onnx: bool
+
+    @classmethod
+    def read(
+        cls, data: Any, *, time: str | float, families: Names = None, onnx: bool = False, **keys: Any
+    ) -> Self:
+        """From the arguments of `auto` that say what is wanted, and not where it runs."""
+        return cls(_read_study(data, time_limit=time, **keys), _read_families(families), onnx)
+
+    @property
+    def seconds(self) -> float:
+        return self.study.time_limit or 0
+
+    def arguments(self) -> dict[str, Any]:
+        """What `read` makes this request from, in plain JSON. Those that are empty are left out."""
+        study = self.study
+        arguments = study.data.model_dump(include=set(_DATA_KEYS)) | {
+            "data": study.data.name or study.data.path,
+            "name": study.name,
+            "task": study.task,
+            "metric": study.select.maximize or study.select.minimize,
+            "families": None if self.families == FAMILIES else list(self.families),
+        }
+        stated = {key: value for key, value in arguments.items() if value}
+        return stated | {"time": self.seconds, "seed": study.seed, "onnx": self.onnx}
+
+
+def _read_study(data: Any, *, name: str | None = None, metric: str | None = None, **keys: Any) -> StudySpec:
+    """It is named after its data."""
+    from ans_tune.spec.reader import read_study
+
+    columns = {key: keys.pop(key, None) for key in _DATA_KEYS}
+    columns |= {key: listed(columns[key]) for key in ("drop", "categorical", "text")}
+    goal = goal_keys(metric, keys.get("task"))
+    try:
+        spec = read_study(
+            {"data": data} | keys | goal, {f"data.{key}": one for key, one in columns.items() if one}
+        )
+        name = name or spec.data.name or bare_name(Path(spec.data.path or "")).strip(" -")[:200] or "auto"
+        # The first reading knows which keys of `data` were stated.
+        spec = read_study(spec.document() | {"name": name}).model_copy(update={"data": spec.data})
+    except InputError as error:
+        message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
+        for key in columns:
+            message = message.replace(f"--set: data.{key}", f"--{key.replace('_', '-')}")
+        raise InputError(message.replace("the study: ", "--")) from None
+    if not _LEAST_SECONDS <= (spec.time_limit or 0) <= 1e8:
+        raise InputError(
+            f"--time must be at least {_LEAST_SECONDS}s, since workers take a while to start, and finite."
+        )
+    return spec
 
 
 def goal_keys(metric: str | None, task: str | None) -> dict[str, Any]:
@@ -28,7 +92,7 @@ def goal_keys(metric: str | None, task: str | None) -> dict[str, Any]:
     }
 
 
-def read_families(families: Names) -> tuple[str, ...]:
+def _read_families(families: Names) -> tuple[str, ...]:
     """In their usual order, and all of them if none is named."""
     words = [word.strip().lower() for one in listed(families) for word in str(one).split(",") if word.strip()]
     if unknown := [word for word in words if word not in FAMILIES]:
@@ -36,20 +100,7 @@ def read_families(families: Names) -> tuple[str, ...]:
     return tuple(family for family in FAMILIES if family in words) or FAMILIES
 
 
-def wishes_of(asked: StudySpec, families: Sequence[str]) -> dict[str, Any]:
-    """As `auto`'s arguments. Those not given are left out, so a request from before they existed is the same today."""
-    wishes = asked.data.model_dump(include={*COLUMN_KEYS, "encoder"}) | {
-        "metric": asked.select.maximize or asked.select.minimize,
-        "families": None if tuple(families) == FAMILIES else list(families),
-    }
-    return {key: wish for key, wish in wishes.items() if wish}
-
-
 def listed(names: Names) -> list[str]:
-    return (
-        []
-        if names is None
-        else list(names)
-        if isinstance(names, Iterable) and not isinstance(names, str)
-        else [names]
-    )
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)

@@ -8,13 +8,14 @@ from typer.testing import CliRunner
 import ans_tune
 from ans_tune.cli.commands import app
 from ans_tune.client import LIMIT_HEADER, Client
-from ans_tune.records import FunctionSummary, Study, Trial
+from ans_tune.records import CodeSummary, Study, Trial
 from ans_tune.reports.findings.comparison import Step, compare
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.search.ranking import summarise
 from ans_tune.server.api.routes import build_app
+from ans_tune.server.redaction import Redactor
 from ans_tune.sources.dataset import DataSummary
-from ans_tune.spec.function_study import FunctionSpec
+from ans_tune.spec.study import StudySpec
 from ans_tune.store.database import Database
 
 HOSTILE = "<img src=x onerror=alert(1)> & </script>"
@@ -47,7 +48,7 @@ def function(name, direction, *losses, code="a"):
         "space": {"x": [1, 2]},
     }
     trials = [Trial(i, "COMPLETE", {"x": 1}, 1, {"<b>loss": loss}) for i, loss in enumerate(losses)]
-    return Study(FunctionSpec.model_validate(keys), 2, FunctionSummary.of(code), trials)
+    return Study(StudySpec.model_validate(keys), 2, CodeSummary.of(code), trials)
 
 
 def test_progress_counts_pruned_epochs_and_steps_only_at_a_better_complete_trial(searched):
@@ -142,7 +143,7 @@ def test_a_server_gives_the_same_comparison(workers, sqlite, monkeypatch):
         ans_tune.run({"name": name, "data": "digits", "search": "random", "trials": 4, "epochs": 2})
     monkeypatch.setenv("ANS_TUNE_TOKEN", "t" * 16)
     with Database(sqlite) as database:
-        routes = build_app(SimpleNamespace(database=database, for_users=str))
+        routes = build_app(SimpleNamespace(database=database, redactor=Redactor("writer")))
         stamp = {"response": [lambda answer: answer.headers.update({LIMIT_HEADER: "1"})]}
 
         def connect(_):

@@ -8,8 +8,9 @@ from collections import deque
 from unittest.mock import patch
 
 from ans_tune.catalog.families import is_network
-from ans_tune.jobs import Checkpoint, EpochResult, JobUpdate, Program
+from ans_tune.jobs import Checkpoint, EpochResult, JobUpdate
 from ans_tune.search.coordinator import Coordinator
+from ans_tune.sources.dataset import Dataset
 from ans_tune.workloads.encoding import LocalEncoders
 
 
@@ -97,8 +98,8 @@ class Workers:
             yield index, features, self.encoding_seconds * len(features) if self.encoding_seconds else seconds
             self._tick()
 
-    def run_jobs(self, dispatcher, dataset, capacity=None, tidy_up=False):
-        work = _function(dataset) if isinstance(dataset, Program) else self.work or _engine(dataset)
+    def run_jobs(self, dispatcher, sent, capacity=None, tidy_up=False):
+        work = (self.work or _engine(sent.content)) if isinstance(sent.content, Dataset) else _function(sent)
         live = deque()
         while not dispatcher.done:
             while assignment := dispatcher.next_job():
@@ -146,14 +147,14 @@ def _engine(dataset):
     )
 
 
-def _function(program):
+def _function(sent):
     """The real trainer. It runs a whole job at once, and its reports are then handed over one by one."""
     import torch
 
     from ans_tune.cluster.trainable import trainer_for
 
     torch.set_num_threads(1)
-    trainer = trainer_for(program, torch.device("cpu"))
+    trainer = trainer_for(sent, torch.device("cpu"))
 
     def work(job):
         reports = []
@@ -165,11 +166,11 @@ def _function(program):
 
 def shorten_auto(monkeypatch, trials=4, **keys):
     """`auto` plans so many trials of two epochs. On a table, the first four are one of each kind."""
-    from ans_tune.automl import study as auto_study
+    from ans_tune.automl import image_plan, table_plan
 
     small = {"trials": trials, "epochs": 2, "pruning": False} | keys
-    for name in ("plan_table", "plan_study"):
-        plan = getattr(auto_study, name)
-        monkeypatch.setattr(auto_study, name, lambda *given, plan=plan: plan(*given) | small)
-    monkeypatch.setattr(auto_study.SearchBudget, "for_networks", 0.5)
-    monkeypatch.setattr("ans_tune.automl.table_plan._MOST_TREES", 60)
+    for module, name in ((table_plan, "plan_table"), (image_plan, "plan_study")):
+        plan = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, plan=plan: plan(*given) | small)
+    monkeypatch.setattr(table_plan.SearchBudget, "for_networks", 0.5)
+    monkeypatch.setattr("ans_tune.automl.table_portfolio._MOST_TREES", 60)

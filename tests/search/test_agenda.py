@@ -5,19 +5,21 @@ import pytest
 
 from ans_tune.automl.agenda import Agenda, _point
 from ans_tune.automl.network_portfolio import TableSize
-from ans_tune.automl.table_plan import SearchBudget, first_settings, held_out, plan_table
+from ans_tune.automl.plan import SearchBudget
+from ans_tune.automl.table_plan import held_out, plan_table
+from ans_tune.automl.table_portfolio import first_settings
 from ans_tune.catalog.families import kind_of
 from ans_tune.records import Trial
 from ans_tune.spec.reader import read_study
 
-SIZE, ALLOWANCE = TableSize(20_000, 20, 10, 2, 5), SearchBudget(100, 2)
+SIZE, BUDGET = TableSize(20_000, 20, 10, 2, 5), SearchBudget(100, 2)
 SCORES = {"accuracy": 0.9, "ece": 0.0, "confidence": 0.9, "train_loss": 0.1}
 EVEN = {"networks": 0.3, "boosting": 0.3, "linear": 0.3, "extra_trees": 0.3}
 
 
-def planned(size=SIZE, allowance=ALLOWANCE):
-    spec = read_study(plan_table(size, allowance) | {"data": "digits"})
-    return spec, Agenda(spec, size, allowance)
+def planned(size=SIZE, budget=BUDGET):
+    spec = read_study(plan_table(size, budget) | {"data": "digits"})
+    return spec, Agenda(spec, size, budget)
 
 
 def followed(agenda, count, losses, state="COMPLETE", seconds=40):
@@ -38,9 +40,9 @@ def test_any_table_and_time_get_a_valid_study_that_holds_its_whole_portfolio():
     ):
         keys = held_out(rows, features, seconds)
         size = TableSize(keys.get("limit", rows), features, features, classes, keys.get("folds", 1))
-        spec, agenda = planned(size, allowance := SearchBudget(seconds, 2))
+        spec, agenda = planned(size, budget := SearchBudget(seconds, 2))
         assert all(
-            _point(spec, one) in agenda._portfolio for one in first_settings(size, allowance, spec.epochs)
+            _point(spec, one) in agenda._portfolio for one in first_settings(size, budget, spec.epochs)
         )
 
 
@@ -66,7 +68,7 @@ def test_a_kind_is_not_judged_by_a_quick_first_trial():
 
 
 def test_after_the_portfolio_come_new_settings_of_the_space():
-    spec, agenda = planned(allowance=SearchBudget(100, 2, ["trees"]))
+    spec, agenda = planned(budget=SearchBudget(100, 2, ["trees"]))
     points = [trial.params for trial in followed(agenda, 14, EVEN)]
     assert len({frozenset(params.items()) for params in points}) == 14
     assert all(spec.search_space.params_for(spec.search_space.settings(one)) == one for one in points)
@@ -80,7 +82,7 @@ def test_no_trial_begins_that_could_not_get_far_and_a_kind_that_always_fails_is_
 
 def networks_tried(seconds, share_of_best_epoch):
     """Networks alone, of which the second is the best."""
-    spec, agenda = planned(allowance=SearchBudget(seconds, 2, ["networks"]))
+    spec, agenda = planned(budget=SearchBudget(seconds, 2, ["networks"]))
     trials, kept = [], round(share_of_best_epoch * spec.epochs)
     for number in range(8):
         scores = {"nll": 0.2 if number == 1 else 0.3, "seconds": 40 / spec.epochs, "kept_epoch": kept}

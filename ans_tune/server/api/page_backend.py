@@ -9,12 +9,11 @@ from ans_tune.errors import InputError
 from ans_tune.records import Status
 from ans_tune.server.http.uploads import Upload, unpack_together
 from ans_tune.server.pages.backend import ServerBackend
-from ans_tune.server.pages.redaction import Redactor
 from ans_tune.server.queue.policy import Policy
 from ans_tune.server.queue.server_folder import ServerFolder
 from ans_tune.server.queue.submissions import SubmissionService, in_the_senders_terms
+from ans_tune.server.redaction import Redactor
 from ans_tune.spec import reader
-from ans_tune.spec.shared_paths import without_folders
 
 _NO_MODEL = "A function's trials leave their state, and no model that the server could predict with."
 
@@ -22,20 +21,18 @@ _NO_MODEL = "A function's trials leave their state, and no model that the server
 class PageBackend(ServerBackend):
     def __init__(self, service: SubmissionService, server_folder: ServerFolder, policy: Policy) -> None:
         super().__init__(service.database)
+        self.redactor = service.redactor
         self._service, self._server_folder, self._policy = service, server_folder, policy
 
     def obstacles(self, status: Status) -> dict[str, str]:
         try:
-            self._service.own_ticket(status.name)
+            self._service.own_queued(status.name)
         except InputError:
             reason = "The study was not sent to this server, which runs nothing for it. Use --storage."
             return dict.fromkeys(
                 ("resume", "extend", "rename", "delete", "report", "model", "predict"), reason
             )
         return {} if status.task else {"predict": _NO_MODEL}
-
-    def for_visitors(self, text: str) -> str:
-        return self._service.for_users(text)
 
     def rename(self, name: str, new: str) -> None:
         self._service.rename(name, new)
@@ -60,25 +57,25 @@ class PageBackend(ServerBackend):
             study = self._policy.admit(spec, scratch / "upload").document()
             plan = self._service.call("plan", study=study, trains_here=self._policy.trains_here)
             return _without(f"{scratch}/upload/", plan) | {
-                "notices": list(map(without_folders, plan["notices"]))
+                "notices": list(map(self.redactor.text, plan["notices"]))
             }
 
     def predict(self, name: str, data: list[Upload], unreadable: str) -> dict[str, Any]:
-        ticket, entry = self._service.own_ticket(name), self._service.begun(name)
+        queued, entry = self._service.own_queued(name), self._service.begun(name)
         self._policy.require_allowed(entry.spec)
-        if not entry.data.task:
+        if not entry.spec.workload.makes_model:
             raise InputError(_NO_MODEL)
-        shipped = self._server_folder.model_of(ticket.id)
+        shipped = self._server_folder.model_of(queued.id)
         with self._staged(data) as (scratch, path):
             model: dict[str, Any] = {"folder": str(scratch / "model"), "storage": self.database.full_url}
-            if (ticket.call, ticket.state) == ("auto", "finished") and shipped.is_dir():
+            if (queued.call, queued.state) == ("auto", "finished") and shipped.is_dir():
                 model = {"folder": str(shipped), "storage": None}
             code = list(entry.spec.own_code)
             answer = self._service.call(
                 "predictions", name=name, data=str(path), code=code, unreadable=unreadable, **model
             )
             return answer | {
-                "notes": list(map(without_folders, _without(f"{scratch}/upload/", answer["notes"])))
+                "notes": list(map(self.redactor.text, _without(f"{scratch}/upload/", answer["notes"])))
             }
 
     @contextlib.contextmanager

@@ -1,8 +1,6 @@
 """The routes under /api/v1. Their docstrings are the OpenAPI description."""
 
-import functools
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -21,8 +19,8 @@ from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.server.http.bodies import BodyRoute, upload_of
 from ans_tune.server.http.recent import RecentAnswers
 from ans_tune.server.pages.error_codes import code_of, headers_of
-from ans_tune.server.pages.redaction import Redactor
 from ans_tune.server.queue.submissions import SubmissionService
+from ans_tune.server.redaction import Redactor
 from ans_tune.studies.compare import compare_studies
 from ans_tune.studies.enqueue import enqueue_setting
 from ans_tune.studies.status import read_status, read_statuses, read_trials, stop_study
@@ -62,7 +60,7 @@ def build_app(service: SubmissionService) -> FastAPI:
         docs_url=None,
         redoc_url=None,
         exception_handlers={
-            AnsTuneError: functools.partial(_explain, service.for_users),
+            AnsTuneError: _explain,
             RequestValidationError: _explain_request,
         },
     )
@@ -72,7 +70,7 @@ def build_app(service: SubmissionService) -> FastAPI:
         """The only route that needs no token."""
         return {"status": "ok"}
 
-    app.state.recent = RecentAnswers()
+    app.state.recent, app.state.redactor = RecentAnswers(), service.redactor
     # The guard checks the token. This only declares it.
     app.include_router(
         _studies(service, app.state.recent),
@@ -134,23 +132,28 @@ def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
         origin: Origin = "",
     ) -> Acceptance:
         """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
-        asked: dict[str, Any] = {
-            "target": target,
-            "task": task,
-            "name": name,
-            "time_limit": time,
-            "seed": seed,
-        }
-        asked |= {"metric": metric, "order_by": order_by, "group": group, "weights": weights}
-        asked |= {
-            "drop": drop,
-            "categorical": categorical,
-            "text": text,
-            "encoder": encoder,
-            "families": families,
-        }
         request.state.origin, upload = origin, upload_of(request, data) if data else None
-        return accepted(service.submit_auto(source, onnx, upload, origin, **asked), shown)
+        acceptance = service.submit_auto(
+            source,
+            upload,
+            origin,
+            target=target,
+            task=task,
+            name=name,
+            metric=metric,
+            order_by=order_by,
+            group=group,
+            weights=weights,
+            drop=drop,
+            categorical=categorical,
+            text=text,
+            encoder=encoder,
+            families=families,
+            time=time,
+            seed=seed,
+            onnx=onnx,
+        )
+        return accepted(acceptance, shown)
 
     @router.get("/studies")
     def studies(shown: Shown) -> list[Status]:
@@ -178,17 +181,19 @@ def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
         return recent.changed(shown.status(stop_study(database, name)))
 
     @router.post("/studies/{name}/resume")
-    def resume(name: str, shown: Shown, wishes: Resumption | None = None) -> Status:
+    def resume(name: str, shown: Shown, resumption: Resumption | None = None) -> Status:
         """Queue a study again, or extend it to a total of `trials`."""
-        wishes = wishes or Resumption()
+        resumption = resumption or Resumption()
         return recent.changed(
-            shown.status(service.resume(name, wishes.trials, wishes.overrides, wishes.same_scores))
+            shown.status(
+                service.resume(name, resumption.trials, resumption.overrides, resumption.same_scores)
+            )
         )
 
     @router.post("/studies/{name}/enqueue")
     def enqueue(name: str, suggestion: Suggestion, shown: Shown) -> Enqueued:
         """Have a study try these settings next. One that has ended does so when it is resumed."""
-        service.own_ticket(name)
+        service.own_queued(name)
         service.begun(name)
         enqueued = enqueue_setting(database, name, suggestion.settings)
         return recent.changed(replace(enqueued, status=shown.status(enqueued.status)))
@@ -225,8 +230,9 @@ def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
     return router
 
 
-async def _explain(for_users: Callable[[str], str], request: Request, error: AnsTuneError) -> Response:
-    code, message, shown = code_of(error, 500), for_users(str(error)), Redactor.of(request.scope)
+async def _explain(request: Request, error: AnsTuneError) -> Response:
+    code, shown = code_of(error, 500), Redactor.of(request.scope)
+    message = shown.without_private(str(error))
     if code == 500:
         _log.error("%s", error)
     # The folder that the data came from is the sender's own, and stays.

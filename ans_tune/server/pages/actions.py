@@ -11,8 +11,8 @@ from ans_tune.errors import InputError
 from ans_tune.records import Status
 from ans_tune.server.http.bodies import upload_of
 from ans_tune.server.pages.backend import ServerBackend
-from ans_tune.server.pages.redaction import Redactor
 from ans_tune.server.pages.rendering import PageRoute, backend_of, link, page, recent_of, render
+from ans_tune.server.redaction import Redactor
 from ans_tune.tables.features import Unreadable
 
 router = APIRouter(route_class=PageRoute)

@@ -30,6 +30,7 @@ def open_pages(backend: StoreBackend, tokens: Tokens | None) -> Iterator[FastAPI
 
     app = FastAPI(openapi_url=None)
     app.state.backend, app.state.recent = backend, RecentAnswers()
+    app.state.redactor = backend.redactor
     app.add_middleware(GZipMiddleware, compresslevel=1)
     for part in (assets, studies, study, trial, actions, new_study):
         app.include_router(part.router)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ans_tune.records import Status
 from ans_tune.server.http.uploads import Upload
-from ans_tune.server.pages.redaction import Redactor
+from ans_tune.server.redaction import Redactor
 from ans_tune.store.database import Database
 from ans_tune.studies.lifecycle import delete_study, rename_study
 from ans_tune.studies.status import stop_study
@@ -18,7 +18,7 @@ class StoreBackend:
     """That of `dashboard`."""
 
     def __init__(self, database: Database) -> None:
-        self.database = database
+        self.database, self.redactor = database, Redactor("local")
 
     def obstacles(self, status: Status) -> dict[str, str]:
         """By action, why this study cannot have it here."""
@@ -45,10 +45,6 @@ class StoreBackend:
         with tempfile.TemporaryDirectory() as folder:
             file = write_report(figures, Path(folder, "report.html"))
             return file.read_text(encoding="utf-8")
-
-    def for_visitors(self, text: str) -> str:
-        """Without what only the operator should see."""
-        return text
 
 
 class ServerBackend(StoreBackend, ABC):

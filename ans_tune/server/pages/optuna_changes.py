@@ -8,7 +8,7 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from ans_tune.errors import AnsTuneError
 from ans_tune.server.pages.backend import StoreBackend
-from ans_tune.server.pages.redaction import Redactor
+from ans_tune.server.redaction import Redactor
 from ans_tune.store.reading import StoredStudy, get_entry, study_names
 
 _CHANGE = re.compile(r"POST /api/studies/(\d+)/rename/*|DELETE /api/studies/(\d+)/*")
@@ -31,7 +31,7 @@ class WithOurChanges:
         except AnsTuneError as error:
             status, answer = (
                 "400 Bad Request",
-                {"reason": Redactor.of(environ["asgi.scope"]).text(str(error))},
+                {"reason": Redactor.of(environ["asgi.scope"]).message(str(error))},
             )
         start_response(status, [("Content-Type", "application/json")])
         return [json.dumps(answer).encode()]

@@ -8,7 +8,7 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from ans_tune.reports.output import csv_text
-from ans_tune.server.pages.redaction import Redactor
+from ans_tune.server.redaction import Redactor
 
 _COLUMN = "UserAttribute reason"
 

@@ -17,7 +17,7 @@ from ans_tune.server.http.recent import RecentAnswers
 from ans_tune.server.pages.assets import asset_address
 from ans_tune.server.pages.backend import ServerBackend, StoreBackend
 from ans_tune.server.pages.error_codes import code_of, headers_of
-from ans_tune.server.pages.redaction import Redactor
+from ans_tune.server.redaction import Redactor
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS, SettingTable
 
 T = TypeVar("T")
@@ -48,8 +48,7 @@ def recently(request: Request, key: tuple[object, ...], read: Callable[[Redactor
 
 
 def message_of(request: Request, error: AnsTuneError) -> str:
-    message = Redactor.of(request.scope).text(backend_of(request).for_visitors(str(error)))
-    return message.encode(errors="replace").decode()
+    return Redactor.of(request.scope).message(str(error)).encode(errors="replace").decode()
 
 
 def link(path: str, **query: Any) -> str:
@@ -66,7 +65,7 @@ def duration(seconds: float) -> str:
 
 def render(request: Request, template: str, table: SettingTable = BUILT_IN_SETTINGS, **values: Any) -> str:
     backend = backend_of(request)
-    return backend.for_visitors(
+    return backend.redactor.without_private(
         render_page(
             f"web/{template}.html",
             table,

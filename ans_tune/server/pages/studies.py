@@ -6,8 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from ans_tune.catalog.metrics import SCORES
 from ans_tune.records import Status
-from ans_tune.server.pages.redaction import Redactor
 from ans_tune.server.pages.rendering import PageRoute, backend_of, page, recently, render
+from ans_tune.server.redaction import Redactor
 from ans_tune.store.activity import Activity, read_activity
 from ans_tune.studies.compare import compare_studies
 from ans_tune.studies.status import read_statuses

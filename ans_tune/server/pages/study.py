@@ -14,9 +14,9 @@ from ans_tune.reports.findings.map_choice import choose_maps
 from ans_tune.reports.findings.metric_map import MetricMap
 from ans_tune.reports.findings.summary import Findings
 from ans_tune.server.pages.actions import obstacles_of
-from ans_tune.server.pages.redaction import Redactor
 from ans_tune.server.pages.rendering import PageRoute, backend_of, page, recently, render
 from ans_tune.server.pages.trial import state_of
+from ans_tune.server.redaction import Redactor
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS
 from ans_tune.spec.writer import study_text
 from ans_tune.store.activity import Activity, read_activity

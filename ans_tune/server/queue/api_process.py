@@ -78,17 +78,14 @@ def _check(study: dict[str, Any], trials: int | None, trains_here: bool) -> dict
     }
 
 
-def _check_auto(data: str, time: float, onnx: bool, families: Any = None, **asked: Any) -> dict[str, Any]:
-    """It takes `auto`'s arguments."""
+def _check_auto(**arguments: Any) -> dict[str, Any]:
     from ans_tune.automl.run import checked_data
-    from ans_tune.spec.auto_request import read_families
-    from ans_tune.spec.reader import read_request
+    from ans_tune.spec.auto_request import AutoRequest
 
-    inputs, _ = checked_data(
-        read_request(data, time_limit=time, **asked), None, time, read_families(families)
-    )
+    request = AutoRequest.read(**arguments)
+    inputs, _ = checked_data(request, None)
     # An encoder that `auto` chooses may yet give way to another, once the workers' speed is known.
-    notices = (inputs if asked.get("encoder") else replace(inputs, encoder=None)).notices()
+    notices = (inputs if request.study.data.encoder else replace(inputs, encoder=None)).notices()
     return {"budget": 0, "task": inputs.data.task, "fingerprint": None, "notices": notices}
 
 

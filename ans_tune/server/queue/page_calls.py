@@ -37,7 +37,7 @@ def predictions(
 
 def report(name: str, storage: str, role: str) -> str:
     from ans_tune.server.pages.backend import StoreBackend
-    from ans_tune.server.pages.redaction import Redactor
+    from ans_tune.server.redaction import Redactor
     from ans_tune.store.database import Database
 
     with Database(storage) as database:

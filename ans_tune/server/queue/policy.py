@@ -3,11 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ans_tune.catalog.backbones import BACKBONES
-from ans_tune.catalog.encoders import is_pretrained
 from ans_tune.encoders.finding import not_allowed
 from ans_tune.errors import InputError
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.reader import read_study
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.database import Database
@@ -41,20 +38,19 @@ class Policy:
             )
         return spec.model_copy(update={"model_folder": str(self.model_folder) if spec.own_code else None})
 
-    def require_allowed_now(self, database: Database, ticket: QueuedStudy) -> None:
+    def require_allowed_now(self, database: Database, queued: QueuedStudy) -> None:
         """The operator may have shortened the lists since the study was admitted."""
-        if entry := find_entry(database, ticket.name):
+        if entry := find_entry(database, queued.name):
             self.require_allowed(entry.spec)
-        elif "study" in ticket.arguments:
-            self.require_allowed(read_study(ticket.arguments["study"]))
+        elif "study" in queued.arguments:
+            self.require_allowed(read_study(queued.arguments["study"]))
 
     def require_allowed(self, spec: StudySpec) -> None:
-        kind, allowed = (
-            ("function", self.functions) if isinstance(spec, FunctionSpec) else ("model", self.models)
-        )
+        kind = spec.workload.key
+        allowed = {"model": self.models, "function": self.functions}.get(kind, ())
         if refused := [name for name in spec.encoders if name not in self.encoders]:
             raise not_allowed(refused[0])
-        if spec.model not in (*BACKBONES, *allowed) and not (spec.encoders and is_pretrained(spec.model)):
+        if spec.model in spec.own_code and spec.model not in allowed:
             raise InputError(
                 f"The server does not import the {kind} {spec.model}. Its operator can install it, and list it with "
                 f"--allow-{kind}."

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import secrets
 import shutil
 import tempfile
@@ -20,7 +19,7 @@ from ans_tune.server.http.tokens import SHORTEST_TOKEN, Tokens, is_fit
 
 @dataclass(frozen=True)
 class ServerFolder:
-    """`id` marks this server's tickets, since several servers may share a store."""
+    """`id` marks this server's studies in the queue, since several servers may share a store."""
 
     folder: Path
     id: str
@@ -29,12 +28,8 @@ class ServerFolder:
     def uploads(self) -> Path:
         return self.folder / "uploads"
 
-    def model_of(self, ticket: int) -> Path:
-        return self.folder / "models" / str(ticket)
-
-    def without_paths(self, text: str) -> str:
-        """For a user, who knows an upload by its own name."""
-        return re.sub(re.escape(str(self.uploads)) + "/[0-9a-f]{64}/", "", text)
+    def model_of(self, queue_id: int) -> Path:
+        return self.folder / "models" / str(queue_id)
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:

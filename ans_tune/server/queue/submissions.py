@@ -1,15 +1,12 @@
 """What the server does for each request, apart from HTTP."""
 
 import contextlib
-import copy
 import functools
-import hashlib
 import io
-import json
 import threading
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,16 +16,16 @@ from ans_tune.errors import BusyError, InputError, NameTakenError
 from ans_tune.inference.destination import ONNX, STUDY_FILE, check_destination
 from ans_tune.records import Acceptance, Status
 from ans_tune.removal import Removal
-from ans_tune.server.http.uploads import Upload, unpack
+from ans_tune.server.http.uploads import Unpacked, Upload, unpack
 from ans_tune.server.queue.api_process import ApiProcess
 from ans_tune.server.queue.own_files import remove_claimed
 from ans_tune.server.queue.policy import Policy
-from ans_tune.server.queue.redactor import Redactor
 from ans_tune.server.queue.server_folder import ServerFolder
+from ans_tune.server.redaction import Redactor
 from ans_tune.spec import reader
-from ans_tune.spec.auto_request import read_families, wishes_of
+from ans_tune.spec.auto_request import AutoRequest
+from ans_tune.spec.difference import differences
 from ans_tune.spec.earlier_defaults import with_defaults_of
-from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.spec.writer import study_text
 from ans_tune.spec.yaml_text import MOST_BYTES
@@ -38,7 +35,6 @@ from ans_tune.store.files.claims import Claim, store_claim
 from ans_tune.store.reading import StoredStudy, find_entry
 from ans_tune.studies.lifecycle import clean_store, delete_study, rename_study
 from ans_tune.studies.status import read_status
-from ans_tune.tables.reading_version import READING
 from ans_tune.workloads.planning import check_counts
 
 # Each loads a study's data, and so may need much memory.
@@ -56,50 +52,39 @@ class SubmissionService:
     ) -> None:
         self.database, self._server_folder, self._policy = database, server_folder, policy
         self._calls, self._queueing = threading.Semaphore(_MOST_CALLS), threading.Lock()
-        self.for_users = Redactor(database, server_folder, artifacts)
+        self.redactor = Redactor.of_server(database, server_folder.folder, artifacts)
         self.has_driver: Callable[[str], bool] = lambda _: False
         self._remove_claimed = functools.partial(remove_claimed, server_folder)
         self._seats = threading.Semaphore(_MOST_WAITING)
 
     def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Acceptance:
         check_counts(trials)
-
-        def read(scratch: Path, path: Path | None) -> StudySpec:
+        with self._staged(data, origin) as (scratch, unpacked):
             file = scratch / "study.yaml"
             file.write_bytes(study.content.read(MOST_BYTES + 1))
-            spec = reader.read_study(file, {"data.path": str(path)} if path else {})
-            entry = find_entry(self.database, spec.name)
-            return with_defaults_of(entry.spec, spec) if entry else spec
+            path = {"data.path": str(scratch / "upload" / unpacked.data)} if unpacked else {}
+            spec = self._with_stored_defaults(reader.read_study(file, path))
+            return self._accept(
+                "run", spec, lambda spec: {"study": spec.document(), "trials": trials}, scratch, unpacked
+            )
 
-        return self._accept(
-            "run", read, lambda spec: {"study": spec.document(), "trials": trials}, data, origin
-        )
-
-    def submit_auto(
-        self, source: str | None, onnx: bool, data: Upload | None, origin: str, **asked: Any
-    ) -> Acceptance:
-        families = read_families(asked.pop("families", None))
-
-        def read(scratch: Path, path: Path | None) -> StudySpec:
-            if not (path or source):
-                raise InputError(
-                    "Upload `data`, or give `source`: a built-in name, or a path that the server lists."
-                )
-            check_destination(scratch / "model", onnx=onnx)
-            return reader.read_request(str(path or source), **asked)
-
-        def arguments(spec: StudySpec) -> dict[str, Any]:
-            own = {
-                "name": spec.name,
-                "task": spec.task,
-                "time": spec.time_limit,
-                "seed": spec.seed,
-                "onnx": onnx,
-            }
-            own |= wishes_of(spec, families)
-            return own | {"data": spec.data.name or spec.data.path, "target": spec.data.target}
-
-        return self._accept("auto", read, arguments, data, origin)
+    def submit_auto(self, source: str | None, data: Upload | None, origin: str, **options: Any) -> Acceptance:
+        if not (data or source):
+            raise InputError(
+                "Upload `data`, or give `source`: a built-in name, or a path that the server lists."
+            )
+        with self._staged(data, origin) as (scratch, unpacked):
+            request = AutoRequest.read(
+                str(scratch / "upload" / unpacked.data) if unpacked else source, **options
+            )
+            check_destination(scratch / "model", onnx=request.onnx)
+            return self._accept(
+                "auto",
+                request.study,
+                lambda spec: replace(request, study=spec).arguments(),
+                scratch,
+                unpacked,
+            )
 
     def resume(
         self, name: str, trials: int | None, overrides: dict[str, Any], same_scores: bool = False
@@ -110,8 +95,8 @@ class SubmissionService:
                 f"--set {unknown[0]} cannot be changed on a server. These can: {', '.join(_CHANGEABLE)}."
             )
         with self._queueing:
-            status, ticket = read_status(self.database, name), self.own_ticket(name)
-            self._policy.require_allowed_now(self.database, ticket)
+            status, queued = read_status(self.database, name), self.own_queued(name)
+            self._policy.require_allowed_now(self.database, queued)
             changes = trials is not None or overrides or same_scores
             if status.state in queue.ACTIVE and changes:
                 raise InputError(
@@ -119,7 +104,7 @@ class SubmissionService:
                 )
             if status.state in queue.ACTIVE:
                 return status
-            if changes or (ticket.state == "finished" and ticket.call != "auto"):
+            if changes or (queued.state == "finished" and queued.call != "auto"):
                 entry = self.begun(name)
                 spec = reader.read_study(entry.spec.document(), overrides)
                 kept = None if "trials" in overrides else entry.budget
@@ -139,30 +124,30 @@ class SubmissionService:
     def delete(self, name: str) -> Removal:
         self._await_driver(name)
         with self._queueing:  # No submission may come to rely on an upload while that is removed.
-            return self._discreet(delete_study(self.database, name, self._remove_claimed))
+            return self.redactor.removal(delete_study(self.database, name, self._remove_claimed))
 
     def clean(self, *, dry_run: bool) -> Removal:
         with self._queueing:
-            return self._discreet(clean_store(self.database, self._remove_claimed, dry_run=dry_run))
+            return self.redactor.removal(clean_store(self.database, self._remove_claimed, dry_run=dry_run))
 
     def report(self, name: str, role: str) -> str:
         """As a visitor of this `role` may see it."""
-        self.own_ticket(name)
+        self.own_queued(name)
         self.begun(name)
         return self.call("report", name=name, storage=self.database.full_url, role=role)
 
     def model(self, name: str, trial: int | None, ensemble: bool, onnx: bool) -> bytes:
         """A zip file of what `export` writes or, for an `auto` job that has finished, of what that wrote."""
-        ticket = self.own_ticket(name)
+        queued = self.own_queued(name)
         self._policy.require_allowed(self.begun(name).spec)
-        if (ticket.call, ticket.state, trial, ensemble) == ("auto", "finished", None, False):
-            if not self._server_folder.model_of(ticket.id).is_dir():
+        if (queued.call, queued.state, trial, ensemble) == ("auto", "finished", None, False):
+            if not self._server_folder.model_of(queued.id).is_dir():
                 raise InputError(f"The model of '{name}' has been removed. `resume` makes it again.")
-            if onnx and not (self._server_folder.model_of(ticket.id) / ONNX).exists():
+            if onnx and not (self._server_folder.model_of(queued.id) / ONNX).exists():
                 raise InputError(
                     f"`auto` made '{name}' without --onnx. Export it with --ensemble or --trial too."
                 )
-            return self._zipped(self._server_folder.model_of(ticket.id))
+            return self._zipped(self._server_folder.model_of(queued.id))
         with self._server_folder.scratch() as scratch:
             choices = {"trial": trial, "ensemble": ensemble, "onnx": onnx}
             self.call("export", name=name, output=str(scratch), storage=self.database.full_url, **choices)
@@ -171,87 +156,102 @@ class SubmissionService:
     def _await_driver(self, name: str) -> None:
         """One that has just been stopped may hold no lease, and yet be about to store its study or its model."""
         deadline = time.monotonic() + _SECONDS_FOR_A_DRIVER_TO_END
-        while self.own_ticket(name).state not in queue.ACTIVE and self.has_driver(name):
+        while self.own_queued(name).state not in queue.ACTIVE and self.has_driver(name):
             if time.monotonic() > deadline:
                 raise BusyError(f"The driver of '{name}' has yet to end. Try again shortly.")
             time.sleep(0.1)
 
-    def _discreet(self, removal: Removal) -> Removal:
-        return replace(removal, notes=list(map(without_folders, map(self.for_users, removal.notes))))
+    @contextlib.contextmanager
+    def _staged(self, data: Upload | None, origin: str) -> Iterator[tuple[Path, Unpacked | None]]:
+        """A scratch folder, in whose folder "upload" the data stay until the study has passed `check`."""
+        with self._seat(), self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, origin):
+            yield scratch, unpack(data, scratch / "upload") if data else None
+
+    def _with_stored_defaults(self, spec: StudySpec) -> StudySpec:
+        entry = find_entry(self.database, spec.name)
+        return with_defaults_of(entry.spec, spec) if entry else spec
 
     def _accept(
         self,
         call: str,
-        read: Callable[[Path, Path | None], StudySpec],
+        sent: StudySpec,
         arguments_of: Callable[[StudySpec], dict[str, Any]],
-        data: Upload | None,
-        origin: str,
+        scratch: Path,
+        unpacked: Unpacked | None,
     ) -> Acceptance:
-        """An upload stays in a scratch folder until the study has passed `check`."""
-        with self._seat(), self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, origin):
-            staged = scratch / "upload"
-            unpacked = unpack(data, staged) if data else None
-            spec = self._policy.admit(read(scratch, unpacked and staged / unpacked.data), staged)
-            final = spec
-            if unpacked:
-                path = str(self._server_folder.uploads / unpacked.digest / unpacked.data)
-                final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
-            arguments = arguments_of(final)
-            self._earlier(spec.name, call, arguments)
-            if call == "auto":
-                plan = self._call_in_turn("check_auto", **arguments_of(spec))
-            else:
-                plan = self._call_in_turn("check", **arguments_of(spec), trains_here=self._policy.trains_here)
-            with self._queueing:
-                earlier = self._earlier(spec.name, call, arguments, plan["fingerprint"])
-                if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():
-                    claim = Claim("upload", self._server_folder.id, unpacked.digest, spec.name)
-                    self.database.write(lambda connection: store_claim(connection, claim))
-                    staged.rename(self._server_folder.uploads / unpacked.digest)
-                work = {"call": call, "arguments": arguments, "task": plan["task"] or ""}
-                work |= {"digest": _digest(call, arguments), "sent_as": None}
-                self._queue(spec.name, earlier, work | {"budget": plan["budget"]})
+        spec = final = self._policy.admit(sent, scratch / "upload")
+        if unpacked:
+            path = str(self._server_folder.uploads / unpacked.digest / unpacked.data)
+            final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
+        submission = {"call": call, "arguments": arguments_of(final)}
+        self._earlier(spec.name, submission)
+        if call == "auto":
+            plan = self._call_in_turn("check_auto", **arguments_of(spec))
+        else:
+            plan = self._call_in_turn("check", **arguments_of(spec), trains_here=self._policy.trains_here)
+        with self._queueing:
+            earlier = self._earlier(spec.name, submission, plan["fingerprint"])
+            if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():
+                claim = Claim("upload", self._server_folder.id, unpacked.digest, spec.name)
+                self.database.write(lambda connection: store_claim(connection, claim))
+                (scratch / "upload").rename(self._server_folder.uploads / unpacked.digest)
+            work = {"submission": submission, "task": plan["task"] or "", "budget": plan["budget"]}
+            self._queue(spec.name, earlier, submission | work)
         return Acceptance(read_status(self.database, spec.name), plan["notices"])
 
     def _earlier(
-        self, name: str, call: str, arguments: dict[str, Any], fingerprint: str | None = None
+        self, name: str, submission: dict[str, Any], fingerprint: str | None = None
     ) -> queue.QueuedStudy | None:
-        """The ticket of the same submission, or of one that ended before it began and may be replaced."""
-        ticket, entry = queue.read_tickets(self.database, name).get(name), find_entry(self.database, name)
-        if ticket and ticket.server == self._server_folder.id:
-            digest = _digest(call, queue.with_name(arguments, ticket.sent_as or name))
-            # Data that were read by earlier rules have another fingerprint today, so the digest must do.
-            same_data = (
-                not entry or entry.data.reading != READING or fingerprint in (None, entry.data.fingerprint)
-            )
-            if (ticket.digest == digest and same_data) or (not entry and ticket.state not in queue.ACTIVE):
-                return ticket
-        if ticket or entry:
+        """The same submission in the queue, or one that ended before it began and may be replaced."""
+        queued, entry = queue.read_queue(self.database, name).get(name), find_entry(self.database, name)
+        if queued and queued.server == self._server_folder.id:
+            # Data that were read by earlier rules have another fingerprint today, so their path must do.
+            known = entry.data.fingerprint if entry and entry.data.read_by_todays_rules else fingerprint
+            same_data = fingerprint in (None, known)
+            is_replaceable = not entry and queued.state not in queue.ACTIVE
+            if is_replaceable or (same_data and self._repeats(queued, submission)):
+                return queued
+        if queued or entry:
             raise NameTakenError(
                 f"The server already has a different study named '{name}', or one of other data. Give --name, or "
                 "extend that one with `ans-tune resume --trials`."
             )
         return None
 
+    def _repeats(self, queued: queue.QueuedStudy, submission: dict[str, Any]) -> bool:
+        if queued.submission:
+            return self._identity(queued.name, **queued.submission) == self._identity(
+                queued.name, **submission
+            )
+        study = submission["arguments"].get("study")  # Only the stored study tells what was sent.
+        return bool(study) and not differences(self.begun(queued.name).spec, reader.read_study(study))
+
+    def _identity(self, name: str, call: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        """What makes two submissions the same. A study is read anew, since another release may have written it."""
+        arguments = queue.with_name(arguments, name)
+        if "study" in arguments:
+            arguments["study"] = self._with_stored_defaults(reader.read_study(arguments["study"])).document()
+        return call, _stated(arguments, but=_MAY_DIFFER)
+
     def _queue(self, name: str, earlier: queue.QueuedStudy | None, work: dict[str, Any]) -> None:
         """A repeat goes on with an unfinished study, as `run` does, and with an `auto` job for another time."""
         if not earlier:
             queue.enqueue(self.database, server=self._server_folder.id, name=name, **work)
         elif earlier.state not in queue.ACTIVE:
-            asks_more = work["call"] == "auto" and work["arguments"] != earlier.arguments
+            asks_more = work["call"] == "auto" and _stated(work["arguments"]) != _stated(earlier.arguments)
             if asks_more or read_status(self.database, name).state != "finished":
                 extended = earlier.call == "resume" and work["call"] == "run"
                 queue.requeue(self.database, name, **({} if extended else work))
 
-    def own_ticket(self, name: str) -> queue.QueuedStudy:
+    def own_queued(self, name: str) -> queue.QueuedStudy:
         """Only these have passed the policy. Another study in the store may name any path or code."""
-        ticket = queue.read_tickets(self.database, name).get(name)
-        if not ticket or ticket.server != self._server_folder.id:
+        queued = queue.read_queue(self.database, name).get(name)
+        if not queued or queued.server != self._server_folder.id:
             read_status(self.database, name)
             raise InputError(
                 f"The study '{name}' is in the store, but was not sent to this server. Use --storage."
             )
-        return ticket
+        return queued
 
     def begun(self, name: str) -> StoredStudy:
         if not (entry := find_entry(self.database, name)):
@@ -290,12 +290,8 @@ class SubmissionService:
             self._seats.release()
 
 
-def _digest(call: str, arguments: dict[str, Any]) -> str:
-    identity = copy.deepcopy({key: value for key, value in arguments.items() if key not in _MAY_DIFFER})
-    # The first release's tickets were made before there was a choice of schedulers.
-    if (pruning := identity.get("study", {}).get("pruning")) and pruning["scheduler"] == "halving":
-        del pruning["scheduler"]
-    return hashlib.sha256(json.dumps([call, identity], sort_keys=True).encode()).hexdigest()
+def _stated(arguments: dict[str, Any], but: Collection[str] = ()) -> dict[str, Any]:
+    return {key: value for key, value in arguments.items() if value is not None and key not in but}
 
 
 @contextlib.contextmanager

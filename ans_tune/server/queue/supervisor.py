@@ -1,4 +1,4 @@
-"""Keeps one driver running for each of the first tickets in the queue."""
+"""Keeps one driver running for each of the first studies in the queue."""
 
 import contextlib
 import logging
@@ -13,8 +13,8 @@ from ans_tune.errors import AnsTuneError, named
 from ans_tune.records import StudyState
 from ans_tune.server.queue.api_process import ApiProcess, ProcessLostError
 from ans_tune.server.queue.policy import Policy
-from ans_tune.server.queue.redactor import Redactor
 from ans_tune.server.queue.server_folder import ServerFolder
+from ans_tune.server.redaction import Redactor
 from ans_tune.store import queue
 from ans_tune.store.database import Database
 from ans_tune.store.queue import QueuedStudy
@@ -47,7 +47,9 @@ class Supervisor:
             options,
         )
         self._drivers: dict[str, tuple[QueuedStudy, ApiProcess]] = {}
-        self._for_users = Redactor(database, server_folder, options.get("artifacts"))
+        self._hide = Redactor.of_server(
+            database, server_folder.folder, options.get("artifacts")
+        ).without_private
         self._started: dict[str, float] = {}
         self._counted = time.monotonic()
         self._kill_at: dict[str, float] = {}
@@ -56,9 +58,9 @@ class Supervisor:
         self._thread = threading.Thread(target=self._supervise, daemon=True)
 
     def __enter__(self) -> Self:
-        tickets = queue.read_tickets(self._database).values()
+        studies = queue.read_queue(self._database).values()
         if foreign := [
-            one.name for one in tickets if one.state in queue.ACTIVE and one.server != self._server_folder.id
+            one.name for one in studies if one.state in queue.ACTIVE and one.server != self._server_folder.id
         ]:
             _log.warning(
                 "Left to the server with another --folder that they were sent to: %s.", named(foreign)
@@ -95,66 +97,66 @@ class Supervisor:
         self._reap()
         if time.monotonic() - self._counted > _SECONDS_A_COUNT:
             self._counted = time.monotonic()
-            for ticket, _ in self._drivers.values():
-                self._count_time(ticket)
-        tickets = queue.active_tickets(self._database, self._server_folder.id)
-        wanted = {(ticket.name, ticket.position) for ticket in tickets}
-        # A deleted ticket's id and position may both go to the next one.
-        for key in self._losses.keys() - {(ticket.id, ticket.position) for ticket in tickets}:
+            for queued, _ in self._drivers.values():
+                self._count_time(queued)
+        studies = queue.read_active(self._database, self._server_folder.id)
+        wanted = {(queued.name, queued.position) for queued in studies}
+        # A deleted study's id and position may both go to the next one.
+        for key in self._losses.keys() - {(queued.id, queued.position) for queued in studies}:
             del self._losses[key]
-        for name, (ticket, driver) in self._drivers.items():
-            if (name, ticket.position) not in wanted and name not in self._kill_at:
+        for name, (queued, driver) in self._drivers.items():
+            if (name, queued.position) not in wanted and name not in self._kill_at:
                 self._kill_at[name] = time.monotonic() + _SECONDS_TO_STOP
                 driver.process.terminate()
             elif time.monotonic() > self._kill_at.get(name, math.inf):
                 driver.process.kill()
-        for ticket in (ticket for ticket in tickets if ticket.name not in self._drivers):
+        for queued in (one for one in studies if one.name not in self._drivers):
             if len(self._drivers) < self._concurrent:
-                if queue.move(self._database, ticket, ticket.state, "running"):
-                    self._start(ticket)
-            elif ticket.state == "running":  # Left so by a server that was killed.
-                queue.move(self._database, ticket, "running", "waiting")
+                if queue.move(self._database, queued, queued.state, "running"):
+                    self._start(queued)
+            elif queued.state == "running":  # Left so by a server that was killed.
+                queue.move(self._database, queued, "running", "waiting")
 
-    def _start(self, ticket: QueuedStudy) -> None:
+    def _start(self, queued: QueuedStudy) -> None:
         try:
-            self._policy.require_allowed_now(self._database, ticket)
+            self._policy.require_allowed_now(self._database, queued)
         except AnsTuneError as error:
-            queue.move(self._database, ticket, "running", "failed", self._for_users(str(error)))
+            queue.move(self._database, queued, "running", "failed", self._hide(str(error)))
             return
         own: dict[str, Any] = {}
-        if ticket.call == "auto":
-            # The folder is the server's own, and SQLite gives a deleted ticket's id to the next one.
-            own = {"output": str(self._server_folder.model_of(ticket.id)), "replace": True}
-            if ticket.spent:
-                own["time"] = max(ticket.arguments["time"] - ticket.spent, _LEAST_SECONDS_LEFT)
-        self._started[ticket.name] = time.monotonic()
-        self._drivers[ticket.name] = ticket, ApiProcess(ticket.call, ticket.arguments | own | self._options)
+        if queued.call == "auto":
+            # The folder is the server's own, and SQLite gives a deleted study's id to the next one.
+            own = {"output": str(self._server_folder.model_of(queued.id)), "replace": True}
+            if queued.spent:
+                own["time"] = max(queued.arguments["time"] - queued.spent, _LEAST_SECONDS_LEFT)
+        self._started[queued.name] = time.monotonic()
+        self._drivers[queued.name] = queued, ApiProcess(queued.call, queued.arguments | own | self._options)
         self._share_out()
-        _log.info("%r has started.", ticket.name)
+        _log.info("%r has started.", queued.name)
 
-    def _count_time(self, ticket: QueuedStudy) -> None:
+    def _count_time(self, queued: QueuedStudy) -> None:
         """It is stored as it passes, since a server that is killed cannot say afterwards."""
-        if ticket.call == "auto":
-            seconds = time.monotonic() - self._started[ticket.name]
-            queue.record_spent(self._database, ticket, (ticket.spent or 0) + seconds)
+        if queued.call == "auto":
+            seconds = time.monotonic() - self._started[queued.name]
+            queue.record_spent(self._database, queued, (queued.spent or 0) + seconds)
 
     def _reap(self) -> None:
-        for name, (ticket, driver) in list(self._drivers.items()):
+        for name, (queued, driver) in list(self._drivers.items()):
             if driver.process.poll() is not None:
-                self._count_time(ticket)
+                self._count_time(queued)
                 del self._drivers[name], self._started[name]
                 self._kill_at.pop(name, None)
                 self._share_out()
-                state, error = self._outcome(ticket, driver)
-                moved = queue.move(self._database, ticket, "running", state, error and self._for_users(error))
+                state, error = self._outcome(queued, driver)
+                moved = queue.move(self._database, queued, "running", state, error and self._hide(error))
                 _log.info("%r: %s. %s", name, state if moved else "stopped", error or "")
 
-    def _outcome(self, ticket: QueuedStudy, driver: ApiProcess) -> tuple[StudyState, str | None]:
+    def _outcome(self, queued: QueuedStudy, driver: ApiProcess) -> tuple[StudyState, str | None]:
         try:
             driver.result()
         except ProcessLostError as error:
-            self._losses[ticket.id, ticket.position] += 1
-            if self._losses[ticket.id, ticket.position] < _MOST_ATTEMPTS:
+            self._losses[queued.id, queued.position] += 1
+            if self._losses[queued.id, queued.position] < _MOST_ATTEMPTS:
                 return "waiting", None
             return "failed", f"The study's driver was lost {_MOST_ATTEMPTS} times. {error}"
         except AnsTuneError as error:
