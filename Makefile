@@ -1,5 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# A worker is given a group of tests at a time, in the order that tests/conftest.py sets.
+IN_GROUPS := --dist loadgroup --no-loadscope-reorder
+# Without bytecode, each of the tests' processes would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test quick lowest lint
 
@@ -9,15 +13,15 @@ demo: .venv
 
 # Three processes, since the cluster's tests spend much of their time waiting.
 test: .venv
-	$(BIN)/python -m pytest -n 3 --dist loadgroup
+	$(BIN)/python -m pytest -n 3 $(IN_GROUPS)
 
 quick: .venv
-	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not (processes or browser or slow)"
+	$(BIN)/python -m pytest -n 2 $(IN_GROUPS) --quick
 
 # Installs the lowest version that each dependency allows, but for torch, and tests with those.
 lowest: .venv
 	$(BIN)/python .ci/lowest.py build/lowest
-	build/lowest/bin/python -m pytest -n 2 --dist loadgroup $(ARGS)
+	build/lowest/bin/python -m pytest -n 2 $(IN_GROUPS) $(ARGS)
 
 lint: .venv
 	$(BIN)/ruff check .

@@ -1,11 +1,16 @@
 import contextlib
+import gc
 import os
 import shutil
 from pathlib import Path
 
+# The tests' processes already fill the cores. torch and BLAS read this when they are imported.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 import pytest
 from rig.command import Command
 from rig.postgres import Postgres, find_programs
+from rig.quick import Quick
 from rig.samples import customers
 from rig.stand_ins import Workers
 
@@ -27,12 +32,28 @@ def real_hub_cache():
     return os.environ["ANS_TUNE_TEST_HUB"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Run only the fastest tests.")
+
+
+def pytest_configure(config):
+    if config.pluginmanager.has_plugin("cacheprovider"):
+        config.pluginmanager.register(Quick(config))
+    gc.set_threshold(100_000)
+
+
+def pytest_runtest_logfinish():
+    """What outlives a test is mostly libraries. Unless they are frozen, every full collection walks through them."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    slow = set(Path(__file__).with_name("slow.txt").read_text().splitlines())
     for item in items:
-        if slow & {item.nodeid, item.nodeid.partition("[")[0]}:
-            item.add_marker("slow")
+        # One worker runs a file, so that its fixtures and imports are paid for once.
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
         for fixture in MARKERS.keys() & item.fixturenames:
             item.add_marker(MARKERS[fixture])
     # The long tests go first, so that none is left to run alone at the end. A file's tests stay together.

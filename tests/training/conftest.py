@@ -1,4 +1,3 @@
-import gc
 import os
 from unittest.mock import patch
 
@@ -9,7 +8,6 @@ from training.packs import patterns
 
 @pytest.fixture(scope="session")
 def data():
-    torch.set_num_threads(1)
     return patterns()
 
 
@@ -19,17 +17,14 @@ def gpu():
 
     Yields the simulator's state, or None.
     """
-    gc.freeze()  # As in a worker. Each job on a GPU starts with a collection.
     if torch.cuda.is_available():
         yield None
     else:
         # It leans on torch's private parts, which must not be able to break the tests of real hardware.
         from rig.simulated_gpu import simulated_gpu
 
-        torch.set_num_threads(1)
         with simulated_gpu() as simulator:
             yield simulator
-    gc.unfreeze()
 
 
 @pytest.fixture
