@@ -1,6 +1,7 @@
-"""Writing a file so that a failure, such as a full disk, leaves the earlier one whole."""
+"""Writing a file so that a failure, such as a full disk, leaves the earlier one whole, and locking a folder."""
 
 import contextlib
+import fcntl
 import os
 import secrets
 import shutil
@@ -38,3 +39,15 @@ def written_aside(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with contextlib.suppress(OSError):
             aside.unlink()
+
+
+@contextlib.contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Waits for any other process that holds the folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # Not every network file system locks a folder.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

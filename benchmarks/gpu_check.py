@@ -110,7 +110,7 @@ class Check:
         """One quick file for both sides, so that neither is timed on decoding images."""
         name = "digits" if self.rehearse else self.data
         data = load_dataset(**DataSpec.model_validate(name).model_dump(), seed=0)
-        inputs, labels = data.all_for_training(test_too=False).train
+        inputs, labels = map(np.concatenate, zip(data.train, data.validation, strict=True))
         np.savez(self.folder / "data.npz", x=inputs, y=labels)
         return {"rows": len(labels), "shape": data.shape}
 

@@ -56,7 +56,7 @@ class Problem:
     """A single validation split is one fold."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self.dataset, self.classes, self.codes = dataset, dataset.classes, dataset.codes
+        self.dataset, self.classes, self.codes = dataset, dataset.classes, dataset.layout.codes
         self.logits = self.classes if self.classes > 2 else 1
         self.train = self._rows("train")
         if dataset.folds is None:

@@ -1,14 +1,14 @@
 """What an encoder's files say of it. Importing its library would take seconds, which `check` and a driver save."""
 
-import contextlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
-from ans_tune.encoders.encoder import CONFIG, LENGTH, PREPROCESSOR, WEIGHTS, EncoderFacts, read_json
+from ans_tune.encoders.encoder import CONFIG, LENGTH, PREPROCESSOR, WEIGHTS, EncoderFacts, read_json, refusing
 from ans_tune.encoders.sentence_modules import sentence_facts
-from ans_tune.errors import InputError, first_line
-from ans_tune.tables.reading_version import FOURTH_READING
+from ans_tune.errors import InputError
+from ans_tune.tables.reading_version import rules_of
 
 _MOST_TOKENS, _LARGEST_USUAL_SIDE = 256, 224
 _OF_ANY_SIZE = ("dinov2", "vit", "resnet", "convnext", "convnextv2")
@@ -51,7 +51,7 @@ def is_timm(config: Mapping[str, Any]) -> bool:
 
 
 def facts_of(files: Mapping[str, bytes], known: dict[str, Any]) -> EncoderFacts:
-    follows_all = known["reading"] >= FOURTH_READING
+    follows_all = rules_of(known["reading"]).encoder_steps
     with refused_if_unreadable(known["name"]):
         config = checked_config(files, known["name"])
         if is_timm(config):
@@ -71,17 +71,10 @@ def facts_of(files: Mapping[str, bytes], known: dict[str, Any]) -> EncoderFacts:
         return EncoderFacts(**known, **own)
 
 
-@contextlib.contextmanager
-def refused_if_unreadable(name: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError, ZeroDivisionError) as error:
-        raise InputError(
-            f"{name} is no encoder of text or of images that can be read ({first_line(error):.200}). "
-            "Name one like BERT, ViT or ResNet."
-        ) from None
+def refused_if_unreadable(name: str) -> AbstractContextManager[None]:
+    errors = ValueError, LookupError, TypeError, AttributeError, ZeroDivisionError
+    fault = f"{name} is no encoder of text or of images that can be read"
+    return refusing(errors, fault, "Name one like BERT, ViT or ResNet.")
 
 
 def _of_timm(config: dict[str, Any], weights: bytes) -> dict[str, Any]:
@@ -90,14 +83,11 @@ def _of_timm(config: dict[str, Any], weights: bytes) -> dict[str, Any]:
     header = json.loads(weights[8 : 8 + int.from_bytes(weights[:8], "little")])
     classifier = header.get(f"{usual.get('classifier')}.weight")
     last = next((header[name] for name in _BEFORE_THE_CLASSIFIER if name in header), None)
+    width = classifier["shape"][1] if classifier else last["shape"][0] if last else config["num_features"]
     side = usual["input_size"][-1]
     return {
         "reads": "images",
-        "width": classifier["shape"][1]
-        if classifier
-        else last["shape"][0]
-        if last
-        else config["num_features"],
+        "width": width,
         "side": min(side, _LARGEST_USUAL_SIDE) if "dinov2" in config["architecture"] else side,
         "mean": usual["mean"],
         "std": usual["std"],

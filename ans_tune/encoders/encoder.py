@@ -1,9 +1,10 @@
 """An encoder as plain data, which can go to a worker or into an export."""
 
+import contextlib
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -11,10 +12,11 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
+from ans_tune.errors import InputError, first_line
 from ans_tune.limits import LARGEST_SIDE
 from ans_tune.sources.dataset import Dataset
 from ans_tune.sources.pixel_scale import PixelScale, scale_of_arrays
-from ans_tune.tables.reading_version import FOURTH_READING, THIRD_READING
+from ans_tune.tables.reading_version import READING, ReadingRules, rules_of
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 POOLING, LENGTH, PREPROCESSOR = (
@@ -24,7 +26,7 @@ POOLING, LENGTH, PREPROCESSOR = (
 )
 TOKENISER = ("tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "vocab.txt")
 FILES = (CONFIG, WEIGHTS, POOLING, LENGTH, PREPROCESSOR, *TOKENISER)
-"""With those of its layers, all that is ever shipped: no pickle and no code."""
+"""With those of its layers, all that is ever sent or stored: no pickle and no code."""
 _OF_A_LAYER = r"[\w-]+/model\.safetensors"
 
 Activation = Literal[
@@ -66,7 +68,7 @@ class EncoderFacts(BaseModel):
     side: int | None = Field(None, ge=1, le=LARGEST_SIDE)
     mean: list[float] = []
     std: list[PositiveFloat] = []
-    reading: int = THIRD_READING
+    reading: int = Field(ge=1, le=READING)
     pooling: list[Pooling] = []
     layers: list[Layer] = []
     prompt: str = ""
@@ -74,6 +76,10 @@ class EncoderFacts(BaseModel):
     lower_case: bool = False
     blue_first: bool = False
     pixel_scale: PixelScale | None = None
+
+    @property
+    def rules(self) -> ReadingRules:
+        return rules_of(self.reading)
 
     def __str__(self) -> str:
         licence = f"licence {self.licence}" if self.licence else "no licence stated"
@@ -94,7 +100,7 @@ class Encoder:
         """Stands for all that decides its features."""
         facts = self.facts
         key = f"{facts.sha256[:32]}-{facts.side or facts.tokens}"
-        if facts.reading < FOURTH_READING:
+        if not facts.rules.encoder_steps:
             return key
         # Without defaults, so that a further fact leaves the keys of stored studies as they are.
         own = facts.model_dump(exclude={"name", "revision", "licence", "reading"}, exclude_defaults=True)
@@ -102,13 +108,9 @@ class Encoder:
 
     def notice(self) -> str:
         size = f"{sum(map(len, self.files.values())) / 1e6:,.0f} MB"
-        state = (
-            f"Downloaded {size} for the encoder"
-            if self.downloaded
-            else f"Found here the {size} of the encoder"
-        )
+        state = f"Downloaded {size} for" if self.downloaded else f"Found here the {size} of"
         prompt = f" Each text is given its prompt, {self.facts.prompt!r:.100}." * bool(self.facts.prompt)
-        return f"{state} {self.facts}.{prompt}"
+        return f"{state} the encoder {self.facts}.{prompt}"
 
     def at_side(self, side: int | None) -> Self:
         return replace(self, facts=self.facts.model_copy(update={"side": side})) if side else self
@@ -116,7 +118,7 @@ class Encoder:
     def for_pixels_of(self, dataset: Dataset) -> Self:
         """With the scale of the training images, if it is to encode images that have one."""
         images = next((run.items for run in dataset.origin.unencoded if run.split == "train"), ())
-        if self.facts.reading < FOURTH_READING or self.facts.reads != "images":
+        if not self.facts.rules.all_images or self.facts.reads != "images":
             return self
         are_arrays = images and isinstance(images[0], np.ndarray)
         scale = scale_of_arrays(images) if are_arrays else dataset.origin.pixel_scale
@@ -152,3 +154,14 @@ def read_json(files: Mapping[str, bytes], name: str) -> dict[str, Any]:
 def checksum(files: Mapping[str, bytes]) -> str:
     digests = (name.encode() + hashlib.sha256(files[name]).digest() for name in sorted(files))
     return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+@contextlib.contextmanager
+def refusing(errors: tuple[type[Exception], ...], fault: str, cure: str) -> Iterator[None]:
+    """Turns these `errors`, of an encoder's files or its library, into one for the user."""
+    try:
+        yield
+    except InputError:
+        raise
+    except errors as error:
+        raise InputError(f"{fault} ({first_line(error):.200}). {cure}") from None

@@ -12,7 +12,7 @@ from ans_tune.encoders.configuration import facts_of, refused_if_unreadable
 from ans_tune.encoders.encoder import CONFIG, FILES, POOLING, WEIGHTS, Encoder, checksum
 from ans_tune.encoders.sentence_modules import CARD, MODULES, PROMPTS, module_files
 from ans_tune.errors import InputError, first_line
-from ans_tune.tables.reading_version import FOURTH_READING, READING
+from ans_tune.tables.reading_version import READING, rules_of
 
 _DESCRIBING = (CARD, MODULES, PROMPTS)
 """These are read for the encoder's facts, and are no part of it."""
@@ -44,7 +44,7 @@ def find_encoder(written: str, recorded: str | None = None, reading: int = READI
     cached = _cached(name, revision or None)
     if cached and not all((cached / file).is_file() for file in (CARD, CONFIG)):
         _complete(name, cached)
-    if cached and reading >= FOURTH_READING:
+    if cached and rules_of(reading).encoder_steps:
         _complete_modules(name, cached)
     folder = cached or _download(name, revision or None)
     return _read(folder, name, folder.name, reading, downloaded=not cached)
@@ -145,7 +145,7 @@ def _contents(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
 
 
 def _read(folder: Path, name: str, revision: str | None, reading: int, *, downloaded: bool) -> Encoder:
-    further = _module_files(name, folder) if reading >= FOURTH_READING else []
+    further = _module_files(name, folder) if rules_of(reading).encoder_steps else []
     found = _contents(folder, [*FILES, *_DESCRIBING, *further])
     files = {file: content for file, content in found.items() if file in FILES or file.endswith(WEIGHTS)}
     if missing := [file for file in (CONFIG, WEIGHTS) if file not in files]:

@@ -14,10 +14,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ans_tune.encoders.configuration import checked_config, is_timm, takes_any_size
-from ans_tune.encoders.encoder import POOLING, WEIGHTS, Encoder, EncoderFacts, read_json
+from ans_tune.encoders.encoder import POOLING, WEIGHTS, Encoder, EncoderFacts, read_json, refusing
 from ans_tune.encoders.pooling import PooledLayer, pooled
 from ans_tune.errors import InputError, first_line
-from ans_tune.tables.reading_version import FOURTH_READING
 
 _ROUNDING = 1e-4
 _LOCAL: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
@@ -74,7 +73,7 @@ class ImageNetwork(nn.Module):
             with _on_disk(encoder) as folder:
                 self.body = _from_transformers(encoder, folder)
         # ViT-MAE hides patches at random, even when it is not training.
-        if config["model_type"] == "vit_mae" and encoder.facts.reading >= FOURTH_READING:
+        if config["model_type"] == "vit_mae" and encoder.facts.rules.encoder_steps:
             self.body.config.mask_ratio, self._unmasked_patch = 0.0, config.get("patch_size", 16)
         if "interpolate_pos_encoding" in inspect.signature(self.body.forward).parameters:
             self._keywords = {"interpolate_pos_encoding": True}
@@ -99,7 +98,7 @@ class ImageNetwork(nn.Module):
 def build_network(encoder: Encoder) -> TextNetwork | ImageNetwork:
     with torch.random.fork_rng(devices=[]):  # Building must not move a trial's random stream.
         network = (TextNetwork if encoder.facts.reads == "text" else ImageNetwork)(encoder).eval()
-        if encoder.facts.reading >= FOURTH_READING:
+        if encoder.facts.rules.encoder_steps:
             _require_repeats(network, encoder.facts)
     return network
 
@@ -122,15 +121,10 @@ def _require_repeats(network: TextNetwork | ImageNetwork, facts: EncoderFacts) -
         )
 
 
-@contextlib.contextmanager
-def failure_explained(facts: EncoderFacts) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (AssertionError, ValueError, TypeError, LookupError, RuntimeError) as error:
-        cure = "Leave `data.image_size` out, or name another." if facts.side else "Name another."
-        raise InputError(f"The encoder {facts.name} fails ({first_line(error):.200}). {cure}") from None
+def failure_explained(facts: EncoderFacts) -> contextlib.AbstractContextManager[None]:
+    errors = AssertionError, ValueError, TypeError, LookupError, RuntimeError
+    cure = "Leave `data.image_size` out, or name another." if facts.side else "Name another."
+    return refusing(errors, f"The encoder {facts.name} fails", cure)
 
 
 _built: dict[str, nn.Module] = {}
@@ -196,16 +190,12 @@ def _on_disk(encoder: Encoder) -> Iterator[str]:
 
 @contextlib.contextmanager
 def _explained(encoder: Encoder) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise InputError(
-            f"The encoder {encoder.facts.name} needs an extra, on every node: pip install 'ans-tune[encoders]' "
-            f"({first_line(error):.200})."
-        ) from None
-    except InputError:
-        raise
-    except Exception as error:  # The tokenisers' library raises nothing narrower.
-        raise InputError(
-            f"The encoder {encoder.facts.name} cannot be loaded ({first_line(error):.200}). Name another."
-        ) from None
+    # The tokenisers' library raises nothing narrower than Exception.
+    with refusing((Exception,), f"The encoder {encoder.facts.name} cannot be loaded", "Name another."):
+        try:
+            yield
+        except ImportError as error:
+            raise InputError(
+                f"The encoder {encoder.facts.name} needs an extra, on every node: pip install 'ans-tune[encoders]' "
+                f"({first_line(error):.200})."
+            ) from None

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -25,10 +26,7 @@ class Pending:
     def of(cls, dataset: Dataset) -> Self:
         runs = [run.items for run in dataset.origin.unencoded]
         keys = [list(map(key_of, run)) for run in runs]
-        return cls(
-            keys,
-            {key: item for pair in zip(keys, runs, strict=True) for key, item in zip(*pair, strict=True)},
-        )
+        return cls(keys, dict(zip(chain(*keys), chain(*runs), strict=True)))
 
     def missing(self, encoder: Encoder) -> list[bytes]:
         """The longest texts first, so that those of a chunk are alike and the last chunks are short."""
@@ -47,10 +45,8 @@ class Pending:
         """Writes the cached features into the data set's arrays, and centres them on the training rows."""
         cache, cut, mean = FeatureCache(encoder), 0, dataset.mean.copy()
         for run, keys in zip(dataset.origin.unencoded, self.keys, strict=True):
-            block, rows = (
-                getattr(dataset, run.split).inputs[:, run.start :][:, : encoder.facts.width],
-                defaultdict(list),
-            )
+            block = getattr(dataset, run.split).inputs[:, run.start :][:, : encoder.facts.width]
+            rows = defaultdict(list)
             for row, key in enumerate(keys):
                 rows[key].append(row)
             for key, features in cache.read(list(rows)):

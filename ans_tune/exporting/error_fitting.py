@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.classical.tree_tensors import Tensors, of_booster
+from ans_tune.inference.columns import strengths
 from ans_tune.scoring.conformal import Floats
 from ans_tune.sources.dataset import Split
 
@@ -116,13 +117,9 @@ def _group_means(values: Floats, groups: NDArray[Any]) -> Floats:
 
 
 def _most_telling(inputs: NDArray[Any], usable: NDArray[np.intp], squares: Floats) -> NDArray[np.int64]:
-    """Of too many features, those whose value, or its distance from the mean, goes most with the errors' size."""
+    """Of too many features, those that go most with the errors' size."""
     if len(usable) <= _MOST_FEATURES:
         return usable.astype(np.int64)
     step = math.ceil(len(squares) * len(usable) / 4e6)
-    values, sizes = inputs[::step, usable].astype(np.float32), np.sqrt(squares[::step])
-    values -= values.mean(0)
-    strength = np.maximum(
-        *(abs((sizes - sizes.mean()) @ one) / (one.std(0) + 1e-9) for one in (values, abs(values)))
-    )
+    strength = strengths(inputs[::step, usable].astype(np.float32), np.sqrt(squares[::step, None]))
     return np.sort(usable[np.argsort(-strength, kind="stable")[:_MOST_FEATURES]]).astype(np.int64)

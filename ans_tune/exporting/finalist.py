@@ -18,10 +18,8 @@ class Finalist(NamedTuple):
     out_of_fold: torch.Tensor | None = None
 
     @classmethod
-    def of(
-        cls, trial: int, settings: Params, checkpoint: Checkpoint, *, refitted: bool = False
-    ) -> "Finalist":
-        member = MemberDescription(trial=trial, settings=settings, epochs=checkpoint.epoch, refitted=refitted)
+    def of(cls, trial: int, settings: Params, checkpoint: Checkpoint) -> "Finalist":
+        member = MemberDescription(trial=trial, settings=settings, epochs=checkpoint.epoch)
         state = snapshot.read(checkpoint)
         return cls(member, dict(enumerate(state.weights)), state.out_of_fold)
 

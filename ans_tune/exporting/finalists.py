@@ -1,9 +1,8 @@
-"""Trials with their weights: read from the store, scored on held-out rows, mixed and calibrated."""
+"""Trials with their weights: read from the store, scored on held-out rows, and mixed."""
 
 import math
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import torch
 
@@ -12,15 +11,9 @@ from ans_tune.exporting.mixing import Scored, weighted_mixture
 from ans_tune.inference.description import Description, Interface
 from ans_tune.inference.ensemble import Ensemble
 from ans_tune.records import Trial
-from ans_tune.scoring.predictions import (
-    Mixture,
-    Prediction,
-    Probabilities,
-    assess_split,
-    ensemble_size,
-    fit_scaling,
-    mix,
-)
+from ans_tune.scoring.calibrator import Calibrator
+from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, ensemble_size, mix
+from ans_tune.scoring.split_scores import assess_split, scores_without_parts
 from ans_tune.search.ranking import mixes_by_weight
 from ans_tune.sources.dataset import Split
 from ans_tune.store.database import Database
@@ -28,9 +21,9 @@ from ans_tune.store.files.artifacts import Artifacts, read_receipts
 from ans_tune.store.reading import StoredStudy
 from ans_tune.training.device import driver_device
 from ans_tune.training.failures import is_out_of_memory
-from ans_tune.workloads.planning import StudyInputs
+from ans_tune.workloads.built_in import StudyInputs
 
-MOST_MEMBERS = 10
+_MOST_MEMBERS = 10
 
 
 def stored_finalists(database: Database, entry: StoredStudy, trials: Iterable[Trial]) -> Iterator[Finalist]:
@@ -61,31 +54,20 @@ class ModelEvaluator:
             inputs.encoder.untrained() if inputs.encoder and inputs.dataset.backbone else inputs.encoder
         )
 
-    def assemble(self, finalists: list[Finalist], notes: Iterable[str] = (), **facts: object) -> Ensemble:
-        spec, data = self._inputs.spec, self._inputs.data
-        encoder = self._encoder
-        description = Description.model_validate(
-            {
-                "study": spec.name,
-                "model": spec.model,
-                "precision": "float64" if spec.precision == "float64" else "float32",
-                "interface": self._interface,
-                "encoder": encoder and encoder.facts,
-                "members": [
-                    member for one in finalists for member in one.members(has_folds=bool(data.folds))
-                ],
-                "rows": {
-                    "training": data.train_rows,
-                    "validation": data.validation_rows,
-                    "test": data.test_rows,
-                },
-                "notes": [*self._dataset.origin.notes, *notes],
-            }
-            | facts
+    def assemble(self, finalists: list[Finalist], notes: Iterable[str] = ()) -> Ensemble:
+        spec, data, encoder = self._inputs.spec, self._inputs.data, self._encoder
+        description = Description(
+            study=spec.name,
+            model=spec.model,
+            precision="float64" if spec.precision == "float64" else "float32",
+            interface=self._interface,
+            encoder=encoder.facts if encoder else None,
+            members=[member for one in finalists for member in one.members(has_folds=bool(data.folds))],
+            rows={"training": data.train_rows, "validation": data.validation_rows, "test": data.test_rows},
+            notes=[*self._dataset.origin.notes, *notes],
         )
-        return Ensemble(
-            description, [weights for one in finalists for weights in one.models.values()], encoder=encoder
-        )
+        weights = [own for one in finalists for own in one.models.values()]
+        return Ensemble(description, weights, encoder=encoder)
 
     def scored(self, finalists: Iterable[Finalist]) -> list[Scored]:
         return [Scored(one, self.held_out(one)) for one in finalists]
@@ -110,27 +92,21 @@ class ModelEvaluator:
         for finalist in candidates:
             prediction = self.held_out(finalist)
             scored.append((float(prediction.errors(labels).mean()), finalist, prediction))
-            scored = sorted(scored, key=lambda entry: entry[0])[:MOST_MEMBERS]
+            scored = sorted(scored, key=lambda entry: entry[0])[:_MOST_MEMBERS]
             if time.monotonic() > deadline:
                 break
         _, finalists, predictions = zip(*scored, strict=True)
         size = ensemble_size(predictions, labels, self._dataset.units_to_fit)
         return list(finalists[:size]), mix(predictions[:size])
 
-    def calibrate(
-        self, finalists: list[Finalist], validated: Prediction | None = None, *, test: bool
-    ) -> dict[str, Any]:
-        """The `scaling` and the `scores` of their mixture, whose prediction on the validation rows may be given."""
+    def test_scores(self, finalist: Finalist) -> tuple[dict[str, float], list[dict[str, float]]]:
+        """On all test rows, and without each part of them. It is calibrated on the validation rows first."""
         dataset = self._dataset
-        validated = validated or mix(
-            [self.held_out(one) for one in finalists], [one.member.weight for one in finalists]
-        )
-        labels = torch.from_numpy(dataset.validation.labels)
-        scaling = fit_scaling(validated, labels, dataset.weights.get("validation"))
-        scores = {"validation": assess_split(validated, dataset, "validation", scaling)}
-        if test and dataset.test.rows:
-            scores["test"] = assess_split(self.predict(finalists, dataset.test), dataset, "test", scaling)
-        return {"scaling": scaling, "scores": scores}
+        labels, weights = torch.from_numpy(dataset.validation.labels), dataset.weights.get("validation")
+        calibrator = Calibrator.fit(self.held_out(finalist), labels, weights)
+        prediction = self.predict([finalist], dataset.test)
+        whole = assess_split(prediction, dataset, "test", calibrator)
+        return whole, scores_without_parts(prediction, dataset, calibrator)
 
     @torch.no_grad()
     def predict(self, finalists: list[Finalist], split: Split) -> Prediction:

@@ -18,12 +18,14 @@ from ans_tune.inference.ensemble import Ensemble
 from ans_tune.inference.error_model import ErrorModel
 from ans_tune.model_facts import Assessment, Candidate, ModelFacts
 from ans_tune.scoring.assessment import Assessor, Labelled
-from ans_tune.scoring.conformal import Calibration, Floats
+from ans_tune.scoring.calibrator import Calibrator
+from ans_tune.scoring.conformal import ConformalScores, Floats
 from ans_tune.scoring.decision_rule import choose_rule
 from ans_tune.scoring.margins import parts_of
-from ans_tune.scoring.predictions import Prediction, Probabilities, assess, fit_scaling
+from ans_tune.scoring.predictions import Prediction
+from ans_tune.scoring.split_scores import assess
 from ans_tune.sources.dataset import Dataset, Split
-from ans_tune.workloads.planning import StudyInputs
+from ans_tune.workloads.built_in import StudyInputs
 
 _PARTS, _MOST_ROWS_CALIBRATED = 5, 25_000
 
@@ -45,20 +47,20 @@ def finish_model(
     """
     dataset, data = inputs.dataset, inputs.spec.data
     metric = metric or ("nll" if dataset.classes else "rmse")
-    rows, parts, calibration, scaling = _calibrate(ensemble, dataset, held_out)
-    assessor = _add_decisions(ensemble, dataset, rows, metric, scaling)
+    rows, parts, conformal = _calibrate(ensemble, dataset, held_out)
+    assessor = _add_decisions(ensemble, dataset, rows, metric)
     floor = ensemble.errors.least if ensemble.errors else -math.inf
-    scores = {"validation": _split_scores(held_out, rows, scaling, assessor)}
+    scores = {"validation": _split_scores(held_out, rows, ensemble.calibrator, assessor)}
 
     if predict_test and dataset.test.rows:
         unscaled = predict_test(dataset.test)
         tested = _labelled(_finished(ensemble, unscaled, dataset.test.inputs), dataset, "test")
-        scores["test"] = _split_scores(unscaled, tested, scaling, assessor)
-        covering = assessor.covering(calibration, tested, floor)
+        scores["test"] = _split_scores(unscaled, tested, ensemble.calibrator, assessor)
+        covering = assessor.covering(conformal, tested, floor)
         assessment = assessor.assess(tested, covering, dataset.units.get("test"), ordered=dataset.ordered)
         measured_on = "test"
     else:
-        assessment = _assess_held_out(assessor, rows, parts, calibration, floor, dataset)
+        assessment = _assess_held_out(assessor, rows, parts, conformal, floor, dataset)
         measured_on = "validation" if dataset.folds is None else "latest fold" if dataset.ordered else "folds"
 
     def predict(values: NDArray[Any]) -> Floats:
@@ -67,6 +69,7 @@ def finish_model(
     description, interface = ensemble.description, ensemble.description.interface
     overall = assessor.score(rows)
     by_fold = [assessor.score(rows.take(parts == fold)) for fold in range(dataset.fold_count or 0)]
+    dropped = [f"Left out, as was asked: {named(data.drop)}."] if data.drop else []
     facts = ModelFacts.model_validate(
         {
             "metric": metric,
@@ -89,22 +92,22 @@ def finish_model(
             "without_networks": without_networks,
             "networks_margin": networks_margin,
             "reliance": columns.reliance(predict, dataset.validation.inputs, interface),
-            "notes": [*description.notes, *_further_notes(ensemble, data.drop)],
+            "notes": [*description.notes, *dropped],
         }
     )
     profiles = columns.profiles_of(dataset.train.inputs, interface) if interface.columns else {}
-    ensemble.description = description.model_copy(
-        update={"scores": scores, "facts": facts, "profiles": profiles}
-    )
+    ensemble.describe(scores=scores, facts=facts, profiles=profiles)
 
 
 def _calibrate(
     ensemble: Ensemble, dataset: Dataset, held_out: Prediction
-) -> tuple[Labelled, NDArray[Any], Calibration, float]:
-    """Gives the ensemble its `errors`. Returns the held-out rows as it answers them, and the part that each is in."""
+) -> tuple[Labelled, NDArray[Any], ConformalScores]:
+    """Gives the ensemble its `calibrator` and `errors`. Returns its answers for the held-out rows, and their parts."""
     validation, count = dataset.validation, dataset.validation.rows
-    scaling = fit_scaling(held_out, torch.from_numpy(validation.labels), dataset.weights.get("validation"))
-    outputs = _as_outputs(held_out.scaled(scaling))
+    labels = torch.from_numpy(validation.labels)
+    ensemble.calibrator = Calibrator.fit(held_out, labels, dataset.weights.get("validation"))
+    ensemble.describe(**ensemble.calibrator.stored())
+    outputs = ensemble.calibrator(held_out).outputs.numpy()
     if (parts := dataset.folds) is None:
         units = dataset.units_to_fit
         # With fewer, some part would have no others to be calibrated by.
@@ -121,13 +124,13 @@ def _calibrate(
             periods,
             _usable_features(ensemble.description.interface, dataset),
             floor=0 if never_negative else -math.inf,
-            # Out of fold, one model of each trial answers. Shipped, all do, so that spread is another quantity.
+            # Out of fold, one model of each trial answers. Exported, all do, so that spread is another quantity.
             own_spread=dataset.folds is None,
         )
-    calibration = Calibration.of(outputs, validation.labels, periods, of_classes=bool(dataset.classes))
-    kept = calibration.sampled(_MOST_ROWS_CALIBRATED, of_classes=bool(dataset.classes))
-    ensemble.errors = ErrorModel(tensors | vars(kept)).to(next(ensemble.buffers()).device)
-    return _labelled(outputs, dataset, "validation"), parts, calibration, scaling
+    conformal = ConformalScores.of(outputs, validation.labels, periods, of_classes=bool(dataset.classes))
+    kept = conformal.sampled(_MOST_ROWS_CALIBRATED, of_classes=bool(dataset.classes))
+    ensemble.errors = ErrorModel(tensors | vars(kept)).to(ensemble.mean.device)
+    return _labelled(outputs, dataset, "validation"), parts, conformal
 
 
 def _are_apart(dataset: Dataset) -> bool:
@@ -146,9 +149,7 @@ def _usable_features(interface: Interface, dataset: Dataset) -> NDArray[np.intp]
     return np.setdiff1d(usable, days).astype(np.intp)
 
 
-def _add_decisions(
-    ensemble: Ensemble, dataset: Dataset, rows: Labelled, metric: str, scaling: float
-) -> Assessor:
+def _add_decisions(ensemble: Ensemble, dataset: Dataset, rows: Labelled, metric: str) -> Assessor:
     labels, weights = dataset.train.labels, dataset.weights.get("train")
     if dataset.classes:
         # A guess that ruled out a class which only held-out rows have would be too easy to beat.
@@ -157,14 +158,10 @@ def _add_decisions(
     else:
         median = np.quantile(labels, 0.5, weights=weights, method="inverted_cdf")
         constant = np.array([np.average(labels, weights=weights), dataset.target_std, median])
-    description = ensemble.description.model_copy(
-        update={"scaling": scaling, "positive": dataset.positive, "constant": constant.tolist()}
-    )
-    assessor = assessor_of(description, metric, description.constant)
+    ensemble.describe(positive=dataset.positive, constant=constant.tolist())
+    assessor = assessor_of(ensemble.description, metric, constant.tolist())
     rule = choose_rule(*rows, metric, dataset.positive) if dataset.classes else assessor.rule
-    ensemble.description = description.model_copy(
-        update={"threshold": rule.threshold, "class_factors": [*rule.factors]}
-    )
+    ensemble.describe(threshold=rule.threshold, class_factors=[*rule.factors])
     return replace(assessor, rule=rule)
 
 
@@ -172,14 +169,14 @@ def _assess_held_out(
     assessor: Assessor,
     rows: Labelled,
     parts: NDArray[Any],
-    calibration: Calibration,
+    conformal: ConformalScores,
     floor: float,
     dataset: Dataset,
 ) -> Assessment:
     """Each part is covered by the calibration of the others. Of folds in time order, only the last is a forecast."""
     told = np.unique(parts)[-1:] if dataset.ordered and dataset.folds is not None else np.unique(parts)
     coverings = [
-        assessor.covering(calibration.take(parts != part), rows.take(parts == part), floor) for part in told
+        assessor.covering(conformal.take(parts != part), rows.take(parts == part), floor) for part in told
     ]
 
     def covering(level: float) -> Floats | None:
@@ -192,13 +189,10 @@ def _assess_held_out(
 
 
 def _split_scores(
-    unscaled: Prediction, rows: Labelled, scaling: float, assessor: Assessor
+    unscaled: Prediction, rows: Labelled, calibrator: Calibrator, assessor: Assessor
 ) -> dict[str, float]:
     """An entry of model.json's `scores`, in which NAME_scaled is of the finished model."""
-    scores, finished = (
-        assess(unscaled, torch.from_numpy(rows.labels), scaling, rows.weights),
-        assessor.scores(rows),
-    )
+    scores, finished = assess(unscaled, rows.labels, calibrator, rows.weights), assessor.scores(rows)
     scores |= {f"{name}_scaled": score for name, score in finished.items() if f"{name}_scaled" in scores}
     return {name: score for name, score in scores.items() if math.isfinite(score)}
 
@@ -206,33 +200,11 @@ def _split_scores(
 def _finished(ensemble: Ensemble, unscaled: Prediction, inputs: NDArray[Any]) -> Floats:
     """What the ensemble would answer, without running its members again."""
     assert ensemble.errors
-    device, outputs = (
-        next(ensemble.buffers()).device,
-        _as_outputs(unscaled.scaled(ensemble.description.scaling)),
-    )
-    return (
-        ensemble.errors(torch.tensor(inputs, device=device), torch.tensor(outputs, device=device))
-        .cpu()
-        .numpy()
-    )
-
-
-def _as_outputs(prediction: Prediction) -> Floats:
-    if isinstance(prediction, Probabilities):
-        return prediction.values.numpy()
-    return torch.stack([prediction.mean, prediction.std], 1).numpy()
+    given = inputs, ensemble.calibrator(unscaled).outputs.numpy()
+    return ensemble.errors(*(torch.tensor(one, device=ensemble.mean.device) for one in given)).cpu().numpy()
 
 
 def _labelled(outputs: Floats, dataset: Dataset, split: str) -> Labelled:
     return Labelled(
         outputs, getattr(dataset, split).labels, dataset.weights.get(split, np.ones(len(outputs)))
     )
-
-
-def _further_notes(ensemble: Ensemble, dropped: list[str] | None) -> list[str]:
-    notes = [f"Left out, as was asked: {named(dropped)}."] if dropped else []
-    if any(member.refitted for member in ensemble.description.members):
-        notes.append(
-            "Every score, and the calibration, was measured before networks were refitted on all rows."
-        )
-    return notes

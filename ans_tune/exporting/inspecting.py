@@ -10,12 +10,13 @@ from ans_tune.catalog.backbones import backbone_of
 from ans_tune.errors import InputError
 from ans_tune.exporting.finalists import Finalist, ModelEvaluator, lost_weights, stored_finalists
 from ans_tune.records import Fit, Inspection, Trial
-from ans_tune.scoring.predictions import Mixture, fit_scaling
+from ans_tune.scoring.calibrator import Calibrator
+from ans_tune.scoring.predictions import Mixture
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.store.database import Database
 from ans_tune.store.reading import StoredStudy
+from ans_tune.workloads.built_in import reload_inputs
 from ans_tune.workloads.code_changes import require_same_code
-from ans_tune.workloads.planning import reload_inputs
 
 _POINTS_OF_A_FIT = 300
 
@@ -32,25 +33,24 @@ def inspect_trial(database: Database, entry: StoredStudy, trial: Trial) -> Inspe
     evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
     rows = slice(None, None, math.ceil(dataset.validation.rows / backbone_of(entry.spec.model).report_rows))
     prediction, labels = evaluator.held_out(finalist, rows), torch.tensor(dataset.validation.labels[rows])
-    scaling = fit_scaling(prediction, labels)
-    before, after = (one.reliability(labels) for one in (prediction, prediction.scaled(scaling)))
-    inspection = Inspection(trial.number, len(labels), scaling, before, after)
+    calibrator = Calibrator.fit(prediction, labels)
+    before, after = (one.reliability(labels) for one in (prediction, calibrator(prediction)))
+    inspection = Inspection(trial.number, len(labels), calibrator.scaling, before, after)
     if dataset.classes or dataset.shape != (1,):
         return inspection
-    return replace(inspection, fit=fitted_curve(evaluator, finalist, dataset, scaling))
+    return replace(inspection, fit=fitted_curve(evaluator, finalist, dataset, calibrator))
 
 
-def fitted_curve(evaluator: ModelEvaluator, finalist: Finalist, dataset: Dataset, scaling: float) -> Fit:
+def fitted_curve(
+    evaluator: ModelEvaluator, finalist: Finalist, dataset: Dataset, calibrator: Calibrator
+) -> Fit:
     """For regression on one feature: a little beyond the training rows on either side."""
-    rows = _sample(dataset.train, 2 * _POINTS_OF_A_FIT)
+    count = dataset.train.rows
+    rows = dataset.train.take(np.arange(0, count, math.ceil(count / (2 * _POINTS_OF_A_FIT))))
     low, high = float(rows.inputs.min()), float(rows.inputs.max())
     grid = np.linspace(low - (high - low) / 16, high + (high - low) / 16, _POINTS_OF_A_FIT, dtype=np.float32)
-    fit = evaluator.predict([finalist], Split(grid[:, None], grid)).scaled(scaling)
+    fit = calibrator(evaluator.predict([finalist], Split(grid[:, None], grid)))
     assert isinstance(fit, Mixture)
     return Fit(
         grid.tolist(), fit.mean.tolist(), fit.std.tolist(), rows.inputs[:, 0].tolist(), rows.labels.tolist()
     )
-
-
-def _sample(split: Split, most: int) -> Split:
-    return split.take(np.arange(0, split.rows, math.ceil(split.rows / most)))

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from ans_tune.exporting.finalist import Finalist
 from ans_tune.inference.prediction_cost import cost_of, fold_counts
 from ans_tune.scoring.margins import margin_of, rests_of
-from ans_tune.scoring.measures import score
 from ans_tune.scoring.mixture_weights import Loss, log_loss, mixture_weights
 from ans_tune.scoring.predictions import Prediction, Probabilities, mix
+from ans_tune.scoring.split_scores import validation_score
 from ans_tune.sources.dataset import Dataset
 
 
@@ -61,18 +61,12 @@ def weighted_mixture(
 def lead_margin(one: Prediction, other: Prediction, dataset: Dataset, metric: str) -> float | None:
     """The 95% margin of the difference between two scores on the validation rows, if these are enough for one."""
     rests = rests_of(dataset.validation.rows, dataset.units.get("validation"), ordered=dataset.ordered)
-    labels, weights = dataset.validation.labels, dataset.weights.get("validation")
-
-    def score_of(prediction: Prediction, rows: NDArray[np.bool_]) -> float:
-        predicted = (prediction.values if isinstance(prediction, Probabilities) else prediction.mean).numpy()
-        counted = None if weights is None else weights[rows]
-        return score(metric, predicted[rows], labels[rows], counted, positive=dataset.positive)
-
-    return margin_of([score_of(one, rows) - score_of(other, rows) for rows in rests]) if rests else None
+    own, others = ([validation_score(each, dataset, metric, rows) for rows in rests] for each in (one, other))
+    return margin_of(np.subtract(own, others)) if rests else None
 
 
 def _mixing_values(prediction: Prediction, dataset: Dataset) -> NDArray[Any]:
     labels = dataset.validation.labels
     if isinstance(prediction, Probabilities):
-        return prediction.values.numpy()[np.arange(len(labels)), labels]
-    return (prediction.mean.numpy() - labels) / dataset.target_std
+        return prediction.predicted[np.arange(len(labels)), labels]
+    return (prediction.predicted - labels) / dataset.target_std

@@ -41,11 +41,8 @@ class Question:
     threshold: float | None = None
 
     def __post_init__(self) -> None:
-        classes, interval, threshold = (
-            self.ensemble.description.interface.classes,
-            self.interval,
-            self.threshold,
-        )
+        classes = self.ensemble.description.interface.classes
+        interval, threshold = self.interval, self.threshold
         if interval is not None and not (isinstance(interval, Real) and 0 < interval < 1):
             raise InputError(
                 f"--interval is a level between 0 and 1, such as 0.9 for 90%, and not {interval!r}."
@@ -66,19 +63,18 @@ class Question:
         if not (classes := self.ensemble.description.interface.classes):
             frame = pd.DataFrame(outputs, columns=["prediction", "std"])
             if errors and self.interval:
-                frame["lower"], frame["upper"] = errors.calibration.intervals(
+                frame["lower"], frame["upper"] = errors.conformal.intervals(
                     outputs, self.interval, errors.least
                 )
             return frame
         rule = rule_of(self.ensemble.description)
-        predicted = (rule if self.threshold is None else rule._replace(threshold=self.threshold)).decide(
-            outputs
-        )
+        rule = rule if self.threshold is None else rule._replace(threshold=self.threshold)
+        predicted = rule.decide(outputs)
         frame = pd.DataFrame(outputs, columns=[f"p_{name}" for name in classes])
         frame.insert(0, "prediction", pd.Index(classes)[predicted])
         if errors and self.interval:
             order = np.argsort(-outputs, 1, kind="stable")
-            sets = np.take_along_axis(errors.calibration.sets(outputs, predicted, self.interval), order, 1)
+            sets = np.take_along_axis(errors.conformal.sets(outputs, predicted, self.interval), order, 1)
             frame["set"] = [
                 [classes[one] for one in own[held]] for own, held in zip(order, sets, strict=True)
             ]

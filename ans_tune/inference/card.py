@@ -80,15 +80,8 @@ def _members(description: Description) -> shipped.Grid:
             if name in _SETTINGS_SHOWN or "." in name or (name in BASELINES and value)
         }
         weight = f"{sum(member.weight for member in own) / total:.0%}"
-        rows.append(
-            [
-                str(trial),
-                method_label(str(settings["method"])),
-                ", ".join(spell_params(shown)),
-                str(len(own)),
-                weight,
-            ]
-        )
+        method, spelled = method_label(str(settings["method"])), ", ".join(spell_params(shown))
+        rows.append([str(trial), method, spelled, str(len(own)), weight])
     return shipped.Grid(["Trial", "Method", "Settings", "Models", "Weight"], rows, 3)
 
 

@@ -76,12 +76,10 @@ def drifted(inputs: NDArray[Any], interface: Interface, profiles: Mapping[str, C
     for column, block in _blocks(inputs, interface):
         if profile := profiles.get(column.name):
             before, now = np.array(profile.shares), _shares(column, block, profile.edges)
-            if (distance := np.abs(now - before).sum() / 2) >= _LEAST_DRIFT and _is_no_chance(
-                before, now, len(block)
-            ):
-                found.append(
-                    Drift(column=column.name, distance=distance, change=_change(column, before, now))
-                )
+            distance = np.abs(now - before).sum() / 2
+            if distance >= _LEAST_DRIFT and _is_no_chance(before, now, len(block)):
+                change = _change(column, before, now)
+                found.append(Drift(column=column.name, distance=distance, change=change))
         elif (
             isinstance(column, NumberColumn)
             and abs(shift := float(block[:, 0].mean())) > 0.5 + 3 / len(block) ** 0.5
@@ -90,6 +88,12 @@ def drifted(inputs: NDArray[Any], interface: Interface, profiles: Mapping[str, C
             # The distance between two normal distributions that lie so far apart.
             found.append(Drift(column=column.name, distance=math.erf(abs(shift) / 8**0.5), change=change))
     return sorted(found, key=lambda one: -one.distance)
+
+
+def strengths(rows: NDArray[Any], outcomes: Floats) -> Floats:
+    """How much each feature, or its distance from the mean, goes with some column of the `outcomes`."""
+    values, outcomes = rows - rows.mean(0, np.float32), outcomes - outcomes.mean(0)
+    return np.maximum(*(abs(outcomes.T @ one).max(0) / (one.std(0) + 1e-9) for one in (values, abs(values))))
 
 
 def _sample(rows: int, most: int) -> NDArray[np.intp]:
@@ -108,12 +112,7 @@ def _shuffled(predict: Predict, rows: NDArray[Any], each: list[range]) -> Iterat
 
 
 def _likeliest(predict: Predict, rows: NDArray[Any], columns: dict[str, range]) -> dict[str, range]:
-    """The columns whose features, or their distances from the mean, go most with some output."""
-    outputs, values = predict(rows), rows - rows.mean(0, np.float32)
-    outputs = outputs - outputs.mean(0)
-    strength = np.maximum(
-        *(abs(outputs.T @ one).max(0) / (one.std(0) + 1e-9) for one in (values, abs(values)))
-    )
+    strength = strengths(rows, predict(rows))
     return dict(sorted(columns.items(), key=lambda entry: -strength[entry[1]].max())[:_MOST_RELIED_ON])
 
 
@@ -150,12 +149,9 @@ def _change(column: NumberColumn | CategoryColumn, before: Floats, now: Floats) 
     most = int((now - before).argmax())
     shares = f"{now[most]:.0%} of the rows, against {before[most]:.0%} in training"
     if isinstance(column, CategoryColumn):
-        rest = most == len(now) - 1
-        return (
-            f"rare or unseen categories are {shares}"
-            if rest
-            else f"{column.categories[most]!r:.60} is {shares}"
-        )
+        if most == len(now) - 1:
+            return f"rare or unseen categories are {shares}"
+        return f"{column.categories[most]!r:.60} is {shares}"
     if most == len(now) - 1:
         return f"it is empty in {shares}"
     lead = np.cumsum(before - now)

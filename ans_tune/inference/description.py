@@ -9,15 +9,15 @@ from ans_tune.catalog.plugins import check_reference
 from ans_tune.catalog.settings import OF_THE_MODEL, SETTINGS
 from ans_tune.catalog.tasks import Label
 from ans_tune.encoders.encoder import EncoderFacts
+from ans_tune.inference.upgrade import FORMAT_VERSION
 from ans_tune.jobs import Params
 from ans_tune.model_facts import ColumnProfile, ModelFacts
 from ans_tune.sources.dataset import Dataset
 from ans_tune.sources.pixel_scale import PixelScale
 from ans_tune.tables.column_schema import CategoryColumn, NumberColumn, TextColumn
 from ans_tune.tables.features import width_of
-from ans_tune.tables.reading_version import FIRST_READING, READING
+from ans_tune.tables.reading_version import READING, ReadingRules, rules_of
 
-FORMAT_VERSION = 4
 Range = Annotated[list[float], Field(min_length=2, max_length=2)]
 
 
@@ -43,28 +43,30 @@ class Interface(_Part):
     range: Range | None = None
     encoded_images: bool = False
     pixel_scale: PixelScale | None = None
-    reading: int = Field(FIRST_READING, ge=FIRST_READING, le=READING)
+    reading: int = Field(ge=1, le=READING)
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        origin = dataset.origin
-        inputs: dict[str, Any] = {
-            "shape": dataset.shape,
-            "mean": dataset.mean.tolist(),
-            "std": dataset.std.tolist(),
-        }
-        outputs = {
-            "classes": origin.class_names,
-            "target_mean": dataset.target_mean,
-            "target_std": dataset.target_std,
-        }
-        if not origin.columns and dataset.layout.embedded:
-            inputs["encoded_images"] = True
-        elif not origin.columns:
-            inputs["range"] = [float(dataset.train.inputs.min()), float(dataset.train.inputs.max())]
-            inputs["pixel_scale"] = origin.pixel_scale
-        table = {"columns": origin.columns, "target": origin.target, "reading": origin.reading}
-        return cls.model_validate(inputs | outputs | table)
+        origin, inputs = dataset.origin, dataset.train.inputs
+        are_raw = not (origin.columns or dataset.layout.embedded)
+        return cls(
+            shape=list(dataset.shape),
+            mean=dataset.mean.tolist(),
+            std=dataset.std.tolist(),
+            columns=list[Any](origin.columns),
+            target=origin.target,
+            classes=origin.class_names,
+            target_mean=dataset.target_mean,
+            target_std=dataset.target_std,
+            range=[float(inputs.min()), float(inputs.max())] if are_raw else None,
+            encoded_images=not (origin.columns or are_raw),
+            pixel_scale=origin.pixel_scale if are_raw else None,
+            reading=origin.reading,
+        )
+
+    @property
+    def rules(self) -> ReadingRules:
+        return rules_of(self.reading)
 
     @property
     def encoding(self) -> list[dict[str, Any]]:
@@ -72,9 +74,8 @@ class Interface(_Part):
 
     @model_validator(mode="after")
     def _fits_the_shape(self) -> Self:
-        if {len(self.mean), len(self.std), sum(map(width_of, self.encoding)) or self.shape[0]} != {
-            self.shape[0]
-        }:
+        features = sum(map(width_of, self.encoding)) or self.shape[0]
+        if not len(self.mean) == len(self.std) == features == self.shape[0]:
             raise ValueError("`mean`, `std` and `columns` do not fit `shape`")
         return self
 
@@ -82,8 +83,8 @@ class Interface(_Part):
 class MemberDescription(_Part):
     """One model of a trial: the one that did not see `fold`, if the study has folds.
 
-    `weight` is its part in the mixture, relative to the others'. `refitted` means trained again, on the validation
-    and test rows too.
+    `weight` is its part in the mixture, relative to the others'. An early `auto` trained a `refitted` one again, on
+    all rows.
     """
 
     trial: int

@@ -1,7 +1,6 @@
 """Where a model may be written. It is checked before a search, and so without torch."""
 
 import contextlib
-import fcntl
 import importlib.util
 import json
 import os
@@ -12,6 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.inference.upgrade import upgraded
+from ans_tune.output_files import locked_folder
 
 DESCRIPTION, WEIGHTS, CARD, ONNX = "model.json", "weights.safetensors", "README.md", "model.onnx"
 STUDY_FILE, ENCODER = "study.yaml", "encoder.safetensors"
@@ -68,7 +69,7 @@ def replacing(folder: Path, *, replace: bool = False) -> Iterator[Path]:
     """
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with _alone_in(folder), tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as name:
+        with locked_folder(folder), _scratch_in(folder) as name:
             yield (scratch := Path(name))
             old, new = _exports_in(folder), _exports_in(scratch)
             names = {file.name for file in scratch.iterdir()}
@@ -106,18 +107,10 @@ def _require_room(
             )
 
 
-@contextlib.contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """Waits for any other export to this folder, then removes what a killed one has left."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):  # Not every network file system locks a folder.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        for leftover in folder.glob(f"{_SCRATCH}*"):
-            shutil.rmtree(leftover, ignore_errors=True)
-        yield
-    finally:
-        os.close(descriptor)
+def _scratch_in(folder: Path) -> "tempfile.TemporaryDirectory[str]":
+    for leftover in folder.glob(f"{_SCRATCH}*"):  # Of an export that was killed.
+        shutil.rmtree(leftover, ignore_errors=True)
+    return tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder)
 
 
 def _exports_in(folder: Path) -> list[Export]:
@@ -131,21 +124,12 @@ def _exports_in(folder: Path) -> list[Export]:
         if f'"{mark}"'.encode() not in content:
             continue
         try:
-            document = json.loads(content)
-            listed = document.get("files") or _unlisted_files(document)
+            document = upgraded(json.loads(content)) if name == DESCRIPTION else json.loads(content)
             # The list is a user's file, and must not lead out of the folder.
-            files = {file for file in listed if file in os.listdir(folder)}  # noqa: PTH208
+            files = {file for file in document["files"] if file in os.listdir(folder)}  # noqa: PTH208
             study, study_id = str(document["study"]), str(document.get("study_id", ""))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):  # It is damaged.
             document, study, study_id = {}, "", ""
             files = {WEIGHTS, CARD, ONNX, ENCODER} if name == DESCRIPTION else set()
         found.append(Export(study, study_id, frozenset({name, *files}), document))
     return found
-
-
-def _unlisted_files(description: dict[str, Any]) -> list[str]:
-    """Before version 4. Only `auto` wrote a study file, and only it scored test rows or refitted."""
-    by_auto = "test" in description.get("scores", {}) or any(
-        member.get("refitted") for member in description["members"]
-    )
-    return [WEIGHTS, CARD, ONNX, *[ENCODER] * bool(description.get("encoder")), *[STUDY_FILE] * by_auto]

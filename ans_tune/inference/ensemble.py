@@ -22,6 +22,7 @@ from ans_tune.inference.members import ClassicalMember, NetworkMember, Predictor
 from ans_tune.methods.base import Blueprint
 from ans_tune.models.table_layout import TableLayout
 from ans_tune.models.user import Builder
+from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, join, mix
 from ans_tune.tables.features import Layout
 
@@ -70,15 +71,20 @@ class Ensemble(nn.Module):
         # As scalars, ONNX would round these to 32 bits, and leave out a shift under 1e-8.
         for name, pair in (("shift", [interface.target_mean, 0]), ("scale", [interface.target_std] * 2)):
             self.register_buffer(f"output_{name}", torch.tensor(pair, dtype=torch.float64), persistent=False)
+        self.calibrator = Calibrator.restored(vars(description))
         self.errors: ErrorModel | None = None
         self.eval()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        prediction = self._unscaled(inputs).scaled(self.description.scaling)
+        prediction = self.calibrator(self._unscaled(inputs))
         if isinstance(prediction, Probabilities):
             return prediction.values
-        outputs = torch.stack([prediction.mean, prediction.std], 1) * self.output_scale + self.output_shift
+        outputs = prediction.outputs * self.output_scale + self.output_shift
         return self.errors(inputs, outputs) if self.errors else outputs
+
+    def describe(self, **keys: Any) -> None:
+        """Sets these keys of its description."""
+        self.description = self.description.model_copy(update=keys)
 
     def batches(self, inputs: NDArray[Any]) -> Iterator[Tensor]:
         interface = self.description.interface

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ans_tune.models.trees import Trees
-from ans_tune.scoring.conformal import Calibration
+from ans_tune.scoring.conformal import ConformalScores
 
 PREFIX = "errors."
 """Of its tensors in an export's weights."""
@@ -19,7 +19,7 @@ PREFIX = "errors."
 class ErrorModel(nn.Module):
     """The last step of a model. It is built from `tensors` alone, and these are what is saved.
 
-    They are the fields of a `Calibration` and, for regression, those behind the standard deviation. That is the product
+    They are the fields of `ConformalScores` and, for regression, those behind the standard deviation: the product
     of the mixture's own, if `own_spread` is 1; of (prediction + `shift`) ** `power`; and of the root of what `trees.*`
     give the logarithm of, from the inputs numbered in `features` and the prediction less `centre`. No prediction lies
     below `floor`.
@@ -35,7 +35,7 @@ class ErrorModel(nn.Module):
     def __init__(self, tensors: Mapping[str, Tensor | NDArray[Any]]) -> None:
         super().__init__()
         self.tensors = {name: torch.as_tensor(tensor).contiguous() for name, tensor in tensors.items()}
-        self.calibration = Calibration(*(self.tensors[one.name].numpy() for one in fields(Calibration)))
+        self.conformal = ConformalScores(*(self.tensors[one.name].numpy() for one in fields(ConformalScores)))
         trees = {name[6:]: tensor for name, tensor in self.tensors.items() if name.startswith("trees.")}
         self.trees = Trees(trees) if trees else None
         for name in ("features", "centre", "own_spread", "shift", "power", "floor") if trees else ():

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,12 @@ from ans_tune.reports.labels import counted, listed, metric_words
 from ans_tune.scoring.assessment import Labelled
 from ans_tune.scoring.conformal import Floats
 from ans_tune.scoring.margins import TOO_FEW_UNITS, are_too_few
-from ans_tune.sources.splits.duplicates import copies_among, copies_among_images
+from ans_tune.sources.splits.duplicates import copies_among, copies_among_arrays
 from ans_tune.sources.splits.time_column import times_of
 from ans_tune.summary import Summarised, Summary
-from ans_tune.tables.columns import compared_columns
 from ans_tune.tables.features import Unreadable
-from ans_tune.tables.roles import read_roles
+from ans_tune.tables.identifiers import compared_columns
+from ans_tune.tables.roles import groups_in
 
 _MOST_DRIFTS_TOLD = 8
 
@@ -91,7 +91,7 @@ def evaluate_ensemble(
     if math.isnan(assessor.score(rows)):
         notes.append(f"These rows do not define the model's metric, {metric_words(assessor.metric)}.")
         assessor = assessor_of(description, plain, constant)
-    covering = assessor.covering(errors.calibration, rows, errors.least) if errors else None
+    covering = assessor.covering(errors.conformal, rows, errors.least) if errors else None
     units, ordered = _units(read, facts, notes.append)
     assessment = assessor.assess(rows, covering, units, ordered=ordered)
     notes += [TOO_FEW_UNITS] * are_too_few(units)
@@ -147,23 +147,17 @@ def _units(
                 f"There is no column '{facts.group}' to say which rows belong together, so all count as one group."
             )
             return np.zeros(count), False
-        alone = replace(table, cells=table.cells[[name]].reset_index(drop=True))
-        return read_roles(alone, "", np.arange(count), group=name).groups, False
+        return groups_in(table.cells[name], table), False
     if facts and facts.order_by:
         name = table.find(facts.order_by) if table else None
         return times_of(table.cells[name], table) if table and name else None, True
-    if table:
-        return copies_among(compared_columns(table), count), False
-    return copies_among(read.values.T, count) if read.values.ndim == 2 else copies_among_images(
-        read.values
-    ), False
+    return copies_among(compared_columns(table), count) if table else copies_among_arrays(read.values), False
 
 
 def _constant(description: Description, read: LabelledInputs, tell: Callable[[str], None]) -> list[float]:
-    """An earlier export knows only a target's mean and spread."""
-    interface = description.interface
-    if description.constant or not interface.classes:
-        return description.constant or [interface.target_mean, interface.target_std, interface.target_mean]
+    if description.constant:
+        return description.constant
+    classes = len(description.interface.classes)
     tell("This export does not hold its classes' shares, so the constant guess takes them from these rows.")
-    counts = np.bincount(read.labels, read.weights, len(interface.classes))[: len(interface.classes)]
+    counts = np.bincount(read.labels, read.weights, classes)[:classes]
     return list((counts / counts.sum()).tolist())

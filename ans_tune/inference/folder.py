@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from ans_tune.encoders.encoder import Encoder
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.inference.card import write_card
-from ans_tune.inference.description import FORMAT_VERSION, Description
+from ans_tune.inference.description import Description
 from ans_tune.inference.destination import (
     CARD,
     DESCRIPTION,
@@ -28,6 +28,7 @@ from ans_tune.inference.ensemble import Ensemble, Weights
 from ans_tune.inference.error_model import PREFIX, ErrorModel
 from ans_tune.inference.members import NetworkMember
 from ans_tune.inference.own_code import NamedCode, trusted_code
+from ans_tune.inference.upgrade import FORMAT_VERSION, upgraded
 from ans_tune.methods.plugins import standing_for
 
 
@@ -53,11 +54,9 @@ def write_folder(
     further = {ENCODER: ensemble.encoder, ONNX: onnx, STUDY_FILE: study_file}
     files = [DESCRIPTION, WEIGHTS, CARD, *(name for name, wanted in further.items() if wanted)]
     facts = {"weights_sha256": _checksum(weights), "study_id": study_id, "files": files}
-    if Path(
-        model := ensemble.description.model
-    ).is_absolute():  # A fine-tuned encoder's folder stays private.
-        facts["model"] = f"./{Path(model).name}"
-    ensemble.description = ensemble.description.model_copy(update=facts)
+    if (model := Path(ensemble.description.model)).is_absolute():
+        facts["model"] = f"./{model.name}"  # A fine-tuned encoder's folder stays private.
+    ensemble.describe(**facts)
     # All that is slow is done before the first file exists, so that a kill seldom leaves any.
     program = _as_onnx(ensemble) if onnx else None
     with replacing(folder, replace=replace) as scratch:
@@ -117,11 +116,11 @@ def read_description(folder: Path) -> Description:
         document = json.loads(_read(path))
         if document["version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer ans-tune. Upgrade ans-tune.")
-        return Description.model_validate(document)
+        return Description.model_validate(upgraded(document))
     except ValidationError as invalid:
         first = invalid.errors()[0]
         cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         cause = f"{type(error).__name__}: {error}"
     raise InputError(f"{path} is no description of an ans-tune model ({cause}). Copy or export it again.")
 

@@ -24,7 +24,7 @@ from ans_tune.tables.categories import category_indices
 from ans_tune.tables.features import Unreadable, flagged_units
 from ans_tune.tables.number_features import exact_moments
 from ans_tune.tables.numbers import number_style, numbers
-from ans_tune.tables.reading_version import FOURTH_READING, READING
+from ans_tune.tables.reading_version import READING
 from ans_tune.tables.roles import read_roles
 from ans_tune.tables.table import Table, table_of
 from ans_tune.tables.targets import are_missing
@@ -128,11 +128,8 @@ def _held_out_part(path: Path, of_tables: bool, tell: Tell) -> Any:
     found: dict[str, Any] = {}
     if path.is_file() and path.suffix.lower() == ".npz" and not of_tables:
         arrays = read_npz(path)
-        found = {
-            split: (x, arrays[split, "y"])
-            for (split, role), x in arrays.items()
-            if role == "x" and (split, "y") in arrays
-        }
+        labelled = (split for split, role in arrays if role == "x" and (split, "y") in arrays)
+        found = {split: (arrays[split, "x"], arrays[split, "y"]) for split in labelled}
         if not found:
             raise InputError(
                 f"{path} needs the arrays x and y, or x_test and y_test. For x alone, use `predict`."
@@ -153,9 +150,8 @@ def _classes(own: pd.Series, table: Table, interface: Interface) -> tuple[NDArra
     labels = category_indices(own, [str(name) for name in interface.classes], table)
     if not any(isinstance(name, str) for name in interface.classes):
         values = numbers(own, table, number_style(own, table))
-        labels = np.where(
-            labels < 0, pd.Index(np.array(interface.classes, float)).get_indexer(values), labels
-        )
+        by_value = pd.Index(np.array(interface.classes, float)).get_indexer(values)
+        labels = np.where(labels < 0, by_value, labels)
     return labels.astype(np.int64), labels >= 0
 
 
@@ -167,9 +163,7 @@ def _quantities(own: pd.Series, table: Table, interface: Interface) -> tuple[NDA
         )
     values = amounts(own, table, style).values
     typical = np.hypot([interface.target_mean], interface.target_std)
-    if style.get("percent") and (
-        interface.reading < FOURTH_READING or is_nearer_in_points(100 * values, typical)
-    ):
+    if style.get("percent") and (not interface.rules.units or is_nearer_in_points(100 * values, typical)):
         values = 100 * values  # The model learned 90, not 0.9.
     if strays := cells.strays(own, values):
         raise InputError(

@@ -14,7 +14,7 @@ _MOST_BYTES, _MOST_MEMBERS = 64 * 2**20, 60
 # Microseconds for one row's split that is swept, tree that is swept, tree that is walked, and multiplication.
 _A_SPLIT, _A_SWEPT_TREE, _A_WALKED_TREE, _A_PRODUCT = 2e-4, 4e-3, 0.15, 7e-5
 _A_MEMBER = 0.3
-# Of the whole allowance, what writing each class's probability takes, and the most that is set aside for that.
+# Of all that is allowed, what writing each class's probability takes, and the most that is set aside for that.
 _A_CLASS, _MOST_FOR_CLASSES = 0.02, 0.4
 # A model that takes less than this of the variance out is not worth its time.
 _LEAST_GAIN = 1e-3
@@ -23,13 +23,9 @@ _LEAST_GAIN = 1e-3
 def cost_of(settings: Params, weights: Weights, *, of_text_or_images: bool = False) -> float:
     """One model's share of all that is allowed, by the limit of which it takes most."""
     size = sum(tensor.nbytes for tensor in weights.values())
-    if of_text_or_images:  # Reading a row takes longer than all the models do.
-        return max(size / _MOST_BYTES, 1 / _MOST_MEMBERS)
-    return max(
-        (_A_MEMBER + _microseconds(settings, weights)) / _MOST_MICROSECONDS,
-        size / _MOST_BYTES,
-        1 / _MOST_MEMBERS,
-    )
+    # Reading a text or an image takes longer than all the models do.
+    microseconds = 0 if of_text_or_images else _A_MEMBER + _microseconds(settings, weights)
+    return max(microseconds / _MOST_MICROSECONDS, size / _MOST_BYTES, 1 / _MOST_MEMBERS)
 
 
 def _microseconds(settings: Params, weights: Weights) -> float:
@@ -46,7 +42,7 @@ def _microseconds(settings: Params, weights: Weights) -> float:
 def fold_counts(
     weights: Sequence[float], costs: Sequence[float], folds: int, classes: int = 0
 ) -> list[int] | None:
-    """How many fold models of each trial to ship, or None if the fewest are too many and one trial must go.
+    """How many fold models of each trial to keep, or None if the fewest are too many and one trial must go.
 
     The heaviest trial keeps two, which between them have seen every row. Each further model goes where it takes
     the most variance out of the mixture for its cost.

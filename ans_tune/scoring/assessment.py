@@ -19,10 +19,11 @@ from ans_tune.model_facts import (
     Coverage,
     OperatingPoint,
 )
-from ans_tune.scoring import classification, measures, regression
-from ans_tune.scoring.conformal import Calibration, Floats
+from ans_tune.scoring import measures
+from ans_tune.scoring.conformal import ConformalScores, Floats
 from ans_tune.scoring.decision_rule import Rule
 from ans_tune.scoring.margins import margin_of, rests_of
+from ans_tune.scoring.predictions import Mixture, Probabilities
 
 LEVELS = (0.5, 0.8, USUAL_LEVEL, 0.95)
 _OF_UNLIKE_ROWS = ("auc", "average_precision", "r2")
@@ -84,15 +85,13 @@ class Assessor:
                 rows = Labelled(padded, np.minimum(rows.labels, len(self.classes)), rows.weights)
         if not rows.weights.any() or (metric in _OF_UNLIKE_ROWS and not np.ptp(rows.labels)):
             return math.nan
-        if metric == "ece":
+        if metric in ("ece", "calibration_error", "log_likelihood"):
             outputs, labels, weights = map(torch.from_numpy, rows)
-            return float(
-                classification.summarise_rows(classification.row_scores(outputs, labels), weights)[metric]
-            )
-        if metric in ("calibration_error", "log_likelihood"):
-            outputs, labels, weights = map(torch.from_numpy, rows)
-            by_row = regression.row_scores(outputs.T[:1], outputs.T[1:], labels)
-            return float(regression.summarise_rows(by_row, weights)[metric])
+            if self.classes:
+                return Probabilities(outputs).scores(labels, weights)[metric]
+            return Mixture(outputs.T[:1], outputs.T[1:], outputs.new_ones(1, 1)).scores(labels, weights)[
+                metric
+            ]
         if metric == "brier":
             return measures.score(metric, *rows)
         if self.classes:
@@ -102,15 +101,15 @@ class Assessor:
     def _unknown(self, rows: Labelled) -> NDArray[np.bool_]:
         return rows.labels >= (len(self.classes) or math.inf)
 
-    def covering(self, calibration: Calibration, rows: Labelled, floor: float) -> Covering:
+    def covering(self, conformal: ConformalScores, rows: Labelled, floor: float) -> Covering:
         def at(level: float) -> Floats | None:
-            if not calibration.supports(level):
+            if not conformal.supports(level):
                 return None
             if self.classes:
-                sets = calibration.sets(rows.outputs, self.rule.decide(rows.outputs), level)
+                sets = conformal.sets(rows.outputs, self.rule.decide(rows.outputs), level)
                 held = sets[np.arange(len(sets)), rows.labels % len(self.classes)] & ~self._unknown(rows)
                 return np.array([held, sets.sum(1)], np.float64)
-            lower, upper = calibration.intervals(rows.outputs, level, floor)
+            lower, upper = conformal.intervals(rows.outputs, level, floor)
             return np.array([(lower <= rows.labels) & (rows.labels <= upper), upper - lower])
 
         return at

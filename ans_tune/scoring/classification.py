@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor
 
+from ans_tune.scoring.measures import PROBABILITY_FLOOR
+
 BINS = 15
-_PROBABILITY_FLOOR = 1e-12
 
 
 def probabilities(outputs: Tensor) -> Tensor:
@@ -28,7 +29,7 @@ def summarise_rows(scores: Tensor, weights: Tensor | None = None) -> dict[str, T
     return {
         "accuracy": row_mean(correct, weights),
         "ece": ece(confidence, correct, weights),
-        "nll": -row_mean(true.clamp(min=_PROBABILITY_FLOOR).log(), weights),
+        "nll": -row_mean(true.clamp(min=PROBABILITY_FLOOR).log(), weights),
         "brier": row_mean(brier, weights),
         "confidence": row_mean(confidence, weights),
     }

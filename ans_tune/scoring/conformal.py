@@ -15,12 +15,12 @@ _MOST_BANDS, _LEAST_ROWS_A_BAND, _LEAST_ROWS_A_PERIOD = 5, 400, 100
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """Held-out rows' `scores`: a regressor's signed errors in standard deviations, or a classifier's `doubts`.
+class ConformalScores:
+    """Held-out rows' `scores`: a regressor's signed errors in standard deviations, or a classifier's `nonconformity`.
 
     `edges` cut a regressor's predictions into bands, which are calibrated apart, since errors lean differently near
-    the ends of the range. A classifier's `bands` are the rows' classes; in exports before model.json 4 they are all 0,
-    which gives every class one cutoff. `periods` are all 0 unless the rows are in time order. Then the future counts as
+    the ends of the range. A classifier's `bands` are the rows' classes; where they are all 0,
+    every class has one cutoff. `periods` are all 0 unless the rows are in time order. Then the future counts as
     one more period, and what is answered would have held in each of the past ones.
     """
 
@@ -33,7 +33,7 @@ class Calibration:
     def of(cls, outputs: Floats, labels: NDArray[Any], periods: NDArray[Any], *, of_classes: bool) -> Self:
         """`outputs` are rows × classes probabilities, or each row's mean and standard deviation."""
         if of_classes:
-            scores = doubts(outputs)[np.arange(len(labels)), labels]
+            scores = nonconformity(outputs)[np.arange(len(labels)), labels]
             return cls(scores, periods.astype(np.int8), labels.astype(np.int32), np.empty(0))
         scores = (labels - outputs[:, 0]) / outputs[:, 1]
         count = min(max(len(labels) // (_LEAST_ROWS_A_BAND * (int(periods.max()) + 1)), 1), _MOST_BANDS)
@@ -80,7 +80,7 @@ class Calibration:
             everyone = self._by_period(np.ones(len(self.scores), bool), level)
             shared = max(_quantile(scores, level) for scores in everyone)
             cutoffs = np.where(has_enough, cutoffs, np.maximum(cutoffs, shared))
-        plausible = doubts(probabilities) <= cutoffs
+        plausible = nonconformity(probabilities) <= cutoffs
         plausible[np.arange(len(predicted)), predicted] = True
         return plausible
 
@@ -135,8 +135,8 @@ class _SortedByClass(NamedTuple):
         return np.where(counts > 0, self.scores[places], 0.0), ranks <= counts
 
 
-def doubts(probabilities: Floats) -> Floats:
-    """One minus each probability. The most probable class is in every set, so it counts as free of doubt."""
+def nonconformity(probabilities: Floats) -> Floats:
+    """One minus each probability. The most probable class is in every set, so it scores 0."""
     result = 1 - probabilities
     result[np.arange(len(result)), probabilities.argmax(1)] = 0
     return result

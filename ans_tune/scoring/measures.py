@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-_PROBABILITY_FLOOR = 1e-12
+PROBABILITY_FLOOR = 1e-12
 
 
 def score(
@@ -34,7 +34,7 @@ def score(
     if metric in ("nll", "brier"):
         true = predicted[np.arange(len(labels)), labels]
         if metric == "nll":
-            return float(-shares @ np.log(np.maximum(true, _PROBABILITY_FLOOR)))
+            return float(-shares @ np.log(np.maximum(true, PROBABILITY_FLOOR)))
         return float(shares @ ((predicted**2).sum(1) - 2 * true + 1))
     count = predicted.shape[1]
     if metric in ("auc", "average_precision"):

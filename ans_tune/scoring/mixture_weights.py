@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ans_tune.scoring.measures import PROBABILITY_FLOOR
+
 _PICKS = 25
 # On few rows the picks follow noise. They are then made on several resamples of the rows, and averaged.
 _RESAMPLED_ROWS, _MOST_RESAMPLES = 40_000, 12
@@ -16,7 +18,7 @@ Loss = Callable[[NDArray[Any]], NDArray[Any]]
 
 
 def log_loss(right: NDArray[Any]) -> NDArray[Any]:
-    return -np.log(np.maximum(right, 1e-12))
+    return -np.log(np.maximum(right, PROBABILITY_FLOOR))
 
 
 def mixture_weights(

@@ -1,25 +1,17 @@
 """What a model says about some rows: class probabilities, or a mixture of Gaussians. Both are in float64."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from ans_tune.records import Reliability
 from ans_tune.scoring import classification, regression
-from ans_tune.scoring.margins import rests_of
-from ans_tune.scoring.measures import scores_of
-from ans_tune.sources.dataset import Dataset
 
 _SIMULATIONS = 200
-# The prior on the logarithm of a scaling. Without it, a few rows that are all right would drive a temperature to 0.
-_SCALING_SPREAD = 0.5
-_WIDEST_SCALING = 8
 
 
 @dataclass(frozen=True)
@@ -37,12 +29,16 @@ class Probabilities:
     def join(cls, batches: Sequence[Self]) -> Self:
         return cls(torch.cat([batch.values.cpu() for batch in batches]))
 
+    @property
+    def outputs(self) -> Tensor:
+        return self.values
+
+    @property
+    def predicted(self) -> NDArray[Any]:
+        return self.values.numpy()
+
     def take(self, rows: Tensor) -> Self:
         return type(self)(self.values[rows])
-
-    def scaled(self, temperature: float) -> Self:
-        """The predicted class stays the same."""
-        return type(self)((self.values.clamp(min=1e-300).log() / temperature).softmax(-1))
 
     def scores(self, labels: Tensor, row_weights: Tensor | None = None) -> dict[str, float]:
         scores = classification.summarise_rows(classification.row_scores(self.values, labels), row_weights)
@@ -100,13 +96,16 @@ class Mixture:
     def std(self) -> Tensor:
         return (self.weights * (self.scales**2 + (self.means - self.mean) ** 2)).sum(0).sqrt()
 
+    @property
+    def outputs(self) -> Tensor:
+        return torch.stack([self.mean, self.std], 1)
+
+    @property
+    def predicted(self) -> NDArray[Any]:
+        return self.mean.numpy()
+
     def take(self, rows: Tensor) -> Self:
         return type(self)(self.means[:, rows], self.scales, self.weights)
-
-    def scaled(self, factor: float) -> Self:
-        """Stretched about its mean, so that the standard deviation grows by `factor`."""
-        mean = self.mean
-        return type(self)(mean + factor * (self.means - mean), factor * self.scales, self.weights)
 
     def scores(self, targets: Tensor, row_weights: Tensor | None = None) -> dict[str, float]:
         scores = regression.summarise_rows(self._row_scores(targets), row_weights)
@@ -144,60 +143,6 @@ def mix(parts: Sequence[Prediction], weights: Sequence[float] = ()) -> Predictio
 
 def join(batches: Sequence[Prediction]) -> Prediction:
     return type(batches[0]).join(batches)  # type: ignore[arg-type]
-
-
-def fit_scaling(prediction: Prediction, labels: Tensor, row_weights: NDArray[Any] | None = None) -> float:
-    """The most probable temperature, or factor on the standard deviation, given these rows."""
-    from scipy.optimize import minimize_scalar
-
-    counts = 1.0 if row_weights is None else torch.tensor(row_weights)
-
-    def cost(logarithm: float) -> float:
-        fit = float((counts * prediction.scaled(math.exp(logarithm)).surprises(labels)).sum())
-        return fit + (logarithm / _SCALING_SPREAD) ** 2 / 2
-
-    return math.exp(minimize_scalar(cost, bounds=(-_WIDEST_SCALING, _WIDEST_SCALING)).x)
-
-
-def assess(
-    prediction: Prediction, labels: Tensor, scaling: float, row_weights: NDArray[Any] | None = None
-) -> dict[str, float]:
-    """The scores, those that scaling changes again as NAME_scaled, and what perfect calibration would score."""
-    scaled, counts = prediction.scaled(scaling), None if row_weights is None else torch.tensor(row_weights)
-    after = {
-        f"{name}_scaled": score
-        for name, score in scaled.scores(labels, counts).items()
-        if name not in ("accuracy", "rmse")
-    }
-    floor = "ece_perfect" if isinstance(scaled, Probabilities) else "calibration_error_perfect"
-    return prediction.scores(labels, counts) | after | {floor: scaled.calibration_floor()}
-
-
-def assess_split(prediction: Prediction, dataset: Dataset, part: str, scaling: float) -> dict[str, float]:
-    """`assess` on the validation or the test rows, by their weights, with the scores that the study asks for."""
-    labels, weights = getattr(dataset, part).labels, dataset.weights.get(part)
-    predicted = prediction.values if isinstance(prediction, Probabilities) else prediction.mean
-    asked = scores_of(dataset.asked, predicted.numpy(), labels, weights, dataset.positive)
-    return assess(prediction, torch.from_numpy(labels), scaling, weights) | asked
-
-
-def scores_without_parts(prediction: Prediction, dataset: Dataset, scaling: float) -> list[dict[str, float]]:
-    """The test scores with each part of the rows left out in turn. None if there are too few units for the parts."""
-    found, weights = [], dataset.weights.get("test", np.ones(dataset.test.rows))
-    for rows in rests_of(dataset.test.rows, dataset.units.get("test"), ordered=dataset.ordered):
-        own, labels, counts = (
-            prediction.take(torch.from_numpy(rows)),
-            dataset.test.labels[rows],
-            weights[rows],
-        )
-        plain, scaled = (
-            one.scores(torch.from_numpy(labels), torch.from_numpy(counts))
-            for one in (own, own.scaled(scaling))
-        )
-        predicted = own.values if isinstance(own, Probabilities) else own.mean
-        asked = scores_of(dataset.asked, predicted.numpy(), labels, counts, dataset.positive)
-        found.append(plain | {f"{name}_scaled": score for name, score in scaled.items()} | asked)
-    return found
 
 
 def ensemble_size(ranked: Sequence[Prediction], labels: Tensor, units: NDArray[Any] | None = None) -> int:

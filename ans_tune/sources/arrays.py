@@ -97,10 +97,8 @@ def _as_targets(array: NDArray[Any], rows: int, path: Path) -> NDArray[Any]:
 
 def _place(name: str) -> tuple[str, str] | None:
     parts = re.split("[_ -]|(?<=^[xy])(?=[tv])", name.lower())
-    roles, splits = (
-        [_ROLES[p] for p in parts if p in _ROLES],
-        [SPLIT_NAMES[p] for p in parts if p in SPLIT_NAMES],
-    )
+    roles = [_ROLES[part] for part in parts if part in _ROLES]
+    splits = [SPLIT_NAMES[part] for part in parts if part in SPLIT_NAMES]
     if len(roles) == 1 and len(parts) == 1 + len(splits[:1]):
         return (splits or ["train"])[0], roles[0]
     return _UNNAMED.get(name)

@@ -6,14 +6,14 @@ study in any store, and one for each process that may yet make a study of it.
 
 import atexit
 import contextlib
-import fcntl
 import os
 import shutil
 import socket
-from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
+
+from ans_tune.output_files import locked_folder
 
 _USERS, _UNKNOWN_USERS = ".users", "unknown"
 _removed_at_exit: set[Path] = set()
@@ -32,7 +32,7 @@ def reserve(path: Path, *, is_only_copy: bool = False) -> None:
     """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.parent.chmod(0o700)
-    with _alone_in(path.parent):
+    with locked_folder(path.parent):
         users = users_of(path)
         was_unrecorded = path.exists() and not users.exists()
         users.mkdir(exist_ok=True)
@@ -49,7 +49,7 @@ def users_of(path: Path) -> Path:
 def add_user(path: Path, name: str, record: str) -> None:
     """It takes the place of this process. Any file that was not reserved is passed over."""
     if users_of(path).is_dir():
-        with _alone_in(path.parent):
+        with locked_folder(path.parent):
             (users_of(path) / name).write_text(record)
             (users_of(path) / _process(os.getpid())).unlink(missing_ok=True)
 
@@ -60,7 +60,7 @@ def reserved_files(cache: Path) -> list[Path]:
 
 def remove_if_unused(path: Path, *, leaving: list[Path], dry_run: bool = False) -> int | None:
     """Strikes out the users that are `leaving`. Returns the file's size if it went with them."""
-    with _alone_in(path.parent):
+    with locked_folder(path.parent):
         is_used = any(user not in leaving and _counts(user.name) for user in users_of(path).iterdir())
         size = None if is_used or not path.exists() else path.stat().st_size
         if not dry_run:
@@ -80,17 +80,6 @@ def _counts(user: str) -> bool:
     """Neither this process does, which asks for the removal, nor one that has died."""
     pid = user.rpartition("-")[2]
     return user != _process(pid) or (int(pid) != os.getpid() and psutil.pid_exists(int(pid)))
-
-
-@contextlib.contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):  # Not every network file system locks a folder.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 @atexit.register

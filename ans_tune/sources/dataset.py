@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ans_tune.catalog.tasks import Label, Task
 from ans_tune.sources.pixel_scale import PixelScale
 from ans_tune.tables.features import Layout
-from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, READING
+from ans_tune.tables.reading_version import READING, ReadingRules, rules_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +49,7 @@ class DataSummary:
     """What is stored about the data. The fingerprint changes with any value, label or split.
 
     `classes` is 0 for regression. `network` is a fingerprint of the layers that a user's model builds for them.
-    `reading` is the version of the rules that read the data; a study stored without one has the first.
+    `reading` is the version of the rules that read the data.
     With `folds`, the validation rows are the training rows, each held out once. `encoder` is NAME@REVISION.
     `code` has a fingerprint of the source of each of the user's functions, networks and plugins, by reference.
     """
@@ -61,7 +61,7 @@ class DataSummary:
     test_rows: int
     fingerprint: str
     network: str | None = None
-    reading: int = field(default=FIRST_READING, compare=False)
+    reading: int = field(default=READING, compare=False)
     folds: int | None = None
     encoder: str | None = field(default=None, compare=False)
     code: dict[str, str] | None = field(default=None, compare=False)
@@ -69,6 +69,10 @@ class DataSummary:
     @property
     def rows(self) -> int:
         return self.train_rows + (0 if self.folds else self.validation_rows) + self.test_rows
+
+    @property
+    def read_by_todays_rules(self) -> bool:
+        return rules_of(self.reading) == rules_of(READING)
 
     @property
     def task(self) -> Task:
@@ -114,6 +118,10 @@ class Origin:
     pixel_scale: PixelScale | None = None
     index: "pd.DataFrame | None" = None
 
+    @property
+    def rules(self) -> ReadingRules:
+        return rules_of(self.reading)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -155,16 +163,11 @@ class Dataset:
     @property
     def units_to_fit(self) -> NDArray[Any] | None:
         """Of the validation rows, for mixing and calibrating. A study of an earlier reading exports what it did."""
-        return self.units.get("validation") if self.origin.reading >= FOURTH_READING else None
+        return self.units.get("validation") if self.origin.rules.related_rows else None
 
     @property
     def fold_count(self) -> int | None:
         return None if self.folds is None else int(self.folds.max()) + 1
-
-    @property
-    def codes(self) -> dict[int, int]:
-        """For each feature that holds a category's code, the number of codes."""
-        return self.layout.codes
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -173,13 +176,6 @@ class Dataset:
     def for_workers(self) -> "Dataset":
         weights = {part: own[:0] if part == "test" else own for part, own in self.weights.items()}
         return replace(self, test=self.test.take(np.arange(0)), weights=weights, origin=Origin(), units={})
-
-    def all_for_training(self, *, test_too: bool = True) -> "Dataset":
-        """Without folds: the validation rows are then training rows too."""
-        parts = ["train", *["validation"] * (self.folds is None), *["test"] * test_too]
-        train = Split(*map(np.concatenate, zip(*(getattr(self, part) for part in parts), strict=True)))
-        weights = {"train": np.concatenate([self.weights[part] for part in parts])} if self.weights else {}
-        return replace(self, train=train, folds=None, weights=self.weights | weights, units={})
 
     def summarise(self) -> DataSummary:
         digest = hashlib.sha256(self.origin.checksum)

@@ -6,13 +6,12 @@ from pathlib import Path
 from ans_tune.errors import InputError
 
 SPELLED = "JPEG, PNG, HEIC, AVIF, WebP, TIFF, JPEG 2000, BMP, GIF, TGA, QOI or PPM"
-FIRST_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
-"""All that was read before the fourth reading."""
+COMMON_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 _READ = "jpe jif jfi pjp pjpeg mpo apng dib heic heif hif avif jp2 j2k jpx jpf pbm pnm pfm tga qoi pcx"
 _RAW = "3fr arw cr2 cr3 crw dng erf iiq kdc mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
 _NOT_READ = f"{_RAW} jxl jxr wdp bpg exr hdr psd xcf svg dcm fits"
 _WITHOUT_DECODER = tuple(f".{one}" for one in _NOT_READ.split())
-SUFFIXES = (*FIRST_SUFFIXES, *(f".{one}" for one in _READ.split()), *_WITHOUT_DECODER)
+SUFFIXES = (*COMMON_SUFFIXES, *(f".{one}" for one in _READ.split()), *_WITHOUT_DECODER)
 _SIGNATURES = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0{4}|....jP  |....JXL "
     rb"|....ftyp(avi[fs]|hei[cxms]|m[is]f1)",

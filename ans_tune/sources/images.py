@@ -18,17 +18,15 @@ from PIL import ExifTags
 from ans_tune.errors import InputError, named
 from ans_tune.limits import MOST_CLASSES, MOST_ROWS, check_limit, check_size
 from ans_tune.sources.dataset import Origin, Split
-from ans_tune.sources.image_kinds import FIRST_SUFFIXES, has_decoder, is_image, require_decoder
-from ans_tune.sources.image_kinds import SPELLED as SPELLED
-from ans_tune.sources.image_kinds import SUFFIXES as SUFFIXES
+from ans_tune.sources.image_kinds import COMMON_SUFFIXES, SUFFIXES, has_decoder, is_image, require_decoder
 from ans_tune.sources.pixel_scale import WHITE_OF_16_BITS, PixelScale, extremes, scale_of
-from ans_tune.sources.pixels import deep_values, file_content, file_pixels, is_deep, opened
+from ans_tune.sources.pixels import deep_values, file_content, file_pixels, is_deep, is_deep_file, opened
 from ans_tune.sources.source import SPLIT_NAMES, Source, by_split
-from ans_tune.tables.reading_version import FOURTH_READING, READING
+from ans_tune.tables.reading_version import READING, rules_of
 from ans_tune.tables.spelling import usual_form
 
-_FIRST_GREY_MODES = ("1", "L", "LA", "I", "I;16")
-_GREY_MODES = (*_FIRST_GREY_MODES, "I;16B", "I;16L", "F")
+_COMMON_GREY_MODES = ("1", "L", "LA", "I", "I;16")
+_GREY_MODES = (*_COMMON_GREY_MODES, "I;16B", "I;16L", "F")
 _LARGEST_DEFAULT_SIDE = 64
 _SAMPLE = 256
 # Below this many bytes a file, decoding is mostly Python, and threads would only get in each other's way.
@@ -64,7 +62,7 @@ def read_image_folder(
         notes.append(
             f"Left out, as not named train, val or test: {named(sorted(one.name for one in others))}."
         )
-    if reading >= FOURTH_READING:
+    if rules_of(reading).all_images:
         notes += _without_a_class(splits_at, found) + _drop_conversions(found)
     for split, own in found.items():
         if unknown := own.keys() - names:
@@ -81,28 +79,21 @@ def read_image_folder(
         split: np.repeat(list(map(names.index, own)), list(map(len, own.values()))).astype(np.int64)
         for split, own in found.items()
     }
-    pixel_scale = _pixel_scale(found["train"]) if reading >= FOURTH_READING else None
+    pixel_scale = _pixel_scale(found["train"]) if rules_of(reading).all_images else None
     if pixel_scale:
         notes.append(f"Pixels of more than 8 bits are read from {pixel_scale}, for black to white.")
     origin = Origin([*names], notes=notes, reading=reading, pixel_scale=pixel_scale)
+    paths = {split: Split(np.array(files[split], object), labels[split]) for split in sorted(files)}
+    source = Source(paths, origin, image_shape=(channels, height, width))
     if on_disk:
-        paths = {split: Split(np.array(files[split], object), labels[split]) for split in sorted(files)}
         notes.append(f"{rows:,} images are of {len(names):,} classes: {named(names)}.")
-        return Source(paths, origin, image_shape=(channels, height, width))
+        return source
     scale = (side or min(max(width, height), _LARGEST_DEFAULT_SIDE)) / max(width, height)
     shape = channels, max(1, round(height * scale)), max(1, round(width * scale))
-    cure = "Set a smaller `data.image_size`, or name a `data.encoder`."
-    check_size(decoded_size(rows, shape, pixel_scale), f"Decoded, {folder}", cure)
-
-    splits, digest = {}, hashlib.sha256()
-    for split in sorted(files):
-        images, checksum = read_images(files[split], shape, pixel_scale, reading)
-        splits[split] = Split(images, labels[split])
-        digest.update(checksum)
     colours = "grey" if shape[0] == 1 else "colour"
     notes.append(f"{rows:,} images of {len(names):,} classes are read in {colours} at {shape[1]}×{shape[2]}.")
     notes.append(f"The classes are {named(names)}.")
-    return Source(splits, replace(origin, checksum=digest.digest()))
+    return _decoded(source, shape, folder, "a `data.encoder`")
 
 
 def in_memory(source: Source, side: int) -> Source:
@@ -111,18 +102,18 @@ def in_memory(source: Source, side: int) -> Source:
         return source
     if max(source.image_shape[1:]) < _LARGEST_DEFAULT_SIDE:
         side = min(side, *source.image_shape[1:])
-    shape, origin = (3, side, side), source.origin
+    return _decoded(source, (3, side, side), "the images", "a frozen `data.encoder`")
+
+
+def _decoded(source: Source, shape: Sequence[int], holder: object, instead: str) -> Source:
+    origin, splits, digest = source.origin, {}, hashlib.sha256()
     size = decoded_size(sum(split.rows for split in source.splits.values()), shape, origin.pixel_scale)
-    check_size(
-        size, "Decoded, the images", "Set a smaller `data.image_size`, or name a frozen `data.encoder`."
-    )
-    read = {
-        part: read_images(list(split.inputs), shape, origin.pixel_scale, origin.reading)
-        for part, split in source.splits.items()
-    }
-    checksum = hashlib.sha256(b"".join(own for _, own in read.values())).digest()
-    splits = {part: Split(read[part][0], split.labels) for part, split in source.splits.items()}
-    return Source(splits, replace(origin, checksum=checksum))
+    check_size(size, f"Decoded, {holder}", f"Set a smaller `data.image_size`, or name {instead}.")
+    for part, (files, labels) in source.splits.items():
+        images, checksum = read_images(list(files), shape, origin.pixel_scale, origin.reading)
+        splits[part] = Split(images, labels)
+        digest.update(checksum)
+    return Source(splits, replace(origin, checksum=digest.digest()))
 
 
 def image_files(folder: Path, reading: int = READING) -> list[Path]:
@@ -141,8 +132,8 @@ def image_files(folder: Path, reading: int = READING) -> list[Path]:
 
 def _images_among(files: list[Path], reading: int) -> list[Path]:
     """A camera's raw file is passed over beside its JPEG. Alone, it is refused."""
-    if reading < FOURTH_READING:
-        return [file for file in files if file.name.lower().endswith(FIRST_SUFFIXES)]
+    if not rules_of(reading).all_images:
+        return [file for file in files if file.name.lower().endswith(COMMON_SUFFIXES)]
     images = list(filter(is_image, files))
     readable = list(filter(has_decoder, images))
     stems = set(map(_stem, readable)) if len(readable) < len(images) else set()
@@ -160,18 +151,8 @@ def _stem(file: Path) -> Path:
 
 def training_files(folder: Path) -> list[Path]:
     """The images that `read_image_folder` reads."""
-    return [
-        file
-        for path in _split_folders(folder).values()
-        for own in _by_class(path, READING).values()
-        for file in own
-    ]
-
-
-def check_image(file: Path) -> None:
-    """Refuses a file that is no image, without decoding it."""
-    with opened(file, file_content(file)):
-        pass
+    by_class = (_by_class(path, READING) for path in _split_folders(folder).values())
+    return [file for found in by_class for own in found.values() for file in own]
 
 
 def decoded_size(rows: int, shape: Sequence[int], scale: PixelScale | None) -> int:
@@ -201,7 +182,7 @@ def _for_each(work: Callable[[int], _Result], files: Sequence[Path]) -> list[_Re
 def _pixel_scale(by_class: dict[str, list[Path]]) -> PixelScale | None:
     """From all training images, if a sample of them has one of more than 8 bits."""
     files = [file for own in by_class.values() for file in own]
-    if not any(map(_is_deep, [*_sample(files), *(own[0] for own in by_class.values())])):
+    if not any(map(is_deep_file, [*_sample(files), *(own[0] for own in by_class.values())])):
         return None
 
     def measure(index: int) -> tuple[str, list[float]]:
@@ -223,11 +204,6 @@ def _pixel_scale(by_class: dict[str, list[Path]]) -> PixelScale | None:
     return None if is_usual and "bytes" in kinds else scale
 
 
-def _is_deep(file: Path) -> bool:
-    with opened(file, file_content(file)) as image:
-        return is_deep(image)
-
-
 def _sample(files: list[Path]) -> list[Path]:
     return files[:: max(1, len(files) // _SAMPLE)]
 
@@ -236,10 +212,10 @@ def _typical_shape(files: list[Path], reading: int) -> tuple[int, int, int]:
     """From a sample: colour unless all are grey, and the median height and width."""
     sizes, grey = [], True
     for file in _sample(files):
-        with opened(file, file_content(file)) as image:
+        with opened(file) as image:
             on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
             sizes.append(image.size[::-1] if on_its_side else image.size)
-            grey &= image.mode in (_GREY_MODES if reading >= FOURTH_READING else _FIRST_GREY_MODES)
+            grey &= image.mode in (_GREY_MODES if rules_of(reading).all_images else _COMMON_GREY_MODES)
     width, height = (statistics.median_low(lengths) for lengths in zip(*sizes, strict=True))
     return 1 if grey else 3, height, width
 
@@ -248,7 +224,7 @@ def _drop_conversions(found: dict[str, dict[str, list[Path]]]) -> list[str]:
     """a.heic beside an a.jpg of the same photo could be held out while its copy is trained on."""
     dropped: list[Path] = []
     for files in (files for by_class in found.values() for files in by_class.values()):
-        if others := {file for file in files if file.suffix.lower() not in FIRST_SUFFIXES}:
+        if others := {file for file in files if file.suffix.lower() not in COMMON_SUFFIXES}:
             usual = {_stem(file): file for file in files if file not in others}
             copies = {one for one in others if _stem(one) in usual and _look_alike(one, usual[_stem(one)])}
             files[:] = [file for file in files if file not in copies]
@@ -258,7 +234,7 @@ def _drop_conversions(found: dict[str, dict[str, list[Path]]]) -> list[str]:
 
 
 def _look_alike(*files: Path) -> bool:
-    if any(map(_is_deep, files)):
+    if any(map(is_deep_file, files)):
         return False
     first, second = read_images(files, _SHAPE_COMPARED)[0].astype(float)
     return bool(np.abs(first - second).mean() < _MOST_DIFFERENCE * first.std())
@@ -288,9 +264,8 @@ def _by_class(folder: Path, reading: int) -> dict[str, list[Path]]:
     for child in _subfolders(folder):
         if files := image_files(child, reading):
             # macOS may store an accent apart from its letter.
-            by_class.setdefault(
-                usual_form(child.name) if reading >= FOURTH_READING else child.name, []
-            ).extend(files)
+            name = usual_form(child.name) if rules_of(reading).spellings else child.name
+            by_class.setdefault(name, []).extend(files)
     return by_class
 
 

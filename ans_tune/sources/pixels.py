@@ -17,7 +17,7 @@ from ans_tune.errors import InputError
 from ans_tune.limits import MOST_PIXELS, check_limit
 from ans_tune.sources.image_kinds import SPELLED, require_decoder
 from ans_tune.sources.pixel_scale import WHITE, PixelScale
-from ans_tune.tables.reading_version import FOURTH_READING
+from ans_tune.tables.reading_version import rules_of
 
 _FORMATS = (
     "JPEG",
@@ -47,12 +47,12 @@ def file_content(file: Path) -> bytes:
 
 
 @contextmanager
-def opened(file: Path, content: bytes) -> Iterator[Image.Image]:
-    """The `content` of a file that may be on another machine. Nothing is decoded yet."""
+def opened(file: Path, content: bytes | None = None) -> Iterator[Image.Image]:
+    """Nothing is decoded yet. The `content` is given for a file that may be on another machine."""
     require_decoder(file)
     warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # Our own limit is lower.
     try:
-        with _open(content) as image:
+        with _open(file_content(file) if content is None else content) as image:
             check_limit(image.width * image.height, MOST_PIXELS, "pixels", file, "Scale it down.")
             yield image
     except Image.DecompressionBombError:
@@ -80,6 +80,11 @@ def _open(content: bytes) -> Image.Image:
 def is_deep(image: Image.Image) -> bool:
     """Whether it has more than 8 bits a channel. Ask before it is decoded."""
     return image.mode.startswith(("I", "F")) or bool(_tiles_of_lower_bytes(image))
+
+
+def is_deep_file(file: Path) -> bool:
+    with opened(file) as image:
+        return is_deep(image)
 
 
 def deep_values(image: Image.Image, content: bytes) -> NDArray[Any]:
@@ -121,7 +126,7 @@ def file_pixels(
 ) -> NDArray[Any]:
     """Cropped to channels × height × width about its centre. With no `scale`, 16 bits keep their upper 8."""
     with opened(file, content) as image:
-        if reading >= FOURTH_READING and _has_deep_planes(image):
+        if rules_of(reading).all_images and _has_deep_planes(image):
             raise InputError(
                 f"{file} stores 16-bit colours in separate planes, which cannot be decoded in full. Save it "
                 "interleaved, or as PNG."
@@ -141,7 +146,7 @@ def file_pixels(
                 "Convert it to 8 bits."
             )
         if (
-            reading >= FOURTH_READING
+            rules_of(reading).all_images
             and 0 < np.ptp(np.nan_to_num(deep_values(image, content))) < _SMALLEST_SPAN
         ):
             raise InputError(

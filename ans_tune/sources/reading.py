@@ -11,8 +11,8 @@ from ans_tune.sources.dataset import BUILT_IN, UCI_FOLDERS
 from ans_tune.sources.idx import read_idx_folder
 from ans_tune.sources.regression_sets import read_synthetic, read_uci
 from ans_tune.sources.source import SPLIT_NAMES, Source, by_split
-from ans_tune.tables.files.file_kinds import FIRST_SUFFIXES, SPELLED, table_suffix
-from ans_tune.tables.reading_version import FIRST_READING, READING
+from ans_tune.tables.files.file_kinds import PLAIN_SUFFIXES, SPELLED, table_suffix
+from ans_tune.tables.reading_version import READING, rules_of
 
 
 def read_source(
@@ -27,13 +27,37 @@ def read_source(
     for_encoder: bool = False,
 ) -> Source:
     """`for_encoder` leaves a folder's images on disk, and `image_size` to the encoder."""
-    if split is not None and name not in UCI_FOLDERS and not is_table(Path(path or "")):
+    place = Path(path or "")
+    if split is not None and name not in UCI_FOLDERS and not is_table(place):
         raise InputError(f"`data.split` is for one table or a UCI set, which {name or path} is not.")
-    source = (
-        _read_name(name, split)
-        if name
-        else _read_path(Path(path or ""), target, task, image_size, split, reading, for_encoder)
-    )
+    if name in UCI_FOLDERS:
+        source = read_uci(name, split or 0)
+    elif name:
+        source = read_synthetic() if name == "synthetic" else Source.of_indices(read_built_in(name))
+    elif not os.access(place, os.R_OK):
+        hint = "" if place.suffix else f" {suggest(place.name, BUILT_IN)}"
+        raise InputError(
+            f"The data '{place.name}' are neither built in nor a readable file or folder ({place}).{hint}"
+        )
+    elif tables := tables_at(place, reading):
+        from ans_tune.sources.tables import read_tables
+
+        source = read_tables(tables, target, task, split, reading)
+    elif is_idx_folder(place):
+        source = Source.of_indices(read_idx_folder(place))
+    elif place.is_dir():
+        from ans_tune.sources.images import read_image_folder
+
+        source = read_image_folder(place, image_size, reading, on_disk=for_encoder)
+    elif place.suffix.lower() == ".npz":
+        from ans_tune.sources.arrays import read_arrays
+
+        source = read_arrays(place, task, reading)
+    else:
+        raise InputError(
+            f"{place} is a file of a kind that is not read. Data are a table ({SPELLED}), an .npz file, a folder of "
+            "images or of IDX files, or a built-in name."
+        )
     if target and not source.table:
         raise InputError(f"{name or path} is no table, so it has no column '{target}'. Leave the target out.")
     if image_size and not source.origin.checksum and not (for_encoder and source.has_images):
@@ -41,46 +65,6 @@ def read_source(
     if task == "regression" and source.origin.class_names:
         raise InputError(f"{name or path} holds classes. Regression needs a table or an npz file.")
     return replace(source, origin=replace(source.origin, reading=reading))
-
-
-def _read_name(name: str, split: int | None) -> Source:
-    if name in UCI_FOLDERS:
-        return read_uci(name, split or 0)
-    return read_synthetic() if name == "synthetic" else Source.of_indices(read_built_in(name))
-
-
-def _read_path(
-    path: Path,
-    target: str | None,
-    task: Task | None,
-    image_size: int | None,
-    standard_split: int | None,
-    reading: int,
-    on_disk: bool,
-) -> Source:
-    if not os.access(path, os.R_OK):
-        hint = "" if path.suffix else f" {suggest(path.name, BUILT_IN)}"
-        raise InputError(
-            f"The data '{path.name}' are neither built in nor a readable file or folder ({path}).{hint}"
-        )
-    if tables := tables_at(path, reading):
-        from ans_tune.sources.tables import read_tables
-
-        return read_tables(tables, target, task, standard_split, reading)
-    if is_idx_folder(path):
-        return Source.of_indices(read_idx_folder(path))
-    if path.is_dir():
-        from ans_tune.sources.images import read_image_folder
-
-        return read_image_folder(path, image_size, reading, on_disk=on_disk)
-    if path.suffix.lower() == ".npz":
-        from ans_tune.sources.arrays import read_arrays
-
-        return read_arrays(path, task, reading)
-    raise InputError(
-        f"{path} is a file of a kind that is not read. Data are a table ({SPELLED}), an .npz file, a folder of "
-        "images or of IDX files, or a built-in name."
-    )
 
 
 def tables_at(path: Path, reading: int = READING) -> dict[str, Path]:
@@ -102,8 +86,8 @@ def is_idx_folder(path: Path) -> bool:
 def _tables_by_split(files: list[Path], reading: int) -> dict[str, Path]:
     """Beside train.csv, train.xlsx or train.csv.gz is what it was made from."""
     tables = list(filter(is_table, files))
-    plain = by_split([file for file in tables if table_suffix(file) in FIRST_SUFFIXES])
-    if reading == FIRST_READING:
+    plain = by_split([file for file in tables if table_suffix(file) in PLAIN_SUFFIXES])
+    if not rules_of(reading).typed_files:
         return plain
     return plain | by_split([file for file in tables if not by_split([file]).keys() & plain.keys()])
 

@@ -10,7 +10,7 @@ from ans_tune.errors import InputError
 from ans_tune.sources.cache import cache_folder
 from ans_tune.sources.dataset import UCI_FOLDERS, Split
 from ans_tune.sources.source import Source
-from ans_tune.tables.files.file_kinds import bare_name
+from ans_tune.tables.files.file_kinds import listing_of_test_rows
 
 _SYNTHETIC_ROWS = {"train": 2000, "validation": 500, "test": 700}
 _SYNTHETIC_NOISE = 0.1
@@ -50,7 +50,7 @@ def read_uci(name: str, split: int) -> Source:
 
 def listed_test_rows(table: Path, split: int, rows: int) -> NDArray[np.bool_]:
     """Which rows line `split` of NAME.test-rows.txt names, both counted from 0."""
-    listing, is_test = table.with_name(f"{bare_name(table)}.test-rows.txt"), np.zeros(rows, bool)
+    listing, is_test = listing_of_test_rows(table), np.zeros(rows, bool)
     try:
         line = listing.read_text(encoding="utf-8-sig").strip().splitlines()[split]
         is_test[np.array(line.replace(",", " ").split(), np.uint32)] = True

@@ -7,7 +7,7 @@ from typing import IO, Any
 import pandas as pd
 import pyarrow.parquet
 
-from ans_tune.tables.files.file_kinds import table_suffix
+from ans_tune.tables.files.file_kinds import PARQUET, table_suffix
 
 _UNNAMED = "index"
 
@@ -21,7 +21,7 @@ def write_parquet(frame: pd.DataFrame, file: Path | IO[bytes]) -> None:
 
 def saved_index(files: Sequence[Path]) -> pd.DataFrame | None:
     """The telling levels, as columns, of Parquet files that follow one another."""
-    if any(table_suffix(file) != ".parquet" for file in files):
+    if any(table_suffix(file) not in PARQUET for file in files):
         return None
     parts = []
     for file in files:

@@ -15,7 +15,7 @@ from ans_tune.sources.saved_index import saved_index
 from ans_tune.sources.source import Source
 from ans_tune.tables import cells
 from ans_tune.tables.files.table_file import read_table
-from ans_tune.tables.reading_version import FIRST_READING
+from ans_tune.tables.reading_version import rules_of
 from ans_tune.tables.table import Table
 from ans_tune.tables.targets import default_target, read_targets
 
@@ -71,7 +71,7 @@ def _stacked(parts: list[pd.DataFrame], reading: int) -> pd.DataFrame:
     if len({tuple(part.dtypes) for part in parts}) == 1:
         return pd.concat(parts, ignore_index=True)
     whole = pd.concat([part.apply(cells.words) for part in parts], ignore_index=True)
-    categories = parts[0].select_dtypes("category") if reading > FIRST_READING else ()
+    categories = parts[0].select_dtypes("category") if rules_of(reading).typed_files else ()
     return whole.astype(dict.fromkeys(categories, "category"))
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from ans_tune.errors import InputError
 from ans_tune.sources.dataset import Dataset, Split
-from ans_tune.tables.reading_version import FIRST_READING
 
 
 def into_tasks(dataset: Dataset, tasks: int, kind: str, seed: int) -> Dataset:
@@ -36,7 +35,7 @@ def into_tasks(dataset: Dataset, tasks: int, kind: str, seed: int) -> Dataset:
     if train.rows < 2 * tasks or not validation.rows:
         raise InputError(f"The data are too few to give each of {tasks} tasks training and validation rows.")
     origin = dataset.origin if kind == "permuted" else replace(dataset.origin, class_names=list(range(each)))
-    if kind == "permuted" and origin.checksum and origin.reading > FIRST_READING:
+    if kind == "permuted" and origin.checksum and origin.rules.split_in_fingerprint:
         origin = replace(origin, checksum=origin.checksum + f"permuted by {seed}".encode())
     return replace(
         dataset,

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from ans_tune.tables import cells
 from ans_tune.tables.features import flagged_units
 from ans_tune.tables.numbers import number_style, numbers
-from ans_tune.tables.reading_version import FOURTH_READING
 from ans_tune.tables.spelling import usual_form
 from ans_tune.tables.table import Table
 
@@ -134,7 +133,7 @@ def _are(units: NDArray[np.str_], pattern: str) -> NDArray[np.bool_]:
 
 def _parts(own: pd.Series, table: Table) -> _Parts | None:
     """None if no cell has a unit or a bound."""
-    if table.reading < FOURTH_READING or cells.is_numeric(own):
+    if not table.rules.units or cells.is_numeric(own):
         return None
     text = cells.words(own)
     if not text.str.contains(r"[^-.,\deE]").any():

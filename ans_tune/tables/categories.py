@@ -14,7 +14,6 @@ from ans_tune.errors import InputError
 from ans_tune.tables import cells
 from ans_tune.tables.features import EMPTY, Column
 from ans_tune.tables.numbers import PLAIN
-from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING
 from ans_tune.tables.spelling import hashed, usual_form
 from ans_tune.tables.table import Table
 
@@ -35,7 +34,7 @@ def fit_categories(counts: pd.Series, table: Table, coded: bool) -> tuple[Column
     column: Column = {"kind": "category", "categories": kept.index.tolist()} | (
         {"coded": True} if coded else {}
     )
-    if table.reading >= FOURTH_READING:
+    if table.rules.hashed_values:
         is_named = (kept >= _LEAST_ROWS_NAMED) | (kept.index == "")
         column["categories"] = kept.index[is_named].tolist()
         taken = {_folded(word, table) for word in column["categories"]}
@@ -70,12 +69,12 @@ def category_indices(
     """-1 for a cell that is none of them. Letter case counts only where it tells two apart. The `rare` follow."""
     places, spellings = pd.factorize(cells.words(own))
     exact = {category: index for index, category in enumerate(categories)}
-    forms = {usual_form(word): index for word, index in exact.items() if table.reading >= FOURTH_READING}
+    forms = {usual_form(word): index for word, index in exact.items() if table.rules.spellings}
     hashes = {key: index for index, key in enumerate(rare, len(categories))}
     folded = {_folded(category, table): index for category, index in reversed(exact.items())}
     retyped: dict[object, list[int]] = defaultdict(list)
     # A column that still has its zeros was not retyped, so there 7 is not 007.
-    if table.reading > FIRST_READING and not spellings.str.fullmatch(r"0\d+").any():
+    if table.rules.typed_files and not spellings.str.fullmatch(r"0\d+").any():
         for category, index in exact.items():
             retyped[_value(category, table)].append(index)
 
@@ -96,7 +95,7 @@ def category_indices(
 
 def _folded(word: str, table: Table) -> str:
     """macOS, for one, stores an accent apart from its letter."""
-    return (unicodedata.normalize("NFKC", word) if table.reading > FIRST_READING else word).casefold()
+    return (unicodedata.normalize("NFKC", word) if table.rules.typed_files else word).casefold()
 
 
 def _rare_key(word: str, table: Table) -> str:
@@ -110,6 +109,6 @@ def _value(word: str, table: Table) -> object:
     if _PLAIN.fullmatch(word) and "e" not in word.lower():
         return Decimal(word)
     is_emptied = word in _EMPTIED_BY_PANDAS or (
-        table.reading < FOURTH_READING and word.lower() in map(str.lower, _EMPTIED_BY_PANDAS)
+        not table.rules.spellings and word.lower() in map(str.lower, _EMPTIED_BY_PANDAS)
     )
     return "" if is_emptied and not table.separator else word

@@ -40,6 +40,11 @@ def in_one_form(text: pd.Series) -> pd.Series:
     )
 
 
+def counts(text: pd.Series) -> pd.Series:
+    """From the commonest word. Of equally common ones, that which comes first."""
+    return text.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+
+
 def blank(cells: pd.Series) -> NDArray[np.bool_]:
     """Which cells are empty, or hold a usual stand-in for a missing number."""
     if is_numeric(cells):

@@ -1,4 +1,4 @@
-"""What model.json holds of each column. A default means what models did before its key existed."""
+"""What model.json holds of each column."""
 
 from typing import Annotated, Literal
 
@@ -15,14 +15,14 @@ class NumberColumn(_Column):
     """`range` is of the training rows. The marks and `day_first` settle cells that could be read two ways.
 
     `units` are those that its cells had, with '' for none, and `bounds` their signs. With `percent`, 90% is 0.9.
-    `stand_ins` are hashes of the cells that held no value.
+    `stand_ins` are hashes of the cells that held no value. They and the `range` are None where unrecorded.
     """
 
     kind: Literal["number", "date"]
     mean: float
     std: PositiveFloat
     flag_empty: bool
-    range: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
+    range: Annotated[list[float], Field(min_length=2, max_length=2)] | None
     decimal_mark: Literal[".", ","] | None = None
     thousands_mark: Literal[".", ","] | None = None
     day_first: bool | None = None
@@ -30,7 +30,7 @@ class NumberColumn(_Column):
     units: list[str] = []
     bounds: list[Literal["<", ">"]] = []
     percent: bool = False
-    stand_ins: list[str] | None = None
+    stand_ins: list[str] | None
 
 
 class CategoryColumn(_Column):
@@ -51,4 +51,4 @@ class TextColumn(_Column):
     slots: int = Field(ge=0)
     rows: int = Field(ge=0)
     terms: str = Field(pattern=r"^(\d+ [^\n]+(\n\d+ [^\n]+)*)?$")
-    stored_as: Literal["text", "hashes", "buckets"] = "text"
+    stored_as: Literal["text", "hashes", "buckets"]

@@ -1,8 +1,7 @@
 """Turns a table's columns into features. The encoding is fitted on training rows, and is plain JSON."""
 
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -12,26 +11,21 @@ from ans_tune.errors import InputError, named
 from ans_tune.limits import check_size
 from ans_tune.tables import cells
 from ans_tune.tables.amounts import amount_style, amounts
-from ans_tune.tables.calendar import calendar_parts
 from ans_tune.tables.categories import MOST_CATEGORIES, MOST_CODES, encode_categories, fit_categories
-from ans_tune.tables.counters import counts_the_rows
-from ans_tune.tables.dates import SHORT_YEAR, YEAR_LAST, date_style, days
+from ans_tune.tables.column_names import ID_NAME
+from ans_tune.tables.dates import SHORT_YEAR, YEAR_LAST, calendar_parts, date_style, days
 from ans_tune.tables.features import EMPTY, Column, Unreadable, flagged_units, width_of
+from ans_tune.tables.identifiers import counts_the_rows, is_serial_number
 from ans_tune.tables.number_features import encode_numbers, exact_moments, stand_ins
-from ans_tune.tables.numbers import are_grades, number_style, numbers, plain_numbers
-from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, THIRD_READING
+from ans_tune.tables.numbers import are_grades, number_style, plain_numbers
 from ans_tune.tables.table import Table
 from ans_tune.tables.texts import encode_text, fit_text
-
-__all__ = ["compared_columns", "encode", "encode_column", "exact_moments", "fit_and_encode", "notes_of"]
 
 _LEAST_SHARE_OF_NUMBERS = 0.9
 # Beside so few different words, more than so many different numbers are measurements, whatever their share.
 _FEW_WORDS, _MANY_NUMBERS = 5, 20
 _LEAST_SHARE_OF_CODES = 0.98
-_COUNTED_ROWS = 50
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|idx|index|key)|column 1|unnamed: 0|row|no\.?|#)|.*[a-z](Id|ID)")
-_COUNTER_NAME = re.compile(r"(?i:.*(id|number|num|no|nr))")
+_CONSTANT = "Left out, as the same in every training row"
 _IDENTIFIERS = "Left out, as identifiers or free text"
 _COUNTERS = "Left out, as they only count the rows. --order-by keeps one that is a time"
 
@@ -59,9 +53,9 @@ def fit_and_encode(
             whole, style = _parsed(written, rows, table)
             column, told[name] = _fit(whole, rows, table, style, coded)
         if column and column["kind"] == "number":
-            if _COUNTER_NAME.fullmatch(name) and _starts_by_counting(whole, rows, table, column):
+            if is_serial_number(whole, rows, table, column):
                 column, told[name] = None, [_IDENTIFIERS]
-            elif table.reading >= FOURTH_READING and counts_the_rows(whole, table):
+            elif table.rules.column_conventions and counts_the_rows(whole, table):
                 counters.append(name)
         if column:
             columns.append({"name": name} | column)
@@ -144,19 +138,15 @@ def _fit(
 ) -> tuple[Column | None, list[str]]:
     """How cells are written is told from the `whole` column. All else comes from the training `rows`."""
     own = pd.Series(whole.array.take(rows), name=whole.name, copy=False)
-    has_digits = cells.may_be_values(own, wide=table.reading >= THIRD_READING)
+    has_digits = cells.may_be_values(own, wide=table.rules.wide_digits)
     for kind in ("number", "date") if has_digits and not are_grades(whole, table) else ():
         style: Column = marks if kind == "number" else date_style(whole, table)
         values = amounts(own, table, style).values if kind == "number" else days(own, table, style or None)
         known = values[~np.isnan(values)]
         if len(known) and _are_enough(known, cells.strays(own, values), table):
             column, remarks = _fit_numbers(str(own.name), kind, known, style, gaps=len(known) < len(values))
-            if (
-                column
-                and kind == "date"
-                and table.reading >= THIRD_READING
-                and (parts := calendar_parts(known))
-            ):
+            parts = calendar_parts(known) if kind == "date" and table.rules.derived_features else []
+            if column and parts:
                 column["calendar"] = parts
                 remarks.append(f"Dates also give their {', '.join(parts)}")
             if "day_first" in style:
@@ -165,8 +155,8 @@ def _fit(
     filled = int((~cells.blank(own)).sum())
     counts = _counts(own, table)
     if len(counts) < 2:
-        return None, ["Left out, as the same in every training row"]
-    if table.reading > FIRST_READING and 2 * counts[counts.index.str.fullmatch(SHORT_YEAR)].sum() > filled:
+        return None, [_CONSTANT]
+    if table.rules.local_notation and 2 * counts[counts.index.str.fullmatch(SHORT_YEAR)].sum() > filled:
         return None, [
             "Left out, as versions, or dates whose two-digit years leave the order or the century open. Write dates "
             "as 2024-01-31"
@@ -182,11 +172,7 @@ def _fit(
 def _are_enough(known: NDArray[np.float64], strays: list[str], table: Table) -> bool:
     if len(known) >= _LEAST_SHARE_OF_NUMBERS * (len(known) + len(strays)):
         return True
-    return (
-        table.reading >= FOURTH_READING
-        and len(set(strays)) <= _FEW_WORDS
-        and len(np.unique(known)) > _MANY_NUMBERS
-    )
+    return table.rules.units and len(set(strays)) <= _FEW_WORDS and len(np.unique(known)) > _MANY_NUMBERS
 
 
 def _are_typed_codes(own: pd.Series, rows: NDArray[np.intp], table: Table, coded: bool) -> bool:
@@ -198,7 +184,7 @@ def _are_typed_codes(own: pd.Series, rows: NDArray[np.intp], table: Table, coded
 
 
 def _fit_text(own: pd.Series, table: Table, embedding: int, coded: bool) -> tuple[Column | None, list[str]]:
-    column = fit_text(own, embedding=embedding, with_slots=coded, in_buckets=table.reading >= FOURTH_READING)
+    column = fit_text(own, embedding=embedding, with_slots=coded, in_buckets=table.rules.hashed_values)
     if not column["terms"] and not embedding:
         return None, ["Left out, as no word or run of letters is in two training rows"]
     ways = ["the encoder"] * bool(embedding) + ["its word and character n-grams"] * bool(column["terms"])
@@ -206,34 +192,16 @@ def _fit_text(own: pd.Series, table: Table, embedding: int, coded: bool) -> tupl
 
 
 def _counts(own: pd.Series, table: Table) -> pd.Series:
-    return table.names_in(own).value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    return cells.counts(table.names_in(own))
 
 
 def _fit_named_categories(own: pd.Series, table: Table, coded: bool) -> tuple[Column | None, list[str]]:
     counts = _counts(own, table)
     if len(counts) < 2:
-        return None, ["Left out, as the same in every training row"]
+        return None, [_CONSTANT]
     if counts.iloc[0] < 2:
         return None, ["Left out, as no category is in two training rows"]
     return fit_categories(counts, table, coded)
-
-
-def compared_columns(table: Table) -> Iterator[NDArray[np.intp]]:
-    """The cells, as codes, by which rows are told apart. A copy of a row may have an identifier of its own."""
-    for name, own in table.cells.items():
-        codes, different = pd.factorize(own)
-        is_identifier = len(different) == len(own) and (
-            _ID_NAME.fullmatch(name)
-            or _COUNTER_NAME.fullmatch(name)
-            or (table.reading >= FOURTH_READING and table.cells.shape[1] > 1 and counts_the_rows(own, table))
-        )
-        if not is_identifier:
-            yield codes
-
-
-def _starts_by_counting(own: pd.Series, rows: NDArray[np.intp], table: Table, column: Column) -> bool:
-    first = numbers(own if cells.is_numeric(own) else own.iloc[:_COUNTED_ROWS], table, column)[:_COUNTED_ROWS]
-    return bool((np.diff(first) == 1).all() and own.iloc[rows].is_unique)
 
 
 def _fit_numbers(
@@ -241,8 +209,8 @@ def _fit_numbers(
 ) -> tuple[Column | None, list[str]]:
     low, high = float(known.min()), float(known.max())
     if low == high and not (gaps or style.get("bounds") or flagged_units(style)):
-        return None, ["Left out, as the same in every training row"]
-    if _ID_NAME.fullmatch(name) and len(np.unique(known)) == len(known) and not (known % 1).any():
+        return None, [_CONSTANT]
+    if ID_NAME.fullmatch(name) and len(np.unique(known)) == len(known) and not (known % 1).any():
         return None, [_IDENTIFIERS]
     mean, std = exact_moments(known, name)
     remarks = ["Dates are read as days"] * (kind == "date")

@@ -1,4 +1,4 @@
-"""Reads a column's cells as dates, with or without a time of day."""
+"""Reads a column's cells as dates, with or without a time of day, and as parts of the calendar in UTC."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from ans_tune.errors import InputError
 from ans_tune.tables import cells
-from ans_tune.tables.reading_version import FIRST_READING
 from ans_tune.tables.table import Table
 
 YEAR_LAST = r"\d\d?[./-]\d\d?[./-]\d\d(\d\d)?( .*)?"
@@ -26,9 +25,15 @@ _DATE = (
     r" ?(?:z|utc|gmt)? ?(?P<offset>[-+]\d\d(?::?\d\d)?)?$"
 )
 _CLEAR_FORMATS = ("%Y-%m-%d", "%d-%b-%y", "%d-%b-%Y", "%d-%B-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
+# 2024-03, 2024Q1, 2024-W07 and Mar 2024 are no dates.
+_PERIOD, _MONTH_FORMATS = r"\d{4}[-/ ]?[A-Za-z]?\d\d?", ("%b %Y", "%B %Y", "%b-%Y", "%m/%Y")
 _SECONDS_A_DAY = 86_400
 # A few cells in the other order are slips. More make the order unknown.
 _MOST_SLIPS = 0.1
+_CYCLES = {"weekday": 7, "month": 12, "hour": 24}
+# A part says something beside the date itself only once its cycle has come round again.
+_DAYS_OF_CYCLE = {"weekday": 7, "month": 366, "hour": 1}
+_THURSDAY = 3
 
 
 def days(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None) -> NDArray[np.float64]:
@@ -38,7 +43,7 @@ def days(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None) -
         return np.full(len(own), np.nan)
     dashed = text.str.replace("/", "-")
     values = _iso_days(dashed.where(dashed.str.fullmatch(_ISO)))
-    if table.reading > FIRST_READING and len(parts := _parts(text[np.isnan(values)])):
+    if table.rules.local_notation and len(parts := _parts(text[np.isnan(values)])):
         day_first = (_order(parts["numbered"]) or style or {}).get("day_first")
         if style is not None and day_first is None and len(open_ := parts["numbered"].dropna()):
             raise InputError(
@@ -51,11 +56,21 @@ def days(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None) -
 
 def date_style(own: pd.Series, table: Table) -> dict[str, bool]:
     """`day_first`, if the column has dates such as 27/12/2021 that settle it."""
-    if table.reading == FIRST_READING:
+    if not table.rules.local_notation:
         return {}
     _, text = _different(own)
     year_last = text[text.str.match(_NUMBERED)]
     return _order(_parts(year_last)["numbered"]) if len(year_last) else {}
+
+
+def period_ranks(own: pd.Series) -> NDArray[np.float64]:
+    """The place in time of each cell's month, quarter or week, or NaN."""
+    places, text = _different(own)
+    sortable = text.where(text.str.fullmatch(_PERIOD)).str.replace(r"(\D)(\d)$", r"\g<1>0\2", regex=True)
+    for spelling in _MONTH_FORMATS:
+        months = pd.to_datetime(text, format=spelling, errors="coerce")
+        sortable = sortable.fillna(months.dt.strftime("%Y-%m"))
+    return np.asarray(sortable.rank(method="dense").to_numpy(np.float64, na_value=np.nan)[places])
 
 
 def _different(own: pd.Series) -> tuple[NDArray[np.intp], pd.Series]:
@@ -112,3 +127,26 @@ def _iso_days(text: pd.Series) -> NDArray[np.float64]:
     dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
     seconds = (dates - pd.Timestamp(0, unit="s", tz="UTC")).dt.total_seconds()
     return seconds.to_numpy(np.float64) / _SECONDS_A_DAY
+
+
+def calendar_parts(days: NDArray[np.float64]) -> list[str]:
+    """Those that differ, and recur, among these days since 1970."""
+    span = np.ptp(days)
+    return [part for part in _CYCLES if span >= _DAYS_OF_CYCLE[part] and np.ptp(_in_cycle(days, part))]
+
+
+def calendar_features(days: NDArray[np.float64], part: str) -> NDArray[np.float64]:
+    """Rows × 3, each of about unit variance, and 0 for an empty cell."""
+    empty = np.isnan(days)
+    share = (_in_cycle(np.where(empty, 0, days), part) + 0.5) / _CYCLES[part]
+    angle = 2 * np.pi * share
+    features = np.stack([(share - 0.5) * 12**0.5, np.sin(angle) * 2**0.5, np.cos(angle) * 2**0.5], 1)
+    # Machines differ in a sine's last bit, which must not reach the fingerprint.
+    return np.where(empty[:, None], 0, features.round(4))
+
+
+def _in_cycle(days: NDArray[np.float64], part: str) -> NDArray[np.int64]:
+    seconds = np.rint(days * _SECONDS_A_DAY).astype(np.int64)
+    if part == "month":
+        return seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64) % 12
+    return seconds // 3600 % 24 if part == "hour" else (seconds // _SECONDS_A_DAY + _THURSDAY) % 7

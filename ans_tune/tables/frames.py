@@ -24,10 +24,7 @@ def as_frame(data: Any) -> "pd.DataFrame | None":
     frame: pd.DataFrame = table.to_pandas()
     for place, name in enumerate(frame.columns):
         # As floats, which they would be beside a gap, large whole numbers merge.
-        if (
-            table.column_names.count(name) == 1
-            and table[name].null_count
-            and table[name].type in ("int64", "uint64")
-        ):
+        is_unique = table.column_names.count(name) == 1
+        if is_unique and table[name].null_count and table[name].type in ("int64", "uint64"):
             frame.isetitem(place, pd.array(table[name].to_pylist()))
     return frame

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError
 from ans_tune.tables import cells
 from ans_tune.tables.amounts import Amounts, amounts
-from ans_tune.tables.calendar import calendar_features
-from ans_tune.tables.dates import days
+from ans_tune.tables.dates import calendar_features, days
 from ans_tune.tables.features import EMPTY, FEATURES_A_CYCLE, Column, Unreadable, flagged_units
 from ans_tune.tables.spelling import hashed
 from ans_tune.tables.table import Table
@@ -64,8 +63,8 @@ def _unread(own: pd.Series, values: NDArray[np.float64]) -> pd.Series:
 
 
 def _is_stand_in(word: str, column: Column) -> bool:
-    if column.get("stand_ins") is None:
-        # An earlier model knows only that some training cells gave no value. A number with a unit is the least likely.
+    if column["stand_ins"] is None:
+        # It is known only that some training cells gave no value. A number with a unit is the least likely.
         return bool(column["flag_empty"]) and not (
             any(map(str.isdigit, word)) and any(map(str.isalpha, word))
         )
@@ -102,7 +101,7 @@ def write_numbers(values: NDArray[np.float64], column: Column, block: NDArray[np
         block[:, start + index * FEATURES_A_CYCLE :][:, :FEATURES_A_CYCLE] = calendar_features(values, part)
     if not len(known := values[~empty]):
         return [EMPTY]
-    is_far = column.get("range") and (
+    is_far = column["range"] and (
         is_far_outside(known.min(), known.max(), *column["range"])
         or (column["kind"] == "number" and _are_far_smaller(known, column))
     )

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError
 from ans_tune.tables import cells
 from ans_tune.tables.number_marks import EITHER_WAY, OTHER_MARK, decimal_marks, respelled
-from ans_tune.tables.reading_version import FIRST_READING, THIRD_READING
 from ans_tune.tables.table import Table
 
 PLAIN = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -37,7 +36,7 @@ def numbers(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None
         if _may_have_marks(spellings, table, style or {}):
             spellings = respelled(spellings, _decimal_mark(spellings, table, style or {}))
         are_plain, are_spans = spellings.str.fullmatch(PLAIN), spellings.str.fullmatch(_DURATION)
-        if table.reading > FIRST_READING and are_spans.sum() > are_plain.sum():
+        if table.rules.local_notation and are_spans.sum() > are_plain.sum():
             values = _seconds(spellings.where(are_spans))[places]
         else:
             values = _cast(cells.as_arrow(spellings.where(are_plain)))[places]
@@ -46,7 +45,7 @@ def numbers(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None
 
 def are_grades(own: pd.Series, table: Table) -> bool:
     """Whether a few whole numbers such as 2- or (2) are names, and no negative amounts."""
-    if cells.is_numeric(own) or table.reading == FIRST_READING:
+    if cells.is_numeric(own) or not table.rules.local_notation:
         return False
     names = pd.Series(cells.words(own).unique())
     whole = names.str.fullmatch(r"\d+[-+]?|\(\d+\)") | cells.blank(names)
@@ -55,7 +54,7 @@ def are_grades(own: pd.Series, table: Table) -> bool:
 
 def number_style(own: pd.Series, table: Table) -> dict[str, str]:
     """The column's `decimal_mark` and `thousands_mark`, each if it is used. Plain numbers have no style."""
-    if cells.is_numeric(own) or table.reading == FIRST_READING:
+    if cells.is_numeric(own) or not table.rules.local_notation:
         return {}
     text = cells.words(own)
     if not _may_have_marks(text, table, {}):
@@ -102,11 +101,11 @@ def _spellings(text: pd.Series, table: Table) -> tuple[NDArray[np.intp], pd.Seri
     """Each cell's place among the different ones, and those without units or spaces, and with any sign in front."""
     places, different = pd.factorize(text)
     text = pd.Series(different, name=text.name)
-    if table.reading >= THIRD_READING and text.str.contains(cells.WIDE_DIGIT).any():
+    if table.rules.wide_digits and text.str.contains(cells.WIDE_DIGIT).any():
         text = text.str.normalize("NFKC")
     if text.str.contains(r"[^-+.,\deE]|\d-$").any() and text.str.contains(r"\d").any():
         text = text.str.replace("−", "-").str.replace(_UNIT, "", regex=True)
-        if table.reading > FIRST_READING:
+        if table.rules.local_notation:
             negative = text.str.fullmatch(r"\(.+\)|[-–].+|.+-")
             amount = text.str.replace(r"^\((.+)\)$|^[-–+](.+)$|^(.+)-$", r"\1\2\3", regex=True).str.strip()
             amount = amount.str.replace(_UNIT, "", regex=True)
@@ -140,15 +139,15 @@ def _decimal_mark(text: pd.Series, table: Table, style: Mapping[str, Any]) -> st
             "here. Write the column with no mark between thousands, and not with exactly three decimals."
         )
     marks = proven or as_trained or table.decimal_marks
-    doubtful = either[either.str.contains(",", regex=False)]
+    with_comma = either[either.str.contains(",", regex=False)]
     if len(marks) == 1:
         return min(marks)
-    if doubtful.empty or (not marks and table.separator == ","):
+    if with_comma.empty or (not marks and table.separator == ","):
         return "."
     if not marks and table.separator == ";":
         return ","
     raise InputError(
-        f"In the column '{text.name}' of {table.label}, the comma of {doubtful.iloc[0]} may mark decimals or "
+        f"In the column '{text.name}' of {table.label}, the comma of {with_comma.iloc[0]} may mark decimals or "
         "thousands. Write the numbers with a decimal point and no other mark."
     )
 

@@ -10,14 +10,10 @@ from numpy.typing import NDArray
 from ans_tune.errors import InputError, suggest
 from ans_tune.tables import cells
 from ans_tune.tables.amounts import amount_style, amounts
-from ans_tune.tables.dates import date_style, days
+from ans_tune.tables.dates import date_style, days, period_ranks
 from ans_tune.tables.numbers import number_style, numbers
-from ans_tune.tables.reading_version import THIRD_READING
 from ans_tune.tables.table import Table
 from ans_tune.tables.texts import is_text
-
-# 2024-03, 2024Q1 and 2024-W07 are no dates, and sort as text.
-_PERIOD = r"\d{4}[-/ ]?[A-Za-z]?\d\d?"
 
 
 @dataclass(frozen=True)
@@ -77,20 +73,17 @@ def read_roles(
     texts = columns(text, "text")
     if both := sorted(texts & (unused | as_names)):
         raise InputError(f"'{both[0]}' is named as text, and also for another purpose. Name it once.")
-    if table.reading >= THIRD_READING:
+    if table.rules.derived_features:
         named = {*unused, *as_names, order_by}
         texts |= {name for name, own in table.cells.items() if name not in named and is_text(own)}
     times = _times(table.cells[order_by], table, rows) if order_by else None
     undated = 0 if times is None else np.isinf(times[rows]).sum()
+    kept = table.cells.drop(columns=list(unused)) if unused else table.cells
     return Roles(
-        replace(
-            table,
-            cells=table.cells.drop(columns=list(unused)) if unused else table.cells,
-            ordered_by=order_by,
-        ),
+        replace(table, cells=kept, ordered_by=order_by),
         as_names,
         times,
-        _groups(table.names_in(table.cells[group])) if group else None,
+        groups_in(table.cells[group], table) if group else None,
         _weights(table.cells[weights], table, rows) if weights else None,
         [f"Rows with no '{order_by}' count as the earliest: {undated:,}."] if undated else [],
         frozenset(texts),
@@ -103,9 +96,7 @@ def _times(own: pd.Series, table: Table, rows: NDArray[np.intp]) -> NDArray[np.f
     if np.isnan(values[rows]).all():
         values = days(own, table, date_style(own, table))
     if np.isnan(values[rows]).all():
-        text = cells.words(own)
-        periods = text.where(text.str.fullmatch(_PERIOD)).str.replace(r"(\D)(\d)$", r"\g<1>0\2", regex=True)
-        values = periods.rank(method="dense").to_numpy(np.float64, na_value=np.nan)
+        values = period_ranks(own)
     if (strays := cells.strays(own.iloc[rows], values[rows])) or np.isnan(values[rows]).all():
         raise InputError(
             f"The rows cannot be ordered by '{own.name}', which "
@@ -115,9 +106,9 @@ def _times(own: pd.Series, table: Table, rows: NDArray[np.intp]) -> NDArray[np.f
     return np.where(np.isnan(values), -np.inf, values)
 
 
-def _groups(text: pd.Series) -> NDArray[np.intp]:
+def groups_in(own: pd.Series, table: Table) -> NDArray[np.intp]:
     """A row with an empty cell is a group of its own."""
-    codes, names = pd.factorize(text.where(text != ""))
+    codes, names = pd.factorize((text := table.names_in(own)).where(text != ""))
     return np.where(codes < 0, len(names) + np.arange(len(codes)), codes)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from ans_tune.errors import InputError, suggest
 from ans_tune.tables.cells import in_one_form, is_numeric, words
 from ans_tune.tables.number_marks import decimal_marks
-from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING, READING
+from ans_tune.tables.reading_version import READING, ReadingRules, rules_of
 from ans_tune.tables.spelling import usual_form
 
 _SAMPLE_ROWS, _FIRST_ROWS = 10_000, 50
@@ -35,9 +35,13 @@ class Table:
     typed_as_text: frozenset[str] = frozenset()
     ordered_by: str | None = None
 
+    @property
+    def rules(self) -> ReadingRules:
+        return rules_of(self.reading)
+
     def names_in(self, own: pd.Series) -> pd.Series:
         """The cells as the names of classes, categories or groups."""
-        return in_one_form(words(own)) if self.reading >= FOURTH_READING else words(own)
+        return in_one_form(words(own)) if self.rules.spellings else words(own)
 
     @cached_property
     def decimal_marks(self) -> set[str]:
@@ -77,11 +81,12 @@ def table_of(
         frame = frame.loc[:, ~frame.columns.duplicated()]
     if separator:
         return Table(frame, label, separator, reading)
-    usable = {name: _usable(frame[name], label, reading) for name in among(names, wanted)}
-    if reading >= FOURTH_READING:
+    rules = rules_of(reading)
+    usable = {name: _usable(frame[name], label, rules) for name in among(names, wanted)}
+    if rules.spellings:
         usable |= {name: words(own) for name, own in usable.items() if _are_no_categories(own)}
-    texts = _typed_as_text(frame) if wanted is None and reading >= FOURTH_READING else ()
-    return Table(pd.DataFrame(usable, copy=False), label, separator, reading, typed_as_text=frozenset(texts))
+    texts = frozenset(_typed_as_text(frame) if wanted is None and rules.spellings else ())
+    return Table(pd.DataFrame(usable, copy=False), label, separator, reading, typed_as_text=texts)
 
 
 def exact_frame(data: Any) -> pd.DataFrame:
@@ -118,14 +123,14 @@ def _typed_as_text(frame: pd.DataFrame) -> list[str]:
     return [] if any(own.str.fullmatch(r"-?\d+[.,]\d+").any() for own in first) else texts
 
 
-def _usable(own: pd.Series, label: str, reading: int) -> pd.Series:
+def _usable(own: pd.Series, label: str, rules: ReadingRules) -> pd.Series:
     """Numbers, booleans, timestamps and categories keep their type. The rest become text, as in a CSV file."""
-    if reading > FIRST_READING and isinstance(own.dtype, pd.CategoricalDtype):
+    if rules.typed_files and isinstance(own.dtype, pd.CategoricalDtype):
         categories = own.cat.categories
         own = own.astype(categories.dtype) if categories.inferred_type.startswith(_OF_TIME) else own
     if own.dtype.kind in "iufbM" or isinstance(own.dtype, pd.CategoricalDtype):
         return own
-    if reading > FIRST_READING and own.dtype.kind != "m" and not isinstance(own.dtype, pd.StringDtype):
+    if rules.typed_files and own.dtype.kind != "m" and not isinstance(own.dtype, pd.StringDtype):
         values = own.astype(object)
         kind = pd.api.types.infer_dtype(values.dropna())
         if kind == "period":

@@ -13,7 +13,6 @@ from ans_tune.tables import cells
 from ans_tune.tables.amounts import amount_style, amounts
 from ans_tune.tables.features import flagged_units
 from ans_tune.tables.numbers import PLAIN
-from ans_tune.tables.reading_version import FIRST_READING, FOURTH_READING
 from ans_tune.tables.table import Table, among
 
 _MOST_NUMBERED_CLASSES = 20
@@ -53,7 +52,7 @@ class Targets(NamedTuple):
 def default_target(table: Table) -> str:
     """A sole column named target or label, or else the last."""
     names: list[str] = list(table.cells)
-    likely = among(names, ("target", "label")) if table.reading >= FOURTH_READING else []
+    likely = among(names, ("target", "label")) if table.rules.column_conventions else []
     # A word of its own in most rows is the row's name.
     likely = [name for name in likely if not _names_the_rows(table.cells[name])]
     if len(likely) > 1 and names[-1] not in likely:
@@ -76,13 +75,13 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
         not (distinct % 1).any()
         and len(distinct) <= (len(own) / _LEAST_ROWS_A_CLASS if indices else _MOST_NUMBERED_CLASSES)
     )
-    countable |= table.reading > FIRST_READING and isinstance(own.dtype, pd.CategoricalDtype)
+    countable |= table.rules.typed_files and isinstance(own.dtype, pd.CategoricalDtype)
     are_typed_codes = not (countable or len(stray)) and name in table.typed_as_text and _are_codes(text)
     countable |= are_typed_codes
     if not labelled.any():
         raise InputError(f"The target '{name}' of {table.label} is empty in every row.")
     are_measured = len(stray) < labelled.sum() / 10 or (
-        table.reading >= FOURTH_READING
+        table.rules.units
         and len(distinct) > _MOST_NUMBERED_CLASSES
         and (style.get("bounds") or ((distinct % 1).any() and stray.nunique() <= _FEW_WORDS))
     )
@@ -111,7 +110,7 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
     as_text = len(stray) or len(spellings) > len(distinct) or spellings.str.fullmatch(r"0\d+|\d{16,}").any()
     as_text = as_text or spellings.str.contains(r"[):]|\d ?-\W*$|day").any()
     as_text = as_text or are_typed_codes or style.get("percent")
-    if as_text and table.reading >= FOURTH_READING and (respelled := _in_one_case(text[labelled])):
+    if as_text and table.rules.column_conventions and (respelled := _in_one_case(text[labelled])):
         text = text.replace(respelled)
         notes.append(f"These are read as the class that differs only in letter case: {named(respelled)}.")
     codes, found = pd.factorize(text.where(labelled) if as_text else pd.Series(values), sort=True)
@@ -123,12 +122,12 @@ def read_targets(table: Table, name: str, task: Task | None, *, may_be_indices: 
         )
     names: list[Label] = [int(one) if not as_text and not one % 1 else one for one in found.tolist()]
     if names == ["False", "True"] or (
-        table.reading > FIRST_READING and [str(one).lower() for one in names] == ["false", "true"]
+        table.rules.typed_files and [str(one).lower() for one in names] == ["false", "true"]
     ):
         names = [False, True]
     hint = "" if task or len(stray) or len(found) <= 2 else " --task regression overrides that."
     notes.insert(0, f"The task is classification of '{name}', into {len(found):,} classes.{hint}")
-    return Targets(codes.astype(np.int64), labelled, names, notes + _doubtful_classes(names))
+    return Targets(codes.astype(np.int64), labelled, names, notes + _notes_on_classes(names))
 
 
 def are_missing(text: pd.Series) -> NDArray[np.bool_]:
@@ -147,7 +146,7 @@ def _name_classes(text: pd.Series, table: Table) -> NDArray[np.bool_]:
     names = pd.Series(text.unique())
     others = names[~are_missing(names)]
     # Beside a single class, what looks missing is the other one.
-    if table.reading < FOURTH_READING or len(others) < 2:
+    if not table.rules.column_conventions or len(others) < 2:
         return np.asarray(text != "")
     kept = others.tolist()
     for spelling, alike in (("NA", others.str.isupper()), ("na", others.str.islower())):
@@ -160,7 +159,7 @@ def _name_classes(text: pd.Series, table: Table) -> NDArray[np.bool_]:
 def _in_one_case(text: pd.Series) -> dict[str, str]:
     """For Yes and YES, the commoner yes. Empty if letter case tells classes apart, as in a and A, or AaBb and AABb."""
     commonest, respelled = dict[str, str](), {}
-    for word in text.value_counts(sort=False).sort_values(ascending=False, kind="stable").index:
+    for word in cells.counts(text).index:
         if (usual := commonest.setdefault(word.casefold(), word)) != word:
             respelled[word] = usual
     are_words = all(
@@ -178,12 +177,11 @@ def _are_codes(text: pd.Series) -> bool:
     return bool(counts.index.str.fullmatch(PLAIN).all() and counts.mean() >= least)
 
 
-def _doubtful_classes(names: list[Label]) -> list[str]:
+def _notes_on_classes(names: list[Label]) -> list[str]:
     words = pd.Series([str(name) for name in names])
-    doubts = {
-        "These classes differ only in letter case, and are kept apart": words.str.casefold().duplicated(
-            False
-        ),
+    alike = words.str.casefold().duplicated(False)
+    remarks = {
+        "These classes differ only in letter case, and are kept apart": alike,
         "These are read as classes, and not as missing; empty the cells if they are": are_missing(words),
     }
-    return [f"{doubt}: {named(words[which])}." for doubt, which in doubts.items() if which.any()]
+    return [f"{remark}: {named(words[which])}." for remark, which in remarks.items() if which.any()]

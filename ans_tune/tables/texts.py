@@ -52,7 +52,7 @@ def is_text(own: pd.Series) -> bool:
     return bool(2 * (counts == 1).sum() > counts.sum() or len(counts) > max(_MOST_NAMES, counts.sum() / 10))
 
 
-def fit_text(own: pd.Series, *, embedding: int, with_slots: bool, in_buckets: bool = True) -> dict[str, Any]:
+def fit_text(own: pd.Series, *, embedding: int, with_slots: bool, in_buckets: bool) -> dict[str, Any]:
     """`embedding` is the encoder's width, or 0 without one. `terms` has one a line, after its count of rows.
 
     Unless they are put `in_buckets`, terms keep their own features, and get hashes that are long enough for that.
@@ -60,7 +60,7 @@ def fit_text(own: pd.Series, *, embedding: int, with_slots: bool, in_buckets: bo
     column = {"kind": "text", "width": embedding or _SKETCH_WIDTH, "embedded": bool(embedding), "slots": 0}
     texts = cells.words(own).iloc[:: 1 + len(own) // _MOST_ROWS_FITTED].tolist()
     if embedding and not with_slots:
-        return column | {"rows": 0, "terms": ""}
+        return column | {"rows": 0, "terms": "", "stored_as": "text"}
     column["stored_as"] = "buckets" if in_buckets else "hashes"
     terms: dict[Any, int] = defaultdict(itertools.count().__next__)
     parts = _counts(
@@ -83,7 +83,7 @@ def encode_text(own: pd.Series, column: dict[str, Any], block: NDArray[np.float3
     if not column["terms"]:
         return []
     counts, names = zip(*(line.split(" ", 1) for line in column["terms"].split("\n")), strict=True)
-    stored_as, texts = column.get("stored_as", "text"), cells.words(own).tolist()
+    stored_as, texts = column["stored_as"], cells.words(own).tolist()
     terms = {int(name) if stored_as == "buckets" else name: index for index, name in enumerate(names)}
     key_of = _KEYS[stored_as]
     rarity = np.log((1 + column["rows"]) / (1 + np.array(counts, float))) + 1

@@ -24,10 +24,11 @@ import ans_tune
 from ans_tune.cluster.connection import connected
 from ans_tune.exporting.finalists import ModelEvaluator, stored_finalists
 from ans_tune.exporting.inspecting import fitted_curve
+from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.spec import reader
 from ans_tune.store.database import Database
 from ans_tune.store.reading import get_entry, read_study
-from ans_tune.workloads.planning import load_inputs, reload_inputs
+from ans_tune.workloads.built_in import load_inputs, reload_inputs
 
 SYNTHETIC_SIZES = (20, 100, 500)
 NAMES_A_ROW = ("method", "dropout.rate", "ans.alpha")
@@ -65,12 +66,14 @@ class Lab:
         for trial in (trial for trial in study.trials if trial.state == "COMPLETE"):
             row = {"params": {key: value for key, value in trial.params.items() if key in shown}}
             row["last"] = {key: trial.metrics[key] for key in KEPT if key in trial.metrics}
-            row["test"] = evaluator.calibrate([weights[trial.number]], test=True)["scores"]["test"]
+            row["test"] = evaluator.test_scores(weights[trial.number])[0]
             if tasks := study.spec.data.tasks:
                 ends = trial.curve[trial.epochs // tasks - 1 :: trial.epochs // tasks]
                 row["depths"] = [end.get("depth") for end in ends]
             if study.data.shape == [1] and not result["trials"]:
-                result["fit"] = vars(fitted_curve(evaluator, weights[trial.number], inputs.dataset, 1.0))
+                result["fit"] = vars(
+                    fitted_curve(evaluator, weights[trial.number], inputs.dataset, Calibrator())
+                )
             result["trials"].append(row)
         return result | {"failed": len(study.trials) - len(result["trials"])}
 

@@ -5,7 +5,7 @@ import torch
 from ans_tune import InputError
 from ans_tune.exporting.error_fitting import fit_spread
 from ans_tune.inference.error_model import ErrorModel
-from ans_tune.scoring.conformal import Calibration
+from ans_tune.scoring.conformal import ConformalScores
 from ans_tune.scoring.decision_rule import choose_rule
 from ans_tune.sources.dataset import Split
 
@@ -13,11 +13,11 @@ from ans_tune.sources.dataset import Split
 def calibrated(errors, periods=None):
     outputs = np.column_stack([np.zeros(len(errors)), np.ones(len(errors))])
     periods = np.zeros(len(errors), int) if periods is None else periods
-    return Calibration.of(outputs, errors, periods, of_classes=False)
+    return ConformalScores.of(outputs, errors, periods, of_classes=False)
 
 
-def ends(calibration, level):
-    return np.ravel(calibration.intervals(np.array([[0.0, 1.0]]), level, -np.inf))
+def ends(conformal, level):
+    return np.ravel(conformal.intervals(np.array([[0.0, 1.0]]), level, -np.inf))
 
 
 def counts(rows, seed):
@@ -33,13 +33,13 @@ def test_intervals_hold_for_quiet_and_noisy_rows_and_lean_as_the_errors_do():
     periods = np.zeros(3000, int)
     spread = fit_spread(rows, outputs, np.arange(3000) % 5, periods, np.arange(40), floor=0, own_spread=False)
     errors = ErrorModel(
-        spread.tensors | vars(Calibration.of(spread.outputs, rows.labels, periods, of_classes=False))
+        spread.tensors | vars(ConformalScores.of(spread.outputs, rows.labels, periods, of_classes=False))
     )
     answered = errors(torch.from_numpy(new.inputs), torch.from_numpy(answered)).numpy()
     mean, noisy = answered[:, 0], new.inputs[:, 0] > 0.5
     assert answered[noisy, 1].mean() > 6 * answered[~noisy, 1].mean()
     for level in (0.5, 0.9, 0.99):
-        lower, upper = errors.calibration.intervals(answered, level, errors.least)
+        lower, upper = errors.conformal.intervals(answered, level, errors.least)
         covered = (lower <= new.labels) & (new.labels <= upper)
         assert covered.mean() == pytest.approx(level, abs=0.03)
         assert min(covered[noisy].mean(), covered[~noisy].mean()) > level - 0.07
@@ -74,11 +74,11 @@ def test_the_ends_are_the_ranks_that_guarantee_the_level():
 
 
 def test_few_rows_give_an_even_interval_and_too_few_a_message():
-    calibration = calibrated(np.arange(10.0) - 3)
-    assert ends(calibration, 0.9).tolist() == [-6, 6]
+    conformal = calibrated(np.arange(10.0) - 3)
+    assert ends(conformal, 0.9).tolist() == [-6, 6]
     with pytest.raises(InputError, match=r"takes 19 held-out rows, .* on 10\. Ask for 0\.90909 or less"):
-        ends(calibration, 0.95)
-    assert ends(calibration, 0.90909).tolist() == [-6, 6]
+        ends(conformal, 0.95)
+    assert ends(conformal, 0.90909).tolist() == [-6, 6]
 
 
 def test_in_time_order_an_interval_would_have_held_in_the_worst_period_whichever_way_it_drifted():
@@ -98,11 +98,11 @@ def classified(rows, shares, seed=0):
 
 def test_sets_hold_their_level_and_are_never_empty():
     (held_out, labels), (new, truth) = classified(2000, [0.3] * 6), classified(5000, [0.3] * 6, 1)
-    calibration = Calibration.of(held_out, labels, np.zeros(2000, int), of_classes=True)
-    sets = calibration.sets(new, new.argmax(1), 0.9)
+    conformal = ConformalScores.of(held_out, labels, np.zeros(2000, int), of_classes=True)
+    sets = conformal.sets(new, new.argmax(1), 0.9)
     assert sets[np.arange(5000), truth].mean() == pytest.approx(0.9, abs=0.02)
     assert len(set(sets.sum(1))) > 2
-    assert (calibration.sets(new, new.argmax(1), 0.05).sum(1) == 1).all()
+    assert (conformal.sets(new, new.argmax(1), 0.05).sum(1) == 1).all()
 
 
 def test_the_rule_follows_the_metric():
@@ -134,8 +134,8 @@ def test_the_spread_of_many_rows_is_learnt_from_a_sample(monkeypatch):
 @pytest.mark.parametrize("shares", [[6, 0.15], [3, 3, 0.1]])
 def test_sets_cover_a_rare_class_too(shares):
     (held_out, labels), (new, truth) = classified(20_000, shares), classified(30_000, shares, 1)
-    calibration = Calibration.of(held_out, labels, np.zeros(20_000, int), of_classes=True)
-    kept = calibration.sampled(3000, of_classes=True)
+    conformal = ConformalScores.of(held_out, labels, np.zeros(20_000, int), of_classes=True)
+    kept = conformal.sampled(3000, of_classes=True)
     assert np.bincount(kept.bands)[-1] == np.bincount(labels)[-1]
     held = kept.sets(new, new.argmax(1), 0.9)[np.arange(len(new)), truth]
     assert (np.bincount(truth, held) / np.bincount(truth)).min() > 0.86
@@ -144,9 +144,9 @@ def test_sets_cover_a_rare_class_too(shares):
 def test_a_class_of_too_few_rows_and_any_of_a_released_model_has_the_cutoff_of_all_rows():
     scores, nothing = np.append(np.arange(97) / 200, [0.1, 0.7]), np.zeros(99, np.int8)
     new = np.array([[0.56, 0.31, 0.13], [0.29, 0.56, 0.15], [0.44, 0.56, 0.0]])
-    by_class = Calibration(scores, nothing, np.append(nothing[:97], [1, 1]), np.empty(0))
+    by_class = ConformalScores(scores, nothing, np.append(nothing[:97], [1, 1]), np.empty(0))
     assert by_class.sets(new, new.argmax(1), 0.9).tolist() == [[1, 1, 0], [0, 1, 0], [0, 1, 0]]
-    released = Calibration(scores, nothing, nothing, np.empty(0))
+    released = ConformalScores(scores, nothing, nothing, np.empty(0))
     assert released.sets(new, new.argmax(1), 0.9).tolist() == [[1, 0, 0], [0, 1, 0], [0, 1, 0]]
     assert released.sets(new, new.argmax(1), 0.99).tolist() == [[1, 1, 0], [0, 1, 0], [1, 1, 0]]
 
@@ -156,7 +156,7 @@ def test_in_time_order_each_class_is_covered_in_its_worst_period():
     scores = np.where((periods == 2) & (labels == 1) & (np.arange(1200) % 10 == 1), 0.8, 0.0)
     new = np.array([[0.75, 0.25], [0.25, 0.75]])
     sets = [
-        Calibration(scores, own, labels, np.empty(0)).sets(new, new.argmax(1), 0.9)
+        ConformalScores(scores, own, labels, np.empty(0)).sets(new, new.argmax(1), 0.9)
         for own in (periods, 0 * periods)
     ]
     assert [one.tolist() for one in sets] == [[[1, 1], [0, 1]], [[1, 0], [0, 1]]]

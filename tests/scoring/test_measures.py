@@ -4,8 +4,10 @@ import torch
 from sklearn import metrics
 
 from ans_tune.scoring import classification, regression
+from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.measures import score
-from ans_tune.scoring.predictions import Probabilities, assess_split
+from ans_tune.scoring.predictions import Probabilities
+from ans_tune.scoring.split_scores import assess_split
 from ans_tune.sources.dataset import Dataset, Split
 
 
@@ -87,7 +89,7 @@ def test_a_split_is_assessed_by_its_weights_and_the_scores_that_the_study_asks_f
     probabilities, labels, weights = drawn(2, True)
     rows = Split(probabilities, labels)
     dataset = Dataset(rows, rows, rows, 2, np.zeros(2), np.ones(2), weights={"test": weights}, asked=("auc",))
-    scores = assess_split(Probabilities(torch.from_numpy(probabilities)), dataset, "test", 1.0)
+    scores = assess_split(Probabilities(torch.from_numpy(probabilities)), dataset, "test", Calibrator())
     for name in ("auc", "nll", "accuracy"):
         assert scores[name] == pytest.approx(score(name, probabilities, labels, weights))
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ans_tune.errors import InputError
 from ans_tune.sources.in_memory import save_in_cache
 from ans_tune.sources.loading import load_dataset
 
@@ -186,19 +187,42 @@ def test_the_validation_rows_are_held_out_as_a_given_test_file_is(load):
     ("columns", "folds", "expected"),
     [
         ({"date": DAYS, "y": np.where(ROWS < 370, ROWS % 2, 2)}, None, ("date", None)),
-        ({"date": DAYS, "y": ROWS >= 330}, None, (None, None)),
-        ({"date": DAYS, "y": ROWS >= 330}, 3, (None, None)),
-        ({"date": DAYS, "y": ROWS // 40}, None, (None, None)),
+        ({"date": DAYS, "y": np.isin(ROWS, [330, 350, 370, 390])}, None, (None, None)),
         ({"date": DAYS[np.minimum(ROWS, 4)].to_numpy()}, None, (None, None)),
-        ({"patient_id": ROWS // 40, "y": ROWS // 40}, None, (None, None)),
-        ({"patient_id": ROWS // 40, "y": ROWS // 40}, 5, (None, None)),
-        ({"patient_id": WHO, "x": 1, "z": 1}, None, (None, None)),
+        ({"patient_id": WHO, "x": 1, "z": 1, "y": OF_EACH}, None, (None, None)),
         ({"patient_id": ROWS % 3}, 5, (None, None)),
         ({"patient_id": ROWS % 6}, 8, (None, "patient_id")),
     ],
 )
-def test_no_table_is_refused_for_what_was_found_in_it(load, columns, folds, expected):
+def test_a_found_split_that_cannot_train_gives_way_to_a_random_one_that_hides_nothing(
+    load, columns, folds, expected
+):
     assert found(load(table(**columns), folds=folds)) == expected
+
+
+@pytest.mark.parametrize(
+    ("columns", "folds", "key"),
+    [
+        ({"date": DAYS, "y": ROWS >= 330}, None, "order_by"),
+        ({"date": DAYS, "y": ROWS >= 330}, 3, "order_by"),
+        ({"date": DAYS, "y": ROWS // 40}, None, "order_by"),
+        ({"patient_id": ROWS // 40, "y": ROWS // 40}, None, "group"),
+        ({"patient_id": ROWS // 40, "y": ROWS // 40}, 5, "group"),
+        ({"patient_id": WHO, "x": 1, "z": 1}, None, "group"),
+        ({"patient_id": ROWS % 4, "y": ROWS % 2}, None, "group"),
+    ],
+)
+def test_a_random_split_that_would_leak_must_be_asked_for(load, columns, folds, key):
+    with pytest.raises(
+        InputError, match=f"goes with '{next(iter(columns))}'.*--{key.replace('_', '-')} none"
+    ):
+        load(table(**columns), folds=folds)
+    assert found(load(table(**columns), folds=folds, **{key: "none"})) == (None, None)
+
+
+def test_months_that_are_found_as_an_order_may_also_be_named_as_one(load):
+    frame = table(month=DAYS.dt.strftime("%b %Y"))
+    assert np.array_equal(load(frame, order_by="month").test.labels, load(frame).test.labels)
 
 
 def test_copies_of_a_row_stay_together_among_groups(load):

@@ -45,7 +45,7 @@ def test_folds_hold_every_row_out_once_and_share_each_class(load):
     dataset = load(visits().assign(y=["rare"] * 5 + ["a"] * 200 + ["b"] * 395), folds=5, test=0)
     assert dataset.validation is dataset.train
     assert pd.crosstab(dataset.folds, dataset.train.labels).to_numpy().tolist() == [[40, 79, 1]] * 5
-    assert dataset.summarise().rows == dataset.all_for_training().train.rows == 600
+    assert dataset.summarise().rows == dataset.train.rows + dataset.test.rows == 600
     assert "600 rows in 5 folds, of" in str(dataset.summarise())
 
 

@@ -22,7 +22,7 @@ def test_junk_is_skipped_and_the_rest_is_read(tmp_path):
     Image.fromarray(np.full((8, 8), 0x3300, np.uint16)).save(tmp_path / "c/deep.png")
 
     dataset = load(tmp_path)
-    pixels = dataset.all_for_training().train.inputs
+    pixels = np.concatenate([dataset.train.inputs, dataset.validation.inputs, dataset.test.inputs])
     assert (pixels.shape, dataset.origin.class_names) == ((64, 3, 8, 8), ["a", "b", "c"])
     assert {int(image.min()) for image in pixels if image.min() == image.max()} == {77, 255, 0x33}
 

@@ -7,7 +7,7 @@ import pytest
 from rig.samples import customers
 
 from ans_tune import InputError, limits
-from ans_tune.spec.reader import read_request
+from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.tables.files import table_file
 from ans_tune.tables.files.table_file import read_table
 
@@ -28,7 +28,7 @@ def test_every_kind_of_file_gives_the_same_data(trained, tmp_path, name):
     plain = trained(tmp_path / "plain.csv")
     assert trained(tmp_path / name).dataset.summarise() == plain.dataset.summarise()
     np.testing.assert_array_equal(plain.encode(tmp_path / name), plain.encode(tmp_path / "plain.csv"))
-    assert read_request(str(tmp_path / name), name=None, target=None, time_limit=60).name == name[0]
+    assert AutoRequest.read(str(tmp_path / name), time=60).study.name == name[0]
 
 
 def test_a_folder_may_mix_kinds_and_keep_the_workbook_beside_its_csv(trained, tmp_path):

@@ -19,8 +19,7 @@ from ans_tune.sources.splits.division import (
     NestedInUnits,
     group_ranks,
 )
-from ans_tune.sources.splits.duplicates import copies_among, copies_among_images
-from ans_tune.tables.reading_version import FOURTH_READING, THIRD_READING
+from ans_tune.sources.splits.duplicates import copies_among, copies_among_arrays
 
 if TYPE_CHECKING:
     from ans_tune.tables.roles import Roles
@@ -111,7 +110,7 @@ def _division(
         return Latest(group_ranks(roles.groups, roles.times), "groups"), []
     if roles and roles.groups is not None:
         return InUnits(random, roles.groups, "groups"), []
-    originals = _originals(source, roles) if source.origin.reading >= THIRD_READING else None
+    originals = _originals(source, roles) if source.origin.rules.row_copies else None
     if originals is None:
         return AtRandom(random), []
     copies = len(originals) - len(np.unique(originals))
@@ -121,13 +120,11 @@ def _division(
 
 def _originals(source: Source, roles: "Roles | None") -> NDArray[np.intp] | None:
     if roles:
-        from ans_tune.tables.columns import compared_columns
+        from ans_tune.tables.identifiers import compared_columns
 
         return copies_among(compared_columns(roles.table), len(roles.table.cells))
     inputs = source.splits["train"].inputs
-    if inputs.ndim == 2:
-        return copies_among(inputs.T, len(inputs))
-    return copies_among_images(inputs) if source.origin.reading >= FOURTH_READING else None
+    return copies_among_arrays(inputs) if inputs.ndim == 2 or source.origin.rules.related_rows else None
 
 
 def _units(division: Division, splits: dict[str, Split], source: Source) -> dict[str, NDArray[Any]]:

@@ -42,8 +42,12 @@ def copies_among(columns: Iterable[NDArray[Any]], rows: int) -> NDArray[np.intp]
     return originals if copied.any() else None
 
 
-def copies_among_images(images: NDArray[Any]) -> NDArray[np.intp] | None:
-    """The same, of pixels or of the paths of files. A few different images are too few to hold any out."""
+def copies_among_arrays(inputs: NDArray[Any]) -> NDArray[np.intp] | None:
+    return copies_among(inputs.T, len(inputs)) if inputs.ndim == 2 else _copies_among_images(inputs)
+
+
+def _copies_among_images(images: NDArray[Any]) -> NDArray[np.intp] | None:
+    """Of pixels or of the paths of files. A few different images are too few to hold any out."""
     if images.ndim > 1:
         keys = [hashlib.sha256(image.tobytes()).hexdigest() for image in images]
     else:

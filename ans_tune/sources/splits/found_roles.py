@@ -1,29 +1,30 @@
-"""The order and the groups that a table shows by itself, where the study names none.
+"""What a table shows by itself: its order and its groups, where the study names none, and copies of its target.
 
 They follow from the data and the study's keys alone, so a stored study finds the same again. Whoever changes what is
 found, here or in the modules that this one asks, needs a new version of the reading.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ans_tune.errors import named
-from ans_tune.sources.source import Source
+from ans_tune.sources.source import SPLIT_NAMES, Source
 from ans_tune.sources.splits.assignment import TELLING_OVERLAP
 from ans_tune.sources.splits.division import group_ranks
 from ans_tune.sources.splits.duplicates import copies_among
-from ans_tune.sources.splits.subject_column import SubjectColumn, likeness, repeated_subject
-from ans_tune.sources.splits.target_copies import copies_of_target
+from ans_tune.sources.splits.subject_column import Named, SubjectColumn, goes_with, likeness, repeated_subject
 from ans_tune.sources.splits.time_column import TimeColumn, sorting_time
-from ans_tune.tables.columns import compared_columns
+from ans_tune.tables import cells
+from ans_tune.tables.column_names import words_of
+from ans_tune.tables.identifiers import compared_columns
 from ans_tune.tables.roles import Roles
 
-SORTED_BY = "The rows are sorted by"
-_HELD_OUT, _LEAST_LEAD = 0.2, 0.05
+_HELD_OUT, _LEAST_LEAD, _LEAST_ROWS_MATCHED = 0.2, 0.05, 50
 
 
 class Proposal(NamedTuple):
@@ -34,9 +35,22 @@ class Proposal(NamedTuple):
     group: str | None = None
 
 
-def proposals(source: Source, given: Roles, columns: Mapping[str, Any]) -> Iterator[Proposal]:
-    """From the best to the last, which adds neither order nor groups. The data may be too few for the others."""
+class FoundRoles(NamedTuple):
+    """The `proposals` run from the best, and the data may be too few for any. `plain` adds neither order nor groups.
+
+    `leaks` say why its scores would mislead, if they would.
+    """
+
+    proposals: list[Proposal]
+    plain: Proposal
+    leaks: list[str]
+    is_sorted: bool
+
+
+def find_roles(source: Source, given: Roles, columns: Mapping[str, Any]) -> FoundRoles:
     assert source.table
+    if not source.origin.rules.related_rows:
+        return FoundRoles([], Proposal(given), [], is_sorted=False)
     table, (rows, labels) = source.table, source.splits["train"]
     if (index := source.origin.index) is not None:
         levels = index.drop(columns=[*table.cells, source.origin.target], errors="ignore")
@@ -49,7 +63,8 @@ def proposals(source: Source, given: Roles, columns: Mapping[str, Any]) -> Itera
 
     choices: list[tuple[TimeColumn | None, SubjectColumn | None]] = []
     order = time if time and _given_rows_are_later(source, time.times) else None
-    group = subject if subject and subject.holds_out and _given_rows_are_new(source, subject.groups) else None
+    new = subject if subject and _given_rows_are_new(source, subject.groups) else None
+    group = new if new and new.holds_out else None
     times, groups = order.times if order else given.times, group.groups if group else given.groups
     if times is None or groups is None or _groups_follow_one_another(groups[rows], times[rows]):
         choices = [(order, group), (order, None), (None, group)]
@@ -60,20 +75,65 @@ def proposals(source: Source, given: Roles, columns: Mapping[str, Any]) -> Itera
         choices = [(None, group), (order, None)][:: -1 if in_time > group.likeness + _LEAST_LEAD else 1]
 
     useful = {(bool(one), bool(other)): (one, other) for one, other in choices if one or other}
+    proposals = []
     for one, other in [*useful.values(), (None, None)]:
         roles = _grouped(given, other) if other else given
         notes = [*roles.notes, *_order_notes(time, bool(one)), *_group_notes(subject, bool(other))]
         if one:
             roles = replace(roles, times=one.times, table=replace(roles.table, ordered_by=one.name))
-        yield Proposal(replace(roles, notes=notes), one.name if one else None, other.name if other else None)
+        names = (column.name if column else None for column in (one, other))
+        proposals.append(Proposal(replace(roles, notes=notes), *names))
+    is_random = (
+        given.times is None and given.groups is None and len(source.splits) < len(set(SPLIT_NAMES.values()))
+    )
+    leaks = _leaks(source, order, new) if is_random else []
+    return FoundRoles(proposals[:-1], proposals[-1], leaks, is_sorted=bool(time))
+
+
+def _leaks(source: Source, order: TimeColumn | None, subject: SubjectColumn | None) -> list[str]:
+    """What a random split would give away. Where targets go with neither time nor subject, it is as good as any."""
+    (rows, labels), leaks = source.splits["train"], []
+    are_new = subject and (subject.holds_out or subject.named == Named.PEOPLE)
+    if subject and are_new and goes_with(labels, subject.groups[rows], ordered=False):
+        leaks.append(
+            f"The target goes with '{subject.name}', so a random split would reward a model for remembering each of "
+            f"the {subject.different:,}. Holding them out whole leaves too little to train on. Add rows of others or, "
+            "if new rows will be of the same ones, give --group none (`data.group: none`)."
+        )
+    if order and goes_with(labels, order.times[rows], ordered=True):
+        leaks.append(
+            f"The target goes with '{order.name}', so a random split would reward a model for remembering nearby "
+            "rows. Holding the latest out leaves too few rows or classes to train on. Add rows of other times or, "
+            "if new rows will be of the same period, give --order-by none (`data.order_by: none`)."
+        )
+    return leaks
 
 
 def _without_target_copies(source: Source, roles: Roles) -> Roles:
-    names = [name for name in roles.table.cells if name not in roles.categorical]
-    if not 0 < len(copies := copies_of_target(source, names)) < roles.table.cells.shape[1]:
+    """Those are named after the target and match it value for value, as `churn_flag` or `price_usd` may.
+
+    No row that needs a prediction can have them. Without the name, such a column may be an honest cause.
+    """
+    (rows, labels), target = source.splits["train"], set(words_of(source.origin.target or ""))
+    copies = [
+        name
+        for name, own in roles.table.cells.items()
+        if name not in roles.categorical
+        and target <= set(words_of(name))
+        and _matches(own.iloc[rows], labels)
+    ]
+    if not target or len(rows) < _LEAST_ROWS_MATCHED or not 0 < len(copies) < roles.table.cells.shape[1]:
         return roles
     note = f"Left out, as the target under another name: {named(copies)}."
     return replace(_without(roles, copies), notes=[*roles.notes, note])
+
+
+def _matches(own: pd.Series, labels: NDArray[Any]) -> bool:
+    if labels.dtype.kind == "f":
+        values = pd.to_numeric(cells.words(own), errors="coerce").to_numpy(np.float64, na_value=np.nan)
+        places = [np.unique(one, return_inverse=True)[1] for one in (labels, values, -values)]
+        return any(np.array_equal(places[0], one) for one in places[1:])
+    return np.array_equal(pd.factorize(cells.words(own))[0], pd.factorize(labels)[0])
 
 
 def _without(roles: Roles, names: Collection[str]) -> Roles:
@@ -116,11 +176,11 @@ def _order_notes(time: TimeColumn | None, is_used: bool) -> list[str]:
         return []
     if is_used:
         return [
-            f"{SORTED_BY} '{time.name}', so the latest are held out. --order-by none "
+            f"The rows are sorted by '{time.name}', so the latest are held out. --order-by none "
             "(`data.order_by: none`) splits without regard to time."
         ]
     return [
-        f"{SORTED_BY} '{time.name}', but their classes, groups or given splits do not allow holding out "
+        f"The rows are sorted by '{time.name}', but their classes, groups or given splits do not allow holding out "
         "the latest. The scores are for rows of the same period. --order-by (`data.order_by`) insists."
     ]
 

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from ans_tune.errors import named
 from ans_tune.sources.dataset import Dataset
-from ans_tune.sources.splits.found_roles import SORTED_BY
-from ans_tune.sources.splits.time_column import OF_BIRTH
+from ans_tune.tables.column_names import BIRTH_NAME
 
 _LEAST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 30_000, 1_000_000
 _MOST_BINS = 32
@@ -18,21 +17,15 @@ _MOST_BINS = 32
 _PERFECT, _HIGH_FOR_CLASSES, _HIGH_FOR_REGRESSION, _LEAD, _ECHO = 0.97, 0.6, 0.8, 1.6, 0.08
 
 
-def doubts_about(dataset: Dataset, *, of_dates: bool) -> list[str]:
-    return (_dated(dataset) if of_dates and not dataset.ordered else []) + _telltale(dataset)
-
-
-def _dated(dataset: Dataset) -> list[str]:
+def split_notes(dataset: Dataset, *, of_dates: bool) -> list[str]:
     """Rows that are not sorted by a date may have it as a mere property, such as that of signing up."""
-    names = [one["name"] for one in dataset.origin.columns if one["kind"] == "date"]
-    if any(SORTED_BY in note for note in dataset.origin.notes):
-        return []
-    return [
-        f"The rows are dated by '{name}' but not sorted by it, so the scores are for rows of the same period. If the "
-        "model is for later rows, name the column with --order-by (`data.order_by`)."
-        for name in names
-        if not OF_BIRTH.search(name)
-    ][:1]
+    dated = [
+        f"The rows are dated by '{one['name']}' but not sorted by it, so the scores are for rows of the same period. "
+        "If the model is for later rows, name the column with --order-by (`data.order_by`)."
+        for one in dataset.origin.columns
+        if of_dates and one["kind"] == "date" and not BIRTH_NAME.search(one["name"])
+    ]
+    return dated[:1] + _telltale(dataset)
 
 
 def _telltale(dataset: Dataset) -> list[str]:

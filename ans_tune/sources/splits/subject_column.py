@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ans_tune.sources.splits.column_names import words_of
 from ans_tune.tables import cells
+from ans_tune.tables.column_names import words_of
 from ans_tune.tables.table import Table
 
 
@@ -72,13 +72,19 @@ def repeated_subject(
         if (codes := _codes(name, own, rows, is_identifier=is_identifier)) is None:
             continue
         sizes = np.unique(codes[rows][codes[rows] >= 0], return_counts=True)[1]
-        least = _LEAST_IDENTIFIED if is_identifier and named == Named.PEOPLE else _LEAST_NAMED
-        if len(sizes) < least or sizes[sizes > 1].sum() < _LEAST_SHARE_REPEATED * len(rows):
+        are_people = is_identifier and named == Named.PEOPLE
+        if len(sizes) < (2 if are_people else _LEAST_NAMED) or sizes[
+            sizes > 1
+        ].sum() < _LEAST_SHARE_REPEATED * len(rows):
             continue
         groups = np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
         order = np.argsort(groups[rows], kind="stable")
         pairs = np.diff(groups[rows][order]) == 0
         alike, holds_out = likeness(labels[order], pairs), named >= Named.INDIVIDUALS
+        if len(sizes) < _LEAST_IDENTIFIED:  # Too few to hold out, but they may give the target away.
+            if goes_with(labels, groups[rows], ordered=False):
+                found.append(SubjectColumn(name, False, named, alike, groups, len(sizes)))
+            continue
         # Other things are held out if a model could score by remembering them. A code may be a mere category,
         # unless its rows are alike in the other columns too.
         if named in (Named.CODES, Named.IDENTIFIERS) and len(sizes) >= _MANY and alike >= _TELLING_LIKENESS:
@@ -96,6 +102,12 @@ def likeness(values: NDArray[Any], pairs: NDArray[np.bool_]) -> float:
     else:
         apart, usually = np.diff(values) != 0, 1 - ((np.bincount(values) / len(values)) ** 2).sum()
     return float(1 - apart[pairs].mean() / usually) if usually and pairs.any() else 0.0
+
+
+def goes_with(labels: NDArray[Any], keys: NDArray[Any], *, ordered: bool) -> bool:
+    """Whether rows of one key, or of neighbouring `ordered` keys, have like targets, however the file is sorted."""
+    order = np.lexsort((np.random.RandomState(0).permutation(len(keys)), keys))
+    return likeness(labels[order], (keys[order][1:] == keys[order][:-1]) | ordered) >= _TELLING_LIKENESS
 
 
 def _are_alike(table: Table, but: str, rows: NDArray[np.intp], pairs: NDArray[np.bool_]) -> bool:

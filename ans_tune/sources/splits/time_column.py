@@ -8,38 +8,21 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ans_tune.errors import InputError
-from ans_tune.sources.splits.column_names import words_of
 from ans_tune.tables import cells
-from ans_tune.tables.counters import TIME_NAME
-from ans_tune.tables.dates import YEAR_LAST, date_style, days
+from ans_tune.tables.column_names import BIRTH_NAME, TIME_NAME, words_of
+from ans_tune.tables.dates import YEAR_LAST, date_style, days, period_ranks
 from ans_tune.tables.numbers import number_style, numbers
 from ans_tune.tables.table import Table
 
 _LIKE_A_DATE = re.compile(r"\d[./ -]\w+\.?,?[./ -]\d|\d,? \d{4}")
 _PERIOD = r"(19|20)\d\d([-/ ]?[QqWwMm]|[-/])\d\d?"
 _MONTH = r"([A-Za-z]{3,9}[ -]|\d\d?/)(19|20)\d\d"
-_MONTH_FORMATS = ("%b %Y", "%B %Y", "%b-%Y", "%m/%Y")
-OF_BIRTH = re.compile(r"(?i)birth|born|dob")
+_PARTS_OF_A_YEAR = {"quarter": 4, "month": 12, "week": 53, "day": 31}
 # A number is a time under a name that has a word of the first kind, or that is only of the second and its company.
 # So `order_year` is one, and `cook_time` and `day_of_week` are not.
 _CALENDAR = {"date", "datetime", "timestamp", "year", "yr", "yearmonth"}
-_CLOCK = {
-    "t",
-    "time",
-    "ts",
-    "second",
-    "seconds",
-    "minute",
-    "hour",
-    "day",
-    "week",
-    "month",
-    "quarter",
-    "period",
-    "timestep",
-}
+_CLOCK = {"t", "time", "ts", "timestep", "period", "second", "seconds", "minute", "hour", *_PARTS_OF_A_YEAR}
 _COMPANY = {"unix", "epoch", "event", "utc", "step", "stamp", "index", "id", "no", "number", "ms", "s"}
-_PARTS_OF_A_YEAR = {"quarter": 4, "month": 12, "week": 53, "day": 31}
 _LEAST_YEAR, _LEAST_UNIX_TIME = 1800, 1e8
 _CELLS_LOOKED_AT, _LEAST_FILLED, _LEAST_TIMES = 20, 0.9, 5
 _LEAST_CORRELATION, _LEAST_LEAD, _LEAST_ROWS = 0.95, 0.6, 30
@@ -57,7 +40,7 @@ def sorting_time(table: Table, rows: NDArray[np.intp]) -> TimeColumn | None:
     """Of several by which the `rows` come, rising or falling, the one that they follow most closely."""
     found = []
     for name, own in table.cells.items():
-        if OF_BIRTH.search(name) or (times := _times_if_meant(own, table)) is None:
+        if BIRTH_NAME.search(name) or (times := _times_if_meant(own, table)) is None:
             continue
         dated = rows[~np.isnan(times[rows])]
         known, count = times[dated], len(np.unique(times[dated]))
@@ -110,7 +93,7 @@ def times_of(own: pd.Series, table: Table) -> NDArray[np.float64] | None:
         if not _is_written_as_date(own):
             values = numbers(own, table, number_style(own, table))
         elif _is_written_as_period(own):
-            values = _periods(own)
+            values = period_ranks(own)
         else:
             # Where day and month could be either, as on the first of each month, the order of the rows tells.
             styles = [date_style(own, table)]
@@ -147,15 +130,3 @@ def _with_parts_of_the_year(years: NDArray[np.float64], table: Table) -> NDArray
             finer = times * (most + 1) + part
             times = finer if np.nanmax(part) <= most and _lead(finer) == 1 else times
     return times
-
-
-def _periods(own: pd.Series) -> NDArray[np.float64]:
-    """The rank of each month, quarter or week, such as 2024-03, 2024Q1 or Mar 2024."""
-    codes, different = pd.factorize(cells.words(own))
-    text = pd.Series(different)
-    sortable = text.where(text.str.fullmatch(_PERIOD)).str.replace(r"(\D)(\d)$", r"\g<1>0\2", regex=True)
-    for spelling in _MONTH_FORMATS:
-        sortable = sortable.fillna(
-            pd.to_datetime(text, format=spelling, errors="coerce").dt.strftime("%Y-%m")
-        )
-    return np.asarray(sortable.rank(method="dense").to_numpy(np.float64, na_value=np.nan)[codes])

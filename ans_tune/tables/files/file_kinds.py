@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-FIRST_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", ".pq")
-_SUFFIXES = (*FIRST_SUFFIXES, ".csv.gz", ".tsv.gz", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
+PARQUET = (".parquet", ".pq")
+PLAIN_SUFFIXES = (".csv", ".tsv", ".txt", *PARQUET)
+_SUFFIXES = (*PLAIN_SUFFIXES, ".csv.gz", ".tsv.gz", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
 SPELLED = ".csv, .csv.gz, .tsv, .xlsx, .jsonl or .parquet"
 
 
@@ -15,3 +16,7 @@ def table_suffix(path: Path) -> str:
 def bare_name(path: Path) -> str:
     """The stem, which for sales.csv.gz is sales."""
     return path.name[: -len(suffix)] if (suffix := table_suffix(path)) else path.stem
+
+
+def listing_of_test_rows(table: Path) -> Path:
+    return table.with_name(f"{bare_name(table)}.test-rows.txt")

@@ -13,10 +13,10 @@ import pyarrow.parquet
 
 from ans_tune.errors import InputError, named
 from ans_tune.limits import MOST_BYTES, MOST_COLUMNS, MOST_LINE_BYTES, MOST_ROWS, check_limit, check_size
-from ans_tune.tables.files.file_kinds import table_suffix
+from ans_tune.tables.files.file_kinds import PARQUET, table_suffix
 from ans_tune.tables.files.text_file import is_of_a_long_row, opened, read_text
 from ans_tune.tables.files.unpacked_size import unpacked_size
-from ans_tune.tables.reading_version import FIRST_READING, READING
+from ans_tune.tables.reading_version import READING, rules_of
 from ans_tune.tables.table import Table, among, exact_frame, table_of, unfit_column
 
 
@@ -35,7 +35,7 @@ def read_table(
             raise InputError(
                 f"{path} is too large once unpacked; the limit is {MOST_BYTES >> 30} GiB. Use a part of it."
             )
-        if suffix in (".parquet", ".pq"):
+        if suffix in PARQUET:
             frame, notes = _read_parquet(path, expected, wanted, reading)
         elif suffix == ".xlsx":
             from ans_tune.tables.files.workbook import read_workbook
@@ -71,7 +71,7 @@ def _read_parquet(
     file = pyarrow.parquet.ParquetFile(path)
     _check_shape(file.metadata.num_rows, file.metadata.num_columns, path)
     schema = file.schema_arrow
-    saved = (schema.pandas_metadata or {}) if reading > FIRST_READING else {}
+    saved = (schema.pandas_metadata or {}) if rules_of(reading).typed_files else {}
     unnamed = [name for name in schema.names if name.startswith("__index_level_")]
     index = [
         name
@@ -84,7 +84,9 @@ def _read_parquet(
     # As floats, which they would be beside a gap, large whole numbers merge.
     exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
     kept = file.read().drop_columns(list({*unfit, *index, *unnamed}))
-    frame = kept.to_pandas(ignore_metadata=True, types_mapper=exact.get if reading > FIRST_READING else None)
+    frame = kept.to_pandas(
+        ignore_metadata=True, types_mapper=exact.get if rules_of(reading).typed_files else None
+    )
     for column in saved.get("columns", []):
         # Parquet keeps the type of categories only for text. pandas notes the rest beside it.
         name, kind = column.get("field_name"), str(column.get("numpy_type"))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from ans_tune.errors import InputError
-from ans_tune.tables.reading_version import FOURTH_READING
+from ans_tune.tables.reading_version import rules_of
 from ans_tune.tables.table import among
 
 SAMPLE_ROWS = 100
@@ -24,7 +24,7 @@ def find_header(
     width = max(widths, key=lambda one: (one > 1 and widths[one] > 1, widths[one], one))
     # A spreadsheet pads a title with empty cells, so a header is told by being mostly filled.
     filled = {n: row for n, row in numbered.items() if len(row) >= width and 2 * sum(map(bool, row)) > width}
-    tells_data = reading >= FOURTH_READING
+    tells_data = rules_of(reading).sheet_layout
     for number, row in sorted(numbered.items(), key=lambda entry: len(entry[1]) != width):
         if (
             expected

@@ -10,6 +10,8 @@ import pyarrow
 import pyarrow.compute as arrow
 import pyarrow.parquet
 
+from ans_tune.tables.files.file_kinds import PARQUET
+
 _BYTES_A_CELL = 8
 
 
@@ -20,7 +22,7 @@ def unpacked_size(path: Path, most: int) -> int:
         if suffix in (".xlsx", ".npz"):
             with zipfile.ZipFile(path) as archive:
                 return sum(entry.file_size for entry in archive.infolist())
-        if suffix in (".parquet", ".pq"):
+        if suffix in PARQUET:
             return _parquet_size(path, most)
         # An IDX file may be gzipped under any name. Any other file fails at its first bytes.
         with gzip.open(path) as file:

@@ -20,7 +20,7 @@ from ans_tune.limits import check_size
 from ans_tune.tables.files.table_layout import SAMPLE_ROWS, find_header
 from ans_tune.tables.files.text_file import tidied
 from ans_tune.tables.number_marks import EITHER_WAY
-from ans_tune.tables.reading_version import FOURTH_READING
+from ans_tune.tables.reading_version import rules_of
 from ans_tune.tables.table import among
 
 _EITHER_WAY = re.compile(EITHER_WAY)
@@ -46,7 +46,7 @@ def read_workbook(
             filled = [title for title, top in tops.items() if top]
             title = max(filled, key=lambda one: _fitness(tops[one], expected), default=book.sheetnames[0])
             rows = dict(_rows(book[title], reading))
-            merged = _merged_ranges(book[title]) if reading >= FOURTH_READING else []
+            merged = _merged_ranges(book[title]) if rules_of(reading).sheet_layout else []
     except (zipfile.BadZipFile, LookupError, ValueError, TypeError, SyntaxError) as error:
         raise InputError(
             f"{path} is no Excel workbook, or is damaged or has a password ({error!s:.200}). Save it again as .xlsx."
@@ -78,7 +78,7 @@ def _rows(sheet: Any, reading: int) -> Iterator[tuple[int, list[str]]]:
     for number, cells in enumerate(sheet.iter_rows(), 1):
         row = [
             _currency(cell.number_format) + _text(cell.value)
-            if reading >= FOURTH_READING and type(cell.value) in (int, float)
+            if rules_of(reading).units and type(cell.value) in (int, float)
             else _text(cell.value)
             for cell in cells
         ]
