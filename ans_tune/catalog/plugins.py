@@ -26,13 +26,15 @@ def installed() -> dict[str, EntryPoint]:
     return {point.name: point for point in points if point.name.isidentifier() and point.name not in _TAKEN}
 
 
+def is_reference(written: str) -> bool:
+    """Whether it names something in a module, as `my_module:name` does."""
+    is_names = all(map(str.isidentifier, re.split("[.:]", written)))
+    return is_names and written.count(":") == 1 and ".py:" not in written
+
+
 def check_reference(written: str) -> None:
     """Raises ValueError unless this is a `my_module:Name` whose settings can have names of their own."""
-    if (
-        written.count(":") != 1
-        or ".py:" in written
-        or not all(map(str.isidentifier, re.split("[.:]", written)))
-    ):
+    if not is_reference(written):
         raise ValueError(
             f"{written!r:.60} is not allowed. Name a module and a class in it, as in my_module:Name."
         )

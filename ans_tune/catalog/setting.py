@@ -30,17 +30,10 @@ class Setting:
     optimizer: str | None = None
     """The only optimiser that draws it."""
     not_for_method: str | None = None
-    earlier: Value | None = None
-    """How trials trained before the setting existed, if that is not its default."""
 
     def __post_init__(self) -> None:
         if isinstance(self.default, bool) and not self.words:
             object.__setattr__(self, "words", SWITCH)
-
-    @property
-    def unstated(self) -> Value:
-        """What is meant where a stored study, confirmation or model does not name the setting."""
-        return self.default if self.earlier is None else self.earlier
 
     @property
     def is_integer(self) -> bool:

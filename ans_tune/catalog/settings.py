@@ -130,10 +130,10 @@ def applies(name: str, method: Value, optimizer: Value) -> bool:
     return setting.not_for_method != method and setting.optimizer in (None, optimizer)
 
 
-def completed(stored: Params) -> Params:
-    """A trial's stored settings, with those that have been added since."""
-    conditions = stored["method"], stored.get("optimizer", "")
-    return {name: one.unstated for name, one in SETTINGS.items() if applies(name, *conditions)} | stored
+def completed(given: Params) -> Params:
+    """With the default of every other setting that such a trial uses."""
+    conditions = given["method"], given.get("optimizer", "")
+    return {name: one.default for name, one in SETTINGS.items() if applies(name, *conditions)} | given
 
 
 def shapes_network(name: str) -> bool:

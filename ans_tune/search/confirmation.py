@@ -5,7 +5,7 @@ import itertools
 import json
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.scoring.margins import PARTS, margin_of
 from ans_tune.search.pruning import forecast
 from ans_tune.search.ranking import contenders, ranked, require_best
-from ans_tune.spec.function_study import FunctionSpec
 from ans_tune.spec.space import Space
 
 _SEED_STREAM = 0xC0F
@@ -82,7 +81,7 @@ def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation |
     """
     seeds = sorted({int(settings["seed"]) for settings, _ in stored})
     # Earlier releases scored the runs of a study without test rows on the rows that chose its trials.
-    if len(seeds) < 2 or not (_is_function(study) or study.data.test_rows):
+    if len(seeds) < 2 or (study.spec.workload.has_test_rows and not study.data.test_rows):
         return None
     retrained = {key_of(unseeded(settings)): unseeded(settings) for settings, _ in stored}
     by_key: dict[str, Entrant] = {}
@@ -98,13 +97,6 @@ def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation |
     return baseline and conclude(study, finalists, baseline, seeds, stored)
 
 
-def _scores_by_seed(
-    seeds: list[int], stored: list[tuple[Params, Metrics]]
-) -> Callable[[Entrant], dict[int, Metrics]]:
-    runs = {key_of(settings): scores for settings, scores in stored}
-    return lambda one: {seed: runs[key] for seed in seeds if (key := key_of(one.seeded(seed))) in runs}
-
-
 def conclude(
     study: Study,
     finalists: list[Entrant],
@@ -113,35 +105,35 @@ def conclude(
     stored: list[tuple[Params, Metrics]],
 ) -> Confirmation:
     """`stored` are the settings and test scores of the runs. One that is missing has failed."""
-    scores_of = _scores_by_seed(seeds, stored)
+    workload, runs = study.spec.workload, {key_of(settings): scores for settings, scores in stored}
 
-    def contender(entrant: Entrant) -> Contender:
-        own, base, is_baseline = (
-            scores_of(entrant),
-            scores_of(baseline),
-            entrant.settings == baseline.settings,
-        )
-        paired = [
+    def scores_of(one: Entrant) -> dict[int, Metrics]:
+        return {seed: runs[key] for seed in seeds if (key := key_of(one.seeded(seed))) in runs}
+
+    def paired(one: Entrant) -> list[Metrics]:
+        own, base = scores_of(one), scores_of(baseline)
+        return [
             {name: score - base[seed][name] for name, score in own[seed].items() if name in base[seed]}
             for seed in own
             if seed in base
         ]
-        difference = {} if is_baseline else _differences(study, paired)
-        role = "the study's best" if _is_function(study) else "the baseline"
-        scores, verdict = (
-            _intervals(study, list(own.values())),
-            role if is_baseline else _verdict(study, difference),
-        )
-        if difference and not _is_function(study) and any(run.get(_PARTS) == 0 for run in own.values()):
+
+    def contender(one: Entrant) -> Contender:
+        own, is_baseline = list(scores_of(one).values()), one.settings == baseline.settings
+        difference = {} if is_baseline else _differences(study, paired(one))
+        verdict = workload.words.baseline if is_baseline else _verdict(study, difference)
+        if difference and workload.has_test_rows and any(run.get(_PARTS) == 0 for run in own):
             verdict = "the test rows hold too few independent rows, groups or times to tell"
-        return Contender(entrant.trial, entrant.settings, len(own), scores, difference, verdict)
+        return Contender(one.trial, one.settings, len(own), _intervals(study, own), difference, verdict)
 
     results, reference = list(map(contender, finalists)), contender(baseline)
     verdict = (
-        _against_the_best(study, results) if _is_function(study) else _against_baseline(results, baseline)
+        _against_baseline(results, baseline) if workload.has_baseline else _against_the_best(study, results)
     )
+    compared = (paired(one) for one, result in zip(finalists, results, strict=True) if result.difference)
+    covered = all(any(_WITHOUT in name for run in pairs for name in run) for pairs in compared)
     return Confirmation(
-        study.spec.name, study.data.task, seeds, study.data.test_rows, results, reference, verdict
+        study.spec.name, study.data.task, seeds, study.data.test_rows, results, reference, verdict, covered
     )
 
 
@@ -159,13 +151,8 @@ def _against_the_best(study: Study, results: list[Contender]) -> str:
     if not best.scores:
         verdict = " Too few of its runs finished to tell more."
     elif all(best.scores[name].low == best.scores[name].high for name in study.spec.objectives):
-        verdict += " Its scores were the same on every seed: does the function use trial.seed?"
+        verdict += f" Its scores were the same on every seed: {study.spec.workload.words.same_on_every_seed}"
     return f"The study's best is trial {best.trial}.{verdict}"
-
-
-def _is_function(study: Study) -> bool:
-    """A user's function has no unregularised baseline, so the others are set against its best trial."""
-    return isinstance(study.spec, FunctionSpec)
 
 
 def interval(values: Sequence[float]) -> Interval:
@@ -179,7 +166,7 @@ def interval(values: Sequence[float]) -> Interval:
 
 def _baselines(study: Study, winner: Entrant) -> list[Entrant]:
     """In order of preference: the study's unregularised trials, and then the winner without its regulariser."""
-    if _is_function(study):
+    if not study.spec.workload.has_baseline:
         return [winner]
     space = study.spec.search_space
     plain = [t for t in study.trials if t.metrics and is_unregularised(space.settings(t.params))]
@@ -214,12 +201,12 @@ def unseeded(settings: Params) -> Params:
 
 
 def _intervals(study: Study, runs: list[Metrics]) -> dict[str, Interval]:
-    """Of the scores that every run has. A function's objectives come first."""
+    """Of the scores that every run has. Where only the runs name their scores, the objectives come first."""
     if len(runs) < 2:
         return {}
-    names = dict.fromkeys([*(study.spec.scores if _is_function(study) else ()), *runs[0]])
+    names = dict.fromkeys([*(() if study.spec.workload.known_metrics else study.spec.scores), *runs[0]])
     shared = [name for name in names if all(name in run for run in runs)]
-    if not _is_function(study):
+    if study.spec.workload.has_test_rows:
         shared = [name for name in shared if name != _PARTS and _WITHOUT not in name]
     timed = "seconds" in study.spec.scores
     return {name: interval([run[name] for run in runs]) for name in shared if timed or name != "seconds"}
@@ -240,7 +227,7 @@ def _judged_scores(study: Study) -> list[tuple[str, str, int]]:
     """Each score that a verdict speaks of: its name, its words, and the sign that makes less better."""
     spec = study.spec
     judged = [(name, spec.metric(name).words, sign) for name, sign in spec.signs_of(spec.headline).items()]
-    if not _is_function(study):
+    if spec.workload.has_test_rows:
         name, words, sign = judged[1]
         judged.append((f"{name}_scaled", f"{words} after scaling", sign))
         asked = spec.signs_of(name for name in spec.scores if spec.metric(name).on_request)
@@ -251,11 +238,12 @@ def _judged_scores(study: Study) -> list[tuple[str, str, int]]:
 def _verdict(study: Study, difference: dict[str, Interval]) -> str:
     if not difference:
         return "too few of the runs finished to tell"
+    rows = study.data.test_rows
     sides: dict[str, list[str]] = {"better": [], "worse": [], "no measurable difference": []}
     for name, spelled, sign in _judged_scores(study):
         mean, low, high = difference[name].mean, difference[name].low, difference[name].high
         # Seeds that all differ by the same single row have no spread, and still prove nothing.
-        one_row = name == "accuracy" and not _is_function(study) and abs(mean) * study.data.test_rows < 1.001
+        one_row = name == "accuracy" and rows > 0 and abs(mean) * rows < 1.001
         better = sign * mean < 0
         sides[
             "no measurable difference" if low <= 0 <= high or one_row else "better" if better else "worse"

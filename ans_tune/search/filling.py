@@ -47,15 +47,6 @@ def runs_left(fill: Fill) -> int:
     return sum(not run.finished for run in fill.runs)
 
 
-def runs_to_train(fill: Fill) -> list[Params]:
-    """A run that diverged would again. Any other failure may have been the machine's or the code's."""
-    lasting = (
-        run for run in fill.runs if run.state == "COMPLETE" or (run.reason or "").startswith("diverged")
-    )
-    done = {run.number for run in lasting}
-    return [run.params for run in fill.runs if run.number not in done]
-
-
 def grid_over(dimension: Dimension) -> list[Value]:
     """Every value of a list or of a short range. Otherwise 4 to 7, even on the range's scale, with both ends."""
     if isinstance(dimension, Range) and dimension.size > _MOST_STEPS_KEPT:

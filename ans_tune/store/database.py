@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self, TypeVar
 
-from sqlalchemy import Connection, Engine, create_engine, event
+from sqlalchemy import Connection, Engine, Table, create_engine, event
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 
 from ans_tune.errors import AnsTuneError, InputError
@@ -35,10 +36,15 @@ def check_sqlite() -> str:
     return f"SQLite {sqlite3.sqlite_version}"
 
 
-class Outdated(NamedTuple):
-    """A store of earlier tables. `with_clause` makes them read as today's, and the first write will `upgrade` them."""
+def insert_into(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that can be told what to do on a conflict."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
-    with_clause: str
+
+class Outdated(NamedTuple):
+    """A store of earlier tables. A read will `migrate` them and roll that back. A write will `upgrade` them."""
+
+    migrate: Callable[[Connection], None]
     upgrade: Callable[[], None]
 
 
@@ -67,9 +73,16 @@ class Database:
     def read(self, work: Callable[[Connection], T]) -> T:
         """Run `work` on one consistent view of the store."""
         options = {"begin": "BEGIN"} if self.file else {"isolation_level": "REPEATABLE READ"}
-        if outdated := self.outdated:
-            options["with_clause"] = outdated.with_clause
-        return self._transact(work, options)
+        if not (outdated := self.outdated):
+            return self._transact(work, options)
+
+        def as_if_upgraded(connection: Connection) -> T:
+            outdated.migrate(connection)
+            result = work(connection)
+            connection.rollback()
+            return result
+
+        return self._transact(as_if_upgraded, options)
 
     def write(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction. It may run again after a commit whose answer was lost."""
@@ -119,17 +132,8 @@ class Database:
     def _postgres_engine(self) -> Engine:
         options = {key: value for key, value in _POSTGRES_OPTIONS.items() if key not in self.url.query}
         try:
-            engine = create_engine(self.url, connect_args=options, pool_size=2)
+            return create_engine(self.url, connect_args=options, pool_size=2)
         except ArgumentError as error:
             raise InputError(f"The storage URL cannot be used: {scrubbed(str(error), self.url)}") from None
         except ImportError:
             raise InputError("PostgreSQL needs psycopg. Install it: pip install 'psycopg[binary]'") from None
-
-        @event.listens_for(engine, "before_cursor_execute", retval=True)
-        def add_with_clause(
-            connection: Connection, _: object, statement: str, parameters: object, *__: object
-        ) -> tuple[str, object]:
-            clause = connection.get_execution_options().get("with_clause", "")
-            return clause * statement.startswith("SELECT") + statement, parameters
-
-        return engine

@@ -20,8 +20,8 @@ def rename_rows(connection: Connection, name: str, entry: StoredStudy | None, ne
     row = _locked_study(connection, entry.uid) if entry else None
     if row and row.name == new:  # The answer to an earlier commit was lost.
         return
-    ticket = _locked_ticket(connection, name)
-    _require_idle(name, row, ticket)
+    queued = _locked_queued(connection, name)
+    _require_idle(name, row, queued)
     names = select(optunas.c.study_name).where(optunas.c.study_name == new)
     if connection.scalar(names.union(select(queue.c.name).where(queue.c.name == new))):
         raise NameTakenError(f"There is already a study named '{new}'. Choose another name.")
@@ -32,26 +32,22 @@ def rename_rows(connection: Connection, name: str, entry: StoredStudy | None, ne
         connection.execute(
             update(optunas).where(optunas.c.study_id == entry.optuna_id).values(study_name=new)
         )
-    if ticket:
-        changes = {
-            "name": new,
-            "arguments": with_name(ticket.arguments, new),
-            "sent_as": ticket.sent_as or name,
-        }
-        connection.execute(update(queue).where(queue.c.id == ticket.id).values(changes))
+    if queued:
+        changes = {"name": new, "arguments": with_name(queued.arguments, new)}
+        connection.execute(update(queue).where(queue.c.id == queued.id).values(changes))
 
 
 def delete_rows(connection: Connection, name: str, entry: StoredStudy | None) -> list[Claim]:
     """Returns the claims that it leaves on the study's files, by which a later `clean` could find them."""
     row = _locked_study(connection, entry.uid) if entry else None
-    ticket = _locked_ticket(connection, name)
-    _require_idle(name, row, ticket)
+    queued = _locked_queued(connection, name)
+    _require_idle(name, row, queued)
     left = []
-    if ticket:
-        connection.execute(delete(tables.queue).where(tables.queue.c.id == ticket.id))
-        digests = uploads_in([ticket.arguments, row and row.spec])
-        left += [Claim("upload", ticket.server, digest, name) for digest in digests]
-        left.append(Claim("model", ticket.server, str(ticket.id), name))
+    if queued:
+        connection.execute(delete(tables.queue).where(tables.queue.c.id == queued.id))
+        digests = uploads_in([queued.arguments, row and row.spec])
+        left += [Claim("upload", queued.server, digest, name) for digest in digests]
+        left.append(Claim("model", queued.server, str(queued.id), name))
     if row and entry:
         schema = _schema(connection)
         for table, key in ((tables.optuna_studies, entry.optuna_id), (tables.studies, row.id)):
@@ -89,11 +85,11 @@ def busy_error(name: str, state: str) -> InputError:
     )
 
 
-def _require_idle(name: str, row: Row[Any] | None, ticket: Row[Any] | None) -> None:
+def _require_idle(name: str, row: Row[Any] | None, queued: Row[Any] | None) -> None:
     if row and live_holder(row):
         raise busy_error(name, "running")
-    if ticket and ticket.state in ACTIVE:
-        raise busy_error(name, ticket.state)
+    if queued and queued.state in ACTIVE:
+        raise busy_error(name, queued.state)
 
 
 def _locked_study(connection: Connection, uid: str) -> Row[Any] | None:
@@ -101,7 +97,7 @@ def _locked_study(connection: Connection, uid: str) -> Row[Any] | None:
     return connection.execute(query.with_for_update()).first()
 
 
-def _locked_ticket(connection: Connection, name: str) -> Row[Any] | None:
+def _locked_queued(connection: Connection, name: str) -> Row[Any] | None:
     return connection.execute(
         select(tables.queue).where(tables.queue.c.name == name).with_for_update()
     ).first()

@@ -1,4 +1,4 @@
-"""The facts of the model that `auto` last shipped from a study, for those who have only the store."""
+"""The facts of the model that `auto` last made of a study, for those who have only the store."""
 
 from pathlib import Path
 

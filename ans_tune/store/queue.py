@@ -1,4 +1,4 @@
-"""A server's queue: one ticket for each study that was sent to it."""
+"""A server's queue: one row for each study that was sent to it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,17 +17,15 @@ ACTIVE = ("waiting", "running")
 
 @dataclass(frozen=True)
 class QueuedStudy:
-    """The work is the API's function `call` with `arguments`. `digest` is of the first submission.
+    """The work is the API's function `call` with `arguments`. A `resume` replaces those, but not the `submission`.
 
-    `budget` and `task` stand in for the study's until its driver has stored it. A renamed study was
-    `sent_as` another name, which is the one in the digest. `spent` is the seconds for which drivers have run it
-    since it was last queued.
+    `budget` and `task` stand in for the study's until its driver has stored it. `spent` is the seconds for which
+    drivers have run it since it was last queued. A study that an earlier release resumed has no `submission`.
     """
 
     id: int
     server: str
     name: str
-    digest: str
     call: str
     arguments: dict[str, Any]
     budget: int
@@ -35,8 +33,8 @@ class QueuedStudy:
     state: StudyState
     position: int
     error: str | None
-    sent_as: str | None = None
-    spent: float | None = None
+    spent: float | None
+    submission: dict[str, Any] | None
 
 
 def check_name(name: str) -> None:
@@ -45,33 +43,31 @@ def check_name(name: str) -> None:
 
 
 def with_name(arguments: dict[str, Any], name: str) -> dict[str, Any]:
-    """A ticket's arguments, for the same work under this name."""
+    """A queued study's arguments, for the same work under this name."""
     return arguments | (
         {"study": arguments["study"] | {"name": name}} if "study" in arguments else {"name": name}
     )
 
 
-def read_tickets(database: Database, name: str | None = None) -> dict[str, QueuedStudy]:
+def read_queue(database: Database, name: str | None = None) -> dict[str, QueuedStudy]:
     """By name, in the order of the queue. With a `name`, only that one and those that wait or run."""
-    query = select(queue).order_by(queue.c.position, queue.c.id)
-    if name is not None:
-        query = query.where(or_(queue.c.name == name, queue.c.state.in_(ACTIVE)))
-    rows = database.read(lambda connection: connection.execute(query).all()) if is_ready(database) else []
-    return {row.name: QueuedStudy(**row._asdict()) for row in rows}
+    chosen = [] if name is None else [or_(queue.c.name == name, queue.c.state.in_(ACTIVE))]
+    return {one.name: one for one in _read(database, *chosen)} if is_ready(database) else {}
 
 
-def active_tickets(database: Database, server: str) -> list[QueuedStudy]:
-    query = (
-        select(queue).where(queue.c.server == server, queue.c.state.in_(ACTIVE)).order_by(queue.c.position)
+def read_active(database: Database, server: str) -> list[QueuedStudy]:
+    return _read(database, queue.c.server == server, queue.c.state.in_(ACTIVE))
+
+
+def _read(database: Database, *conditions: ColumnElement[bool]) -> list[QueuedStudy]:
+    query = select(queue).where(*conditions).order_by(queue.c.position, queue.c.id)
+    return database.read(
+        lambda connection: [QueuedStudy(**row._asdict()) for row in connection.execute(query)]
     )
-    return [
-        QueuedStudy(**row._asdict())
-        for row in database.read(lambda connection: connection.execute(query).all())
-    ]
 
 
-def enqueue(database: Database, **ticket: Any) -> None:
-    statement = insert(queue).values(state="waiting", position=_last_place(), **ticket)
+def enqueue(database: Database, **columns: Any) -> None:
+    statement = insert(queue).values(state="waiting", position=_last_place(), **columns)
     database.write(lambda connection: connection.execute(statement))
 
 
@@ -80,8 +76,8 @@ def requeue(database: Database, name: str, **changes: Any) -> None:
     _change(database, queue.c.name == name, **afresh, **changes)
 
 
-def record_spent(database: Database, ticket: QueuedStudy, seconds: float) -> None:
-    _change(database, queue.c.id == ticket.id, queue.c.position == ticket.position, spent=seconds)
+def record_spent(database: Database, queued: QueuedStudy, seconds: float) -> None:
+    _change(database, queue.c.id == queued.id, queue.c.position == queued.position, spent=seconds)
 
 
 def withdraw(database: Database, name: str) -> None:
@@ -89,10 +85,10 @@ def withdraw(database: Database, name: str) -> None:
 
 
 def move(
-    database: Database, ticket: QueuedStudy, old: StudyState, new: StudyState, error: str | None = None
+    database: Database, queued: QueuedStudy, old: StudyState, new: StudyState, error: str | None = None
 ) -> bool:
-    """Returns False, and changes nothing, if the ticket has been stopped or queued again since it was read."""
-    unchanged = queue.c.id == ticket.id, queue.c.position == ticket.position, queue.c.state == old
+    """Returns False, and changes nothing, if the study has been stopped or queued again since it was read."""
+    unchanged = queue.c.id == queued.id, queue.c.position == queued.position, queue.c.state == old
     return _change(database, *unchanged, state=new, error=error)
 
 

@@ -11,10 +11,9 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, or_, 
 from ans_tune.catalog.families import is_network
 from ans_tune.errors import InputError, UnknownStudyError, suggest
 from ans_tune.jobs import Metrics, Params, Value
-from ans_tune.records import FunctionSummary, Study, Trial
+from ans_tune.records import State, Study, Trial, summary_from
+from ans_tune.search.confirmation import key_of
 from ans_tune.sources.dataset import DataSummary
-from ans_tune.spec.earlier_defaults import completed
-from ans_tune.spec.function_study import spec_class
 from ans_tune.spec.space import Range
 from ans_tune.spec.study import StudySpec
 from ans_tune.store import tables
@@ -70,13 +69,8 @@ def get_entry(database: Database, name: str) -> StoredStudy:
 
 def select_entry(connection: Connection, name: str) -> StoredStudy | None:
     for row in _study_rows(connection, tables.studies.c.name == name):
-        data = (DataSummary if row.data["shape"] else FunctionSummary)(**row.data)
-        spec = spec_class(row.spec).model_validate(
-            completed(row.spec) | {"defaults": row.defaults, "task": data.task}
-        )
-        if (side := spec.data.image_size) and not spec.encoders and max(data.shape[1:], default=0) != side:
-            # The first release's `auto` stored a size that it had not read the images at.
-            spec = spec.model_copy(update={"data": spec.data.model_copy(update={"image_size": None})})
+        data = summary_from(row.data)
+        spec = StudySpec.model_validate(row.spec | {"defaults": row.defaults, "task": data.task})
         driver = str(holder) if (holder := live_holder(row)) else None
         abandoned = bool(row.lease_token) and not driver
         return StoredStudy(
@@ -102,14 +96,20 @@ def read_study(database: Database, entry: StoredStudy, epochs: Collection[int] |
     return Study(entry.spec, entry.budget, entry.data, trials, entry.driver)
 
 
+def read_reruns(database: Database, entry: StoredStudy, purpose: str) -> dict[str, Trial]:
+    """The runs that have ended, each with all the settings that it used, by the `key_of` those."""
+    rows, space = tables.reruns.c, entry.spec.search_space
+    query = select(tables.reruns).where(rows.study == entry.id, rows.purpose == purpose).order_by(rows.key)
+    runs = {}
+    for number, row in enumerate(database.read(lambda connection: connection.execute(query).all())):
+        state: State = "COMPLETE" if row.reason is None else "FAIL"
+        run = Trial(number, state, space.settings(row.settings), metrics=row.scores, reason=row.reason)
+        runs[key_of(run.params)] = run
+    return runs
+
+
 def read_confirmations(database: Database, entry: StoredStudy) -> list[tuple[Params, Metrics]]:
-    """The settings and the scores of each retraining."""
-    rows, space = tables.confirmations.c, entry.spec.search_space
-    query = select(rows.settings, rows.scores).where(rows.study == entry.id).order_by(rows.key)
-    return [
-        (space.tidied(space.table.completed(settings)), scores)
-        for settings, scores in database.read(lambda connection: connection.execute(query).all())
-    ]
+    return [(run.params, run.metrics) for run in read_reruns(database, entry, "confirm").values()]
 
 
 def read_curve(database: Database, entry: StoredStudy, number: int) -> list[Metrics]:
@@ -198,9 +198,7 @@ def _curve_entry(row: Sequence[Any]) -> Metrics:
 def _value(stored: float, distribution: str, dimension: object) -> Value:
     if choices := _choices(distribution):
         return choices[int(stored)]
-    if not isinstance(dimension, Range):
-        return stored
-    return int(stored) if dimension.is_integer else dimension.tidy(stored)
+    return int(stored) if isinstance(dimension, Range) and dimension.is_integer else stored
 
 
 @functools.lru_cache(maxsize=1024)

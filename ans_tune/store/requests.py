@@ -12,8 +12,7 @@ _rows = tables.requests.c
 
 def read_requests(connection: Connection, entry: StoredStudy) -> list[Request]:
     query = select(_rows.id, _rows.params, _rows.trial).where(_rows.study == entry.id).order_by(_rows.id)
-    tidied = entry.spec.search_space.tidied
-    return [Request(row.id, tidied(row.params), row.trial) for row in connection.execute(query)]
+    return [Request(*row) for row in connection.execute(query)]
 
 
 def add_request(connection: Connection, entry: StoredStudy, params: Params) -> None:

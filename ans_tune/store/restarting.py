@@ -39,9 +39,7 @@ def restart_trials(connection: Connection, entry: StoredStudy, numbers: Sequence
 
 
 def drop_retrainings(connection: Connection, entry: StoredStudy, is_stale: Callable[[Params], bool]) -> None:
-    """Those of `confirm` and of filled maps."""
-    for table in (tables.confirmations, tables.fill_runs):
-        in_study = table.c.study == entry.id
-        for key, settings in connection.execute(select(table.c.key, table.c.settings).where(in_study)).all():
-            if is_stale(settings):
-                connection.execute(delete(table).where(in_study, table.c.key == key))
+    rows = tables.reruns.c
+    for run in connection.execute(select(rows.key, rows.settings).where(rows.study == entry.id)).all():
+        if is_stale(run.settings):
+            connection.execute(delete(tables.reruns).where(rows.study == entry.id, rows.key == run.key))

@@ -10,15 +10,16 @@ import sys
 from importlib.resources import files
 from pathlib import Path
 
-from sqlalchemy import Connection, column, func, inspect, select, table
+from sqlalchemy import Connection, column, func, inspect, select, table, text
+from sqlalchemy.exc import DBAPIError
 
 from ans_tune.errors import InputError
 from ans_tune.output_files import written_aside
 from ans_tune.store.database import Database, Outdated
-from ans_tune.store.earlier_tables import with_clause
 from ans_tune.store.tables import DECLARED_OPTUNA_REVISION, REVISIONS, VERSION_TABLE
 
 _SCHEMA_LOCK = 0x616E732D74756E65
+_NOT_PERMITTED, _READ_ONLY = "42501", "25006"
 
 
 def is_ready(database: Database) -> bool:
@@ -29,13 +30,15 @@ def is_ready(database: Database) -> bool:
     """
     if database.file and not database.file.exists():
         return False
+    if database.outdated:
+        return True
     revision = database.read(lambda connection: _revision(connection, database.label))
-    if revision in (None, REVISIONS[-1]):
-        database.outdated = None
-    elif database.file:
-        _upgrade(database)
-    elif not database.outdated:
-        database.outdated = Outdated(database.read(with_clause), lambda: _upgrade(database))
+    if revision in REVISIONS[:-1]:
+        if database.file:
+            _upgrade(database)
+        else:
+            migrate = functools.partial(_migrate_for_one_read, database)
+            database.outdated = Outdated(migrate, lambda: _upgrade(database))
     return revision is not None
 
 
@@ -43,6 +46,23 @@ def prepare(database: Database) -> None:
     if not is_ready(database) or database.outdated:
         database.outdated = None
         _upgrade(database)
+
+
+def _migrate_for_one_read(database: Database, connection: Connection) -> None:
+    try:
+        # PostgreSQL takes its snapshot after this, so no writer and no other upgrade can come in between.
+        connection.execute(text(f"LOCK TABLE {VERSION_TABLE}, ans_studies"))
+        if _revision(connection, database.label) == REVISIONS[-1]:
+            database.outdated = None
+        else:
+            _migrate(connection)
+    except DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) not in (_NOT_PERMITTED, _READ_ONLY):
+            raise
+        raise InputError(
+            f"{database.label} has the tables of an earlier release, and this connection may not change them. "
+            "Nothing was changed. They are upgraded once their owner writes to the store, as `ans-tune run` does."
+        ) from None
 
 
 def _upgrade(database: Database) -> None:

@@ -4,6 +4,8 @@ Optuna creates and owns the first group. Declaring the columns here lets a batch
 transaction with their curves, and lets `status` answer without importing Optuna.
 """
 
+from typing import Any
+
 from sqlalchemy import (
     JSON,
     Boolean,
@@ -21,7 +23,7 @@ from sqlalchemy import (
 
 DECLARED_OPTUNA_REVISION = "v3.2.0.a"
 """The revision of Optuna's schema that the columns below were taken from."""
-REVISIONS = ("1", "2", "3", "4")
+REVISIONS = ("1", "2", "3", "4", "5")
 """Every version of our tables, oldest first. storage/migrations leads from each to the next."""
 VERSION_TABLE = "ans_version"
 UID_KEY = "ans_tune:uid"
@@ -85,6 +87,12 @@ studies = Table(
     Column("expected_end", Double),
 )
 
+
+def _table_by_study(name: str, *columns: Column[Any]) -> Table:
+    study = Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True)
+    return Table(name, metadata, study, *columns)
+
+
 METRIC_COLUMNS = (
     *(
         "accuracy",
@@ -99,70 +107,50 @@ METRIC_COLUMNS = (
     ),
     *("train_loss", "train_accuracy", "train_rmse", "seconds"),
 )
-epochs = Table(
+epochs = _table_by_study(
     "ans_epochs",
-    metadata,
-    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
     Column("trial", Integer, primary_key=True),
     Column("epoch", Integer, primary_key=True),
     *(Column(name, Double) for name in METRIC_COLUMNS),
     Column("extras", JSON(none_as_null=True)),
 )
 
-checkpoints = Table(
+checkpoints = _table_by_study(
     "ans_checkpoints",
-    metadata,
-    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
     Column("trial", Integer, primary_key=True),
     Column("epoch", Integer, primary_key=True),
     Column("sha256", String(64), nullable=False),
 )
 
-# One row for each retraining by `confirm`. `key` is a checksum of its settings, the seed among them.
-confirmations = Table(
-    "ans_confirmations",
-    metadata,
-    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
-    Column("key", String(64), primary_key=True),
-    Column("settings", JSON, nullable=False),
-    Column("scores", JSON, nullable=False),
-)
-
-# One row for each map that `heatmap --fill` has laid out. The one asked for last has the highest `position`.
-fills = Table(
-    "ans_fills",
-    metadata,
-    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
-    Column("key", String(64), primary_key=True),
-    Column("position", Integer, nullable=False),
-    Column("plan", JSON, nullable=False),
-)
-
-# One row for each training of a cell, keyed like a confirmation, so maps share it. A failure has a `reason`.
-fill_runs = Table(
-    "ans_fill_runs",
-    metadata,
-    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
+# One row for each training beside a study's trials. `key` is a checksum of its settings, the seed among them,
+# so filled maps share their runs. A failure has a `reason`.
+reruns = _table_by_study(
+    "ans_reruns",
+    Column("purpose", String(16), primary_key=True),
     Column("key", String(64), primary_key=True),
     Column("settings", JSON, nullable=False),
     Column("scores", JSON, nullable=False),
     Column("reason", Text),
 )
 
+# One row for each map that `heatmap --fill` has laid out. The one asked for last has the highest `position`.
+fills = _table_by_study(
+    "ans_fills",
+    Column("key", String(64), primary_key=True),
+    Column("position", Integer, nullable=False),
+    Column("plan", JSON, nullable=False),
+)
+
 # The model that `auto` last made of a study. `facts` are those of its model.json.
-models = Table(
+models = _table_by_study(
     "ans_models",
-    metadata,
-    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
     Column("folder", Text, nullable=False),
     Column("facts", JSON, nullable=False),
 )
 
 # One row for each study that a study started from, by the `uid` and the `name` that it had then.
-priors = Table(
+priors = _table_by_study(
     "ans_priors",
-    metadata,
-    Column("study", Integer, ForeignKey("ans_studies.id"), primary_key=True),
     Column("uid", String(32), primary_key=True),
     Column("name", String(512), nullable=False),
     Column("settings", JSON, nullable=False),
@@ -185,7 +173,6 @@ queue = Table(
     Column("id", Integer, primary_key=True),
     Column("server", String(32), nullable=False),
     Column("name", String(512), nullable=False, unique=True),
-    Column("digest", String(64), nullable=False),
     Column("call", String(16), nullable=False),
     Column("arguments", JSON, nullable=False),
     Column("budget", Integer, nullable=False),
@@ -193,8 +180,8 @@ queue = Table(
     Column("state", String(16), nullable=False),
     Column("position", Integer, nullable=False),
     Column("error", Text),
-    Column("sent_as", String(512)),
     Column("spent", Double),
+    Column("submission", JSON(none_as_null=True)),
 )
 
 # Files that the store may remove once no other row uses them. `study` is only a name, for messages.

@@ -9,15 +9,15 @@ from typing import Any
 
 from optuna.distributions import distribution_to_json
 from sqlalchemy import Connection, DateTime, Table, bindparam, func, insert, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
-from ans_tune.jobs import EpochResult, Metrics, Params
+from ans_tune.jobs import EpochResult
 from ans_tune.records import FillPlan, Trial
 from ans_tune.search.confirmation import key_of
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.distributions import distributions_of
 from ans_tune.spec.study import StudySpec
 from ans_tune.store import tables
+from ans_tune.store.database import insert_into
 from ans_tune.store.reading import StoredStudy, require_stored, select_entry
 
 
@@ -30,7 +30,7 @@ def create_study(
     uid: str | None = None,
 ) -> StoredStudy:
     """The new study, or the one of that name which another driver has just made."""
-    new = _insert(connection, tables.optuna_studies).values(study_name=spec.name).on_conflict_do_nothing()
+    new = insert_into(connection, tables.optuna_studies).values(study_name=spec.name).on_conflict_do_nothing()
     # RETURNING would need SQLite 3.35, which several long-term Linux releases lack.
     if connection.execute(new.execution_options(preserve_rowcount=True)).rowcount:
         names = tables.optuna_studies.c
@@ -96,12 +96,12 @@ def store_epochs(connection: Connection, entry: StoredStudy, results: Iterable[E
     _upsert(connection, tables.epochs, ["study", "trial", "epoch"], list(rows.values()))
 
 
-def store_confirmation(
-    connection: Connection, entry: StoredStudy, key: str, settings: Params, scores: Metrics
-) -> None:
+def store_rerun(connection: Connection, entry: StoredStudy, purpose: str, run: Trial) -> None:
     require_stored(connection, entry)
-    row = {"study": entry.id, "key": key, "settings": settings, "scores": scores}
-    _upsert(connection, tables.confirmations, ["study", "key"], [row])
+    failed = run.state == "FAIL"
+    outcome = {"scores": {} if failed else run.metrics, "reason": (run.reason or "") if failed else None}
+    row = {"study": entry.id, "purpose": purpose, "key": key_of(run.params), "settings": run.params}
+    _upsert(connection, tables.reruns, ["study", "purpose", "key"], [row | outcome])
 
 
 def store_fill_plan(connection: Connection, entry: StoredStudy, plan: FillPlan) -> None:
@@ -111,14 +111,6 @@ def store_fill_plan(connection: Connection, entry: StoredStudy, plan: FillPlan) 
     last = connection.scalar(select(func.max(maps.position)).where(maps.study == entry.id)) or 0
     row = {"study": entry.id, "key": key_of(plan.held | {plan.x: "x", plan.y: "y"}), "position": last + 1}
     _upsert(connection, tables.fills, ["study", "key"], [row | {"plan": asdict(plan)}])
-
-
-def store_fill_run(connection: Connection, entry: StoredStudy, run: Trial) -> None:
-    require_stored(connection, entry)
-    failed = run.state == "FAIL"
-    outcome = {"scores": {} if failed else run.metrics, "reason": (run.reason or "") if failed else None}
-    row = {"study": entry.id, "key": key_of(run.params), "settings": run.params}
-    _upsert(connection, tables.fill_runs, ["study", "key"], [row | outcome])
 
 
 def _store_params(connection: Connection, spec: StudySpec, trials: dict[int, Trial]) -> None:
@@ -173,12 +165,8 @@ def _changeable(spec: StudySpec, budget: int, artifacts: str | None) -> dict[str
     return {"spec": spec.to_store(), "budget": budget, "artifacts": artifacts}
 
 
-def _insert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-
-
 def _upsert(connection: Connection, table: Table, key: list[str], rows: list[dict[str, Any]]) -> None:
     if rows:
-        statement = _insert(connection, table)
+        statement = insert_into(connection, table)
         replaced = {name: statement.excluded[name] for name in rows[0] if name not in key}
         connection.execute(statement.on_conflict_do_update(index_elements=key, set_=replaced), rows)

@@ -3,7 +3,7 @@
 It holds `network.<name>` for each entry of the network's state dictionary and, until the trial's last epoch,
 `optimiser.<slot>.<name>`. The schedule and the random stream follow from the epoch, so they need no state.
 
-Version 2 is written only for trials that need one of these:
+Version 1 is the same, but never has these:
 - With folds, each of those names begins with `fold<k>.`, and `out_of_fold` is the prediction for every validation
   row: rows × classes probabilities, or rows × 2 means and standard deviations.
 - With `keep_epoch: best`, `network.` and `out_of_fold` are of the best epoch, and `kept.<metric>` are its scores.
@@ -57,9 +57,8 @@ def write(state: State, epoch: int) -> Checkpoint:
         tensors["out_of_fold"] = state.out_of_fold
     for name, score in (state.kept_scores or {}).items():
         tensors[f"kept.{name}"] = torch.tensor(score, dtype=torch.float64)
-    metadata = {FORMAT_KEY: str(FORMAT_VERSION if is_folded or state.kept_scores else 1)}
     copies = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
-    return Checkpoint(epoch, safetensors.torch.save(copies, metadata))
+    return Checkpoint(epoch, safetensors.torch.save(copies, {FORMAT_KEY: str(FORMAT_VERSION)}))
 
 
 def read(checkpoint: Checkpoint) -> State:

@@ -1,11 +1,9 @@
 """Steps in decimal, and NumPy's values wherever Python's are taken."""
 
-import sqlite3
-from contextlib import closing
-
 import numpy as np
 import pandas as pd
 import pytest
+from rig.earlier_store import as_tables_4
 
 import ans_tune
 from ans_tune.spec.reader import read_study
@@ -35,7 +33,7 @@ def test_a_step_is_found_as_it_was_written_or_added_up(run):
 
 def test_a_stored_step_with_rounding_error_is_not_tried_again(run):
     run(shift, space={"x": STEPS}, search="grid", trials=4)
-    with closing(sqlite3.connect("ans-tune.db")) as store, store:
+    with as_tables_4() as store:
         assert store.execute(
             "UPDATE trial_params SET param_value = 5.55111512313e-17 WHERE param_value = 0"
         ).rowcount

@@ -1,9 +1,11 @@
-"""What a release stored still resumes, confirms, exports and predicts, also once a setting has been added."""
+"""What a release stored still resumes, confirms, exports and predicts, also with new settings and defaults."""
 
 import html
+from dataclasses import replace
 
 import pandas as pd
 import pytest
+from rig.printed import assert_holds, printed_json
 
 import ans_tune
 from ans_tune.catalog.setting import Setting
@@ -13,13 +15,14 @@ pytestmark = pytest.mark.usefixtures("released", "later_settings")
 DATA = {"plans": "shop.csv", "photos": "photos/test"}
 
 
-@pytest.fixture(params=["today", pytest.param("new settings", marks=pytest.mark.slow), "new defaults"])
+@pytest.fixture(params=["today", "a later release"])
 def later_settings(request, monkeypatch):
     if request.param != "today":
-        earlier = 1 if request.param == "new defaults" else None
         for name in ("later", "ans.later"):
-            monkeypatch.setitem(SETTINGS, name, Setting(2, earlier=earlier))
-    return request.param
+            monkeypatch.setitem(SETTINGS, name, Setting(2))
+        # The first was stored by the release, and the others are written out by the upgrade.
+        for name, default in {"weight_decay": 0.1, "label_smoothing": 0.2, "beta2": 0.9}.items():
+            monkeypatch.setitem(SETTINGS, name, replace(SETTINGS[name], default=default))
 
 
 def trained(workers):
@@ -29,6 +32,12 @@ def trained(workers):
 def assert_predicts_as_released(folder, name):
     predicted = ans_tune.predict(folder, DATA[name], on_note=print)
     pd.testing.assert_frame_equal(predicted, pd.read_csv(f"{name}-predictions.csv"), rtol=1e-4, atol=1e-6)
+
+
+def test_every_study_opens_whole(released, workers):
+    for line, then in released("printed").items():
+        assert_holds(printed_json(*line.split()), then, line)
+    assert workers.jobs == []
 
 
 def test_unfinished_trials_go_on_from_their_checkpoints(released, workers):
@@ -64,13 +73,19 @@ def test_the_report_shows_the_stored_confirmation():
     assert verdict in html.unescape(ans_tune.report("plans").read_text())
 
 
+def test_confirm_claims_the_luck_of_the_test_rows_only_once_a_run_can_tell_it(command):
+    claim = "a difference's the luck of the test rows too"
+    assert claim not in " ".join(command("confirm", "plans", "--top", 2, "--seeds", 2).out.split())
+    assert claim in " ".join(command("confirm", "plans", "--top", 2, "--seeds", 3).out.split())
+
+
 def test_a_stored_fork_trains_only_what_it_lacks(workers):
     assert ans_tune.resume("plans-fork").finished_trials == 8
     assert [member.settings["lr"] for member in trained(workers)] == [0.1] * 4
 
 
 @pytest.mark.parametrize("name", DATA)
-def test_a_new_fork_takes_over_the_stored_trials(later_settings, name):
+def test_a_new_fork_takes_over_the_stored_trials(name):
     assert ans_tune.fork(name, "wider", overrides={"width": [2, 3, 4]}).finished_trials == 4
 
 

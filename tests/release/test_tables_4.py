@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from rig.interface import assert_holds, printed_json
+from rig.printed import assert_holds, printed_json
 from safetensors.numpy import load_file
 
 import ans_tune

@@ -146,10 +146,10 @@ def test_copies_of_a_postgresql_database(begin, postgres):
 def test_a_servers_folder_is_refused_to_a_copy_of_its_store(begin):
     begin()
     (folder := Path("project/server")).joinpath("models", "1").mkdir(parents=True)
-    ticket = {"call": "auto", "arguments": {}, "task": "", "digest": "", "budget": 1}
+    queued = {"call": "auto", "arguments": {}, "task": "", "budget": 1}
     with Database(f"sqlite:///{LIVE}") as live:
         claim_server_folder(live, folder, "id")
-        enqueue(live, server="id", name="sent", **ticket)
+        enqueue(live, server="id", name="sent", **queued)
         with Database(copy_of_the_store("backup.db")) as copy, pytest.raises(ans_tune.InputError, match=LIVE):
             claim_server_folder(copy, folder, "id")
         claim_server_folder(live, folder, "id")

@@ -8,11 +8,12 @@ from sqlalchemy import MetaData, func, select, text
 
 import ans_tune
 from ans_tune.cli import lifecycle_commands
+from ans_tune.records import Trial
 from ans_tune.store.database import Database
 from ans_tune.store.files.artifacts import Artifacts
 from ans_tune.store.lease import Lease
 from ans_tune.store.reading import get_entry
-from ans_tune.store.writing import store_confirmation
+from ans_tune.store.writing import store_rerun
 
 GRID = {"name": "s", "data": "digits", "search": "grid", "epochs": 2, "space": {"lr": [0.01, 0.1]}}
 
@@ -48,7 +49,7 @@ def test_delete_leaves_the_store_and_the_files_as_if_the_study_had_never_been(wo
         ans_tune.run(GRID, name="gone", start_from="s", trials=2, overrides=wider)
         ans_tune.enqueue("gone", {"lr": 0.05})
         entry = get_entry(database, "gone")
-        database.write(lambda connection: store_confirmation(connection, entry, "key", {}, {}))
+        database.write(lambda connection: store_rerun(connection, entry, "confirm", Trial(0, "COMPLETE", {})))
         database.write(
             lambda connection: connection.execute(text(f"INSERT INTO ans_later VALUES ({entry.id})"))
         )
@@ -119,7 +120,9 @@ def test_a_late_confirmation_does_not_land_in_the_next_study(workers, sqlite):
         ans_tune.delete("s")
         ans_tune.run(GRID)
         with pytest.raises(ans_tune.InputError, match="deleted meanwhile"):
-            database.write(lambda connection: store_confirmation(connection, entry, "key", {}, {}))
+            database.write(
+                lambda connection: store_rerun(connection, entry, "confirm", Trial(0, "COMPLETE", {}))
+            )
 
 
 def test_a_renamed_study_resumes_and_frees_its_name(workers, store):

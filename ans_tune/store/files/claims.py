@@ -8,8 +8,8 @@ import re
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, delete, select
-from sqlalchemy.dialects import postgresql, sqlite
 
+from ans_tune.store.database import insert_into
 from ans_tune.store.tables import claims, queue, studies
 
 _UPLOAD = re.compile(r"/uploads/([0-9a-f]{64})")
@@ -25,13 +25,12 @@ class Claim(NamedTuple):
 
 
 def uploads_in(document: object) -> set[str]:
-    """The digests of the uploads that a study or a ticket names."""
+    """The digests of the uploads that a stored or a queued study names."""
     return set(_UPLOAD.findall(json.dumps(document)))
 
 
 def store_claim(connection: Connection, claim: Claim) -> None:
-    dialect = sqlite if connection.dialect.name == "sqlite" else postgresql
-    connection.execute(dialect.insert(claims).values(claim._asdict()).on_conflict_do_nothing())
+    connection.execute(insert_into(connection, claims).values(claim._asdict()).on_conflict_do_nothing())
 
 
 def drop_claim(connection: Connection, claim: Claim) -> None:
@@ -43,11 +42,11 @@ def drop_claim(connection: Connection, claim: Claim) -> None:
 
 def unused_claims(connection: Connection) -> list[Claim]:
     stored = connection.execute(select(studies.c.uid, studies.c.spec)).all()
-    tickets = connection.execute(select(queue.c.id, queue.c.arguments)).all()
+    queued = connection.execute(select(queue.c.id, queue.c.arguments)).all()
     used = {
         "checkpoints": {uid for uid, _ in stored},
-        "model": {str(number) for number, _ in tickets},
-        "upload": uploads_in([document for _, document in (*stored, *tickets)]),
+        "model": {str(number) for number, _ in queued},
+        "upload": uploads_in([document for _, document in (*stored, *queued)]),
     }
     found = map(Claim._make, connection.execute(select(claims).order_by(claims.c.study, claims.c.kind)))
     return [claim for claim in found if claim.key not in used[claim.kind]]
