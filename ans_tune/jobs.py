@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol
 
 Value = bool | int | float | str
 Params = dict[str, Value]
@@ -83,18 +83,12 @@ class Program:
     """The objectives, and any other metric that chooses the best trial."""
     rungs: tuple[int, ...]
 
-    def for_workers(self) -> Self:
-        return self
-
 
 class Work(NamedTuple):
     """What each worker is sent once. `trainer` is MODULE:NAME, and makes a `Trainer` of `content` and a device."""
 
     trainer: str
     content: Any
-
-    def for_workers(self) -> Self:
-        return self
 
 
 class EpochResult(NamedTuple):

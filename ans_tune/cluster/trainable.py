@@ -10,7 +10,7 @@ from ray import tune
 
 from ans_tune.cluster.exit_note import keep_exit_note, note_path
 from ans_tune.errors import WorkerSetupError, first_line
-from ans_tune.jobs import Program, Trainer, Work
+from ans_tune.jobs import Trainer, Work
 from ans_tune.secret_variables import remove_secrets
 
 if TYPE_CHECKING:
@@ -113,14 +113,8 @@ class Worker(tune.Trainable):
 
 
 def trainer_for(work: Work, device: "torch.device") -> Trainer:
-    if isinstance(work, Work):
-        trainer: Trainer = resolve_name(work.trainer)(work.content, device)
-        return trainer
-    if isinstance(work, Program):
-        from ans_tune.functions.trainer import FunctionTrainer
-
-        return FunctionTrainer(work, device)
-    return built_in_trainer(work, device)
+    trainer: Trainer = resolve_name(work.trainer)(work.content, device)
+    return trainer
 
 
 def built_in_trainer(dataset: "Dataset", device: "torch.device") -> Trainer:

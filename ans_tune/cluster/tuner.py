@@ -24,8 +24,7 @@ from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
 from ans_tune.cluster.worker_variables import variables_to_send
 from ans_tune.errors import first_line
-from ans_tune.jobs import Job, JobUpdate, Program
-from ans_tune.sources.dataset import Dataset
+from ans_tune.jobs import Job, JobUpdate, Work
 
 _MOST_WORKERS = 4096
 _WORKER_START_SECONDS = 120
@@ -67,7 +66,7 @@ class _Exit(BaseException):
         self.error = error
 
 
-def run_jobs(dispatcher: Dispatcher, work: Dataset | Program, capacity: Capacity, *, tidy_up: bool) -> None:
+def run_jobs(dispatcher: Dispatcher, work: Work, capacity: Capacity, *, tidy_up: bool) -> None:
     """`tidy_up` ends the workers. Without it they are left to `ray.shutdown`, which is quicker."""
     variables = variables_to_send()
     with (
@@ -77,7 +76,7 @@ def run_jobs(dispatcher: Dispatcher, work: Dataset | Program, capacity: Capacity
         contextlib.nullcontext() if variables else replaced(class_cache, "ENV_VARS_TO_PROPAGATE", set()),
         scratch_folder() as scratch,
     ):
-        link = _Link(dispatcher, ray.put(work.for_workers()), bool(capacity.gpus), scratch)
+        link = _Link(dispatcher, ray.put(work), bool(capacity.gpus), scratch)
         scheduler = _Scheduler(link)
         try:
             tune.run(

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ans_tune.catalog.families import CLASSICAL, kind_of
 from ans_tune.catalog.metrics import MAXIMISED
@@ -131,15 +131,31 @@ def require_best(study: Study) -> Trial:
     )
 
 
+class Goal(NamedTuple):
+    """What chooses the best trial. `metric` is None for error + ECE."""
+
+    metric: str | None
+    better: Literal["higher", "lower"]
+    words: str
+
+    @classmethod
+    def of(cls, spec: StudySpec) -> "Goal":
+        select = spec.selection
+        usual = "log_likelihood" if spec.named_task == "regression" else None
+        if not (name := select.minimize or select.maximize or usual):
+            return cls(None, "lower", "error + ECE")
+        return cls(name, "lower" if select.minimize else "higher", spec.metric(name).words)
+
+    def score(self, metrics: Metrics) -> float:
+        return float(metrics[self.metric] if self.metric else 1 - metrics["accuracy"] + metrics["ece"])
+
+
 def describe_rule(spec: StudySpec) -> str:
-    select = spec.selection
-    highest = select.maximize or ("log_likelihood" if spec.named_task == "regression" else None)
-    name = select.minimize or highest
-    goal = f"the {'highest' if name and not select.minimize else 'least'} "
-    goal += spec.metric(name).words if name else "error + ECE"
+    _, better, words = Goal.of(spec)
+    goal = f"the {'highest' if better == 'higher' else 'least'} {words}"
     caps = [
         f"{spec.metric(name).words} at {'least' if name in MAXIMISED else 'most'} {cap:g}"
-        for name, cap in select.caps.items()
+        for name, cap in spec.selection.caps.items()
     ]
     rule = f"{goal} with {' and '.join(caps)}" if caps else goal
     return f"{rule}, averaged over a setting's seeds" if spec.seed_count > 1 else rule

@@ -16,21 +16,18 @@ from ans_tune.errors import InputError, suggest
 from ans_tune.plain_values import plain
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec import given_functions
-from ans_tune.spec.auto_request import goal_keys, listed
 from ans_tune.spec.presets import preset_names, preset_text
-from ans_tune.spec.sections import COLUMN_KEYS, DataSpec, Pruning, Selection, SettingError, built_in_name
+from ans_tune.spec.sections import DataSpec, Pruning, Selection, SettingError, built_in_name
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.study_settings import may_name_a_setting
 from ans_tune.spec.workloads import OWN_CODE, WORKLOADS, foreign_keys, workload_of
 from ans_tune.spec.workloads.workload import Workload
 from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
-from ans_tune.tables.files.file_kinds import bare_name
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
 _TEXT_KEYS = ("name", "data", "path", "target", "data.name", "data.path", "data.target")
 _MOST_PROBLEMS = 20
-_LEAST_SECONDS = 30
 _SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "select": Selection}
 _STORED_ONLY = {
     "defaults": "Fixed settings go under `space`.",
@@ -93,33 +90,6 @@ def with_declarations(spec: StudySpec, plugins: dict[str, Declaration]) -> Study
     except ValidationError as invalid:
         keys, message = _explain(invalid.errors()[0], type(spec.workload))
         raise InputError(": ".join(filter(None, [spec.name, ".".join(map(str, keys)), message]))) from None
-
-
-def read_request(data: Any, *, name: str | None, metric: str | None = None, **keys: Any) -> StudySpec:
-    """What `auto` was asked for, as a study that is named after its data. Errors name the flags.
-
-    `keys` are the study's, or those of its `data` that name columns.
-    """
-    columns = {key: keys.pop(key, None) for key in ("target", "encoder", *COLUMN_KEYS)}
-    columns |= {key: listed(columns[key]) for key in ("drop", "categorical", "text")}
-    goal = goal_keys(metric, keys.get("task"))
-    try:
-        spec = read_study(
-            {"data": data} | keys | goal, {f"data.{key}": one for key, one in columns.items() if one}
-        )
-        name = name or spec.data.name or bare_name(Path(spec.data.path or "")).strip(" -")[:200] or "auto"
-        # The first reading knows which keys of `data` were stated.
-        spec = read_study(spec.document() | {"name": name}).model_copy(update={"data": spec.data})
-    except InputError as error:
-        message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
-        for key in columns:
-            message = message.replace(f"--set: data.{key}", f"--{key.replace('_', '-')}")
-        raise InputError(message.replace("the study: ", "--")) from None
-    if not _LEAST_SECONDS <= (spec.time_limit or 0) <= 1e8:
-        raise InputError(
-            f"--time must be at least {_LEAST_SECONDS}s, since workers take a while to start, and finite."
-        )
-    return spec
 
 
 def parse_assignments(assignments: list[str], flag: str) -> dict[str, Any]:
@@ -265,9 +235,7 @@ def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]
 
 def _explain(error: ErrorDetails, kind: type[Workload]) -> tuple[tuple[Any, ...], str]:
     keys, cause = error["loc"], error.get("ctx", {}).get("error")
-    if keys[:1] == ("workload",):
-        keys = keys[1:]
-    elif keys and isinstance(keys[0], str):
+    if keys and isinstance(keys[0], str):
         keys = (kind.key_for(keys[0]), *keys[1:])
     if isinstance(cause, SettingError):
         return ("space", cause.name), str(cause)

@@ -105,12 +105,7 @@ class StudySpec(Section):
     def _in_the_workloads_form(
         cls, written: Any, usual: ValidatorFunctionWrapHandler, info: ValidationInfo
     ) -> Any:
-        if info.field_name == "workload":
-            kind, keys = written
-            return kind.model_validate(keys)
-        if "workload" not in info.data:  # Its errors are told first.
-            return written
-        form = info.data["workload"].forms.get(info.field_name)
+        form = info.data and info.data["workload"].forms.get(info.field_name)
         return form.validate_python(written, strict=True) if form else usual(written)
 
     @field_validator("pruning", mode="before")
@@ -125,15 +120,16 @@ class StudySpec(Section):
 
     @field_validator("objectives")
     @classmethod
-    def _distinct(cls, objectives: list[str], info: ValidationInfo) -> list[str]:
-        if "workload" in info.data and len(set(objectives)) < len(objectives):
+    def _distinct(cls, objectives: list[str]) -> list[str]:
+        if len(set(objectives)) < len(objectives):
             raise ValueError("an objective is named twice. Remove the repeat.")
         return objectives
 
     @field_validator("space")
     @classmethod
     def _valid_space(cls, written: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        return info.data["workload"].valid_space(written, info.data) if "workload" in info.data else written
+        workload: Workload = info.data["workload"]
+        return workload.valid_space(written, info.data)
 
     @model_validator(mode="after")
     def _countable_grid(self) -> Self:
@@ -156,12 +152,12 @@ class StudySpec(Section):
         fields = kind.completed(written)
         if str(written.get("search")).lower() == "grid":  # A comparison trains every cell to its end.
             fields = {"pruning": False} | fields
-        own = {key: fields.pop(key) for key in kind.model_fields if key in fields}
+        workload = kind.model_validate({key: fields.pop(key) for key in kind.model_fields if key in fields})
         names = {kind.key_for(name): name for name in cls.model_fields}
         fields = {names.get(key, key): value for key, value in fields.items()}
-        spec = validate({**kind.defaults, **fields, "workload": (kind, own)})
-        spec.model_fields_set.intersection_update(fields)
-        spec.workload.check(spec)
+        spec = validate({**kind.defaults, **fields, "workload": workload})
+        spec.model_fields_set.intersection_update(fields)  # The workload's defaults were not stated.
+        workload.check(spec)
         return spec
 
     @property

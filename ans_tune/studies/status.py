@@ -15,8 +15,8 @@ from ans_tune.store.reading import find_entry, get_entry, read_study, study_name
 
 
 def read_statuses(database: Database) -> list[Status]:
-    tickets = queue.read_queue(database)
-    return [_status(database, name, tickets) for name in dict.fromkeys([*study_names(database), *tickets])]
+    in_queue = queue.read_queue(database)
+    return [_status(database, name, in_queue) for name in dict.fromkeys([*study_names(database), *in_queue])]
 
 
 def read_status(database: Database, name: str) -> Status:
@@ -50,39 +50,30 @@ def stop_study(database: Database, name: str) -> Status:
 
 
 def _status(
-    database: Database, name: str, tickets: dict[str, queue.QueuedStudy], study: Study | None = None
+    database: Database, name: str, in_queue: dict[str, queue.QueuedStudy], study: Study | None = None
 ) -> Status:
-    ticket, entry = tickets.get(name), find_entry(database, name)
-    if ticket and not entry:
+    queued, entry = in_queue.get(name), find_entry(database, name)
+    if queued and not entry:
+        counts: dict[str, int] = dict.fromkeys(STATES, 0)
         status = Status(
-            name,
-            "stopped",
-            ticket.budget,
-            dict.fromkeys(STATES, 0),
-            0,
-            [],
-            [],
-            None,
-            "",
-            None,
-            ticket.task or None,
+            name, "stopped", queued.budget, counts, 0, [], [], None, "", None, queued.task or None
         )
     else:
         entry = entry or get_entry(database, name)
         status = replace(
             summarise(study or read_study(database, entry, ())), model=in_brief(read_model(database, entry))
         )
-    if not ticket or ticket.state == "stopped" or (ticket.state == "finished" and ticket.call != "auto"):
+    if not queued or queued.state == "stopped" or (queued.state == "finished" and queued.call != "auto"):
         return status
     if status.driver:
         return replace(status, state="running")
-    if entry and entry.abandoned and ticket.state == "running":
+    if entry and entry.abandoned and queued.state == "running":
         # Its server died with it, or has yet to notice. Either way it is the next to be started.
         return replace(status, state="waiting", place=1)
     ahead = [
-        other for other in tickets.values() if other.state == "waiting" and other.server == ticket.server
+        other for other in in_queue.values() if other.state == "waiting" and other.server == queued.server
     ]
-    place = ahead.index(ticket) + 1 if ticket in ahead else None
-    if place and ticket.call == "resume":
-        status = replace(status, budget=ticket.budget)
-    return replace(status, state=ticket.state, place=place, error=ticket.error)
+    place = ahead.index(queued) + 1 if queued in ahead else None
+    if place and queued.call == "resume":
+        status = replace(status, budget=queued.budget)
+    return replace(status, state=queued.state, place=place, error=queued.error)

@@ -72,10 +72,6 @@ class StudyInputs(Inputs):
     def code(self) -> Code:
         return tuple(dict([*(self.network.code if self.network else ()), *plugin_code(self.spec)]).items())
 
-    @property
-    def for_trainer(self) -> Dataset:
-        return self.dataset
-
     def notices(self) -> list[str]:
         own = self.network
         return [

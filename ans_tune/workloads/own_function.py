@@ -37,10 +37,6 @@ class FunctionInputs(Inputs):
     def for_workers(self) -> Program:
         return self.program
 
-    @property
-    def for_trainer(self) -> Program:
-        return self.program
-
 
 def load_function(spec: StudySpec) -> FunctionInputs:
     """This runs the user's code, as far as importing it does."""

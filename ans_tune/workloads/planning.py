@@ -10,15 +10,6 @@ from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import describe_rule
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 from ans_tune.store.reading import StoredStudy
-from ans_tune.workloads.built_in import (  # noqa: F401
-    StudyInputs,
-    encoder_of,
-    inputs_of,
-    load_inputs,
-    reload_inputs,
-    split_for,
-)
-from ans_tune.workloads.code_changes import data_changes  # noqa: F401
 from ans_tune.workloads.inputs import Inputs
 from ans_tune.workloads.memory import machine_memory
 

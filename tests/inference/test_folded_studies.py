@@ -34,7 +34,7 @@ def test_each_exported_fold_gives_its_rows_the_scores_that_the_trial_listed(engi
     ans_tune.export("s", "model")
     module = ans_tune.load("model", **({} if model == "tabular" else {"model": model})).module
     dataset = load_inputs(StudySpec.model_validate(written)).dataset
-    assert bool(dataset.codes) == (model == "tabular")
+    assert bool(dataset.layout.codes) == (model == "tabular")
     true = []
     for fold, member in enumerate(module.members):
         inputs, labels = (torch.from_numpy(array[dataset.folds == fold]) for array in dataset.train)

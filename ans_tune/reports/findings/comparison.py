@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from ans_tune.jobs import Metrics
 from ans_tune.records import Status, Study, Trial
 from ans_tune.reports.labels import listed
-from ans_tune.search.ranking import candidates, describe_rule, pareto_front
+from ans_tune.search.ranking import Goal, candidates, describe_rule, pareto_front
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.study import StudySpec
@@ -57,22 +56,6 @@ class Compared:
     notes: list[str]
 
 
-class _Goal(NamedTuple):
-    """`metric` is None for error + ECE."""
-
-    metric: str | None
-    better: Literal["higher", "lower"]
-
-    @classmethod
-    def of(cls, spec: StudySpec) -> "_Goal":
-        select = spec.selection
-        highest = select.maximize or ("log_likelihood" if spec.named_task == "regression" else None)
-        return cls(highest, "higher") if highest and not select.minimize else cls(select.minimize, "lower")
-
-    def score(self, metrics: Metrics) -> float:
-        return float(metrics[self.metric] if self.metric else 1 - metrics["accuracy"] + metrics["ece"])
-
-
 def compare(found: Sequence[tuple[Status, Study | None]]) -> Compared:
     """A study that still waits in a server's queue has only a status."""
     studies = {status.name: study for status, study in found if study}
@@ -105,7 +88,7 @@ def _are_comparable(first: Study, other: Study) -> bool:
     if first.data.task != other.data.task:
         return False
     if not first.spec.workload.has_data:
-        return _Goal.of(first.spec) == _Goal.of(other.spec)
+        return Goal.of(first.spec) == Goal.of(other.spec)
     one, two = first.spec.data, other.spec.data
     same_source = all(getattr(one, key) == getattr(two, key) for key in ("name", "path", "target", "tasks"))
     return same_source or first.data.fingerprint == other.data.fingerprint
@@ -121,7 +104,7 @@ def _judge(group: list[Study], study: Study) -> StudySpec:
     specs = [one.spec for one in group]
     usual = specs[0].model_copy(update={"select": Selection(), "objectives": list(specs[0].headline)})
     recorded = {None, *set.intersection(*(set(spec.scores) for spec in specs))}
-    return next((spec for spec in specs if _Goal.of(spec).metric in recorded), usual)
+    return next((spec for spec in specs if Goal.of(spec).metric in recorded), usual)
 
 
 def _progress(study: Study, judge: StudySpec) -> list[Step]:
@@ -138,13 +121,13 @@ def _progress(study: Study, judge: StudySpec) -> list[Step]:
         epochs += trial.epochs
         if places.get(trial.number, best) < best:
             leader = ranking[best := places[trial.number]]
-            steps.append(Step(epochs, leader.trials[0].number, _Goal.of(judge).score(leader.metrics)))
+            steps.append(Step(epochs, leader.trials[0].number, Goal.of(judge).score(leader.metrics)))
     return steps
 
 
 def _group(studies: list[Study], progress: dict[str, list[Step]]) -> Group:
     spec, names = studies[0].spec, [study.spec.name for study in studies]
-    goal = _Goal.of(_judge(studies, studies[0]))
+    goal = Goal.of(_judge(studies, studies[0]))
     scores = {name: progress[name][-1].score for name in names if progress[name]}
     best = (max if goal.better == "higher" else min)(scores.values(), default=None)
     shared = [
@@ -156,7 +139,7 @@ def _group(studies: list[Study], progress: dict[str, list[Step]]) -> Group:
     return Group(
         names=names,
         data=listed(list(dict.fromkeys(map(_data_words, studies)))),
-        goal=spec.metric(goal.metric).words if goal.metric else "error + ECE",
+        goal=goal.words,
         better=goal.better,
         leaders=[name for name, score in scores.items() if score == best and len(scores) > 1],
         axes={name: "higher" if sign < 0 else "lower" for name, sign in signs.items()},

@@ -1,6 +1,6 @@
-"""Which trials of a user's function share a job, in which they are called in turn.
+"""Which trials of a user's own code share a job, in which they run in turn.
 
-Only the clock can tell how long a function takes. The coordinator therefore keeps such a study `in_step`, so that
+Only the clock can tell how long such code takes. The coordinator therefore keeps such a study `in_step`, so that
 the size of its jobs changes neither what is tried nor what is pruned.
 """
 
@@ -19,7 +19,7 @@ _MOST = 64
 _JOB_SECONDS = 2.0
 
 
-class FunctionPacker:
+class TimedPacker:
     in_step = True
     at_once = 1
 
@@ -57,7 +57,7 @@ class FunctionPacker:
         return Pack(segments[: max(size, 1)], False, False)
 
 
-def packer_for(study: Study, *, on_gpu: bool) -> Packer | FunctionPacker:
+def packer_for(study: Study, *, on_gpu: bool) -> Packer | TimedPacker:
     if study.spec.workload.packing == "by_clock":
-        return FunctionPacker(study.spec, on_gpu=on_gpu)
+        return TimedPacker(study.spec, on_gpu=on_gpu)
     return Packer(study.spec, study.data, study.budget, on_gpu=on_gpu)
