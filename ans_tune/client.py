@@ -29,12 +29,12 @@ from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.server.http.addresses import PLAIN_HTTP, allows_plain_http, host_name, is_loopback
 from ans_tune.server.http.limits import LIMIT_HEADER, too_large
 from ans_tune.sources.files_read import files_read
-from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.spec.sections import DataSpec
 from ans_tune.spec.study import StudySpec
 
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model
+    from ans_tune.spec.auto_request import AutoRequest
 
 T = TypeVar("T")
 PREFIX = "/api/v1"
@@ -120,7 +120,7 @@ class Client:
         study = {"study": ("study.yaml", json.dumps(document, ensure_ascii=False).encode(errors="replace"))}
         return self._send("/studies", {"trials": trials}, study, spec.data if upload else None)
 
-    def submit_auto(self, request: AutoRequest) -> Acceptance:
+    def submit_auto(self, request: "AutoRequest") -> Acceptance:
         fields = request.arguments()
         fields["source"] = fields.pop("data")
         return self._send("/auto", fields, {}, request.study.data)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from ans_tune.driver.deadline import Deadline
 from ans_tune.driver.progress import ProgressReporter
-from ans_tune.jobs import Params
 from ans_tune.records import Progress
 from ans_tune.signals import Signals
 from ans_tune.spec.study import StudySpec
@@ -64,12 +63,8 @@ class Cluster:
         reporter: ProgressReporter,
         source: "TrialSource | None" = None,
         deadline: Deadline | None = None,
-        given: Sequence[Params] = (),
     ) -> None:
         """Train the reporter's study."""
-        from ans_tune.search.trial_source import GivenTrials
-
-        source = GivenTrials(given) if given else source
         from ans_tune.cluster.tuner import run_jobs
         from ans_tune.driver.session import Session
         from ans_tune.search.coordinator import Coordinator

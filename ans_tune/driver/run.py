@@ -17,8 +17,8 @@ from ans_tune.search.ranking import describe_failures, summarise
 from ans_tune.signals import Signals
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.difference import differences
-from ans_tune.spec.earlier_defaults import with_defaults_of
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.spec.unstated_keys import with_defaults_of
 from ans_tune.store.activity import store_activity
 from ans_tune.store.database import Database
 from ans_tune.store.files.artifacts import Artifacts, choose_place

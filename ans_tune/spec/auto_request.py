@@ -8,6 +8,7 @@ from typing import Any, Self
 from ans_tune.catalog.families import FAMILIES
 from ans_tune.catalog.metrics import MAXIMISED, METRICS, MINIMISED, SCORES
 from ans_tune.errors import InputError, suggest
+from ans_tune.spec.reader import read_study
 from ans_tune.spec.sections import COLUMN_KEYS
 from ans_tune.spec.study import StudySpec
 from ans_tune.tables.files.file_kinds import bare_name
@@ -52,11 +53,9 @@ class AutoRequest:
 
 def _read_study(data: Any, *, name: str | None = None, metric: str | None = None, **keys: Any) -> StudySpec:
     """It is named after its data."""
-    from ans_tune.spec.reader import read_study
-
     columns = {key: keys.pop(key, None) for key in _DATA_KEYS}
-    columns |= {key: listed(columns[key]) for key in ("drop", "categorical", "text")}
-    goal = goal_keys(metric, keys.get("task"))
+    columns |= {key: _listed(columns[key]) for key in ("drop", "categorical", "text")}
+    goal = _goal_keys(metric, keys.get("task"))
     try:
         spec = read_study(
             {"data": data} | keys | goal, {f"data.{key}": one for key, one in columns.items() if one}
@@ -76,7 +75,7 @@ def _read_study(data: Any, *, name: str | None = None, metric: str | None = None
     return spec
 
 
-def goal_keys(metric: str | None, task: str | None) -> dict[str, Any]:
+def _goal_keys(metric: str | None, task: str | None) -> dict[str, Any]:
     """The `objectives` and the `select` of a study that is after this score."""
     if metric is None:
         return {}
@@ -94,13 +93,15 @@ def goal_keys(metric: str | None, task: str | None) -> dict[str, Any]:
 
 def _read_families(families: Names) -> tuple[str, ...]:
     """In their usual order, and all of them if none is named."""
-    words = [word.strip().lower() for one in listed(families) for word in str(one).split(",") if word.strip()]
+    words = [
+        word.strip().lower() for one in _listed(families) for word in str(one).split(",") if word.strip()
+    ]
     if unknown := [word for word in words if word not in FAMILIES]:
         raise InputError(f"--families has no '{unknown[0]}'. Give some of {', '.join(FAMILIES)}.")
     return tuple(family for family in FAMILIES if family in words) or FAMILIES
 
 
-def listed(names: Names) -> list[str]:
+def _listed(names: Names) -> list[str]:
     if names is None:
         return []
     return [names] if isinstance(names, str) or not isinstance(names, Iterable) else list(names)

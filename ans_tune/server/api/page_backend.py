@@ -65,11 +65,11 @@ class PageBackend(ServerBackend):
         self._policy.require_allowed(entry.spec)
         if not entry.spec.workload.makes_model:
             raise InputError(_NO_MODEL)
-        shipped = self._server_folder.model_of(queued.id)
+        exported = self._server_folder.model_of(queued.id)
         with self._staged(data) as (scratch, path):
             model: dict[str, Any] = {"folder": str(scratch / "model"), "storage": self.database.full_url}
-            if (queued.call, queued.state) == ("auto", "finished") and shipped.is_dir():
-                model = {"folder": str(shipped), "storage": None}
+            if (queued.call, queued.state) == ("auto", "finished") and exported.is_dir():
+                model = {"folder": str(exported), "storage": None}
             code = list(entry.spec.own_code)
             answer = self._service.call(
                 "predictions", name=name, data=str(path), code=code, unreadable=unreadable, **model

@@ -25,8 +25,8 @@ from ans_tune.server.redaction import Redactor
 from ans_tune.spec import reader
 from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.spec.difference import differences
-from ans_tune.spec.earlier_defaults import with_defaults_of
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.spec.unstated_keys import with_defaults_of
 from ans_tune.spec.writer import study_text
 from ans_tune.spec.yaml_text import MOST_BYTES
 from ans_tune.store import queue
@@ -55,7 +55,7 @@ class SubmissionService:
         self.redactor = Redactor.of_server(database, server_folder.folder, artifacts)
         self.has_driver: Callable[[str], bool] = lambda _: False
         self._remove_claimed = functools.partial(remove_claimed, server_folder)
-        self._seats = threading.Semaphore(_MOST_WAITING)
+        self._waiting = threading.Semaphore(_MOST_WAITING)
 
     def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Acceptance:
         check_counts(trials)
@@ -164,7 +164,11 @@ class SubmissionService:
     @contextlib.contextmanager
     def _staged(self, data: Upload | None, origin: str) -> Iterator[tuple[Path, Unpacked | None]]:
         """A scratch folder, in whose folder "upload" the data stay until the study has passed `check`."""
-        with self._seat(), self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, origin):
+        with (
+            self._counted_as_waiting(),
+            self._server_folder.scratch() as scratch,
+            in_the_senders_terms(scratch, origin),
+        ):
             yield scratch, unpack(data, scratch / "upload") if data else None
 
     def _with_stored_defaults(self, spec: StudySpec) -> StudySpec:
@@ -224,7 +228,8 @@ class SubmissionService:
                 queued.name, **submission
             )
         study = submission["arguments"].get("study")  # Only the stored study tells what was sent.
-        return bool(study) and not differences(self.begun(queued.name).spec, reader.read_study(study))
+        entry = self.begun(queued.name)
+        return bool(study) and not differences(entry.spec, reader.read_study(study).for_task(entry.data.task))
 
     def _identity(self, name: str, call: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         """What makes two submissions the same. A study is read anew, since another release may have written it."""
@@ -270,7 +275,7 @@ class SubmissionService:
         return content.getvalue()
 
     def call(self, call: str, **arguments: Any) -> Any:
-        with self._seat():
+        with self._counted_as_waiting():
             return self._call_in_turn(call, **arguments)
 
     def _call_in_turn(self, call: str, **arguments: Any) -> Any:
@@ -278,8 +283,8 @@ class SubmissionService:
             return ApiProcess(call, arguments).result()
 
     @contextlib.contextmanager
-    def _seat(self) -> Iterator[None]:
-        if not self._seats.acquire(blocking=False):
+    def _counted_as_waiting(self) -> Iterator[None]:
+        if not self._waiting.acquire(blocking=False):
             raise BusyError(
                 f"The server is busy: it takes {_MOST_WAITING} submissions, reports and exports at once. Try again "
                 "shortly."
@@ -287,7 +292,7 @@ class SubmissionService:
         try:
             yield
         finally:
-            self._seats.release()
+            self._waiting.release()
 
 
 def _stated(arguments: dict[str, Any], but: Collection[str] = ()) -> dict[str, Any]:
