@@ -23,12 +23,23 @@ DOCS = HERE.parents[1] / "docs"
 INTRODUCTION = """\
 # The papers' results beside ours
 
-`python benchmarks/papers/page.py` writes this page from `benchmarks/papers/results/`, which
-`benchmarks/papers/run.py` fills from the [presets](study-file.md#presets). Everything ran on two CPU cores unless a
-section says otherwise. Scores are on test rows. `a ± b` is a mean and its standard error over seeds or splits. A
-difference is *measurable* if Welch's test, or for several groups an analysis of variance, gives p < 0.05, with no
-correction for the number of claims. A claim is *reproduced* if it is measurable or, where it says that something does
-not matter, if that is not; *partly* if only some of it is, or the means lean its way; and otherwise *not reproduced*.
+You want to know whether the two papers' claims held in our runs. The table gives each claim with its verdict, and
+links to the evidence. `benchmarks/papers/run.py` runs the experiments from the [presets](study-file.md#presets), and
+`python benchmarks/papers/page.py` writes this page from their results.
+
+Everything ran on two CPU cores, and scores are on test rows, unless a section says otherwise. `a ± b` is a mean and its
+standard error over seeds or splits. A difference is *measurable* if Welch's test, or for several groups an analysis of
+variance, gives p < 0.05. There is no correction for the number of claims.
+
+| Verdict | Means |
+| --- | --- |
+| reproduced | The claimed difference is measurable. If the claim is that something does not matter, no difference is. |
+| partly | Only some of the claim is measurable, or the means only lean its way. |
+| not reproduced | Neither holds. |
+
+**These verdicts count the luck of the seeds alone.** So do the columns "Against no regulariser", which `confirm` wrote
+before its intervals [covered the luck of the test rows](models.md#confirm) too. It may call fewer of those differences
+measurable.
 
 ANS is by Ding and Spector (2021), and the depth process by KC, Li and Gilany (2021). Of the latter we had the authors'
 slides and code but not the paper's tables, so most of its claims have no published figure here."""
