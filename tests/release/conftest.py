@@ -21,13 +21,13 @@ def unpack(release, folder):
 
 @pytest.fixture(params=["release-0.1.0"])
 def released(request, workers, tmp_path):
-    """See record.py."""
+    """As release 2339af1 left it, with its folder spelled /PROJECT. `printed` is what its commands printed."""
     workers.work = None
     return unpack(request.param, tmp_path)
 
 
 @pytest.fixture
 def tables_4(workers, tmp_path):
-    """See record_tables_4.py."""
+    """As release ebc0d53 left it: a stopped table, function and plugin study, 16-bit images, and two of `auto`."""
     workers.work = None
     return unpack("release-0.1.0-tables-4", tmp_path)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from rig.interface import printed_json
+from rig.printed import printed_json
 from rig.samples import customers
 from rig.stand_ins import shorten_auto
 

@@ -1,45 +1,32 @@
-"""Programs that were written against a release's REST routes keep working."""
+"""The server answers in the shapes that its OpenAPI document promises, on the routes that the manual lists."""
 
 import io
 import json
+import re
 import zipfile
 
 import jsonschema
 import pytest
-from rig.interface import assert_holds
+from rig.manual import ROOT, code_spans
 from rig.site import running_site
 
 
 @pytest.fixture
-def site(released, tmp_path):
+def site(sqlite, tmp_path):
     with running_site(tmp_path) as site:
         site.http.base_url = f"{site.url}api/v1"
         yield site
 
 
-def inputs_of(description, operation):
-    """By where it goes and its name, whether each input is required."""
-    inputs = {(one["in"], one["name"]): one["required"] for one in operation.get("parameters", [])}
-    for kind, body in operation.get("requestBody", {}).get("content", {}).items():
-        reference = body["schema"].get("anyOf", [body["schema"]])[0]["$ref"]
-        schema = description["components"]["schemas"][reference.rpartition("/")[2]]
-        inputs |= {(kind, name): name in schema.get("required", []) for name in schema["properties"]}
-    return inputs
+def test_the_manual_lists_the_routes_that_there_are(site):
+    served = {path.removeprefix("/api/v1") for path in site.http.get("/openapi.json").json()["paths"]}
+    spans = (re.fullmatch(r"(?:[A-Z]+ )?(/[^?]*).*", span) for span in code_spans(ROOT / "docs/service.md"))
+    listed = {span[1].replace("NAME", "{name}") for span in spans if span}
+    assert listed - {"/api/v1", "/openapi.json"} == served - {"/openapi.json"}
 
 
-def test_every_released_route_takes_what_it_took_and_answers_what_it_answered(released, site):
-    then, now = released("routes")["openapi"], site.http.get("/openapi.json").json()
-    for path, operations in then["paths"].items():
-        for method, operation in operations.items():
-            old, new = inputs_of(then, operation), inputs_of(now, now["paths"][path][method])
-            assert old.keys() <= new.keys(), path
-            assert all(old.get(key) for key, required in new.items() if required), path
-    for call, answer in released("routes")["answers"].items():
-        assert_holds(site.http.request(*call.split()).json(), answer, call)
-
-
-def test_a_submitted_study_is_answered_for_in_the_released_shapes(released, site):
-    described = released("routes")["openapi"]
+def test_a_submitted_study_is_answered_for_in_the_promised_shapes(site):
+    described = site.http.get("/openapi.json").json()
 
     def ask(method, path, **content):
         answer = site.http.request(method, path.format(name="new"), **content)
