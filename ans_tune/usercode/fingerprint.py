@@ -1,5 +1,6 @@
 """A fingerprint of what a user's function, network or plugin does. Comments, docstrings and layout do not count."""
 
+import argparse
 import ast
 import contextlib
 import copy
@@ -9,11 +10,13 @@ import hashlib
 import importlib.util
 import itertools
 import re
+import sys
 import sysconfig
 import warnings
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from types import CodeType
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, MutableSequence
+from pathlib import Path, PurePath
+from types import CodeType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from ans_tune.plain_values import plain
@@ -24,6 +27,8 @@ _LOOK_UPS = {"getattr", "globals", "getmembers", "import_module", "__import__", 
 _LIBRARIES = {"site-packages", "dist-packages"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _PLAIN_DECORATORS = {"dataclass", "no_grad", "inference_mode", "cache", "lru_cache", "contextmanager"}
+_CONTAINERS = ("collections", "omegaconf.dictconfig", "omegaconf.listconfig")
+_MOST_BYTES_READ = 2**26
 _AS_A_SCRIPT = "__name__ == '__main__'"
 
 
@@ -37,7 +42,11 @@ def fingerprint_of_object(function: Any, home: str, folder: Path) -> str:
     """Of a function that travels by value. Its source may be gone, so its compiled code is read."""
     found = _Objects(folder)
     found.add_object(function, home)
-    return _digest([*found.parts, *_Modules(folder, found.modules).used_by(found.words)])
+    while True:
+        modules = _Modules(folder, found.modules)
+        used = modules.used_by(found.words)
+        if not found.add_options(modules.words, home):
+            return _digest([*found.parts, *used])
 
 
 def _digest(parts: Iterable[str]) -> str:
@@ -61,12 +70,16 @@ class _Modules:
     def __init__(self, folder: Path, names: Iterable[str], entry: str = "") -> None:
         self._folder, self._entry = folder, entry.partition(".")[0]
         self._files: dict[str, Path | None] = {}
+        # By module, the names that it has imported from installed packages.
+        self._libraries: defaultdict[str, set[str]] = defaultdict(set)
         self._unused: list[_Statement] = []
+        self.words: set[str] = set()
         for name in names:
             self._read(name)
 
     def used_by(self, names: Iterable[str]) -> list[str]:
-        words, used = {"", *names}, list[_Statement]()
+        words, used = self.words, list[_Statement]()
+        words.update(("", *names))
         while True:
             if takes_all := bool(words & _LOOK_UPS):
                 self._read_all_that_may_be_named(words)
@@ -76,8 +89,8 @@ class _Modules:
             self._unused = [one for one in self._unused if not (takes_all or one.defines in words)]
             used += due
             for statement in due:
-                words.update(_words(statement.node))
                 self._read_imports(statement.module, statement.node)
+                words.update(_words(statement.node, self._libraries[statement.module]))
         # The sort is stable, so statements that do more than define a name keep their order.
         return [f"{one.module} {_spelled(one.node)}" for one in sorted(used, key=lambda one: one[:2])]
 
@@ -104,6 +117,15 @@ class _Modules:
             for node in body:
                 if isinstance(node, ast.Import | ast.ImportFrom):  # Even an unused one runs its module.
                     self._read_imports(name, node)
+                    self._libraries[name].update(self._from_libraries(node))
+
+    def _from_libraries(self, node: ast.Import | ast.ImportFrom) -> Iterator[str]:
+        for alias in node.names:
+            top = (getattr(node, "module", None) or alias.name).partition(".")[0]
+            source = alias.name if isinstance(node, ast.Import) else f"{node.module}.{alias.name}"
+            is_own = any(self._files.get(one) for one in (top, source, source.rpartition(".")[0]))
+            if not (is_own or getattr(node, "level", 0) or top in ("sys", "importlib")):
+                yield alias.asname or alias.name.partition(".")[0]
 
     def _read_imports(self, module: str, statement: ast.AST) -> None:
         file = self._files[module]
@@ -160,9 +182,17 @@ def _split(node: ast.stmt) -> Iterator[tuple[str, ast.AST]]:
         yield "", node
 
 
-def _words(statement: ast.AST) -> Iterator[str]:
+def _words(statement: ast.AST, libraries: set[str]) -> Iterator[str]:
+    harmless = set()
     for node in ast.walk(statement):
         match node:
+            # `getattr(torch.optim, name)` reaches none of the user's definitions.
+            case ast.Call(ast.Name("getattr"), [holder, *_]) if (
+                ast.unparse(holder).partition(".")[0] in libraries
+            ):
+                harmless.add(node.func)
+            case _ if node in harmless:
+                pass
             case ast.Name(word) | ast.Attribute(_, word) | ast.alias(word) | ast.Constant(str(word)):
                 yield word
 
@@ -197,6 +227,15 @@ class _Objects(Sources):
         self.words: set[str] = set()
         # An object is known by its id, which a freed one would hand on to the next.
         self._held: list[object] = []
+        self._options: list[tuple[str, object]] = []
+
+    def add_options(self, words: set[str], home: str) -> bool:
+        """Those of a namespace that the code names, since a script's `args.trials` changes no score."""
+        takes_all = bool(words & {"vars", "__dict__", "getattr"})
+        due = [one for one in self._options if takes_all or one[0] in words]
+        self._options = [one for one in self._options if not (takes_all or one[0] in words)]
+        self.add_object(due, home)
+        return bool(due)
 
     def add_module(self, name: str) -> None:
         self.modules.append(name)
@@ -212,6 +251,15 @@ class _Objects(Sources):
             thing = repr(thing)
         elif type(thing).__module__ == "numpy" and getattr(thing, "shape", None) == ():
             thing = plain(thing)
+        elif isinstance(thing, argparse.Namespace | SimpleNamespace):
+            if id(thing) not in self._seen:
+                self._options += sorted(vars(thing).items(), key=lambda item: item[0])
+        elif isinstance(thing, PurePath):
+            thing = thing.as_posix()
+        elif isinstance(thing, Mapping | MutableSequence) and type(thing).__module__ in _CONTAINERS:
+            thing = dict(thing) if isinstance(thing, Mapping) else list(thing)
+        elif checksum := _checksum_of_array(thing):
+            thing = checksum
         self._held.append(thing)
         name = thing if isinstance(thing, str) else getattr(thing, "__name__", type(thing).__name__)
         self.words.add(str(name))
@@ -222,6 +270,21 @@ class _Objects(Sources):
     def _describe(self, code: CodeType) -> str:
         self.words.update(code.co_names, (one for one in code.co_consts if isinstance(one, str)))
         return repr(_steps(code))
+
+
+def _checksum_of_array(thing: Any) -> str | None:
+    """Of NumPy's, pandas' and torch's. A library is imported already if one of its objects exists."""
+    numpy, pandas, torch = map(sys.modules.get, ("numpy", "pandas", "torch"))
+    with contextlib.suppress(TypeError, RuntimeError):  # Such as cells that are lists, or a sparse tensor.
+        if pandas and isinstance(thing, pandas.DataFrame | pandas.Series):
+            thing = pandas.util.hash_pandas_object(thing).to_numpy()
+        elif torch and isinstance(thing, torch.Tensor):
+            thing = thing.numpy(force=True)
+        if numpy and isinstance(thing, numpy.ndarray) and not thing.dtype.hasobject:
+            # A part of the rows tells changed data, and does not read a file that is mapped to memory whole.
+            rows = thing[:: max(1, thing.nbytes // _MOST_BYTES_READ)] if thing.ndim else thing
+            return f"{thing.shape} {hashlib.sha256(rows.tobytes()).hexdigest()}"
+    return None
 
 
 def _steps(code: CodeType) -> list[tuple[str, object]]:
