@@ -139,6 +139,7 @@ class Selection(Section):
     min_accuracy: Share | None = None
     max_calibration_error: Share | None = None
     _repeats_all: bool = PrivateAttr(False)
+    _tie_breakers: Mapping[str, int] = PrivateAttr({})
 
     @property
     def repeats_all(self) -> bool:
@@ -163,7 +164,7 @@ class Selection(Section):
     @property
     def tie_breakers(self) -> Mapping[str, int]:
         """Metrics with their signs. Without any, a tie goes by the rule for a study that has no goal."""
-        return {}
+        return self._tie_breakers
 
     @model_validator(mode="after")
     def _one_goal(self) -> Self:

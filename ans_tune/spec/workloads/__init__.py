@@ -9,7 +9,7 @@ from ans_tune.spec.workloads.workload import Workload
 
 OWN_CODE: tuple[type[Workload], ...] = (Function,)
 """A study file chooses one of these by having its `key`."""
-WORKLOADS = (BuiltInLoop, *OWN_CODE)
+WORKLOADS: tuple[type[Workload], ...] = (BuiltInLoop, *OWN_CODE)
 
 
 def workload_of(document: Mapping[str, Any]) -> type[Workload]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, PrivateAttr, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from ans_tune.catalog.metrics import METRICS, Metric, metric_named
 from ans_tune.errors import suggest
@@ -27,11 +27,6 @@ class OwnSelection(Selection):
 
     maximize: str | None = Field(default=None, min_length=1)
     minimize: str | None = Field(default=None, min_length=1)
-    _tie_breakers: Mapping[str, int] = PrivateAttr({})
-
-    @property
-    def tie_breakers(self) -> Mapping[str, int]:
-        return self._tie_breakers
 
 
 def words_for(noun: str, *, same_on_every_seed: str, epochs_if: str) -> Words:
