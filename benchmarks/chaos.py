@@ -86,6 +86,7 @@ def main() -> None:
         study = command.write(
             "chaos", data="digits", search="random", epochs=54, pruning=pruning, space=space
         )
+        command.forks = False  # The victims are found among the driver's children.
         dealt, budget = deal(command, study, options.kills, random.Random(options.seed))
         trials = ans_tune.trials("chaos", storage=command.storage)
         trained = Counter(tuple(epoch) for event in command.events("epoch") for epoch in event["epochs"])

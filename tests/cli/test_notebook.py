@@ -17,9 +17,10 @@ study = {{"name": name, "data": {{"name": "digits", "limit": 200}}, "search": "g
 
 
 @pytest.fixture
-def cell(sqlite, tmp_path):
+def cell(command):
     """Runs code in a real kernel, and gives its outputs by kind."""
-    manager, client = start_new_kernel(cwd=str(tmp_path), startup_timeout=200)
+    variables = command.environment | command.forking()
+    manager, client = start_new_kernel(cwd=str(command.folder), env=variables, startup_timeout=200)
 
     def run(code):
         messages = []
@@ -33,7 +34,6 @@ def cell(sqlite, tmp_path):
         yield run
 
 
-@pytest.mark.slow
 def test_a_cell_shows_progress_and_each_result_has_a_short_line_and_a_view(cell):
     cell(SET_UP)
     outputs = cell("ans_tune.run(study)")

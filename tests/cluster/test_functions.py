@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from rig.command import Running, assert_whole, curves
+from rig.command import assert_whole, curves
 from rig.nodes import Cluster
 from rig.stand_ins import Workers
 
@@ -127,9 +127,7 @@ def test_a_killed_study_goes_on_as_if_calm_on_a_node_without_the_code(command, s
 def test_a_scripts_function_finds_its_files_and_one_that_hangs_fails_alone(command):
     for name, text in {"script.py": SCRIPT, "sibling.py": SIBLING, "number.txt": "1"}.items():
         (command.folder / name).write_text(text)
-    script = Running([sys.executable, "script.py"], cwd=command.folder, env=command.environment)
-    with contextlib.closing(script):
-        assert script.finish().out == ""
+    assert command(program="script.py").out == ""
     works, hangs, raises, works_too, retried = command.trials("s")
     assert works.metrics["n"] == works_too.metrics["n"] == retried.metrics["n"] == 12
     first, second = map(str.split, (command.folder / "pids").read_text().splitlines())

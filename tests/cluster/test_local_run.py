@@ -1,13 +1,13 @@
 """The real command on its own private Ray."""
 
+import contextlib
 import re
 import shutil
-import subprocess
 import sys
+from unittest.mock import patch
 
-import psutil
 import pytest
-from rig.command import Command, assert_whole, curves, wait_for
+from rig.command import Command, assert_whole, curves
 from rig.postgres import PASSWORD, free_port
 
 import ans_tune
@@ -15,40 +15,51 @@ import ans_tune
 ALL_METHODS = {"method": ["none", "dropout", "ans", "depth"], "width": 16, "depth.truncation": 3}
 
 
-def test_a_default_run_stays_on_loopback_and_prints_only_its_own_lines(command, workers):
+def test_a_run_stays_on_loopback_prints_only_its_own_lines_and_shows_no_password(tmp_path, postgres, workers):
     if not shutil.which("strace"):
         pytest.skip("strace is not installed")
-    study = command.write(
-        "s", trials=14, epochs=9, space=ALL_METHODS | {"lr": {"low": 1e-4, "high": 0.1, "log": True}}
-    )
-    trace = [
-        "strace",
-        "-f",
-        "-qq",
-        "--seccomp-bpf",
-        "-e",
-        "trace=bind,connect,sendto",
-        "-s",
-        "0",
-        "-o",
-        "calls",
-    ]
-    result = command("run", study, "--workers", 1, prefix=trace)
+    url = postgres.new_database()
+    trace = ["strace", "-f", "-qq", "--seccomp-bpf", "--trace=bind,connect,sendto", "-s0", "-o", "calls"]
+    secrets = dict.fromkeys(["PGPASSWORD", "ANS_TUNE_DB_PASSWORD", "AWS_SECRET_ACCESS_KEY"], PASSWORD)
+    with contextlib.closing(Command(tmp_path, url)) as command:
+        study = command.write(
+            "s", trials=14, epochs=9, space=ALL_METHODS | {"lr": {"low": 1e-4, "high": 0.1, "log": True}}
+        )
+        with patch.object(command, "forks", False):
+            run = command(
+                "run",
+                study,
+                "--workers",
+                1,
+                "--storage",
+                url,
+                prefix=trace,
+                ANS_TUNE_KEEP_TEMP="1",
+                **secrets,
+            )
 
-    calls = re.findall(
-        r'(bind|connect|sendto)\(.*AF_INET.*?htons\((\d+)\).*?"(.*?)"', (command.folder / "calls").read_text()
-    )
-    assert {call for call, _, _ in calls} >= {"bind", "connect"}
-    assert {address for _, _, address in calls} <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
-    assert result.out.startswith("s: finished, 14 of 14 trials") and "ans-tune report s" in result.out
-    assert all(line.startswith("s: ") for line in result.err.splitlines())
-    assert_whole(command.trials("s"), 14)
-    assert list(command.ray_folder.iterdir()) == []
+        calls = re.findall(
+            r'(bind|connect|sendto)\(.*AF_INET.*?htons\((\d+)\).*?"(.*?)"', (tmp_path / "calls").read_text()
+        )
+        assert {call for call, _, _ in calls} >= {"bind", "connect"}
+        assert {address for _, _, address in calls} <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+        assert run.out.startswith("s: finished, 14 of 14 trials") and "ans-tune report s" in run.out
+        assert all(line.startswith("s: ") for line in run.err.splitlines())
+        assert_whole(command.trials("s"), 14)
 
-    # The same file under another name, here without Ray, gives the same trials and the same pruning.
-    workers.work = None
-    ans_tune.run(study, name="again")
-    assert curves(command.trials("again")) == curves(command.trials("s"))
+        assert "--storage postgresql://team@127.0.0.1" in run.out
+        runs = [run, command("report", "s"), command("status", "s")]
+        assert not any(PASSWORD in one.out + one.err for one in runs)
+        files = [
+            path for folder in (tmp_path, command.ray_folder) for path in folder.rglob("*") if path.is_file()
+        ]
+        assert "raylet.out" in {path.name for path in files}
+        assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
+
+        # The same file under another name, here without Ray, gives the same trials and the same pruning.
+        workers.work = None
+        ans_tune.run(study, name="again", storage=url)
+        assert curves(command.trials("again")) == curves(command.trials("s"))
 
 
 def test_a_run_leaves_nothing_in_a_long_temp_folder_and_ignores_a_socks_proxy(command):
@@ -73,28 +84,7 @@ def test_a_terminal_gets_a_live_display(command):
     during, _, after = screen.rpartition("s: finished")
     assert "\x1b[2K" in during and "left" in during and "Accuracy" in during
     assert "Best, by the least error + ECE" in after
-
-
-def test_the_password_reaches_no_output_report_or_ray_folder(tmp_path, postgres):
-    url = postgres.new_database()
-    command = Command(tmp_path, url)
-    try:
-        study = command.write("s", trials=2, epochs=2)
-        secrets = dict.fromkeys(["PGPASSWORD", "ANS_TUNE_DB_PASSWORD", "AWS_SECRET_ACCESS_KEY"], PASSWORD)
-        runs = [
-            command("run", study, "--workers", 1, "--storage", url, ANS_TUNE_KEEP_TEMP="1", **secrets),
-            command("report", "s"),
-            command("status", "s"),
-        ]
-        assert "--storage postgresql://team@127.0.0.1" in runs[0].out
-        assert not any(PASSWORD in run.out + run.err for run in runs)
-        files = [
-            path for folder in (tmp_path, command.ray_folder) for path in folder.rglob("*") if path.is_file()
-        ]
-        assert "raylet.out" in {path.name for path in files}
-        assert [path for path in files if PASSWORD.encode() in path.read_bytes()] == []
-    finally:
-        command.close()
+    assert list(command.ray_folder.iterdir()) == []
 
 
 def test_a_missing_gpu_is_named_and_nothing_is_stored(command):
@@ -137,13 +127,10 @@ def test_a_worker_does_not_grow_over_hundreds_of_trials(command):
         pack=2,
         space={"width": 512, "lr": {"low": 1e-4, "high": 1e-2}},
     )
-    driver, sizes = command.start("run", study, "--workers", 1), []
-    for jobs in (15, 90):
-        started = wait_for(lambda: len(events := command.events("start")) >= jobs and events, "jobs")  # noqa: B023
-        worker = psutil.Process(started[-1]["pid"]).memory_info()
-        sizes.append(worker.rss - worker.shared)
-    driver.finish()
-    assert sizes[1] - sizes[0] < 150e6  # Each trial in between holds 9 MB while it trains.
+    command("run", study, "--workers", 1)
+    early, late = (command.events("start")[jobs] for jobs in (15, 90))
+    assert early["pid"] == late["pid"]
+    assert late["own_bytes"] - early["own_bytes"] < 150e6  # Each trial in between holds 9 MB while it trains.
 
 
 def test_a_program_runs_several_studies_also_on_a_ray_of_its_own(command):
@@ -161,8 +148,4 @@ with connected(None, 1):
     while not ray.available_resources().get("CPU"):  # The workers are given back.
         time.sleep(0.1)
 """
-    options = {"cwd": command.folder, "env": command.environment, "timeout": 200}
-    assert (
-        subprocess.check_output([sys.executable, "-c", program], text=True, **options).split()
-        == ["finished"] * 3
-    )
+    assert command(program, program="-c").out.split() == ["finished"] * 3

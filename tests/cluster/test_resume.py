@@ -9,7 +9,9 @@ import psutil
 from rig.command import assert_whole, curves, wait_for
 
 import ans_tune
+from ans_tune.store.database import Database
 from ans_tune.store.lease import EXPIRY_SECONDS
+from ans_tune.store.tables import studies
 
 METHODS = {
     "method": ["none", "dropout", "ans", "depth"],
@@ -78,7 +80,7 @@ def test_signals_stop_a_study_resumably_and_a_second_driver_is_refused(command, 
         epochs=60,
         pruning=False,
         checkpoint_every=0,
-        space={"lr": {"low": 0.001, "high": 0.01}},
+        space={"lr": {"low": 0.001, "high": 0.01}, "width": 8, "layers": 1},
     )
     command.order(pause=1)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -106,7 +108,15 @@ def test_a_frozen_driver_is_replaced_and_writes_nothing_when_it_wakes(command, w
         old.send_signal(signal.SIGSTOP)
         time.sleep(0.5)
     workers.work, notices = None, []
-    ans_tune.resume("s", on_progress=lambda progress: notices.extend(progress.notices))
+
+    def skip_the_wait(progress):
+        notices.extend(progress.notices)
+        if any("is silent" in notice for notice in progress.notices):
+            earlier = studies.update().values(lease_renewed=studies.c.lease_renewed - EXPIRY_SECONDS)
+            with Database(command.storage) as database:
+                database.write(lambda connection: connection.execute(earlier))
+
+    ans_tune.resume("s", on_progress=skip_the_wait)
     assert any(f"after {EXPIRY_SECONDS} s" in notice for notice in notices)
 
     def snapshot():
@@ -120,6 +130,7 @@ def test_a_frozen_driver_is_replaced_and_writes_nothing_when_it_wakes(command, w
 
 
 def test_a_killed_driver_leaves_no_process_or_temporary_folder_behind(command):
+    command.forks = False
     command.order(pause=1)
     driver = command.start("run", "quickstart", "--workers", 1)
     command.wait_for_epochs(driver, "quickstart", 1)
@@ -137,8 +148,18 @@ def test_a_killed_driver_leaves_no_process_or_temporary_folder_behind(command):
 
 
 def test_a_signal_while_ray_starts_is_obeyed_once_it_is_up(command):
-    driver = command.start("run", "quickstart", "--workers", 1)
-    wait_for(lambda: any(child.name() == "raylet" for child in psutil.Process(driver.pid).children()), "Ray")
-    driver.terminate()
+    program = """
+import os, signal
+from ray._private.node import Node
+from ans_tune.cli import main
+
+def start_raylet(*arguments, start=Node.start_raylet, **options):
+    start(*arguments, **options)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+Node.start_raylet = start_raylet
+main()
+"""
+    driver = command.start(program, "run", "quickstart", "--workers", 1, program="-c")
     assert driver.finish(143).err.endswith("Stopped by SIGTERM.\n")
     assert list(command.folder.iterdir()) == []

@@ -21,6 +21,7 @@ def test_the_dashboard_follows_a_run_until_stop_ends_it(command, chromium):
         first = caption.text_content()
         caption.filter(has_not_text=first).wait_for()
         assert page.locator(".heatmap-label").count() >= 4
+        command.order(pause=10)  # Each new trial makes the next page draw all its figures again.
         page.get_by_role("link", name="Optuna Dashboard").click()
         page.get_by_text(NAME).click()
         page.locator(".js-plotly-plot", has_text="Learning curves: ECE").locator(".js-line").first.wait_for()

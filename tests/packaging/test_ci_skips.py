@@ -16,8 +16,7 @@ def test_without_a_program(): pytest.skip("strace is not installed")
 
 @pytest.mark.processes
 def test_in_ci_only_a_test_that_needs_other_hardware_may_skip(tmp_path):
-    for name in ("conftest.py", "slow.txt"):
-        shutil.copy(TESTS / name, tmp_path)
+    shutil.copy(TESTS / "conftest.py", tmp_path)
     (tmp_path / "test_skipping.py").write_text(SKIPPING)
     (tmp_path / "test_whole_file.py").write_text("import pytest; pytest.importorskip('no_such_library')")
     arguments = [sys.executable, "-m", "pytest", "-q", "--continue-on-collection-errors"]

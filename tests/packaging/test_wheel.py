@@ -69,7 +69,7 @@ def test_it_holds_every_file_and_each_module_imports(installed, tmp_path):
 
 def test_it_runs_reports_exports_and_serves(installed, command, monkeypatch):
     monkeypatch.setattr("rig.command.EXECUTABLE", str(installed[0] / "bin/ans-tune"))
-    command.environment["PYTHONPATH"] = ""
+    command.environment["PYTHONPATH"], command.forks = "", False
     space = {"method": ["none", "dropout", "ans", "depth"], "width": 16}
     command("run", command.write("small", search="grid", epochs=2, space=space), "--workers", 1)
     command("report", "small", "-o", "small.html")

@@ -1,7 +1,6 @@
 """Every page of studies that the browser's tests do not have, without a browser."""
 
 import httpx
-import pytest
 from rig.site import running_dashboard
 
 import ans_tune
@@ -30,7 +29,6 @@ def test_a_confirmed_function_has_its_pages(workers, sqlite):
     assert "Confirmed on fresh seeds" in pages_of(sqlite, name)
 
 
-@pytest.mark.slow
 def test_a_confirmed_network_has_its_pages(workers, sqlite):
     workers.work = None
     study = {"name": "s", "data": "digits", "trials": 1, "epochs": 1, "space": {"width": 8}}

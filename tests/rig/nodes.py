@@ -49,7 +49,7 @@ class Cluster:
         # Nodes on one host cannot share a range of ports.
         ports = ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
         line = [*prefix, RAY, "start", "--block", "--object-store-memory=1000000000", *ports, *options]
-        variables = {"NODE_NAME": name, "PYTHONUNBUFFERED": "1"}
+        variables = {"NODE_NAME": name, "PYTHONUNBUFFERED": "1"} | self._command.forking()
         process = Running(line, cwd="/", env=self._command.environment | variables)
         self._processes.append(process)
         wait_for(lambda: "Ray runtime started" in process.out or process.poll() is not None, name)

@@ -7,11 +7,12 @@ from rig.postgres import free_port
 
 
 class Server:
-    def __init__(self, folder, *options, storage=None):
+    def __init__(self, folder, *options, storage=None, **variables):
         for part in ("server", "laptop"):
             (folder / part).mkdir()
         self.host, self.client = Command(folder / "server", storage), Command(folder / "laptop")
         self.home, self._port, self._options = self.host.folder / "ans-tune-server", free_port(), options
+        self.host.environment |= variables
         self.url = f"http://127.0.0.1:{self._port}"
         self.start()
         self.token = (self.home / "token").read_text().strip()

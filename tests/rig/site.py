@@ -47,7 +47,7 @@ class Site:
 
     def drive(self, name, work=pretend, after_report=lambda: None):
         """Run a waiting study to its end, as its driver would. A `work` of None is the real engine."""
-        ticket = queue.read_tickets(self.database)[name]
+        ticket = queue.read_queue(self.database)[name]
         own = {"output": self.folder.model_of(ticket.id)} if ticket.call == "auto" else {}
         queue.move(self.database, ticket, "waiting", "running")
         with Workers(work=work).in_place_of_ray() as workers:

@@ -7,7 +7,7 @@ import httpx
 import pytest
 from rig.site import running_dashboard, running_site
 
-from ans_tune.server.pages.redaction import Redactor
+from ans_tune.server.redaction import Redactor
 
 SOURCE = """
 class Refusal(Exception):

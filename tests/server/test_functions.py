@@ -54,5 +54,5 @@ def test_a_server_runs_and_exports_a_function_only_while_it_is_listed(server):
                 call()
         queue.requeue(database, "s")
         with Supervisor(database, folder, 1, {}, unlisted):
-            error = wait_for(lambda: queue.read_tickets(database)["s"].error, "the refusal")
+            error = wait_for(lambda: queue.read_queue(database)["s"].error, "the refusal")
         assert "--allow-function" in error

@@ -11,7 +11,7 @@ import ans_tune
 from ans_tune import client
 from ans_tune.server.queue import submissions, supervisor
 from ans_tune.server.queue.policy import Policy
-from ans_tune.server.queue.redactor import Redactor
+from ans_tune.server.redaction import Redactor
 from ans_tune.store import queue
 
 STUDY = {
@@ -38,7 +38,7 @@ def test_an_upload_goes_with_the_last_study_or_submission_that_uses_it(site, sql
         ans_tune.submit(STUDY, name=name)
     site.drive("a")
     ans_tune.fork("a", "fork", storage=sqlite)
-    (model := site.folder.model_of(queue.read_tickets(site.database)["a"].id)).mkdir(parents=True)
+    (model := site.folder.model_of(queue.read_queue(site.database)["a"].id)).mkdir(parents=True)
     (model / "model.json").touch()
     (stranger := site.folder.uploads / ("0" * 64)).mkdir()
     with pytest.raises(ans_tune.InputError, match="is waiting"):
@@ -60,7 +60,7 @@ def test_an_upload_goes_with_the_last_study_or_submission_that_uses_it(site, sql
 
 def test_a_renamed_study_keeps_its_ticket(site):
     ans_tune.submit(STUDY)
-    ticket = queue.read_tickets(site.database)["a"].id
+    ticket = queue.read_queue(site.database)["a"].id
     ans_tune.stop("a")
     with pytest.raises(ans_tune.InputError, match="no slash"):
         ans_tune.rename("a", "b/c")
@@ -68,7 +68,7 @@ def test_a_renamed_study_keeps_its_ticket(site):
     assert ans_tune.submit(STUDY, name="b").state == "waiting"
     site.drive("b")
     assert ans_tune.rename("b", "c").state == ans_tune.submit(STUDY, name="c").state == "finished"
-    assert {name: one.id for name, one in queue.read_tickets(site.database).items()} == {"c": ticket}
+    assert {name: one.id for name, one in queue.read_queue(site.database).items()} == {"c": ticket}
 
 
 def test_the_read_only_token_changes_nothing(site, monkeypatch):
@@ -93,7 +93,7 @@ def test_no_error_shows_the_store_or_the_servers_folders(site, tmp_path):
 
 
 def test_a_short_folder_is_hidden_only_where_it_is_a_path(site):
-    hide = Redactor(site.database, site.folder, "/data")
+    hide = Redactor.of_server(site.database, site.folder.folder, "/data").without_private
     assert (
         hide("/data/a, mobile/data, /datasets, </data>") == "[checkpoints]/a, mobile/data, /datasets, </data>"
     )
@@ -108,12 +108,11 @@ def test_a_new_study_does_not_inherit_the_lost_drivers_of_a_deleted_one(site, tm
     server = supervisor.Supervisor(site.database, site.folder, 1, {}, Policy((), frozenset(), tmp_path))
     for _ in range(2):
         ans_tune.submit(STUDY)
-        states = [server._round() or queue.read_tickets(site.database)["a"].state for _ in range(4)]
+        states = [server._round() or queue.read_queue(site.database)["a"].state for _ in range(4)]
         assert states == ["running", "running", "running", "failed"]
         ans_tune.delete("a")
 
 
-@pytest.mark.slow
 def test_fifty_submissions_at_once_are_all_queued(site, monkeypatch):
     opened, refusals, wait_of = threading.Event(), [], client._wait_of
 

@@ -32,7 +32,10 @@ def test_three_studies_outlive_a_killed_driver_a_killed_server_and_a_stop(server
     assert "first `ans-tune stop`" in server.client("resume", "b", "--trials", 9, expected=2).err
 
     drivers = [psutil.Process(int(server.status(name)["driver"].split()[1])) for name in "ab"]
-    assert not any(server.token in str(driver.environ()) for driver in drivers)
+    started = [
+        one for one in psutil.Process(server.process.pid).children() if "api_process" in str(one.cmdline())
+    ]
+    assert len(started) == 2 and not any(server.token in str(one.environ()) for one in started)
     assert all(server.status(name)["state"] != "finished" for name in "abc")
     server.process.kill()
     wait_for(

@@ -23,7 +23,7 @@ NETWORK = (
 def server(tmp_path_factory):
     listed = tmp_path_factory.mktemp("listed")
     options = "--max-upload", 1, "--allow-data", listed, "--allow-model", "listed_net:build"
-    with contextlib.closing(Server(tmp_path_factory.mktemp("team"), *options)) as server:
+    with contextlib.closing(Server(tmp_path_factory.mktemp("team"), *options, SHORT_AUTO="1")) as server:
         server.listed = listed
         (server.host.folder / "listed_net.py").write_text(NETWORK)
         yield server

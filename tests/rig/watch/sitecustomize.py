@@ -3,6 +3,8 @@
 Workers append what they do to $WORKER_WATCH/log, and obey $WORKER_WATCH/orders:
 `pause` seconds after each epoch, `hang_once` and `crash_once` in the job of that trial.
 With $SIMULATED_GPU set, each process that imports torch has the simulated GPU.
+With $FORK_SERVER set, the Pythons that Ray, a server and Jupyter start hand their work over to forks of that server.
+With $SHORT_AUTO set, `auto` plans four short trials in such a fork.
 """
 
 import atexit
@@ -13,6 +15,14 @@ import os
 import sys
 import time
 from pathlib import Path
+
+_RAYS_PROGRAMS = ("_worker.py", "dashboard/agent.py", "agent/main.py", "monitor.py")
+if os.environ.get("FORK_SERVER"):
+    _program = next((word for word in sys.orig_argv[1:] if not word.startswith("-")), "")
+    if _program.endswith((*_RAYS_PROGRAMS, ".api_process", "bin/ans-tune", "ipykernel_launcher")):
+        from fork_client import hand_over
+
+        hand_over(ends_with_parent=_program.endswith(_RAYS_PROGRAMS))
 
 _gpu = None
 _for_life = contextlib.ExitStack()
@@ -40,6 +50,11 @@ def _mapped_file(address):
     return None
 
 
+def _own_bytes():
+    _, resident, shared = map(int, Path("/proc/self/statm").read_text().split()[:3])
+    return (resident - shared) * os.sysconf("SC_PAGE_SIZE")
+
+
 def _watched(run_job):
     def watched(job, data, on_step=lambda: None):
         numbers = [member.number for member in job.members]
@@ -48,6 +63,7 @@ def _watched(run_job):
             trials=numbers,
             epochs=[member.epochs_done for member in job.members],
             stack=job.stack,
+            own_bytes=_own_bytes(),
             gpus=os.environ.get("CUDA_VISIBLE_DEVICES"),
             device=data.inputs.device.type,
             code=sys.modules["ans_tune"].__file__,
@@ -77,6 +93,18 @@ def _simulate_gpu(_):
 
     _gpu = _for_life.enter_context(simulated_gpu())
     atexit.register(_for_life.close)
+
+
+def after_fork():
+    """A fork has imported everything before it is given its environment."""
+    if os.environ.get("SIMULATED_GPU"):
+        _simulate_gpu(None)
+    if os.environ.get("SHORT_AUTO") and sys.orig_argv[-1].endswith(".api_process"):
+        sys.path.append(str(Path(__file__).parents[2]))
+        import pytest
+        from rig.stand_ins import shorten_auto
+
+        shorten_auto(pytest.MonkeyPatch())
 
 
 _AFTER_IMPORT = {"ans_tune.training.engine": _watch_jobs}
