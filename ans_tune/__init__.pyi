@@ -1,32 +1,12 @@
 # The public API. Type checkers read these imports, and so does __init__.py, which makes each on first use.
 # isort: skip_file
 
-from ans_tune.api import (
-    auto as auto,
-    check as check,
-    clean as clean,
-    compare as compare,
-    confirm as confirm,
-    dashboard as dashboard,
-    delete as delete,
-    doctor as doctor,
-    enqueue as enqueue,
-    export as export,
-    figures as figures,
-    fork as fork,
-    frame as frame,
-    heatmap as heatmap,
-    presets as presets,
-    rename as rename,
-    report as report,
-    resume as resume,
-    run as run,
-    schema as schema,
-    status as status,
-    stop as stop,
-    submit as submit,
-    trials as trials,
-)
+from ans_tune.api.dashboards import dashboard as dashboard
+from ans_tune.api.lifecycle import clean as clean, delete as delete, rename as rename
+from ans_tune.api.machine import doctor as doctor
+from ans_tune.api.models import auto as auto, confirm as confirm, export as export
+from ans_tune.api.results import compare as compare, figures as figures, frame as frame, heatmap as heatmap, report as report, status as status, trials as trials
+from ans_tune.api.studies import check as check, enqueue as enqueue, fork as fork, presets as presets, resume as resume, run as run, schema as schema, stop as stop, submit as submit
 from ans_tune.api.estimators import AutoClassifier as AutoClassifier, AutoRegressor as AutoRegressor
 from ans_tune.catalog.setting import Setting as Setting
 from ans_tune.errors import AnsTuneError as AnsTuneError, InputError as InputError, Interrupted as Interrupted
