@@ -127,8 +127,8 @@ class Description(_Part):
     encoder: EncoderFacts | None = None
     members: list[MemberDescription] = Field(min_length=1)
     scaling: PositiveFloat = 1.0
-    positive: int = Field(1, ge=0, le=1)
-    threshold: float | None = Field(None, ge=0, le=1)
+    positive: int = Field(default=1, ge=0, le=1)
+    threshold: float | None = Field(default=None, ge=0, le=1)
     class_factors: list[PositiveFloat] = []
     constant: list[float] = []
     profiles: dict[str, ColumnProfile] = {}
