@@ -41,10 +41,8 @@ class Sources:
         for file in candidates:
             if file not in self.files and file.is_file():
                 self.files.add(file)
-                with contextlib.suppress(
-                    SyntaxError, ValueError
-                ):  # Importing it says so, if it is ever imported.
-                    self._add_imports(compile(file.read_bytes(), file, "exec", dont_inherit=True))
+                for imported in _imports_of_file(file, file.read_bytes()):
+                    self.add_module(imported)
 
     def add_object(self, thing: Any, home: str) -> None:
         """A function that travels by value, with the constants, functions and classes of module `home` that it uses."""
@@ -85,7 +83,8 @@ class Sources:
 
     def _take_function(self, function: FunctionType) -> Iterator[Any]:
         """Yields what it refers to."""
-        self._add_imports(function.__code__)
+        for name in _imports(function.__code__):
+            self.add_module(name)
         for code in _nested(function.__code__):
             self.parts.append(self._describe(code))
             yield from (function.__globals__.get(name) for name in _names(code, "LOAD_GLOBAL"))
@@ -101,10 +100,17 @@ class Sources:
         spelled = [sorted(map(repr, one)) if isinstance(one, frozenset) else one for one in constants]
         return repr((code.co_code, code.co_names, spelled))
 
-    def _add_imports(self, outer: CodeType) -> None:
-        for code in _nested(outer):
-            for name in _names(code, "IMPORT_NAME"):
-                self.add_module(name)
+
+@functools.lru_cache(maxsize=1024)
+def _imports_of_file(file: Path, content: bytes) -> list[str]:
+    try:
+        return _imports(compile(content, file, "exec", dont_inherit=True))
+    except (SyntaxError, ValueError):  # Importing it says so, if it is ever imported.
+        return []
+
+
+def _imports(outer: CodeType) -> list[str]:
+    return [name for code in _nested(outer) for name in _names(code, "IMPORT_NAME")]
 
 
 def _attributes(thing: Any) -> list[Any]:

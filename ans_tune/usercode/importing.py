@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import importlib
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -96,5 +97,6 @@ def _own_file(name: str) -> Path | None:
     file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
     if not _homes or not isinstance(file, str) or name.partition(".")[0] == "ans_tune":
         return None
-    stem = Path(_homes[0], *name.split("."))
-    return Path(file) if file in (f"{stem}.py", str(stem / "__init__.py")) else None
+    # Not with `Path`, which is slow for the thousands of modules that are asked about.
+    stem = os.path.join(_homes[0], *name.split("."))  # noqa: PTH118
+    return Path(file) if file in (f"{stem}.py", f"{stem}{os.sep}__init__.py") else None
