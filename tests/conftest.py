@@ -15,9 +15,10 @@ from rig.samples import customers
 from rig.stand_ins import Workers
 
 import ans_tune
+from ans_tune.models.weight_count import VGG_BLOCKS
 
 # Whatever uses one of these fixtures, at any remove, gets its marker. `make quick` leaves them out.
-MARKERS = {"command": "processes", "server": "processes", "postgres": "processes", "chromium": "browser"}
+MARKERS = {"command": "processes", "server": "processes", "postgres": "processes", "chromium_path": "browser"}
 # How the reason of a skip must begin in CI.
 ALLOWED_SKIPS = ("needs a real GPU", "needs another system")
 
@@ -51,14 +52,18 @@ def pytest_runtest_logfinish():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        # One worker runs a file, so that its fixtures and imports are paid for once.
         if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+            item.add_marker(pytest.mark.xdist_group(_group(item.path)))
         for fixture in MARKERS.keys() & item.fixturenames:
             item.add_marker(MARKERS[fixture])
     # The long tests go first, so that none is left to run alone at the end. A file's tests stay together.
     long = {item.path for item in items if item.get_closest_marker("processes")}
     items.sort(key=lambda item: item.path not in long or item.path.parent.name not in ("cluster", "server"))
+
+
+def _group(file):
+    """One worker runs a group, so a module's fixtures are made once, and one alone imports transformers and ONNX."""
+    return "slow_imports" if file.parent.name == "encoders" else f"{file.parent.name}.{file.stem}"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -131,19 +136,37 @@ def exported(engine):
 
 
 @pytest.fixture
+def narrow_backbones(monkeypatch):
+    """ResNet-50 and VGG-16 with all their layers, and few channels in most."""
+
+    def resnet50(**options):
+        from torchvision.models import resnet
+
+        return resnet.resnet50(width_per_group=1, **options)
+
+    monkeypatch.setattr("torchvision.models.resnet50", resnet50)
+    monkeypatch.setattr("ans_tune.models.backbones.VGG_BLOCKS", [(16, count) for _, count in VGG_BLOCKS])
+    monkeypatch.setattr("ans_tune.models.backbones.VGG_DENSE", 32)
+
+
+@pytest.fixture
 def command(tmp_path):
     with contextlib.closing(Command(tmp_path)) as runner:
         yield runner
 
 
+@pytest.fixture(scope="session")
+def chromium_path():
+    """The headless shell is preferred, since it draws no window around each page."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None) or pytest.skip("Chromium is not on PATH")
+
+
 @pytest.fixture(scope="module")
-def chromium():
-    executable = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not executable:
-        pytest.skip("Chromium is not on PATH")
+def chromium(chromium_path):
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=executable)
+        browser = playwright.chromium.launch(executable_path=chromium_path)
         yield browser
         browser.close()

@@ -1,12 +1,11 @@
-import contextlib
 import itertools
-import sqlite3
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from rig.earlier_store import as_tables_4
 from rig.samples import customers, write_images
 from rig.stand_ins import shorten_auto
 
@@ -16,6 +15,15 @@ from ans_tune.catalog.settings import shapes_network
 from ans_tune.search.pruning import forecast
 from ans_tune.search.trial_table import TrialTable
 from ans_tune.spec.reader import read_study
+
+# The command, whose search ends with its trials and not with its time.
+WITH_FOUR_TRIALS = """
+from ans_tune import cli
+from ans_tune.automl import table_plan
+
+table_plan._MOST_TRIALS = 4
+cli.main()
+"""
 
 
 @pytest.mark.parametrize("shape", [(1, 8, 8), (1, 28, 28), (3, 64, 64)])
@@ -31,7 +39,8 @@ def test_any_situation_gets_a_valid_study_of_few_shapes(shape):
 def test_a_csv_becomes_a_model_through_the_command(command):
     table = customers(600)
     table[:500].to_csv(command.folder / "shop.csv", index=False, sep=";")
-    done = command("auto", "shop.csv", "--target", "plan", "--time", "30s", "--families", "linear,trees")
+    line = ("auto", "shop.csv", "--target", "plan", "--time", "5m", "--families", "linear,trees")
+    done = command(WITH_FOUR_TRIALS, *line, program="-c")
     assert "The task is classification of 'plan'" in done.err
     assert "ans-tune predict shop-model" in done.out
     model = ans_tune.load(command.folder / "shop-model")
@@ -103,15 +112,17 @@ def test_three_groups_get_three_folds(brief):
     assert {member["fold"] for member in model.description["members"]} == {0, 1, 2}
 
 
-def test_a_study_from_before_folds_goes_on_and_is_refitted(engine):
+def test_a_study_from_before_folds_goes_on_and_gives_a_model(engine):
     customers().to_csv("t.csv", index=False)
     space = {"width": 8, "layers": 1, "bins": 4, "lr": {"low": 0.001, "high": 0.1}}
     engine.stop_after(2)
     with pytest.raises(KeyboardInterrupt):
         ans_tune.run({"name": "t", "data": "t.csv", "trials": 2, "epochs": 3, "space": space})
     model = ans_tune.auto("t.csv", time="10m")
-    assert all(member["refitted"] for member in model.description["members"])
-    assert "measured before networks were refitted" in Path("t-model/README.md").read_text()
+    assert [trial.state for trial in ans_tune.trials("t")] == ["COMPLETE"] * 2
+    assert {member["epochs"] for member in model.description["members"]} == {3}
+    assert list(model.description["scores"]) == ["validation", "test"]
+    assert len(model.predict("t.csv")) == 300
 
 
 def test_with_its_time_already_spent_it_still_makes_a_model(brief, monkeypatch):
@@ -158,7 +169,7 @@ def test_the_images_are_read_at_the_size_that_is_stored(brief):
 def test_a_study_stored_with_a_size_that_it_did_not_use_exports_and_resumes(brief):
     write_images(Path("photos"), side=12)
     ans_tune.auto("photos", time="10m")
-    with contextlib.closing(sqlite3.connect("ans-tune.db")) as store, store:
+    with as_tables_4() as store:
         store.execute("UPDATE ans_studies SET spec = json_set(spec, '$.data.image_size', 6)")
     assert ans_tune.export("photos", "again").description["interface"]["shape"][1:] == [12, 12]
     assert ans_tune.resume("photos", trials=5).finished_trials == 5

@@ -36,7 +36,7 @@ def test_nothing_is_running_once_the_driver_is_dead(workers, on_a_server, state)
 
     with Database(None) as database:
         if on_a_server:
-            work = {"call": "run", "arguments": {}, "digest": "", "budget": 2, "task": "classification"}
+            work = {"call": "run", "arguments": {}, "budget": 2, "task": "classification"}
             queue.enqueue(database, server="gone", name="s", **work)
         database.write(as_a_kill_leaves_it)
     status = ans_tune.status("s")
@@ -73,4 +73,4 @@ def test_a_harmed_checkpoint_is_named_as_such(workers, harm, cause):
     assert f"without trial {best}" in Path("model/README.md").read_text()
     ans_tune.fork("s", "t")
     with pytest.raises(ans_tune.InputError, match="is missing"):
-        ans_tune.export("t", "model")
+        ans_tune.export("t", "other")

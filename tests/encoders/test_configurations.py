@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import timm
 import torch
 import transformers
 from safetensors.torch import save_file
@@ -153,7 +152,7 @@ def test_a_masked_autoencoder_sees_the_whole_image(tmp_path):
 
 
 def test_an_encoder_that_does_not_repeat_is_refused(timm_encoder, monkeypatch):
-    monkeypatch.setattr(timm.models.ResNet, "forward", lambda _, images: torch.rand(len(images), 16))
+    monkeypatch.setattr("timm.models.ResNet.forward", lambda _, images: torch.rand(len(images), 16))
     with pytest.raises(InputError, match="gives other features each time"):
         Runner(find_encoder(timm_encoder))
 
@@ -167,6 +166,8 @@ def test_an_encoder_that_does_not_repeat_is_refused(timm_encoder, monkeypatch):
     ],
 )
 def test_a_folder_that_timm_saved_is_read(tmp_path, name, keywords):
+    import timm  # Here, since every worker imports this file, and timm takes seconds.
+
     body = timm.create_model(name, **keywords).eval()
     usual = {"input_size": (3, 32, 32), "mean": (0, 0, 0), "std": (1, 1, 1)}
     timm.models._hub.save_for_hf(body, tmp_path, safe_serialization=True, data_config=usual)

@@ -199,7 +199,6 @@ def test_a_model_of_bytes_takes_an_ordinary_16_bit_photo_and_refuses_one_that_wo
         read_images([save(tmp_path / "b.png", heat(1)[0])], (1, 12, 12))
 
 
-@pytest.mark.slow
 def test_a_float64_cnn_runs_in_onnx_runtime(engine):
     images, labels = bright_patches(30, 8)
     space = {"method": "ans", "width": 4, "layers": 1}

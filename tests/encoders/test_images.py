@@ -19,7 +19,7 @@ from ans_tune.encoders.finding import find_encoder
 from ans_tune.encoders.runner import Runner
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.sources.images import image_files
-from ans_tune.spec.reader import read_request
+from ans_tune.spec.auto_request import AutoRequest
 
 
 def study(photos, encoder, **data):
@@ -85,7 +85,6 @@ def test_a_folder_beyond_the_memory_limit_is_encoded_and_a_broken_image_is_named
         ans_tune.run(study(photos, timm_encoder) | {"name": "broken"})
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "side", "rows"), [(0.001, 224, 420), (0.07, 168, 420), (2.0, 112, 300)])
 def test_auto_fits_the_size_and_the_rows_to_the_measured_speed(
     engine, tmp_path, transformer_encoder, monkeypatch, seconds, side, rows
@@ -95,7 +94,7 @@ def test_auto_fits_the_size_and_the_rows_to_the_measured_speed(
     engine.encoding_seconds = seconds
     model = ans_tune.auto(write_images(tmp_path / "p", 420, side=32), time=120)
     assert (model.description["encoder"]["side"], model.description["rows"]["training"]) == (side, rows)
-    assert model.evaluate("p").assessment.scores["accuracy"] > 0.9
+    assert model.evaluate(write_images(tmp_path / "few", side=32)).assessment.scores["accuracy"] > 0.9
     encoded = engine.encoded_rows
     assert ans_tune.auto("p", time=120).description["encoder"]["side"] == side
     assert engine.encoded_rows == encoded
@@ -131,7 +130,6 @@ def first_layer(folder):
     return next(tensor for name, tensor in weights.items() if name.endswith("body.conv1.weight"))
 
 
-@pytest.mark.slow
 def test_a_pretrained_model_is_fine_tuned_under_every_method_at_its_own_rate(engine, photos, timm_encoder):
     own = shutil.copytree(timm_encoder, "mine")
     space = {
@@ -159,7 +157,6 @@ def test_a_pretrained_model_is_fine_tuned_under_every_method_at_its_own_rate(eng
     assert "fine-tuned from the pretrained mine" in Path("model/README.md").read_text()
 
 
-@pytest.mark.slow
 def test_auto_fine_tunes_where_the_time_allows(engine, photos, transformer_encoder, monkeypatch):
     monkeypatch.setattr("ans_tune.automl.encoder_plan._FEWEST_ROWS_FINE_TUNED", 10)
     monkeypatch.setattr("ans_tune.automl.encoder_plan._MOST_EPOCHS", 2)
@@ -179,7 +176,7 @@ def test_auto_takes_tall_images_for_photos(photos, timm_encoder, monkeypatch):
     monkeypatch.setattr("ans_tune.automl.encoder_choice.PHOTOS", timm_encoder)
     for file in image_files(Path(photos)):
         Image.open(file).resize((90, 200)).save(file)
-    inputs, _ = read_data(read_request(photos, name=None, time_limit=60), None, 60)
+    inputs, _ = read_data(AutoRequest.read(photos, time=60).study, None, 60)
     assert inputs.encoder
 
 

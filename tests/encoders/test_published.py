@@ -8,6 +8,13 @@ from rig.samples import write_images
 
 from ans_tune.catalog.encoders import ENGLISH, PHOTOS
 
+SLOW_IMPORTS = [
+    "bert.modeling_bert",
+    "dinov2.modeling_dinov2",
+    "auto.tokenization_auto",
+    "auto.modeling_auto",
+]
+
 
 @pytest.mark.parametrize("name", [ENGLISH, PHOTOS])
 def test_an_export_predicts_with_no_network_and_no_cache(command, real_hub_cache, name):
@@ -24,6 +31,7 @@ def test_an_export_predicts_with_no_network_and_no_cache(command, real_hub_cache
     study = f"data: {data}, encoder: {name}}}\nspace: {{method: linear}}\n"
     (folder / "s.yaml").write_text(study)
     command.environment |= {"HF_HUB_CACHE": real_hub_cache, "ANS_TUNE_DATA": str(folder / "cache")}
+    command.environment["FORK_IMPORTS"] = " ".join(f"transformers.models.{one}" for one in SLOW_IMPORTS)
     assert "licence apache-2.0" in command("run", "s.yaml", "--workers", 1).err
     command("export", "s", "-o", "model")
     command.environment |= {"HF_HUB_CACHE": str(folder / "empty"), "ANS_TUNE_DATA": str(folder / "empty")}

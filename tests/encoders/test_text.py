@@ -54,7 +54,6 @@ def test_any_network_learns_from_ngrams_and_a_changed_text_is_noticed(engine):
         ans_tune.run(study)
 
 
-@pytest.mark.slow
 def test_auto_mixes_an_encoder_with_ngrams_and_its_export_stands_alone(
     engine, monkeypatch, text_encoder, tmp_path
 ):

@@ -24,6 +24,7 @@ def full_gpus(workers, monkeypatch):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
         monkeypatch.setattr(torch.cuda, "mem_get_info", lambda index: (10, 10))
+        monkeypatch.setattr("ans_tune.training.device.gpu_fault", lambda _: None)
         monkeypatch.setattr(Ensemble, "to", move)
         return asked
 

@@ -18,7 +18,7 @@ from ans_tune.sources.loading import load_dataset
 ALL_METHODS = {"method": list(METHODS), "width": 8, "layers": 2, "depth.truncation": 3, "batch_size": 16}
 
 
-# An export of these is a hundred megabytes, so each is tried on one task and with one method.
+# These are slow even when narrow, so each is tried on one task and with one method.
 LARGE = {"vgg16": ("regression", "ans"), "resnet50": ("classification", "depth")}
 
 
@@ -26,7 +26,7 @@ LARGE = {"vgg16": ("regression", "ans"), "resnet50": ("classification", "depth")
     ("model", "task"),
     [(model, task) for model in BACKBONES for task in SCORES if model not in LARGE or task in LARGE[model]],
 )
-def test_an_export_reproduces_its_trials_validation_scores(engine, model, task):
+def test_an_export_reproduces_its_trials_validation_scores(engine, narrow_backbones, model, task):
     x, y = bright_patches(30 if model in LARGE else 120)
     y = y if task == "classification" else 40 * y + x[:, 0, 0] / 7
     np.savez("a.npz", x=x.reshape(len(x), -1) if BACKBONES[model].needs_features else x, y=y)
@@ -67,9 +67,13 @@ def test_predictions_have_the_scaled_scores_that_the_card_states(engine):
 
 
 @pytest.mark.parametrize("target", ["plan", "income"])
+@pytest.mark.xdist_group("slow_imports")
 def test_onnx_gives_the_same_predictions(engine, target):
     customers().to_csv("t.csv", index=False)
-    data, space = {"path": "t.csv", "target": target}, ALL_METHODS | {"method": "depth", "bins": 4}
+    data, space = (
+        {"path": "t.csv", "target": target},
+        ALL_METHODS | {"method": "depth", "depth.truncation": 2, "bins": 4},
+    )
     ans_tune.run({"name": "s", "data": data, "epochs": 2, "space": space})
     model = ans_tune.export("s", "model", onnx=True)
     (outputs,) = onnxruntime.InferenceSession("model/model.onnx").run(None, {"inputs": model.encode("t.csv")})

@@ -55,7 +55,6 @@ def test_folds_are_shipped_while_they_are_affordable_and_heavy_trials_first():
     assert fold_counts([1.0], [3.0], 5) == [2]
 
 
-@pytest.mark.slow
 def test_a_study_file_of_every_family_survives_a_stop_and_is_exported_confirmed_and_reported(engine):
     engine.stop_after(1)
     with pytest.raises(KeyboardInterrupt):
@@ -88,7 +87,7 @@ def test_trees_pass_no_rung_and_share_no_job_with_networks(engine):
     assert all(len({member.settings["method"] for member in job.members}) == 1 for job in engine.jobs)
 
 
-@pytest.mark.slow
+@pytest.mark.xdist_group("slow_imports")
 def test_onnx_gives_what_the_module_gives_with_every_family(engine, monkeypatch):
     import onnxruntime
 
@@ -104,7 +103,7 @@ def test_onnx_gives_what_the_module_gives_with_every_family(engine, monkeypatch)
     np.testing.assert_allclose(outputs, model.module(torch.from_numpy(inputs)), atol=1e-5)
 
 
-@pytest.mark.slow
+@pytest.mark.xdist_group("slow_imports")
 def test_onnx_runs_a_regressor_with_its_error_model_and_splits_on_categories(engine, monkeypatch):
     import onnxruntime
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import ans_tune
 
+pytestmark = pytest.mark.xdist_group("slow_imports")
 NAMES = (f"s{number}" for number in itertools.count())
 
 

@@ -1,6 +1,5 @@
 """The report, the figures and the frames of a study that was really trained and confirmed."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,7 @@ SMALL = {"width": 8, "layers": 2, "depth.truncation": 3}
 
 
 @pytest.fixture
-def study(workers):
-    workers.work = None
+def study(engine):
     customers().to_csv("t.csv", index=False)
     return ans_tune.run({"name": "s", "data": "t.csv", "search": "grid", "epochs": 4, "space": SPACE | SMALL})
 
@@ -42,8 +40,7 @@ def test_the_report_does_without_the_data(study):
     assert "This section is left out. It needs the trial" in ans_tune.report("s").read_text()
 
 
-def test_a_regression_on_one_input_shows_its_fit(workers):
-    workers.work = None
+def test_a_regression_on_one_input_shows_its_fit(engine):
     ans_tune.run("depth-synthetic", trials=1, overrides={"epochs": 1, "passes": 2})
     figures = ans_tune.figures("depth-synthetic")
     assert {"fit", "reliability-after", "depth-layers", "curves-rmse"} <= figures.keys()
@@ -59,11 +56,14 @@ def test_frames_hold_the_trials_and_their_curves(study):
     assert ans_tune.heatmap("s", "method", "lr").frame()["count"].sum() == len(trials)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")
-def test_figures_are_saved_as_images(study):
+def test_figures_are_saved_as_images(engine, chromium_path, monkeypatch):
+    monkeypatch.setenv("BROWSER_PATH", chromium_path)
+    space = {"method": "ans", "ans.alpha": [0, 1], "ans.beta": [1, 2], "width": 8, "layers": 1}
+    customers().to_csv("t.csv", index=False)
+    ans_tune.run({"name": "s", "data": "t.csv", "search": "grid", "epochs": 2, "space": space})
     names = ans_tune.figures("s", "out", format="svg")
     assert sorted(path.stem for path in Path("out").iterdir()) == sorted(names)
     assert "ANS α" in Path("out/heatmap-ans.alpha-ans.beta-ece.svg").read_text()
-    heatmap = ans_tune.heatmap("s", "method", "lr")
+    heatmap = ans_tune.heatmap("s", "ans.alpha", "ans.beta")
     assert heatmap.save("map.png").read_bytes().startswith(b"\x89PNG")
     assert heatmap.save("map.PDF").read_bytes().startswith(b"%PDF")

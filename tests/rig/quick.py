@@ -1,15 +1,14 @@
 """`pytest --quick` runs the fastest tests, as many as fit in its time. Every run notes the times in pytest's cache."""
 
-import math
 from collections import Counter
 
 import pytest
 
 # Of all workers together. Their imports take about 15 seconds more.
-QUICK_SECONDS = 50
+QUICK_SECONDS = 60
 # Until a test has been timed, it is judged by the fixtures that it uses.
-_TRAINING_FIXTURES = {"engine", "gpu", "text_encoder", "timm_encoder", "transformer_encoder"}
-_USUAL_SECONDS = 0.02
+_SLOW_FIXTURES = {"sqlite", "data", "gpu", "text_encoder", "timm_encoder", "transformer_encoder"}
+_SECONDS_WITH_THEM, _SECONDS_WITHOUT = 0.5, 0.06
 _CACHE_KEY = "ans-tune/seconds"
 
 
@@ -19,7 +18,11 @@ def _name(test):
     return f"{file}::{name}"
 
 
-def fastest(seconds, total):
+def _guess(item):
+    return _SECONDS_WITHOUT if _SLOW_FIXTURES.isdisjoint(item.fixturenames) else _SECONDS_WITH_THEM
+
+
+def _fastest(seconds, total):
     """The keys of `seconds`, from the least up, while their sum is within `total`."""
     chosen = set()
     for key in sorted(seconds, key=seconds.get):
@@ -38,17 +41,13 @@ class Quick:
         if not self._config.getoption("quick"):
             return
         timed = self._config.cache.get(_CACHE_KEY, {})
-        chosen = fastest({item: self._expected(item, timed) for item in items}, QUICK_SECONDS)
+        # A test on a shared server looks fast, since another paid for the start.
+        own = [item for item in items if not any(map(item.get_closest_marker, ("processes", "browser")))]
+        # Where times are equal, as guesses are, every file gets its turn.
+        own.sort(key=lambda item: item.location[1])
+        chosen = _fastest({item: timed.get(_name(item), _guess(item)) for item in own}, QUICK_SECONDS)
         self._config.hook.pytest_deselected(items=[item for item in items if item not in chosen])
         items[:] = [item for item in items if item in chosen]
-
-    @staticmethod
-    def _expected(item, timed):
-        # A test on a shared server looks fast, since another paid for the start.
-        if item.get_closest_marker("processes") or item.get_closest_marker("browser"):
-            return math.inf
-        trains = _TRAINING_FIXTURES.intersection(item.fixturenames)
-        return timed.get(_name(item), math.inf if trains else _USUAL_SECONDS)
 
     def pytest_runtest_logreport(self, report):
         self._seconds[_name(report)] += report.duration

@@ -1,4 +1,4 @@
-"""What the driver does on a GPU itself: `doctor`, refitting, and scoring the networks that it exports."""
+"""What the driver does on a GPU itself: `doctor`, and scoring the networks that it exports."""
 
 import json
 
@@ -54,7 +54,9 @@ def test_auto_scores_every_family_on_the_gpu_and_its_model_predicts(gpu, workers
     devices, unscaled, workers.work = set(), Ensemble.unscaled, None
     shorten_auto(monkeypatch)
     monkeypatch.setattr(Ensemble, "unscaled", watched)
-    monkeypatch.setattr("ans_tune.automl.run._MOST_ROWS_FOR_CORES", 0)  # Small tables leave a GPU alone.
+    monkeypatch.setattr(
+        "ans_tune.automl.table_plan._MOST_ROWS_FOR_CORES", 0
+    )  # Small tables leave a GPU alone.
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (2**33, 2**33))
     table = customers(120)
     table.to_csv("t.csv", index=False)

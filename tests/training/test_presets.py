@@ -23,10 +23,10 @@ def stand_in(spec):
 
 
 @pytest.mark.parametrize("name", ans_tune.presets())
-def test_a_preset_passes_check_and_trains(name, workers):
+def test_a_preset_passes_check_and_trains(name, workers, narrow_backbones):
     workers.work, spec = None, read_study(name)
     overrides = stand_in(spec) | {"epochs": spec.data.tasks or 1, "passes": 1}
-    # One large network is enough for each such preset: test_backbones.py trains every method on them.
+    # One large network is enough for each such preset: test_backbones.py trains every method on them, at full size.
     trials = 1 if spec.model in ("resnet50", "vgg16") else min(4, spec.budget())
     assert ans_tune.check(name, overrides=overrides).trials == spec.budget()
     status = ans_tune.run(name, trials=trials, overrides=overrides)
