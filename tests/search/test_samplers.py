@@ -60,6 +60,8 @@ def test_no_setting_is_trained_twice_and_the_study_ends_with_its_space(workers, 
 def test_the_same_seed_gives_the_same_trials_and_pruning(workers):
     workers.work = None
     study = {"data": {"name": "digits", "limit": 200}, "trials": 16, "epochs": 4}
+    study["space"] = {"method": ["none", "dropout", "ans", "depth"], "width": [8, 16], "depth.truncation": 3}
+    study["space"] |= {"lr": {"low": 1e-3, "high": 0.1, "log": True}}
     first, second, other = search("a", **study), search("b", **study), search("c", **study, seed=1)
     assert [(trial.params, trial.state) for trial in first] == [
         (trial.params, trial.state) for trial in second
