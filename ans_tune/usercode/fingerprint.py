@@ -124,7 +124,8 @@ class _Modules:
             top = (getattr(node, "module", None) or alias.name).partition(".")[0]
             source = alias.name if isinstance(node, ast.Import) else f"{node.module}.{alias.name}"
             is_own = any(self._files.get(one) for one in (top, source, source.rpartition(".")[0]))
-            if not (is_own or getattr(node, "level", 0) or top in ("sys", "importlib")):
+            is_relative = isinstance(node, ast.ImportFrom) and node.level > 0
+            if not (is_own or is_relative or top in ("sys", "importlib")):
                 yield alias.asname or alias.name.partition(".")[0]
 
     def _read_imports(self, module: str, statement: ast.AST) -> None:
