@@ -1,19 +1,15 @@
 """What the server does for its pages. Uploads are read in API processes, under the same policy as submissions."""
 
-import contextlib
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from ans_tune.errors import InputError
 from ans_tune.records import Status
-from ans_tune.server.http.uploads import Upload, unpack_together
+from ans_tune.server.http.uploads import Upload
 from ans_tune.server.pages.backend import ServerBackend
 from ans_tune.server.queue.policy import Policy
 from ans_tune.server.queue.server_folder import ServerFolder
-from ans_tune.server.queue.submissions import SubmissionService, in_the_senders_terms
+from ans_tune.server.queue.submissions import SubmissionService
 from ans_tune.server.redaction import Redactor
-from ans_tune.spec import reader
 
 _NO_MODEL = "A function's trials leave their state, and no model that the server could predict with."
 
@@ -47,18 +43,15 @@ class PageBackend(ServerBackend):
         self._service.resume(name, trials, {})
 
     def columns(self, table: Upload) -> dict[str, Any]:
-        with self._staged([table]) as (scratch, path):
-            return _without(f"{scratch}/upload/", self._service.call("columns", path=str(path)))
+        with self._server_folder.staged([table]) as staged:
+            return _without(f"{staged.folder}/", self._service.call("columns", path=staged.path))
 
     def check(self, text: str, data: Upload | None) -> dict[str, Any]:
-        with self._staged([data] if data else []) as (scratch, path):
-            (scratch / "study.yaml").write_bytes(text.encode(errors="replace"))
-            spec = reader.read_study(scratch / "study.yaml", {"data.path": str(path)} if path else {})
-            study = self._policy.admit(spec, scratch / "upload").document()
-            plan = self._service.call("plan", study=study, trains_here=self._policy.trains_here)
-            return _without(f"{scratch}/upload/", plan) | {
-                "notices": list(map(self.redactor.text, plan["notices"]))
-            }
+        with self._server_folder.staged([data] if data else []) as staged:
+            spec = self._policy.admit(staged.read_study(text.encode(errors="replace")), staged.folder)
+            plan = self._service.call("plan", study=spec.document(), trains_here=self._policy.trains_here)
+            notices = list(map(self.redactor.text, plan["notices"]))
+            return _without(f"{staged.folder}/", plan) | {"notices": notices}
 
     def predict(self, name: str, data: list[Upload], unreadable: str) -> dict[str, Any]:
         queued, entry = self._service.own_queued(name), self._service.begun(name)
@@ -66,25 +59,17 @@ class PageBackend(ServerBackend):
         if not entry.spec.workload.makes_model:
             raise InputError(_NO_MODEL)
         exported = self._server_folder.model_of(queued.id)
-        with self._staged(data) as (scratch, path):
-            model: dict[str, Any] = {"folder": str(scratch / "model"), "storage": self.database.full_url}
+        with self._server_folder.staged(data) as staged:
+            folder, storage = staged.folder.with_name("model"), self.database.full_url
+            model: dict[str, Any] = {"folder": str(folder), "storage": storage}
             if (queued.call, queued.state) == ("auto", "finished") and exported.is_dir():
                 model = {"folder": str(exported), "storage": None}
             code = list(entry.spec.own_code)
             answer = self._service.call(
-                "predictions", name=name, data=str(path), code=code, unreadable=unreadable, **model
+                "predictions", name=name, data=str(staged.path), code=code, unreadable=unreadable, **model
             )
-            return answer | {
-                "notes": list(map(self.redactor.text, _without(f"{scratch}/upload/", answer["notes"])))
-            }
-
-    @contextlib.contextmanager
-    def _staged(self, files: list[Upload]) -> Iterator[tuple[Path, Path | None]]:
-        with self._server_folder.scratch() as scratch, in_the_senders_terms(scratch, ""):
-            yield (
-                scratch,
-                scratch / "upload" / unpack_together(files, scratch / "upload").data if files else None,
-            )
+            notes = _without(f"{staged.folder}/", answer["notes"])
+            return answer | {"notes": list(map(self.redactor.text, notes))}
 
 
 def _without(folder: str, value: Any) -> Any:

@@ -13,6 +13,7 @@ import threading
 from dataclasses import replace
 from typing import Any
 
+import ans_tune
 from ans_tune.errors import AnsTuneError, InputError, Interrupted
 from ans_tune.secret_variables import without_secrets
 from ans_tune.server.queue.page_calls import PAGE_CALLS
@@ -98,10 +99,8 @@ def _main() -> None:
     os.dup2(2, 1)  # What a user's model prints goes to the log.
     call, arguments = json.loads(os.fdopen(0, "rb", buffering=0, closefd=False).readline())
     threading.Thread(target=_listen, daemon=True).start()
-    from ans_tune import api
-
     try:
-        result = (ANSWERING.get(call) or getattr(api, call))(**arguments)
+        result = (ANSWERING.get(call) or getattr(ans_tune, call))(**arguments)
         answer: Any = "done", result if call in ANSWERING else None
     except AnsTuneError as error:
         answer = "refused" if isinstance(error, InputError) else "failed", str(error)

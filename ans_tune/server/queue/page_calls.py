@@ -23,11 +23,11 @@ def predictions(
     name: str, folder: str, data: str, code: list[str], storage: str | None, unreadable: Any
 ) -> dict[str, Any]:
     """With a `storage`, the study's best trial is exported to the folder first. The policy has allowed the `code`."""
-    from ans_tune import api
+    from ans_tune.api.models import export
     from ans_tune.inference.model import as_csv, predict
 
     if storage:
-        api.export(name, folder, storage=storage)
+        export(name, folder, storage=storage)
     notes: list[str] = []
     return {
         "csv": as_csv(predict(folder, data, model=code, unreadable=unreadable, on_note=notes.append)),

@@ -12,9 +12,30 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ans_tune.errors import InputError
+from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.output_files import written_aside
 from ans_tune.server.http.tokens import SHORTEST_TOKEN, Tokens, is_fit
+from ans_tune.server.http.uploads import Unpacked, Upload, unpack_together
+from ans_tune.spec import reader
+from ans_tune.spec.study import StudySpec
+from ans_tune.store.files.claims import Claim
+
+
+@dataclass(frozen=True)
+class StagedUpload:
+    """Data that have yet to be accepted. The parent of their `folder` is scratch space."""
+
+    folder: Path
+    unpacked: Unpacked | None
+
+    @property
+    def path(self) -> str | None:
+        return str(self.folder / self.unpacked.data) if self.unpacked else None
+
+    def read_study(self, text: bytes) -> StudySpec:
+        """A study file, with these data in place of its own."""
+        (file := self.folder.with_name("study.yaml")).write_bytes(text)
+        return reader.read_study(file, {"data.path": self.path} if self.path else {})
 
 
 @dataclass(frozen=True)
@@ -35,6 +56,34 @@ class ServerFolder:
     def scratch(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=self.folder / "scratch") as folder:
             yield Path(folder)
+
+    @contextlib.contextmanager
+    def staged(self, uploads: list[Upload], origin: str = "") -> Iterator[StagedUpload]:
+        """Errors name the files as the sender knows them, in `origin`, and so read as those of `check` do."""
+        with self.scratch() as scratch:
+            folder = scratch / "upload"
+            try:
+                yield StagedUpload(folder, unpack_together(uploads, folder) if uploads else None)
+            except InputError as error:
+                message = str(error).replace(f"{folder}/", origin and f"{origin.rstrip('/')}/")
+                raise type(error)(message.replace(f"{scratch}/", "")) from None
+
+    def remove_claimed(self, claim: Claim, dry_run: bool) -> list[int] | None:
+        """The sizes of the files, or None if they are another server's."""
+        if claim.place != self.id:
+            return None
+        folder = self.uploads / claim.key if claim.kind == "upload" else self.model_of(int(claim.key))
+        try:
+            sizes = [path.stat().st_size for path in folder.rglob("*") if path.is_file()]
+            if folder.exists() and not dry_run:
+                # Moved away whole, since a later submission would take what a kill left of an upload for all of it.
+                with self.scratch() as scratch:
+                    folder.rename(scratch / "removed")
+        except OSError as error:
+            raise AnsTuneError(
+                f"The {claim.kind} of '{claim.study}' cannot be removed: {error.strerror}."
+            ) from None
+        return sizes
 
     def tokens(self) -> Tokens:
         writer, watcher = (

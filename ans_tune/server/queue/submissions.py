@@ -1,7 +1,6 @@
 """What the server does for each request, apart from HTTP."""
 
 import contextlib
-import functools
 import io
 import threading
 import time
@@ -16,11 +15,10 @@ from ans_tune.errors import BusyError, InputError, NameTakenError
 from ans_tune.inference.destination import ONNX, STUDY_FILE, check_destination
 from ans_tune.records import Acceptance, Status
 from ans_tune.removal import Removal
-from ans_tune.server.http.uploads import Unpacked, Upload, unpack
+from ans_tune.server.http.uploads import Upload
 from ans_tune.server.queue.api_process import ApiProcess
-from ans_tune.server.queue.own_files import remove_claimed
 from ans_tune.server.queue.policy import Policy
-from ans_tune.server.queue.server_folder import ServerFolder
+from ans_tune.server.queue.server_folder import ServerFolder, StagedUpload
 from ans_tune.server.redaction import Redactor
 from ans_tune.spec import reader
 from ans_tune.spec.auto_request import AutoRequest
@@ -51,39 +49,28 @@ class SubmissionService:
         self, database: Database, server_folder: ServerFolder, policy: Policy, artifacts: str | None = None
     ) -> None:
         self.database, self._server_folder, self._policy = database, server_folder, policy
+        self._remove_claimed = server_folder.remove_claimed
         self._calls, self._queueing = threading.Semaphore(_MOST_CALLS), threading.Lock()
         self.redactor = Redactor.of_server(database, server_folder.folder, artifacts)
         self.has_driver: Callable[[str], bool] = lambda _: False
-        self._remove_claimed = functools.partial(remove_claimed, server_folder)
         self._waiting = threading.Semaphore(_MOST_WAITING)
 
     def submit(self, study: Upload, trials: int | None, data: Upload | None, origin: str) -> Acceptance:
         check_counts(trials)
-        with self._staged(data, origin) as (scratch, unpacked):
-            file = scratch / "study.yaml"
-            file.write_bytes(study.content.read(MOST_BYTES + 1))
-            path = {"data.path": str(scratch / "upload" / unpacked.data)} if unpacked else {}
-            spec = self._with_stored_defaults(reader.read_study(file, path))
-            return self._accept(
-                "run", spec, lambda spec: {"study": spec.document(), "trials": trials}, scratch, unpacked
-            )
+        with self._counted_as_waiting(), self._server_folder.staged([data] if data else [], origin) as staged:
+            spec = self._with_stored_defaults(staged.read_study(study.content.read(MOST_BYTES + 1)))
+            return self._accept("run", spec, lambda own: {"study": own.document(), "trials": trials}, staged)
 
     def submit_auto(self, source: str | None, data: Upload | None, origin: str, **options: Any) -> Acceptance:
         if not (data or source):
             raise InputError(
                 "Upload `data`, or give `source`: a built-in name, or a path that the server lists."
             )
-        with self._staged(data, origin) as (scratch, unpacked):
-            request = AutoRequest.read(
-                str(scratch / "upload" / unpacked.data) if unpacked else source, **options
-            )
-            check_destination(scratch / "model", onnx=request.onnx)
+        with self._counted_as_waiting(), self._server_folder.staged([data] if data else [], origin) as staged:
+            asked = AutoRequest.read(staged.path or source, **options)
+            check_destination(staged.folder.with_name("model"), onnx=asked.onnx)
             return self._accept(
-                "auto",
-                request.study,
-                lambda spec: replace(request, study=spec).arguments(),
-                scratch,
-                unpacked,
+                "auto", asked.study, lambda own: replace(asked, study=own).arguments(), staged
             )
 
     def resume(
@@ -161,16 +148,6 @@ class SubmissionService:
                 raise BusyError(f"The driver of '{name}' has yet to end. Try again shortly.")
             time.sleep(0.1)
 
-    @contextlib.contextmanager
-    def _staged(self, data: Upload | None, origin: str) -> Iterator[tuple[Path, Unpacked | None]]:
-        """A scratch folder, in whose folder "upload" the data stay until the study has passed `check`."""
-        with (
-            self._counted_as_waiting(),
-            self._server_folder.scratch() as scratch,
-            in_the_senders_terms(scratch, origin),
-        ):
-            yield scratch, unpack(data, scratch / "upload") if data else None
-
     def _with_stored_defaults(self, spec: StudySpec) -> StudySpec:
         entry = find_entry(self.database, spec.name)
         return with_defaults_of(entry.spec, spec) if entry else spec
@@ -180,11 +157,10 @@ class SubmissionService:
         call: str,
         sent: StudySpec,
         arguments_of: Callable[[StudySpec], dict[str, Any]],
-        scratch: Path,
-        unpacked: Unpacked | None,
+        staged: StagedUpload,
     ) -> Acceptance:
-        spec = final = self._policy.admit(sent, scratch / "upload")
-        if unpacked:
+        spec = final = self._policy.admit(sent, staged.folder)
+        if unpacked := staged.unpacked:
             path = str(self._server_folder.uploads / unpacked.digest / unpacked.data)
             final = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
         submission = {"call": call, "arguments": arguments_of(final)}
@@ -198,7 +174,7 @@ class SubmissionService:
             if unpacked and not (self._server_folder.uploads / unpacked.digest).exists():
                 claim = Claim("upload", self._server_folder.id, unpacked.digest, spec.name)
                 self.database.write(lambda connection: store_claim(connection, claim))
-                (scratch / "upload").rename(self._server_folder.uploads / unpacked.digest)
+                staged.folder.rename(self._server_folder.uploads / unpacked.digest)
             work = {"submission": submission, "task": plan["task"] or "", "budget": plan["budget"]}
             self._queue(spec.name, earlier, submission | work)
         return Acceptance(read_status(self.database, spec.name), plan["notices"])
@@ -297,13 +273,3 @@ class SubmissionService:
 
 def _stated(arguments: dict[str, Any], but: Collection[str] = ()) -> dict[str, Any]:
     return {key: value for key, value in arguments.items() if value is not None and key not in but}
-
-
-@contextlib.contextmanager
-def in_the_senders_terms(scratch: Path, origin: str) -> Iterator[None]:
-    """Messages name the files as the sender knows them, and so read as those of `check` do."""
-    try:
-        yield
-    except InputError as error:
-        message = str(error).replace(f"{scratch}/upload/", origin and f"{origin.rstrip('/')}/")
-        raise type(error)(message.replace(f"{scratch}/", "")) from None

@@ -39,13 +39,8 @@ class Supervisor:
         options: dict[str, Any],
         policy: Policy,
     ) -> None:
-        self._policy = policy
-        self._database, self._server_folder, self._concurrent, self._options = (
-            database,
-            server_folder,
-            concurrent,
-            options,
-        )
+        self._database, self._server_folder, self._policy = database, server_folder, policy
+        self._concurrent, self._options = concurrent, options
         self._drivers: dict[str, tuple[QueuedStudy, ApiProcess]] = {}
         self._hide = Redactor.of_server(
             database, server_folder.folder, options.get("artifacts")
