@@ -9,6 +9,7 @@ from ans_tune.driver.progress import ProgressReporter
 from ans_tune.jobs import Checkpoint, Metrics, Params
 from ans_tune.records import Changes, Study, Trial
 from ans_tune.search.confirmation import key_of, with_parts
+from ans_tune.search.trial_source import GivenTrials
 from ans_tune.signals import Signals
 from ans_tune.store.database import Database
 from ans_tune.store.reading import StoredStudy, read_reruns
@@ -64,7 +65,7 @@ def rerun(
             if run.state == "FAIL":
                 reporter.tell(f"A run with seed {run.params['seed']} failed, and is left out: {run.reason}")
 
-        cluster.run(inputs, _EndedRuns(store), reporter, given=runs)
+        cluster.run(inputs, _EndedRuns(store), reporter, GivenTrials(runs))
 
 
 def _is_final(run: Trial) -> bool:

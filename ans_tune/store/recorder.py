@@ -96,7 +96,7 @@ class Recorder:
                     f"copies of them, in {new.place}."
                 )
         new.claim()
-        cached_data.register(self._database, entry.uid, entry.spec, entry.data)
+        cached_data.register(self._database, entry.uid, entry.spec, entry.data, entry.artifacts)
         sources = [old, *([shared] if owner else [])]
         wanted = {receipt.file_name: receipt for own in self._receipts.values() for receipt in own}
         present = new.file_names()

@@ -81,7 +81,7 @@ def fork_study(
         store_prior(connection, entry, prior)
 
     database.write(store)
-    cached_data.register(database, uid, spec, data)
+    cached_data.register(database, uid, spec, data, parent.artifacts)
 
 
 def _inherited_defaults(parent: StudySpec, fork: StudySpec) -> Params:

@@ -6,10 +6,12 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 from rig.printed import assert_holds, printed_json
+from typer.testing import CliRunner
 
 import ans_tune
 from ans_tune.catalog.setting import Setting
 from ans_tune.catalog.settings import SETTINGS
+from ans_tune.cli.commands import app
 
 pytestmark = pytest.mark.usefixtures("released", "later_settings")
 DATA = {"plans": "shop.csv", "photos": "photos/test"}
@@ -73,10 +75,11 @@ def test_the_report_shows_the_stored_confirmation():
     assert verdict in html.unescape(ans_tune.report("plans").read_text())
 
 
-def test_confirm_claims_the_luck_of_the_test_rows_only_once_a_run_can_tell_it(command):
-    claim = "a difference's the luck of the test rows too"
-    assert claim not in " ".join(command("confirm", "plans", "--top", 2, "--seeds", 2).out.split())
-    assert claim in " ".join(command("confirm", "plans", "--top", 2, "--seeds", 3).out.split())
+@pytest.mark.parametrize("seeds", [2, 3])
+def test_confirm_claims_the_luck_of_the_test_rows_only_once_a_new_run_can_tell_it(seeds):
+    printed = CliRunner().invoke(app, f"confirm plans --top 2 --seeds {seeds}", catch_exceptions=False)
+    claims = "a difference's the luck of the test rows too" in " ".join(printed.stdout.split())
+    assert (printed.exit_code, claims) == (0, seeds == 3)
 
 
 def test_a_stored_fork_trains_only_what_it_lacks(workers):

@@ -54,6 +54,30 @@ def test_a_copy_of_the_store_leaves_it(copies, monkeypatch):
     assert not copies()
 
 
+@pytest.mark.parametrize("links", [True, False])
+def test_a_copied_project_keeps_the_data_when_the_original_is_deleted(copies, engine, monkeypatch, links):
+    def refuse(*_):
+        raise OSError(18, "Invalid cross-device link")
+
+    if not links:
+        monkeypatch.setattr(Path, "hardlink_to", refuse)
+    (original := Path("p").absolute()).mkdir()
+    monkeypatch.chdir(original)
+    ans_tune.run(STUDY | {"data": customers()})
+    (kept,) = original.rglob("data-*")
+    assert stat.S_IMODE(kept.stat().st_mode) == 0o600
+    copy = shutil.copytree(original, original.with_name("q"))
+    ans_tune.delete("s")
+    assert [*copies(), *original.rglob("data-*")] == []
+    monkeypatch.chdir(copy)
+    ans_tune.fork("s", "fork")
+    ans_tune.delete("s")
+    assert ans_tune.resume("fork", trials=2).finished_trials == 2
+    assert len(ans_tune.export("fork", "model").predict(customers())) == len(customers())
+    ans_tune.delete("fork")
+    assert list(copy.rglob("data-*")) == []
+
+
 def test_one_that_an_earlier_release_saved_is_made_private_and_stays(copies):
     file = Path(save_in_cache(customers())["path"])
     shutil.rmtree(f"{file}.users")
@@ -69,7 +93,6 @@ def test_an_arrow_table_is_saved_with_its_names(copies):
     assert list(pd.read_parquet(save_in_cache((table, [0, 1]))["path"])) == ["b", "a", "target"]
 
 
-@pytest.mark.slow
 def test_an_encoders_features_go_with_their_last_study(copies, tmp_path):
     encoders.tickets().to_csv("t.csv", index=False)
     (tmp_path / "bert").mkdir()

@@ -19,6 +19,11 @@ STUDY = {
 }
 
 
+@pytest.fixture(autouse=True)
+def prompt_writes(monkeypatch):
+    monkeypatch.setattr("ans_tune.store.recorder._BATCH_SECONDS", 0.05)
+
+
 def stop_at_epoch_three(workers, **options):
     """Each epoch is stored before the next begins, as in a study of real length."""
 

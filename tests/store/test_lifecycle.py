@@ -139,7 +139,6 @@ def test_a_renamed_study_resumes_and_frees_its_name(workers, store):
             ans_tune.rename("new/ü", new)
 
 
-@pytest.mark.slow
 def test_a_renamed_study_confirms_and_exports(workers):
     workers.work = None
     ans_tune.run(GRID, overrides={"limit": 200})

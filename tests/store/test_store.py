@@ -97,12 +97,14 @@ def test_names_stay_text_in_sql(workers, store):
     assert_whole(ans_tune.trials(name), 20)
 
 
-@pytest.mark.slow
-def test_the_study_waits_while_another_process_holds_the_file(workers, tmp_path):
+def test_the_study_waits_while_another_process_holds_the_file(workers, tmp_path, monkeypatch):
+    # The file is held for longer than a lease lasts.
+    monkeypatch.setattr("ans_tune.store.lease.EXPIRY_SECONDS", 2)
+    monkeypatch.setattr("ans_tune.store.recorder._MOST_LAG_SECONDS", 1)
     other = sqlite3.connect(
         tmp_path / "ans-tune.db", timeout=60, isolation_level=None, check_same_thread=False
     )
-    release, notices = threading.Timer(30, other.close), []
+    release, notices = threading.Timer(4, other.close), []
 
     def hold():
         workers.after_report = lambda: time.sleep(0.05 * release.is_alive())

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import os
 import re
+import shutil
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,12 +17,14 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.jobs import Checkpoint
+from ans_tune.output_files import written_aside
 from ans_tune.store.database import Database
 from ans_tune.store.files.ownership import Other, Place, default_place, mark_of, other_owner, short_name
 from ans_tune.store.tables import checkpoints
 
 _OURS = re.compile(r"trial-\d+-epoch-\d+-[0-9a-f]{8}\.safetensors(\.partial)?")
 _OF_A_COPY = re.compile(r"/of-store-[0-9a-f]{8}$")
+_DATA = re.compile(r"data-[0-9a-f]{16}\.\w+")
 _LOG = re.compile(r"trial-\d+\.log")
 
 
@@ -122,6 +125,21 @@ class Artifacts:
         except Exception as error:
             raise AnsTuneError(f"Cannot write a checkpoint to {self.place}: {error}.") from None
 
+    def keep_data(self, file: Path) -> None:
+        """A local folder also holds data that were given from Python, so that a copy of the project has them."""
+        kept = Path(self._folder, file.name)
+        if not isinstance(self._system, LocalFileSystem) or kept.exists():
+            return
+        self.claim()
+        with contextlib.suppress(OSError, InputError):  # The study itself can do with the cache's file.
+            kept.parent.mkdir(exist_ok=True)
+            try:
+                kept.hardlink_to(file)
+            except OSError:
+                with written_aside(kept) as aside:
+                    aside.chmod(0o600)
+                    shutil.copyfile(file, aside)
+
     def log_file(self, trial: int | str) -> str:
         return f"{self.folder}/trial-{trial}.log"
 
@@ -173,16 +191,17 @@ class Artifacts:
                     self._system.rm_file(f"{self._folder}/{name}")
 
     def remove_all(self, *, dry_run: bool) -> list[int]:
-        """Returns the sizes of the checkpoints and logs. Any other file stays, and with it the folder."""
+        """Returns the sizes of the checkpoints and logs. Its data go too. A foreign file keeps the folder."""
         try:
             if self.other_owner:
                 return []
             # A folder of another machine, or a disk that is not mounted, may hold them still.
             if "://" not in self.place and not self._is_beside_store and not self._system.exists(self._root):
                 raise FileNotFoundError("there is no such folder here")
-            sizes = self._sizes(_OURS) | self._sizes(_LOG) if self._system.exists(self._folder) else {}
+            exists = self._system.exists(self._folder)
+            sizes = self._sizes(_OURS) | self._sizes(_LOG) if exists else {}
             if not dry_run:
-                for name in sizes:
+                for name in sizes | self._sizes(_DATA) if exists else ():
                     with contextlib.suppress(FileNotFoundError):
                         self._system.rm_file(f"{self._folder}/{name}")
                 with contextlib.suppress(OSError):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ans_tune.spec.study import StudySpec
+from ans_tune.store.files.ownership import default_place
 
 
 def locate(
@@ -22,7 +23,7 @@ def locate(
         if found := _search(spec.data.path, [*roots, *above], os.path.exists, least_parts=1):
             root, path = found
             roots.append(root)
-            spec = spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
+            spec = _with_data_at(path, spec)
     if spec.model_folder:
         module = (
             next((one for one in spec.own_code if ":" in one), spec.model).partition(":")[0].replace(".", "/")
@@ -36,7 +37,15 @@ def locate(
     if artifacts and "://" not in artifacts:
         found = _search(artifacts, roots, lambda folder: os.access(folder / uid, os.F_OK))
         artifacts = found[1] if found else artifacts
+    place = artifacts or (store and default_place(store))
+    if place and spec.data.path and not os.access(spec.data.path, os.F_OK):
+        kept = Path(place, uid, Path(spec.data.path).name)
+        spec = _with_data_at(os.path.realpath(kept), spec) if os.access(kept, os.F_OK) else spec
     return spec, artifacts
+
+
+def _with_data_at(path: str, spec: StudySpec) -> StudySpec:
+    return spec.model_copy(update={"data": spec.data.model_copy(update={"path": path})})
 
 
 def _search(

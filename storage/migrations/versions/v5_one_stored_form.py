@@ -114,7 +114,7 @@ def _keep_submissions(connection: sa.Connection) -> None:
 
 def _with_search(document: dict[str, Any]) -> dict[str, Any]:
     """How studies were searched and pruned before each of these keys existed."""
-    spec = {"search": "tpe"} | document
+    spec: dict[str, Any] = {"search": "tpe"} | document
     if isinstance(spec.get("pruning"), dict):
         spec["pruning"] = {"rule": "forecast", "scheduler": "halving"} | spec["pruning"]
     return spec
