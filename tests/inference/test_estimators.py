@@ -39,7 +39,6 @@ def test_an_estimator_is_cloned_with_its_arguments_and_must_be_fitted():
         copy.predict(INPUTS)
 
 
-@pytest.mark.slow
 def test_a_classifier_keeps_its_labels_survives_a_pickle_and_leaves_no_files(quick):
     frame = pd.DataFrame({"a": INPUTS[:, 0], "mixed": [1, "b", None, "b"] * 50, "id": INPUTS[:, 1]})
     labels = np.where(INPUTS[:, 0] > 0, "007", "7")
