@@ -180,7 +180,6 @@ def test_a_wrong_wish_is_refused_before_anything_trains(searched, wishes, words)
     assert trained(searched) == []
 
 
-@pytest.mark.slow
 def test_the_report_and_the_dashboard_prefer_a_filled_map_and_name_each_kind(searched, sqlite):
     ans_tune.heatmap(*AXES, fill=True)
     ans_tune.heatmap("s", "dropout.rate", "width", fill=True, seeds=1)
@@ -206,7 +205,6 @@ def bowl(trial):
 BROKEN = {}
 
 
-@pytest.mark.slow
 def test_a_functions_map_is_filled_and_its_failed_runs_are_tried_again(workers, monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "path", list(sys.path))
     space = {
