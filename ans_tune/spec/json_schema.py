@@ -23,6 +23,7 @@ def study_schema() -> dict[str, Any]:
     keys["data"] = {"anyOf": [{"type": "string", "examples": list(BUILT_IN)}, keys["data"]]}
     keys["model"]["examples"] = [*BACKBONES, "my_module:build"]
     keys["pruning"] = {"anyOf": [{"type": "boolean"}, *keys["pruning"]["anyOf"]]}
+    keys["log_to"] = {"anyOf": [keys["log_to"]["anyOf"][0]["items"], *keys["log_to"]["anyOf"]]}
     keys["pack"] = {"anyOf": [{"const": "auto"}, {"type": "integer", "minimum": 1, "maximum": 1024}]}
     keys["space"] = _closed({name: _dimension(setting) for name, setting in SETTINGS.items()})
     plugin = {"type": "string", "examples": ["my_module:Name"]}

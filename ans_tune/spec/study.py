@@ -33,7 +33,6 @@ from ans_tune.spec.sections import (
     Section,
     Selection,
     SettingError,
-    Share,
 )
 from ans_tune.spec.space import Space
 from ans_tune.spec.study_settings import StudySettings
@@ -62,7 +61,16 @@ def _pack(written: object) -> object:
     return written
 
 
+def _gpus(count: float) -> float:
+    if count > 1 and count % 1:
+        raise ValueError(
+            f"{count:g} is not allowed. Give a share of one GPU, from 0 to 1, or a whole number."
+        )
+    return count
+
+
 Seconds = Annotated[float, BeforeValidator(parse_seconds)]
+Tracker = Literal["mlflow", "tensorboard", "wandb"]
 
 
 class StudySpec(Section):
@@ -94,8 +102,10 @@ class StudySpec(Section):
     checkpoint_every: Seconds = 10.0
     keep_weights: int = Field(20, ge=1)
     pack: Annotated[Any, AfterValidator(_pack)] = "auto"
-    gpus_per_worker: Share | None = None
+    gpus_per_worker: Annotated[float, Field(ge=0, le=1024), AfterValidator(_gpus)] | None = None
+    cpus_per_worker: int | None = Field(None, ge=1, le=4096)
     wait_for_workers: Seconds = 0.0
+    log_to: list[Annotated[Tracker, ANY_CASE]] | None = None
 
     defaults: Params = Field({}, exclude=True)
     """The defaults when the study was made. They are stored, so a later release cannot change its trials."""
@@ -117,6 +127,16 @@ class StudySpec(Section):
             allowed = "true, false or {first_epoch: 3, factor: 3}"
             raise ValueError(f"{written!r:.60} is not allowed. Give {allowed}.")
         return written
+
+    @field_validator("log_to", mode="before")
+    @classmethod
+    def _one_or_several(cls, written: Any) -> Any:
+        return [written] if isinstance(written, str) else written
+
+    @field_validator("log_to")
+    @classmethod
+    def _each_once(cls, trackers: list[Tracker] | None) -> list[Tracker] | None:
+        return list(dict.fromkeys(trackers)) if trackers else None
 
     @field_validator("objectives")
     @classmethod
@@ -287,5 +307,7 @@ OPERATIONAL_KEYS = (
     "keep_weights",
     "pack",
     "gpus_per_worker",
+    "cpus_per_worker",
     "wait_for_workers",
+    "log_to",
 )

@@ -128,6 +128,10 @@ class BuiltInLoop(Workload):
             raise ValueError(f"the {tasks} tasks share the epochs equally. Give a multiple of {tasks}.")
         if spec.data.task_kind and tasks == 1:
             raise ValueError("`data.task_kind` needs `data.tasks`, the number of tasks.")
+        if (spec.gpus_per_worker or 0) > 1:
+            raise ValueError(
+                "gpus_per_worker: the built-in loop trains on one GPU. Give a share from 0 to 1."
+            )
         if spec.equal_budget and (spec.search == "grid" or spec.pruning):
             raise ValueError("`equal_budget` needs `pruning: false`, and a search other than `grid`.")
 
