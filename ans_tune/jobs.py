@@ -1,7 +1,7 @@
 """The messages between the driver and a worker: a job goes out, reports come back."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -27,6 +27,8 @@ class JobTrial:
     number: int
     settings: dict[str, Any]
     checkpoint: Checkpoint | None = None
+    curve: tuple[Metrics, ...] = ()
+    """What the study has of a trial of a user's code. It may reach past the checkpoint."""
 
     @property
     def epochs_done(self) -> int:
@@ -54,6 +56,9 @@ class Job:
     """The driver's working directory, if the job runs a user's network or plugin."""
     folder: str = ""
     """Where the driver found `code`."""
+    rungs: tuple[int, ...] = ()
+    waits: bool = False
+    """Whether a trial waits at each rung for the driver's decision. Otherwise it rests at the first from `until`."""
 
 
 class Pickled(NamedTuple):
@@ -121,8 +126,17 @@ class JobUpdate:
     """The members whose own code ran out of memory, each with whether earlier trials had left some behind."""
     retires: bool = False
     """Whether the worker takes no further job, and must be replaced."""
+    rewound: dict[int, int] = field(default_factory=dict)
+    """The members that go on from an earlier epoch than their curve's last, or from 0. It precedes `results`."""
+    asks: tuple[int, int] | None = None
+    """The member that waits to hear whether it is pruned, and the rung."""
+    ended: set[int] = field(default_factory=set)
+    """The members whose code has ended at a rung: they rest, or were pruned."""
 
     def absorb(self, later: "JobUpdate") -> None:
+        rewind(self, later.rewound)
+        self.asks = later.asks or self.asks
+        self.ended |= later.ended
         self.results += later.results
         self.checkpoints |= later.checkpoints
         self.diverged |= later.diverged
@@ -136,14 +150,38 @@ class JobUpdate:
         self.finished, self.error, self.traceback = later.finished, later.error, later.traceback
 
 
+Emit = Callable[[JobUpdate], bool | None]
+"""Sends an update. One that `asks` waits for the driver, and returns whether the member is pruned."""
+
+
 class Trainer(Protocol):
     """What a worker runs its jobs with: a job goes in, and reports come out."""
 
-    def train(self, job: Job, emit: Callable[[JobUpdate], None], on_step: Callable[[], None]) -> None:
+    def train(self, job: Job, emit: Emit, on_step: Callable[[], None]) -> None:
         """The last report is marked `finished`. `on_step` raises once the job is cancelled."""
 
     def observe(self, report: JobUpdate) -> None:
         """Add what can be seen of the work in hand. It is called from another thread than `train`."""
+
+
+class _Progress(Protocol):
+    results: list[EpochResult]
+    checkpoints: dict[int, Checkpoint]
+    rewound: dict[int, int]
+
+
+def rewind(progress: _Progress, epochs: dict[int, int]) -> None:
+    """Take back what each of these trials has done after its epoch."""
+    for number, epoch in epochs.items():
+        progress.rewound[number] = min(epoch, progress.rewound.get(number, epoch))
+        progress.results = [one for one in progress.results if one.number != number or one.epoch <= epoch]
+        if number in progress.checkpoints and progress.checkpoints[number].epoch > epoch:
+            del progress.checkpoints[number]
+
+
+def latest_of(curve: Iterable[Metrics]) -> Metrics:
+    """The latest value of each metric."""
+    return {name: value for entry in curve for name, value in entry.items() if name != "epoch"}
 
 
 def join_output(output: dict[int, bytes], later: dict[int, bytes]) -> None:

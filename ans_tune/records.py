@@ -5,7 +5,7 @@ from dataclasses import InitVar, dataclass, field
 from typing import Any, Literal, get_args
 
 from ans_tune.catalog.tasks import Task
-from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
+from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output, rewind
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.workloads.workload import Workload
@@ -355,13 +355,14 @@ class Changes:
     output: dict[int, bytes] = field(default_factory=dict)
     answers: dict[int, int] = field(default_factory=dict)
     """By the id of each request that was taken up, its trial's number."""
+    rewound: dict[int, int] = field(default_factory=dict)
+    """By trial, the epoch after which its stored curve is dropped before `results` are added. 0 is a fresh start."""
 
     def __bool__(self) -> bool:
-        return bool(
-            self.trials or self.results or self.checkpoints or self.discarded or self.output or self.answers
-        )
+        return any(vars(self).values())
 
     def absorb(self, later: "Changes") -> None:
+        rewind(self, later.rewound)
         self.trials |= later.trials
         self.results += later.results
         self.checkpoints |= later.checkpoints

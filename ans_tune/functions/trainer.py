@@ -5,18 +5,18 @@ import linecache
 import pickle
 import sys
 import threading
-import time
 import traceback
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ans_tune.errors import first_line
+from ans_tune.functions import trial
+from ans_tune.functions.channel import TrialChannel, TrialError
 from ans_tune.functions.output import Capture
-from ans_tune.functions.trial import Call, TrialError
-from ans_tune.jobs import Job, JobUpdate, Pickled, Program, join_output
+from ans_tune.functions.turns import TurnTrainer
+from ans_tune.jobs import JobUpdate, Pickled, Program, join_output
 from ans_tune.training.failures import is_out_of_memory, is_usable
 from ans_tune.training.memory_watch import MemoryWatch
 from ans_tune.usercode import importing
@@ -25,11 +25,12 @@ from ans_tune.usercode.directory import enter_directory, holds_code
 _LONGEST_TRACEBACK = 8000
 
 
-class FunctionTrainer:
+class FunctionTrainer(TurnTrainer):
     def __init__(self, program: Program, device: torch.device) -> None:
+        super().__init__(program)
         self._program, self._device = program, device
         self._capture, self._memory = Capture(), MemoryWatch()
-        self._call: Call | None = None
+        self._printing: int | None = None
         self._turn = threading.Lock()
         # On a node that has the driver's folders, relative paths and `__file__` lead where they do for the driver.
         enter_directory(program.directory)
@@ -40,34 +41,42 @@ class FunctionTrainer:
             pickled = program.pickled
             self._function = _unpickled(pickled) if pickled else importing.find(program.reference, "function")
 
-    def train(self, job: Job, emit: Callable[[JobUpdate], None], on_step: Callable[[], None]) -> None:
-        """A function cannot be cancelled. To stop one, the driver ends its worker."""
-        for member in job.members:
-            # For each call, since the one before may have gone elsewhere.
-            if notices := enter_directory(self._program.directory):
-                emit(JobUpdate(notices=notices))
-            self._call = Call(self._program, job, member, self._device, emit)
-            with importing.on_path(), self._capture.catching():
-                report, is_short = _outcome(self._call, self._function)
-            with self._turn:
-                self._call, text = None, self._capture.take(last=True)
-            reason = report.diverged.get(member.number, "")
-            if text := text + (reason and f"{reason.partition(chr(10))[2] or reason}\n").encode():
-                report.output[member.number] = text
-            if reason and self._device.type == "cuda" and not self._free_gpu():
-                raise RuntimeError(f"the GPU is unusable after {reason}")  # This worker must be replaced.
-            self._memory.review(report, member.number if is_short else None)
-            emit(report)
-            if report.retires:
-                return
-        emit(JobUpdate(finished=True))
+    def run_trial(self, channel: TrialChannel) -> JobUpdate:
+        # For each call, since the one before may have gone elsewhere.
+        for notice in enter_directory(self._program.directory):
+            channel.tell(notice)
+        self._printing = channel.number
+        with importing.on_path(), self._capture.catching():
+            report, reason, is_short = self._outcome(channel)
+        with self._turn:
+            self._printing, text = None, self._capture.take(last=True)
+        if text := text + (reason and f"{reason.partition(chr(10))[2] or reason}\n").encode():
+            report.output[channel.number] = text
+        if reason and self._device.type == "cuda" and not self._free_gpu():
+            raise RuntimeError(f"the GPU is unusable after {reason}")  # This worker must be replaced.
+        self._memory.review(report, channel.number if is_short else None)
+        return report
 
     def observe(self, report: JobUpdate) -> None:
+        super().observe(report)
         with self._turn:
-            if call := self._call:
-                report.busy = call.number, time.perf_counter() - call.since
-                if text := self._capture.take():
-                    join_output(report.output, {call.number: text})
+            if self._printing is not None and (text := self._capture.take()):
+                join_output(report.output, {self._printing: text})
+
+    def _outcome(self, channel: TrialChannel) -> tuple[JobUpdate, str, bool]:
+        """The call's last report, its error if it had one, and whether it failed for lack of memory."""
+        call = None
+        try:
+            if run_function := getattr(trial, "run_function", None):
+                return run_function(self._function, self._program, channel, self._device), "", False
+            call = trial.Call(self._program, channel.job, channel.member, self._device, channel.emit)
+            return call.run(self._function), "", False
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
+            # What the frames hold may leave no memory to describe the error.
+            traceback.clear_frames(error.__traceback__)
+            reason = _reason(channel.fault or error).encode(errors="backslashreplace").decode()
+            report = channel.failure(reason)
+            return report, reason, bool(report.diverged) and is_out_of_memory(error)
 
     def _free_gpu(self) -> bool:
         """Returns whether it still works."""
@@ -82,21 +91,9 @@ def _unpickled(pickled: Pickled) -> Any:
     return pickle.loads(pickled.content)
 
 
-def _outcome(call: Call, function: Callable[..., Any]) -> tuple[JobUpdate, bool]:
-    """The call's last report, and whether it ran out of memory."""
-    try:
-        return call.run(function), False
-    except (Exception, SystemExit, KeyboardInterrupt) as error:
-        traceback.clear_frames(
-            error.__traceback__
-        )  # What they hold may leave no memory to describe the error.
-        reason = _reason(call.fault or error).encode(errors="backslashreplace").decode()
-        return JobUpdate(diverged={call.number: reason}), is_out_of_memory(error)
-
-
 def _reason(error: BaseException) -> str:
     """One line, and then the traceback without our own frames."""
-    if isinstance(error, TrialError):
+    if isinstance(error, TrialError | getattr(trial, "TrialError", TrialError)):
         return str(error)
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if Path(frame.filename).parent != Path(__file__).parent]

@@ -163,6 +163,7 @@ class Coordinator:
             code=self._code,
             directory=self._directory,
             folder=spec.model_folder or "",
+            rungs=tuple(self.table.rungs),
         )
 
     def sample_ahead(self, workers: int) -> None:
@@ -313,10 +314,11 @@ class Coordinator:
         )
 
     def _member(self, segment: Segment) -> JobTrial:
-        if not segment.start:
-            return JobTrial(segment.number, segment.settings)
-        checkpoint = self.table.unstored_checkpoint(segment.number) or self._load_checkpoint(segment.number)
-        return JobTrial(segment.number, segment.settings, checkpoint)
+        number, checkpoint = segment.number, None
+        if segment.start:
+            checkpoint = self.table.unstored_checkpoint(number) or self._load_checkpoint(number)
+        curve = self.table.trials[number].curve if self._spec.workload.reports_itself else ()
+        return JobTrial(number, segment.settings, checkpoint, tuple(curve))
 
     def _checkpointed(self, assignment: _Assignment, trial: Trial, checkpoint: Checkpoint) -> None:
         self.table.keep(trial.number, checkpoint)

@@ -50,6 +50,7 @@ class OwnCode(Workload):
         "select": TypeAdapter(OwnSelection),
     }
     defaults: ClassVar[Mapping[str, Any]] = {"data": DataSpec.model_construct(), "select": {}, "space": {}}
+    reports_itself = True
 
     directions: dict[str, str] = Field({}, exclude=True)
     """Of each objective, taken from how `objectives` is written."""

@@ -63,6 +63,8 @@ class Workload(Section):
     """Whether `confirm` has an unregularised setting to compare with. Otherwise it takes the best trial."""
     makes_model: ClassVar[bool] = False
     """Whether a trial's checkpoint is a model that ans-tune can predict with."""
+    reports_itself: ClassVar[bool] = False
+    """Whether a trial talks through a `TrialChannel`. Its epochs may then lack scores, and it can wait at a rung."""
     known_metrics: ClassVar[tuple[str, ...]] = ()
     """All that a trial can record, in the order shown. Empty if only the trials can tell."""
     packing: ClassVar[Literal["by_estimate", "by_clock"]] = "by_clock"
