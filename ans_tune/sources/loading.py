@@ -13,7 +13,7 @@ from ans_tune.sources.images import in_memory
 from ans_tune.sources.preprocessing import preprocessed
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
-from ans_tune.sources.splits.assignment import Assignment, assign_rows
+from ans_tune.sources.splits.assignment import Assignment, assign_rows, of_one_class
 from ans_tune.sources.tasks import into_tasks
 from ans_tune.tables.reading_version import READING
 
@@ -99,7 +99,8 @@ def split_source(
     for proposal in found.proposals:
         with contextlib.suppress(InputError):  # The next one may suit the data.
             rows = _in_possible_folds(source, proposal.roles, shares, folds)
-            if _can_train(rows, min(source.rows, limit or source.rows) * (1 - validation) * (1 - test), test):
+            usual_rows = min(source.rows, limit or source.rows) * (1 - validation) * (1 - test)
+            if _can_train(rows, usual_rows, test) and set(of_one_class(rows.splits)) <= set(source.splits):
                 return finished(proposal, rows)
     dataset = finished(found.plain, assign_rows(source, found.plain.roles, **shares, folds=folds))
     if found.leaks:  # Only now, so that any plainer fault of the data is named first.

@@ -16,6 +16,7 @@ class NumberColumn(_Column):
 
     `units` are those that its cells had, with '' for none, and `bounds` their signs. With `percent`, 90% is 0.9.
     `stand_ins` are hashes of the cells that held no value. They and the `range` are None where unrecorded.
+    `words` are those of them that have a flag each.
     """
 
     kind: Literal["number", "date"]
@@ -31,6 +32,7 @@ class NumberColumn(_Column):
     bounds: list[Literal["<", ">"]] = []
     percent: bool = False
     stand_ins: list[str] | None
+    words: list[str] = []
 
 
 class CategoryColumn(_Column):

@@ -16,7 +16,7 @@ from ans_tune.tables.column_names import ID_NAME
 from ans_tune.tables.dates import SHORT_YEAR, YEAR_LAST, calendar_parts, date_style, days
 from ans_tune.tables.features import EMPTY, Column, Unreadable, flagged_units, width_of
 from ans_tune.tables.identifiers import counts_the_rows, is_serial_number
-from ans_tune.tables.number_features import encode_numbers, exact_moments, stand_ins
+from ans_tune.tables.number_features import encode_numbers, exact_moments, flagged_words, stand_ins
 from ans_tune.tables.numbers import are_grades, number_style, plain_numbers
 from ans_tune.tables.table import Table
 from ans_tune.tables.texts import encode_text, fit_text
@@ -149,6 +149,9 @@ def _fit(
             if column and parts:
                 column["calendar"] = parts
                 remarks.append(f"Dates also give their {', '.join(parts)}")
+            if column and kind == "number" and table.rules.units and (words := flagged_words(own, values)):
+                column["words"] = words
+                remarks.append("Each frequent word among the numbers has a flag")
             if "day_first" in style:
                 remarks.append(f"Dates have the {'day' if style['day_first'] else 'month'} first")
             return column and column | {"stand_ins": stand_ins(whole, table, column)}, remarks

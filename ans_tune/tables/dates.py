@@ -25,8 +25,14 @@ _DATE = (
     r" ?(?:z|utc|gmt)? ?(?P<offset>[-+]\d\d(?::?\d\d)?)?$"
 )
 _CLEAR_FORMATS = ("%Y-%m-%d", "%d-%b-%y", "%d-%b-%Y", "%d-%B-%y", "%d-%B-%Y", "%b-%d-%Y", "%B-%d-%Y")
+# Fri, 01 Jan 2021, 01Jan2021 and 2021年1月1日.
+_OTHER_SPELLINGS = {
+    r"^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*\.?,? ": "",
+    r"^(\d\d?)([A-Za-z]{3})(\d{4}):?\s*(.*)": r"\1-\2-\3 \4",
+    r"^(\d{4})年(\d\d?)月(\d\d?)日": r"\1-\2-\3",
+}
 # 2024-03, 2024Q1, 2024-W07 and Mar 2024 are no dates.
-_PERIOD, _MONTH_FORMATS = r"\d{4}[-/ ]?[A-Za-z]?\d\d?", ("%b %Y", "%B %Y", "%b-%Y", "%m/%Y")
+_PERIOD, _MONTH_FORMATS = r"\d{4}[-/ ]?[A-Za-z]?\d\d?", ("%b %Y", "%B %Y", "%b-%Y", "%m/%Y", "%b-%y")
 _SECONDS_A_DAY = 86_400
 # A few cells in the other order are slips. More make the order unknown.
 _MOST_SLIPS = 0.1
@@ -41,6 +47,9 @@ def days(own: pd.Series, table: Table, style: Mapping[str, Any] | None = None) -
     places, text = _different(own)
     if not text.str.contains(r"\d").any():
         return np.full(len(own), np.nan)
+    if table.rules.spellings:
+        for written, usual in _OTHER_SPELLINGS.items():
+            text = text.str.replace(written, usual, regex=True)
     dashed = text.str.replace("/", "-")
     values = _iso_days(dashed.where(dashed.str.fullmatch(_ISO)))
     if table.rules.local_notation and len(parts := _parts(text[np.isnan(values)])):

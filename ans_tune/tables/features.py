@@ -22,7 +22,7 @@ def kinds_of(column: Mapping[str, Any]) -> list[Kind]:
         return ["code"] if column.get("coded") else flag * category_count(column)
     number: list[Kind] = ["number"]
     calendar = FEATURES_A_CYCLE * len(column.get("calendar") or ())
-    marks = len(flagged_units(column)) + len(column.get("bounds", ()))
+    marks = len(flagged_units(column)) + len(column.get("bounds", ())) + len(column.get("words", ()))
     return number + flag * int(column["flag_empty"]) + number * calendar + flag * marks
 
 

@@ -19,6 +19,7 @@ _BOUND = 6.0
 # How many times the width of its training range a value may lie outside it, before a note says so.
 _FAR = 10
 _TELLING_ROWS, _MOST_STAND_INS = 20, 10_000
+_LEAST_ROWS_FLAGGED, _MOST_WORDS_FLAGGED = 5, 16
 _NO_CELLS = pd.Series([], dtype="str")
 
 
@@ -26,7 +27,19 @@ def stand_ins(whole: pd.Series, table: Table, column: Column) -> list[str]:
     """Hashes of what the column holds in place of a value, such as 'unknown'."""
     if whole.dtype.kind == "M" or not len(unread := _unread(whole, _read(whole, table, column).values)):
         return []
-    return sorted(map(hashed, unread.str.casefold().value_counts().index[:_MOST_STAND_INS]))
+    return sorted(set(map(_key, unread.str.casefold().value_counts().index[:_MOST_STAND_INS])))
+
+
+def flagged_words(own: pd.Series, values: NDArray[np.float64]) -> list[str]:
+    """Hashes of the frequent words among the numbers, as Basement and Penthouse. For one alone, the empty flag does."""
+    counts = cells.counts(pd.Series(cells.strays(own, values), dtype="str").str.casefold())
+    frequent, has_gaps = counts[counts >= _LEAST_ROWS_FLAGGED], counts.sum() < np.isnan(values).sum()
+    return list(map(_key, frequent.index[:_MOST_WORDS_FLAGGED])) if len(frequent) + has_gaps > 1 else []
+
+
+def _key(word: str) -> str:
+    """Infinity of either sign is the same stand-in."""
+    return hashed("inf" if word.casefold() == "-inf" else word.casefold())
 
 
 def encode_numbers(
@@ -38,6 +51,10 @@ def encode_numbers(
         new = unread[unread.isin([word for word in unread.unique() if not _is_stand_in(word, column)])]
     if len(new) and unreadable == "refuse":
         raise _refusal(new, table, column)
+    if words := column.get("words"):
+        keys = unread.map({word: _key(word) for word in unread.unique()})
+        flags = flags + [np.isin(np.arange(len(own)), keys.index[keys == word]) for word in words]
+        unread = unread[~keys.isin(words)]
     for place, flag in enumerate(flags, block.shape[1] - len(flags)):
         block[:, place] = flag
     example = f", such as {new.iloc[0]!r:.40}," if len(new) else ""
@@ -68,7 +85,7 @@ def _is_stand_in(word: str, column: Column) -> bool:
         return bool(column["flag_empty"]) and not (
             any(map(str.isdigit, word)) and any(map(str.isalpha, word))
         )
-    return hashed(word.casefold()) in column["stand_ins"]
+    return _key(word) in column["stand_ins"]
 
 
 def _refusal(unread: pd.Series, table: Table, column: Column) -> InputError:

@@ -24,7 +24,8 @@ _SEVERAL_VALUES = (list, tuple, set, dict, np.ndarray, bytes, complex, pd.Interv
 class Table:
     """`cells` are trimmed text, or typed if the file was. `separator` tells what a comma in a number means.
 
-    The columns that are `typed_as_text` were so by their writer's choice.
+    The columns that are `typed_as_text` were so by their writer's choice. The `counters` were found, by the
+    targets, to tell only the order of the rows.
     """
 
     cells: pd.DataFrame
@@ -34,6 +35,7 @@ class Table:
     notes: tuple[str, ...] = ()
     typed_as_text: frozenset[str] = frozenset()
     ordered_by: str | None = None
+    counters: frozenset[str] = frozenset()
 
     @property
     def rules(self) -> ReadingRules:
@@ -115,12 +117,13 @@ def _folded(name: str) -> str:
 
 
 def _typed_as_text(frame: pd.DataFrame) -> list[str]:
-    """Where even fractions are text, and no column is of numbers, nobody chose the types."""
+    """Where no column is typed as numbers, though several hold them or one holds fractions, nobody chose the types."""
     texts = [name for name, own in frame.items() if pd.api.types.infer_dtype(own) == "string"]
     if any(is_numeric(own) for _, own in frame.items()):
         return texts
-    first = (words(frame[name].head(_FIRST_ROWS)) for name in texts)
-    return [] if any(own.str.fullmatch(r"-?\d+[.,]\d+").any() for own in first) else texts
+    first = [words(frame[name].head(_FIRST_ROWS)) for name in texts]
+    of_numbers = sum(own[own != ""].str.fullmatch(r"-?\d+").mean() > 0.5 for own in first)
+    return [] if of_numbers > 1 or any(own.str.fullmatch(r"-?\d+[.,]\d+").any() for own in first) else texts
 
 
 def _usable(own: pd.Series, label: str, rules: ReadingRules) -> pd.Series:

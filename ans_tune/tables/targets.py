@@ -37,6 +37,7 @@ _MISSING = [
 ]
 # Beside one of these, NA is North America or Namibia.
 _CODE = r"[A-Z]{2}|EMEA|APAC|LATAM"
+_CONTINENTS = ("europe", "asia", "africa", "oceania", "south america")
 _SHORT_WORDS = ("NO", "OK", "ON", "UP")
 
 
@@ -148,7 +149,9 @@ def _name_classes(text: pd.Series, table: Table) -> NDArray[np.bool_]:
     # Beside a single class, what looks missing is the other one.
     if not table.rules.column_conventions or len(others) < 2:
         return np.asarray(text != "")
-    kept = others.tolist()
+    kept, folded = others.tolist(), others.str.casefold()
+    if folded.isin(_CONTINENTS).any() and not folded.isin(["north america", "america", "americas"]).any():
+        kept.append("NA")
     for spelling, alike in (("NA", others.str.isupper()), ("na", others.str.islower())):
         codes = others[alike].str.upper()
         if 2 * (codes.str.fullmatch(_CODE) & ~codes.isin(_SHORT_WORDS)).sum() >= len(others):

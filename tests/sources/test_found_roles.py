@@ -141,11 +141,112 @@ def test_a_frames_index_orders_or_groups_the_rows_and_is_no_feature(index, expec
     assert (found(dataset), list(dataset.layout.columns)) == (expected, ["x", "z"])
 
 
-def test_an_identifier_of_anything_groups_where_it_gives_the_target_away(load):
-    assert found(load(table(plot_id=WHO, y=OF_EACH[WHO]))) == (None, "plot_id")
-    assert found(load(table(plot_id=WHO, y=OF_EACH))) == (None, None)
-    alike = {"x": OF_EACH[WHO + 50], "z": OF_EACH[WHO + 100], "y": OF_EACH[WHO]}
-    assert found(load(table(code=[f"K{one:03}" for one in WHO], **alike))) == (None, "code")
+ALIKE = {
+    "x": OF_EACH[WHO + 50] + OF_EACH / 10,
+    "z": OF_EACH[WHO + 100] + OF_EACH[::-1] / 10,
+    "y": OF_EACH[WHO],
+}
+NUMBERED = 10_000 + np.random.RandomState(2).permutation(9000)[WHO]
+HASHES = [f"{one * 40503:08x}" for one in NUMBERED]
+WORDS = ["".join("abcdefghij"[int(digit)] for digit in str(one)) for one in NUMBERED]
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("plot_id", WHO),
+        ("code", [f"K{one:03}" for one in WHO]),
+        ("CustomerID", np.where(ROWS == 3, np.nan, NUMBERED)),
+        ("patient_study_number", NUMBERED),
+        ("session", HASHES),
+        ("subject", WORDS),
+        ("surname", WORDS),
+    ],
+)
+def test_rows_that_are_alike_in_all_columns_are_held_out_together_whatever_the_name(load, name, values):
+    dataset = load(table(**{name: values}, **ALIKE))
+    assert (found(dataset), list(dataset.layout.columns)) == ((None, name), ["x", "z"])
+
+
+def test_a_number_that_groups_the_rows_stays_a_feature_unless_it_was_handed_out_by_class(load):
+    dataset = load(table(income=NUMBERED, **ALIKE))
+    assert (found(dataset), list(dataset.layout.columns)) == ((None, "income"), ["x", "z", "income"])
+    dataset = load(table(RID=WHO, **ALIKE | {"y": WHO < 25}))
+    assert (found(dataset), list(dataset.layout.columns)) == ((None, "RID"), ["x", "z"])
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("participant", ROWS % 8), ("user", WHO), ("patient_id_x", NUMBERED), ("customer_name", WORDS)],
+)
+def test_a_column_that_plainly_names_people_needs_no_other_evidence(load, name, values):
+    assert found(load(table(**{name: values}, y=OF_EACH))) == (None, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "effect"),
+    [
+        ("guest_num", 1 + ROWS % 8, ROWS % 8),
+        ("worker", 1 + ROWS % 16, ROWS % 16),
+        ("employee_num", 1 + ROWS * 7 % 50, ROWS * 7 % 50),
+        ("neighborhood_id", WHO, OF_EACH[WHO]),
+        ("account_code", 4000 + ROWS % 12, OF_EACH[ROWS % 12]),
+        ("client", np.array([*"abcdefghijkl"])[ROWS % 12], OF_EACH[ROWS % 12]),
+    ],
+)
+def test_a_count_or_a_category_that_the_target_follows_stays_a_feature(load, name, values, effect):
+    dataset = load(table(**{name: values}, y=effect + OF_EACH / 10))
+    assert (found(dataset), list(dataset.layout.columns)) == ((None, None), ["x", "z", name])
+
+
+def test_measurements_copied_rows_and_properties_of_what_returns_make_no_groups(load):
+    assert found(
+        load(table(area=WHO, **{name: WHO + OF_EACH[::step] for name, step in (("x", 1), ("z", -1))}))
+    ) == (None, None)
+    assert found(load(table(income=NUMBERED, x=OF_EACH[WHO + 50], z=OF_EACH[WHO + 100], y=OF_EACH[WHO]))) == (
+        None,
+        None,
+    )
+    assert found(load(table(store_id=WHO, floor_space=NUMBERED, **ALIKE))) == (None, None)
+    assert found(load(table(user_id=WHO, income=NUMBERED, **ALIKE), categorical=["user_id"])) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda: DAYS.dt.strftime("%d%b%Y"),
+        lambda: DAYS.dt.strftime("%a, %d %b %Y"),
+        lambda: DAYS.dt.strftime("%Y年%m月%d日"),
+        lambda: pd.date_range("1975", periods=400, freq="MS").strftime("%b-%y"),
+        lambda: pd.to_timedelta(ROWS, "s"),
+    ],
+)
+def test_times_order_the_rows_however_they_are_written(load, spell):
+    assert by_split(load(table(time=spell())), ROWS)[2].tolist() == ROWS[320:].tolist()
+
+
+def test_steps_order_the_rows_and_so_does_an_index_beside_a_column_of_its_name(load):
+    assert found(load(table(step=ROWS))) == ("step", None)
+    dataset = load_dataset(
+        name=None, **save_in_cache(table(x=OF_EACH).rename(columns={"x": "index"}).set_axis(DAYS))
+    )
+    assert dataset.test.labels.min() == 320.5
+
+
+def test_held_out_rows_are_never_of_one_class_in_silence(load):
+    rare = table(date=DAYS, y=np.isin(ROWS, ROWS[5:250:25]))
+    dataset = load(rare)
+    assert found(dataset) == (None, None)
+    assert set(dataset.validation.labels) == set(dataset.test.labels) == {0, 1}
+    assert "The validation and the test rows are all of one class" in " ".join(
+        load(rare, order_by="date").origin.notes
+    )
+
+
+def test_a_date_that_the_classes_follow_is_no_feature_of_a_random_split(load):
+    dataset = load(table(date=DAYS, y=(OF_EACH > 0.3) & (ROWS < 200)))
+    assert (found(dataset), list(dataset.layout.columns)) == ((None, None), ["x", "z"])
+    assert "the classes follow it" in " ".join(dataset.origin.notes)
 
 
 @pytest.mark.parametrize(
@@ -206,6 +307,8 @@ def test_a_found_split_that_cannot_train_gives_way_to_a_random_one_that_hides_no
         ({"date": DAYS, "y": ROWS >= 330}, None, "order_by"),
         ({"date": DAYS, "y": ROWS >= 330}, 3, "order_by"),
         ({"date": DAYS, "y": ROWS // 40}, None, "order_by"),
+        ({"date": DAYS, "y": ROWS // 100}, None, "order_by"),
+        ({"date": DAYS, "y": ROWS // 200}, None, "order_by"),
         ({"patient_id": ROWS // 40, "y": ROWS // 40}, None, "group"),
         ({"patient_id": ROWS // 40, "y": ROWS // 40}, 5, "group"),
         ({"patient_id": WHO, "x": 1, "z": 1}, None, "group"),

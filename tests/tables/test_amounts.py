@@ -90,6 +90,18 @@ def test_stand_ins_cost_no_numbers_and_are_known_later(trained, column_file):
     assert "haemolysed" not in model.interface.model_dump_json() + model.training_notes
 
 
+def test_each_frequent_word_among_numbers_has_a_flag(trained, column_file):
+    model = trained(column_file([*MEASURED, *["Basement"] * 30, *["Penthouse"] * 20, "Attic"]))
+    encoded = model.encode({"a": ["31", "basement", "Penthouse", "Attic", None]})
+    assert encoded[:, 1:].tolist() == [[0, 0, 0], [1, 1, 0], [1, 0, 1], [1, 0, 0], [1, 0, 0]]
+    assert model.encode({"a": 31}).tolist() == encoded[:1].tolist()
+
+
+def test_infinity_in_training_allows_it_with_either_sign(trained, column_file):
+    model = trained(column_file([*MEASURED, *["inf"] * 5]))
+    assert model.encode({"a": [np.inf, -np.inf]}).tolist() == [[0, 1], [0, 1]]
+
+
 @pytest.mark.parametrize("cell", ["2.5 kg", "old", ">120", "inf", "1e999", np.inf])
 def test_an_unreadable_cell_is_refused_unless_it_is_to_be_empty(trained, column_file, cell):
     model, notes = trained(column_file(["1", "4", ""], 15)), []

@@ -41,6 +41,23 @@ def test_a_header_may_hold_years_or_one_of_its_columns_values(trained, saved):
     assert trained(path, target="spam").interface.classes == ["ham", "spam"]
 
 
+@pytest.mark.parametrize(
+    "top",
+    [
+        "free,000,650,spam",
+        "Exported,2024-01-01,by,Ann\nmass,450,520,spam",
+        "info,sales,sales,outcome\nregion,2019,2021,spam",
+        "a,b,c,spam\nkg,m,,class",
+    ],
+)
+def test_a_header_is_told_from_the_rows_around_it(trained, tmp_path, top):
+    rows = [f"{one},{-one},{one**2:.2f},{'spam' if one > 0 else 'ham'}" for one in NOISE]
+    (tmp_path / "t.csv").write_text("\n".join([top, *rows]))
+    model = trained(tmp_path / "t.csv", target="spam")
+    assert (model.interface.classes, len(model.columns)) == (["ham", "spam"], 3)
+    assert sum(getattr(model.dataset, one).rows for one in ("train", "validation", "test")) == 240
+
+
 def test_a_sole_column_named_label_is_the_target(trained, saved):
     path = saved(Label=["p", "q"], x=NOISE, age=NOISE[::-1])
     assert (trained(path).interface.target, trained(path, reading=3).interface.target) == ("Label", "age")
@@ -61,6 +78,8 @@ def test_a_sole_column_named_label_is_the_target(trained, saved):
         (["high", "low", "none"], ["NA"]),
         (["APAC", "EU", "NA"], ["N/A"]),
         (["Cl", "K", "Na"], ["NA"]),
+        (["Asia", "Europe", "NA"], ["N/A"]),
+        (["Asia", "North America"], ["NA"]),
     ],
 )
 def test_a_missing_label_is_no_class(trained, saved, classes, missing):
@@ -76,6 +95,8 @@ def test_digits_typed_as_text_are_classes_and_categories(trained, saved):
     assert [column["kind"] for column in model.columns.values()] == ["number", "category", "number"]
     assert not trained(saved("t.parquet", x=NOISE, y=prices)).interface.classes
     assert not trained(saved("t.parquet", x=prices, y=codes)).interface.classes
+    assert not trained(saved("t.parquet", x=codes[:7], y=codes)).interface.classes
+    assert trained(saved("t.parquet", x=list("abcdefg"), y=codes)).interface.classes == codes
     assert not trained(saved("t.xlsx", x=NOISE, y=codes)).interface.classes
 
 
@@ -121,6 +142,9 @@ COUNTERS = {
     "shuffled": np.random.default_rng(0).permutation(240),
     "by tens": np.arange(240) * 10,
     "with gaps": np.sort(np.random.default_rng(0).choice(900, 240, replace=False)),
+    "with wide gaps": np.random.default_rng(0).integers(1, 300, 240).cumsum(),
+    "in pairs": np.arange(240) // 2,
+    "by halves": np.arange(240) / 2,
 }
 
 
@@ -129,6 +153,26 @@ def test_a_row_counter_is_left_out(trained, saved, way):
     path = saved(n=COUNTERS[way], x=NOISE, y=np.repeat(["p", "q"], 120))
     assert list(trained(path).columns) == ["x"]
     assert list(trained(path, reading=3).columns) == list(trained(path, order_by="n").columns) == ["n", "x"]
+
+
+def test_a_counter_of_a_sorted_file_is_left_out_under_any_name_and_after_shuffling(trained, saved):
+    kept = np.random.default_rng(0).permutation(280)[:240]
+    for target in (kept // 140, kept**1.5):
+        assert list(trained(saved(lfd=kept, x=NOISE, y=target)).columns) == ["x"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.arange(120), np.arange(20, 180, 2), np.arange(240) * 5, np.arange(240), 50 + COUNTERS["shuffled"]],
+)
+def test_an_input_that_was_swept_by_even_steps_is_no_counter(trained, saved, values):
+    path = saved(dose=values, batch=np.repeat(["a", "b"], 120), y=np.resize(values, 240) + 5 * NOISE)
+    assert list(trained(path).columns) == ["dose", "batch"]
+
+
+def test_the_target_in_another_form_of_its_word_is_left_out(trained, saved):
+    path = saved(x=NOISE, churned=np.where(NOISE > 0, "yes", "no"), churn=NOISE > 0)
+    assert list(trained(path).columns) == ["x"]
 
 
 def test_a_time_a_cycle_a_sorted_measurement_and_a_sole_counter_stay(trained, saved):

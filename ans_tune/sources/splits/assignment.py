@@ -83,6 +83,11 @@ def assign_rows(
         splits["validation"], splits["train"] = division.carve(splits["train"], validation)
     if times is not None:
         notes += _overlap(splits, times, bool(folds)) + _late_classes(splits, source)
+    if source.origin.rules.related_rows and (parts := of_one_class(splits)):
+        notes.append(
+            f"The {' and the '.join(parts)} rows are all of one class, so their scores say nothing of the others. "
+            "Hold more rows out, or use `data.folds`."
+        )
     return Assignment(
         splits,
         division.folds(splits["train"], folds) if folds else None,
@@ -90,6 +95,12 @@ def assign_rows(
         notes,
         _units(division, splits, source),
     )
+
+
+def of_one_class(splits: dict[str, Split]) -> list[str]:
+    """The names of such held-out splits."""
+    held_out = {part: splits[part].labels for part in ("validation", "test")}
+    return [part for part, own in held_out.items() if own.dtype.kind != "f" and len(own) and not np.ptp(own)]
 
 
 def limits_of(limit: int | None, *, encodes_images: bool) -> dict[str, int]:

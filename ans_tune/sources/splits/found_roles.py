@@ -1,15 +1,15 @@
-"""What a table shows by itself: its order and its groups, where the study names none, and copies of its target.
+"""What a table shows by itself: its order and groups, where the study names none, and what gives its target away.
 
 They follow from the data and the study's keys alone, so a stored study finds the same again. Whoever changes what is
 found, here or in the modules that this one asks, needs a new version of the reading.
 """
 
+import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from ans_tune.errors import named
@@ -17,14 +17,14 @@ from ans_tune.sources.source import SPLIT_NAMES, Source
 from ans_tune.sources.splits.assignment import TELLING_OVERLAP
 from ans_tune.sources.splits.division import group_ranks
 from ans_tune.sources.splits.duplicates import copies_among
-from ans_tune.sources.splits.subject_column import Named, SubjectColumn, goes_with, likeness, repeated_subject
+from ans_tune.sources.splits.giveaways import row_counters, target_copies
+from ans_tune.sources.splits.likeness import TELLING, beyond_chance, likeness, likeness_by
+from ans_tune.sources.splits.subject_column import SubjectColumn, repeated_subject
 from ans_tune.sources.splits.time_column import TimeColumn, sorting_time
-from ans_tune.tables import cells
-from ans_tune.tables.column_names import words_of
 from ans_tune.tables.identifiers import compared_columns
 from ans_tune.tables.roles import Roles
 
-_HELD_OUT, _LEAST_LEAD, _LEAST_ROWS_MATCHED = 0.2, 0.05, 50
+_HELD_OUT, _LEAST_LEAD = 0.2, 0.05
 
 
 class Proposal(NamedTuple):
@@ -53,13 +53,16 @@ def find_roles(source: Source, given: Roles, columns: Mapping[str, Any]) -> Foun
         return FoundRoles([], Proposal(given), [], is_sorted=False)
     table, (rows, labels) = source.table, source.splits["train"]
     if (index := source.origin.index) is not None:
-        levels = index.drop(columns=[*table.cells, source.origin.target], errors="ignore")
+        levels = index.rename(columns={"index": "the index"} if "index" in table.cells else {})
+        levels = levels.drop(columns=[*table.cells, source.origin.target], errors="ignore")
         table = replace(table, cells=table.cells.join(levels))
-    given = _without_target_copies(source, given)
+    given = _without_giveaways(source, given)
     stated = [columns.get("order_by"), columns.get("weights"), *(columns.get("text") or ())]
     spoken_for = {*given.categorical, *(table.find(name) or name for name in stated if name)}
     time = None if columns.get("order_by") else sorting_time(table, rows)
-    subject = None if columns.get("group") else repeated_subject(table, rows, labels, spoken_for)
+    subject = (
+        None if columns.get("group") else repeated_subject(table, rows, labels, spoken_for | given.texts)
+    )
 
     choices: list[tuple[TimeColumn | None, SubjectColumn | None]] = []
     order = time if time and _given_rows_are_later(source, time.times) else None
@@ -71,7 +74,8 @@ def find_roles(source: Source, given: Roles, columns: Mapping[str, Any]) -> Foun
     elif order and group:
         # The groups last as long as the table, so only one can be held out: that which gives more away.
         by_time = np.argsort(times[rows], kind="stable")
-        in_time = likeness(labels[by_time], np.diff(groups[rows][by_time]) != 0)
+        pairs = np.diff(groups[rows][by_time]) != 0
+        in_time = likeness(labels, by_time[:-1][pairs], by_time[1:][pairs])
         choices = [(None, group), (order, None)][:: -1 if in_time > group.likeness + _LEAST_LEAD else 1]
 
     useful = {(bool(one), bool(other)): (one, other) for one, other in choices if one or other}
@@ -81,6 +85,11 @@ def find_roles(source: Source, given: Roles, columns: Mapping[str, Any]) -> Foun
         notes = [*roles.notes, *_order_notes(time, bool(one)), *_group_notes(subject, bool(other))]
         if one:
             roles = replace(roles, times=one.times, table=replace(roles.table, ordered_by=one.name))
+        elif order and not other and _classes_follow(source, order) and roles.table.cells.shape[1] > 1:
+            roles = _without(roles, [order.name])
+            notes.append(
+                f"Left out, as the classes follow it and later rows cannot be scored: '{order.name}'."
+            )
         names = (column.name if column else None for column in (one, other))
         proposals.append(Proposal(replace(roles, notes=notes), *names))
     is_random = (
@@ -93,47 +102,42 @@ def find_roles(source: Source, given: Roles, columns: Mapping[str, Any]) -> Foun
 def _leaks(source: Source, order: TimeColumn | None, subject: SubjectColumn | None) -> list[str]:
     """What a random split would give away. Where targets go with neither time nor subject, it is as good as any."""
     (rows, labels), leaks = source.splits["train"], []
-    are_new = subject and (subject.holds_out or subject.named == Named.PEOPLE)
-    if subject and are_new and goes_with(labels, subject.groups[rows], ordered=False):
+    if subject and subject.named and subject.likeness >= TELLING:
         leaks.append(
             f"The target goes with '{subject.name}', so a random split would reward a model for remembering each of "
-            f"the {subject.different:,}. Holding them out whole leaves too little to train on. Add rows of others or, "
-            "if new rows will be of the same ones, give --group none (`data.group: none`)."
+            f"the {subject.different:,}. Holding them out whole leaves too little to train on, or one class to score. "
+            f"Add rows of others, or insist with --group {shlex.quote(subject.name)} and `data.folds`. If new rows "
+            "will be of the same ones, give --group none (`data.group: none`)."
         )
-    if order and goes_with(labels, order.times[rows], ordered=True):
+    if order and likeness_by(labels, order.times[rows], ordered=True) >= TELLING:
         leaks.append(
             f"The target goes with '{order.name}', so a random split would reward a model for remembering nearby "
-            "rows. Holding the latest out leaves too few rows or classes to train on. Add rows of other times or, "
-            "if new rows will be of the same period, give --order-by none (`data.order_by: none`)."
+            "rows. Holding the latest out leaves too few rows or classes to train on, or one class to score. Add "
+            "rows of other times or, if new rows will be of the same period, give --order-by none "
+            "(`data.order_by: none`)."
         )
     return leaks
 
 
-def _without_target_copies(source: Source, roles: Roles) -> Roles:
-    """Those are named after the target and match it value for value, as `churn_flag` or `price_usd` may.
-
-    No row that needs a prediction can have them. Without the name, such a column may be an honest cause.
-    """
-    (rows, labels), target = source.splits["train"], set(words_of(source.origin.target or ""))
-    copies = [
-        name
-        for name, own in roles.table.cells.items()
-        if name not in roles.categorical
-        and target <= set(words_of(name))
-        and _matches(own.iloc[rows], labels)
-    ]
-    if not target or len(rows) < _LEAST_ROWS_MATCHED or not 0 < len(copies) < roles.table.cells.shape[1]:
-        return roles
-    note = f"Left out, as the target under another name: {named(copies)}."
-    return replace(_without(roles, copies), notes=[*roles.notes, note])
+def _classes_follow(source: Source, order: TimeColumn) -> bool:
+    rows, labels = source.splits["train"]
+    is_open = source.origin.class_names and source.table and order.name in source.table.cells
+    return bool(is_open and likeness_by(labels, order.times[rows], ordered=True) >= beyond_chance(len(rows)))
 
 
-def _matches(own: pd.Series, labels: NDArray[Any]) -> bool:
-    if labels.dtype.kind == "f":
-        values = pd.to_numeric(cells.words(own), errors="coerce").to_numpy(np.float64, na_value=np.nan)
-        places = [np.unique(one, return_inverse=True)[1] for one in (labels, values, -values)]
-        return any(np.array_equal(places[0], one) for one in places[1:])
-    return np.array_equal(pd.factorize(cells.words(own))[0], pd.factorize(labels)[0])
+def _without_giveaways(source: Source, roles: Roles) -> Roles:
+    """Counters stay in the table, since one that is the only feature is kept."""
+    rows, labels = source.splits["train"]
+    copies = target_copies(roles.table, source.origin.target or "", rows, labels)
+    if (
+        0
+        < len(copies := [name for name in copies if name not in roles.categorical])
+        < roles.table.cells.shape[1]
+    ):
+        note = f"Left out, as the target under another name: {named(copies)}."
+        roles = replace(_without(roles, copies), notes=[*roles.notes, note])
+    counters = row_counters(roles.table, rows, labels, roles.categorical | roles.texts)
+    return replace(roles, table=replace(roles.table, counters=counters))
 
 
 def _without(roles: Roles, names: Collection[str]) -> Roles:
@@ -143,7 +147,7 @@ def _without(roles: Roles, names: Collection[str]) -> Roles:
 
 def _grouped(roles: Roles, subject: SubjectColumn) -> Roles:
     """A row that is alone in its group stays with the row that it copies, as it would without groups."""
-    roles, groups = _without(roles, [subject.name]), subject.groups
+    roles, groups = roles if subject.may_be_measured else _without(roles, [subject.name]), subject.groups
     if (originals := copies_among(compared_columns(roles.table), len(groups))) is not None:
         groups = np.where(np.bincount(groups)[groups] == 1, groups[originals], groups)
     return replace(roles, groups=groups)
@@ -190,9 +194,9 @@ def _group_notes(subject: SubjectColumn | None, is_used: bool) -> list[str]:
         return []
     if is_used:
         return [
-            f"Rows share a '{subject.name}', so each of the {subject.different:,} is held out whole, and the "
-            "column is no feature. If new rows will be of the same ones, name it with --categorical "
-            "(`data.categorical`), or give --group none."
+            f"Rows share a '{subject.name}', so each of the {subject.different:,} is held out whole"
+            f"{'' if subject.may_be_measured else ', and the column is no feature'}. If new rows will be of the same "
+            "ones, name it with --categorical (`data.categorical`), or give --group none."
         ]
     return [
         f"The same '{subject.name}' can both train and be held out, so the scores are for the "

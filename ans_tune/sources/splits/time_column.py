@@ -14,15 +14,29 @@ from ans_tune.tables.dates import YEAR_LAST, date_style, days, period_ranks
 from ans_tune.tables.numbers import number_style, numbers
 from ans_tune.tables.table import Table
 
-_LIKE_A_DATE = re.compile(r"\d[./ -]\w+\.?,?[./ -]\d|\d,? \d{4}")
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_LIKE_A_DATE = re.compile(rf"\d[./ -](?!day)\w+\.?,?[./ -]\d|\d,? \d{{4}}|\d月|^\d\d?(?i:{_MONTHS})\d{{4}}")
 _PERIOD = r"(19|20)\d\d([-/ ]?[QqWwMm]|[-/])\d\d?"
-_MONTH = r"([A-Za-z]{3,9}[ -]|\d\d?/)(19|20)\d\d"
+_MONTH = rf"([A-Za-z]{{3,9}}[ -]|\d\d?/)(19|20)\d\d|(?i:{_MONTHS})-\d\d"
 _PARTS_OF_A_YEAR = {"quarter": 4, "month": 12, "week": 53, "day": 31}
 # A number is a time under a name that has a word of the first kind, or that is only of the second and its company.
 # So `order_year` is one, and `cook_time` and `day_of_week` are not.
 _CALENDAR = {"date", "datetime", "timestamp", "year", "yr", "yearmonth"}
-_CLOCK = {"t", "time", "ts", "timestep", "period", "second", "seconds", "minute", "hour", *_PARTS_OF_A_YEAR}
-_COMPANY = {"unix", "epoch", "event", "utc", "step", "stamp", "index", "id", "no", "number", "ms", "s"}
+_CLOCK = {
+    "t",
+    "time",
+    "ts",
+    "timestep",
+    "step",
+    "frame",
+    "period",
+    "second",
+    "seconds",
+    "minute",
+    "hour",
+    *_PARTS_OF_A_YEAR,
+}
+_COMPANY = {"unix", "epoch", "event", "utc", "stamp", "index", "id", "no", "number", "ms", "s"}
 _LEAST_YEAR, _LEAST_UNIX_TIME = 1800, 1e8
 _CELLS_LOOKED_AT, _LEAST_FILLED, _LEAST_TIMES = 20, 0.9, 5
 _LEAST_CORRELATION, _LEAST_LEAD, _LEAST_ROWS = 0.95, 0.6, 30
@@ -85,6 +99,10 @@ def _is_written_as_date(own: pd.Series) -> bool:
 
 def _is_written_as_period(own: pd.Series) -> bool:
     return any(re.fullmatch(rf"{_PERIOD}|{_MONTH}", cell) for cell in _some_words(own))
+
+
+def holds_dates(own: pd.Series, table: Table) -> bool:
+    return _is_written_as_date(own) and times_of(own, table) is not None
 
 
 def times_of(own: pd.Series, table: Table) -> NDArray[np.float64] | None:

@@ -14,6 +14,7 @@ import pyarrow.parquet
 from ans_tune.errors import InputError, named
 from ans_tune.limits import MOST_BYTES, MOST_COLUMNS, MOST_LINE_BYTES, MOST_ROWS, check_limit, check_size
 from ans_tune.tables.files.file_kinds import PARQUET, table_suffix
+from ans_tune.tables.files.table_layout import is_row_of_units
 from ans_tune.tables.files.text_file import is_of_a_long_row, opened, read_text
 from ans_tune.tables.files.unpacked_size import unpacked_size
 from ans_tune.tables.reading_version import READING, rules_of
@@ -55,6 +56,12 @@ def read_table(
             ) from None
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error!s:.300}") from None
     _check_shape(len(frame), len(frame.columns), path)
+    has_header = bool(separator) or suffix == ".xlsx"
+    if has_header and not only and rules_of(reading).sheet_layout and is_row_of_units(frame):
+        notes.append(
+            f"The row below the header is left out, as units or more names: {list(frame.iloc[0])!r:.60}."
+        )
+        frame = frame.iloc[1:]
     table = replace(table_of(frame, str(path), separator, wanted, reading), notes=tuple(notes))
     # A workbook's cells come as text, whatever their type.
     return replace(table, typed_as_text=frozenset()) if suffix == ".xlsx" else table

@@ -5,11 +5,14 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+import pandas as pd
+
 from ans_tune.errors import InputError
 from ans_tune.tables.reading_version import rules_of
 from ans_tune.tables.table import among
 
 SAMPLE_ROWS = 100
+_MOSTLY, _TELLING_VALUES = 0.9, 10
 NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+([eE][-+]?\d+)?\s*")
 _WORD = re.compile(r"(?!\s*(na|nan|null|none|n/a|#n/a|-?inf)\s*$).*[^\W\d]", re.IGNORECASE)
 
@@ -60,8 +63,11 @@ def _is_data(number: int, numbered: dict[int, list[str]], filled: dict[int, list
             for cell, column in zip(_trimmed(cells), columns, strict=False)
         )
 
+    # A row below another row of data is data, even with a stray word or an outlier.
+    if _names_numbers(row, columns) and (len(above) < 2 or _names_numbers(above[-1], columns)):
+        return False
     numbers = [cell for cell in _trimmed(row) if NUMBER.fullmatch(cell)]
-    steps = {b - a for a, b in itertools.pairwise(float(one.replace(",", ".")) for one in numbers)}
+    steps = {b - a for a, b in itertools.pairwise(map(_value, numbers))}
     # Years, wavelengths or 0, 1, 2 name columns.
     are_names = (steps == {1} or (len(numbers) > 3 and min(steps) > 0)) and not (
         above and any(map(NUMBER.fullmatch, above[-1]))
@@ -70,6 +76,37 @@ def _is_data(number: int, numbered: dict[int, list[str]], filled: dict[int, list
     if not above:
         return has_numbers and repeats_a_word(row)
     return has_numbers or any(map(repeats_a_word, [*above[1:], row]))
+
+
+def _names_numbers(row: list[str], columns: list[set[str]]) -> bool:
+    """Whether it has a word above a column of numbers, or numbers that are all far from those below them."""
+    are_far = []
+    for cell, column in zip(_trimmed(row), columns, strict=False):
+        values = [_value(one) for one in column if NUMBER.fullmatch(one)]
+        if len(values) < 2 or len(values) < _MOSTLY * len(column) or cell in column:
+            are_far += [False] * bool(NUMBER.fullmatch(cell))
+        elif NUMBER.fullmatch(cell):
+            low, high = min(values), max(values)
+            are_far.append(
+                len(values) >= _TELLING_VALUES and not 2 * low - high <= _value(cell) <= 2 * high - low
+            )
+        elif _WORD.match(cell):
+            return True
+    return bool(are_far) and all(are_far)
+
+
+def is_row_of_units(cells: pd.DataFrame) -> bool:
+    """Whether the first row has no number, no cell that comes again below it, and a word above numbers."""
+    if len(cells) <= _TELLING_VALUES or any(NUMBER.fullmatch(cell) for cell in cells.iloc[0, :SAMPLE_ROWS]):
+        return False
+    filled = [own for _, own in cells.iloc[:, :SAMPLE_ROWS].items() if own.iloc[0]]
+    return any(
+        _WORD.match(own.iloc[0]) and all(map(NUMBER.fullmatch, own.iloc[1:SAMPLE_ROWS])) for own in filled
+    ) and not any((own.iloc[1:] == own.iloc[0]).any() for own in filled)
+
+
+def _value(number: str) -> float:
+    return float(number.replace(",", "."))
 
 
 def _trimmed(cells: Iterable[str]) -> list[str]:
