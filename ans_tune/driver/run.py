@@ -146,7 +146,9 @@ def _drive(
             recorder.with_each_write = lambda connection: store_activity(
                 connection, entry, reporter.notices.copy(), reporter.seconds_left
             )
-            trials = read_study(database, entry, [*spec.rungs, spec.epochs]).trials
+            # A rung judges a user's code by its latest scores, which may be of any earlier epoch.
+            epochs = None if spec.workload.reports_itself and spec.rungs else [*spec.rungs, spec.epochs]
+            trials = read_study(database, entry, epochs).trials
             reporter.study = replace(
                 planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
             )

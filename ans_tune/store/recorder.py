@@ -21,6 +21,7 @@ from ans_tune.store.files.artifacts import Artifacts, Receipt, read_receipts, st
 from ans_tune.store.lease import HEARTBEAT_SECONDS, Lease
 from ans_tune.store.reading import StoredStudy
 from ans_tune.store.requests import make_room, read_requests, store_answers
+from ans_tune.store.rewinding import drop_epochs
 
 _BATCH_SECONDS = 0.5
 _MOST_LAG_SECONDS = 10
@@ -186,7 +187,8 @@ class Recorder:
         }
         for number, checkpoint in changes.checkpoints.items():
             # A trial that is under way also keeps the checkpoint before, in case the newest is found damaged.
-            earlier = [one for one in self._receipts.get(number, []) if one.epoch < checkpoint.epoch]
+            upto = min(checkpoint.epoch - 1, changes.rewound.get(number, checkpoint.epoch))
+            earlier = [one for one in self._receipts.get(number, []) if one.epoch <= upto]
             trial = changes.trials.get(number)
             ended = checkpoint.epoch == self._entry.spec.epochs or (trial and trial.finished)
             rests = self._entry.spec.promotes and checkpoint.epoch in self._entry.spec.rungs
@@ -196,6 +198,7 @@ class Recorder:
 
         def store(connection: Connection) -> None:
             writing.store_trials(connection, self._entry, list(changes.trials.values()))
+            drop_epochs(connection, self._entry, changes.rewound)
             writing.store_epochs(connection, self._entry, changes.results)
             store_receipts(connection, self._entry.id, receipts)
             store_answers(connection, changes.answers)
