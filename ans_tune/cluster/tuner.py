@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import ray
 from ray import tune
+from ray.air._internal import usage
 from ray.exceptions import RayActorError, RayTaskError
 from ray.tune.execution import class_cache
 from ray.tune.experiment import Trial
@@ -35,6 +36,7 @@ _TUNE_SETTINGS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
     "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "TUNE_RESULT_BUFFER_LENGTH": "1",
     "RAY_AIR_NEW_OUTPUT": "0",
 }
 
@@ -52,6 +54,9 @@ class Dispatcher(Protocol):
 
     def report(self, ticket: int, report: JobUpdate) -> bool:
         """Returns whether the job should go on."""
+
+    def is_pruned(self, number: int) -> bool:
+        """The answer for a trial whose report has just asked."""
 
     def lost(self, ticket: int, cause: str) -> None: ...
 
@@ -72,6 +77,8 @@ def run_jobs(dispatcher: Dispatcher, work: Work, capacity: Capacity, *, tidy_up:
     with (
         patch.dict(os.environ, _TUNE_SETTINGS),
         replaced(class_cache, "DEFAULT_ENV_VARS", variables),
+        # For its usage statistics, Tune would import MLflow and wandb, which takes seconds.
+        replaced(usage, "tag_callbacks", lambda _: None),
         # Tune sends AWS keys in the runtime environment, which Ray records. A private Ray's workers have them already.
         contextlib.nullcontext() if variables else replaced(class_cache, "ENV_VARS_TO_PROPAGATE", set()),
         scratch_folder() as scratch,
@@ -206,6 +213,8 @@ class _Scheduler(FIFOScheduler):
             if report.diverged or report.error:
                 self._link.scratch.check_room()
             if dispatcher.report(ticket, report):
+                if report.asks is not None:  # A worker takes calls in order, so this precedes its next step.
+                    trial.temporary_state.ray_actor.answer.remote(dispatcher.is_pruned(report.asks))
                 return self.CONTINUE
         self._link.close(trial)
         return self.CONTINUE if report.retires else self.STOP  # A retired worker's next step ends it.

@@ -135,13 +135,14 @@ def test_a_worker_does_not_grow_over_hundreds_of_trials(command):
 
 def test_a_program_runs_several_studies_also_on_a_ray_of_its_own(command):
     program = """
-import time, ray, ans_tune
+import sys, time, ray, ans_tune
 from ans_tune.cluster.connection import connected
 
 def run(name):
     print(ans_tune.run({"name": name, "data": "digits", "trials": 2, "epochs": 1}, workers=1, storage="sqlite:///x.db").state)
 
 run("private")
+assert "ray.air.integrations.mlflow" not in sys.modules
 with connected(None, 1):
     run("first")
     run("second")
