@@ -2,16 +2,17 @@
 
 import contextlib
 import functools
-import math
 import re
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Self
 
 import ray
 
 from ans_tune.cluster.gpu_probe import GpuProbe
+from ans_tune.cluster.resources import Resources
 from ans_tune.cluster.share import SHARE
 from ans_tune.errors import InputError
 
@@ -33,11 +34,15 @@ class Capacity:
         wait_seconds: float,
         on_silence: Callable[[], None],
         tell: Callable[[str], None] = lambda _: None,
+        *,
+        cores: int | None = None,
+        processes: int = 1,
     ) -> None:
         self._nodes = _live_nodes()
         has_gpus = any(resources.get("GPU") for resources in self._nodes)
         self._chooses_gpus = has_gpus and gpus_per_worker is None
-        self._gpus = float(has_gpus) if gpus_per_worker is None else gpus_per_worker
+        gpus = float(has_gpus * processes) if gpus_per_worker is None else gpus_per_worker
+        self._asked = Resources(gpus, cores, processes)
         self._probe: GpuProbe | None = None
         self._most, self._wait_seconds = most, wait_seconds
         self._deadline = time.monotonic() + wait_seconds
@@ -47,9 +52,9 @@ class Capacity:
         self._poller = threading.Thread(target=self._poll, daemon=True)
 
     def __enter__(self) -> Self:
-        if self._chooses_gpus:
-            self._probe = GpuProbe()
-        else:
+        self._probe = GpuProbe() if self._chooses_gpus else None
+        # With a GPU that torch can use, the least of workers always fits, and nothing need wait for the probe.
+        if not self._probe or self._asked != Resources(1.0):
             self.check()
         self._poller.start()
         return self
@@ -66,18 +71,19 @@ class Capacity:
                 f"torch cannot use the GPUs that Ray counts ({fault}), so the study trains on all CPU cores."
             )
             return 0.0
-        return self._gpus
+        return self._asked.gpus or 0.0
 
     @property
     def resources(self) -> dict[str, float]:
-        return {"GPU": self.gpus} if self.gpus else {"CPU": 1.0}
+        return self.worker.bundle
+
+    @property
+    def worker(self) -> Resources:
+        return replace(self._asked, gpus=self.gpus)
 
     @property
     def available(self) -> int:
-        ((name, amount),) = self.resources.items()
-        # A worker's share comes from one GPU, so what is left over on each is of no use.
-        devices = sum(math.floor(resources.get(name, 0)) for resources in self._nodes)
-        fit = devices * math.floor(1 / amount + 1e-9)
+        fit = sum(map(self.worker.workers_on, self._nodes))
         return SHARE.of(min(fit, self._most or fit))
 
     @property
@@ -89,14 +95,26 @@ class Capacity:
         """Raise if the cluster has never had room for a worker, and the time to wait for one is up."""
         self._has_had_workers |= self.available > 0
         if not self._has_had_workers and time.monotonic() >= self._deadline:
-            cores, gpus = (
-                sum(resources.get(name, 0) for resources in self._nodes) for name in ("CPU", "GPU")
-            )
-            raise InputError(
-                f"A worker needs {f'{self.gpus:g} GPU' if self.gpus else 'one CPU core'}, and the cluster has "
-                f"{gpus:g} GPUs and {cores:g} CPU cores. Add a node or change `gpus_per_worker`. To wait for an "
-                "autoscaler, set `wait_for_workers: 10m`."
-            )
+            raise InputError(self._shortage())
+
+    def _shortage(self) -> str:
+        worker, nodes = self.worker, self._nodes
+        gpus, cores = worker.bundle.get("GPU", 0), worker.bundle.get("CPU", 0)
+        counts = ((gpus, "GPU"), (cores, "CPU core"))
+        needs = " and ".join(f"{count:g} {noun}{'s' * (count > 1)}" for count, noun in counts if count)
+        if worker.processes > 1:
+            needs += f" for `processes: {worker.processes}`"
+        largest = max(
+            nodes, key=lambda node: (bool(gpus) * node.get("GPU", 0), node.get("CPU", 0)), default={}
+        )
+        has_gpus, has_cores = largest.get("GPU", 0), largest.get("CPU", 0)
+        where = " on one node, and the largest" if len(nodes) > 1 else ", and the cluster"
+        key = "gpus_per_worker" if gpus > has_gpus else "cpus_per_worker"
+        sharing = ", which the processes share" * (worker.processes > 1)
+        return (
+            f"A worker needs {needs}{where} has {has_gpus:g} GPUs and {has_cores:g} CPU cores. Add a node or "
+            f"change `{key}`{sharing}. To wait for an autoscaler, set `wait_for_workers: 10m`."
+        )
 
     def _poll(self) -> None:
         while not self._closed.wait(_POLL_SECONDS):

@@ -22,14 +22,14 @@ _TICK_SECONDS, _MOST_LOSSES = 0.2, 5
 
 
 class _Worker:
-    def load(self, encoder: Encoder, on_gpu: bool) -> AnsTuneError | None:
+    def load(self, encoder: Encoder, on_gpu: bool, threads: int) -> AnsTuneError | None:
         import torch
 
         from ans_tune.encoders.runner import Runner
         from ans_tune.training.failures import gpu_fault
 
         remove_secrets()
-        torch.set_num_threads(1)
+        torch.set_num_threads(threads)
         try:
             gpu = torch.device("cuda")
             self._runner = Runner(encoder, gpu if on_gpu and not gpu_fault(gpu) else torch.device("cpu"))
@@ -95,10 +95,10 @@ class RemoteEncoders:
                     yield chunk, result[0], result[1]
 
     def _new_worker(self) -> Any:
-        gpus, environment = self._capacity.gpus, {"env_vars": variables_to_send()}
+        bundle, environment = self._capacity.worker.bundle, {"env_vars": variables_to_send()}
         return (
             ray.remote(_Worker)
-            .options(num_cpus=int(not gpus), num_gpus=gpus, runtime_env=environment)
+            .options(num_cpus=bundle.get("CPU", 0), num_gpus=bundle.get("GPU", 0), runtime_env=environment)
             .remote()
         )
 
@@ -107,7 +107,8 @@ class RemoteEncoders:
 
     def _load(self, worker: Any) -> None:
         assert self._loaded
-        self._busy[worker.load.remote(self._loaded[1], bool(self._capacity.gpus))] = worker, None
+        reserved = self._capacity.worker
+        self._busy[worker.load.remote(self._loaded[1], bool(reserved.gpus), reserved.threads)] = worker, None
 
     def _lose(self, worker: Any, error: RayError) -> None:
         ray.kill(worker)
