@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from ans_tune.sources.splits.likeness import TELLING, is_sorted_by, likeness, likeness_by
 from ans_tune.sources.splits.time_column import holds_dates
 from ans_tune.tables import cells
-from ans_tune.tables.column_names import ID_NAME, TIME_NAME, words_of
+from ans_tune.tables.column_names import TIME_NAME, words_of
 from ans_tune.tables.table import Table
 
 
@@ -180,8 +180,11 @@ def repeated_subject(
                 (holds_out, named, evidence.of_targets, name, not named and evidence.may_be_measured())
             )
     # Any other identifier that repeats is pointed out.
-    for name in (name for name in names if not found and name not in spoken_for and ID_NAME.fullmatch(name)):
-        if _SEVERAL <= sample.words(name).nunique() <= len(sample.rows) / 2:
+    for name in (name for name in names if not found and name not in spoken_for):
+        if (
+            set(words_of(name)[-1:]) & set(_IDS)
+            and _SEVERAL <= sample.words(name).nunique() <= len(sample.rows) / 2
+        ):
             found.append((False, Named.NOTHING, 0.0, name, False))
     if not found:
         return None
