@@ -11,8 +11,8 @@ def test_the_dashboard_follows_a_run_until_stop_ends_it(command, chromium):
     study = command.write("s", search="grid", epochs=2, pack=1, space=space)
     command.order(pause=0.7)
     running = command.start("run", study, "--name", NAME, "--dashboard", "--port", 0, "--workers", 1)
-    address = wait_for(lambda: re.search(r"http://127.0.0.1:\d+/", running.err), "the address")[0]
     command.wait_for_epochs(running, NAME, 2)
+    address = wait_for(lambda: re.search(r"http://127.0.0.1:\d+/", running.err), "the address")[0]
 
     with watched_page(chromium, address) as page:
         page.goto(address)

@@ -41,14 +41,15 @@ def import_frozen(names):
     """The collector would copy every page of these modules into each fork."""
     gc.disable()
     for name in names:
-        importlib.import_module(name)
+        with contextlib.suppress(Exception):  # A broken module should fail only the programs that need it.
+            importlib.import_module(name)
     gc.freeze()
     gc.enable()
 
 
 def everything():
     yield from LIBRARIES.split()
-    for module in pkgutil.walk_packages(sys.modules["ans_tune"].__path__, "ans_tune."):
+    for module in pkgutil.walk_packages(sys.modules["ans_tune"].__path__, "ans_tune.", onerror=print):
         if not module.name.endswith((".__main__", ".migrations.env")):  # Importing these runs them.
             yield module.name
 
