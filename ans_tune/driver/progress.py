@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ans_tune.driver.notebook import cell_progress
 from ans_tune.records import Progress, Study
 from ans_tune.search.pruning import expected_epochs
-from ans_tune.search.ranking import summarise
+from ans_tune.search.ranking import never_reported, summarise
 
 _SECONDS_BETWEEN = 0.5
 _MOST_TIME_SPENT = 0.02
@@ -25,6 +25,7 @@ class ProgressReporter:
         self.seconds_left: float | None = None
         self._started = self._due = time.monotonic()
         self._first_sight: tuple[float, int] | None = None
+        self._has_checked_names = not study.spec.constraints
         self._epochs_before = sum(trial.epochs for trial in study.trials)
 
     def tell(self, notice: str) -> None:
@@ -37,6 +38,10 @@ class ProgressReporter:
     def tick(self) -> None:
         if time.monotonic() >= self._due:
             self.announce()
+        if not self._has_checked_names and any(trial.state == "COMPLETE" for trial in self.study.trials):
+            self._has_checked_names = True
+            for notice in never_reported(self.study.trials, self.study.spec):
+                self.tell(notice)
 
     def announce(self, *notices: str) -> None:
         now, status = time.monotonic(), summarise(self.study)

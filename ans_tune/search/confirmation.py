@@ -16,7 +16,7 @@ from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.scoring.margins import PARTS, margin_of
 from ans_tune.search.pruning import forecast
-from ans_tune.search.ranking import contenders, ranked, require_best
+from ans_tune.search.ranking import contenders, describe_breaches, ranked, require_best
 from ans_tune.spec.space import Space
 
 _SEED_STREAM = 0xC0F
@@ -64,7 +64,7 @@ def choose_entrants(study: Study, top: int, *, per_method: bool = False) -> tupl
     require_best(study)
     finalists: dict[str, Entrant] = {}
     # Asked for each method, even one whose trials all miss the caps is heard.
-    trials = ranked(study.trials, study.spec.selection) if per_method else contenders(study)
+    trials = contenders(study, capped=not per_method)
     per_method = per_method or study.spec.equal_budget
     for trial in trials:
         one = entrant_of(study, trial)
@@ -85,7 +85,7 @@ def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation |
         return None
     retrained = {key_of(unseeded(settings)): unseeded(settings) for settings, _ in stored}
     by_key: dict[str, Entrant] = {}
-    for one in (entrant_of(study, trial) for trial in ranked(study.trials, study.spec.selection)):
+    for one in (entrant_of(study, trial) for trial in contenders(study, capped=False)):
         if (key := key_of(one.settings)) in retrained:
             by_key.setdefault(key, one)
     if not (finalists := list(by_key.values())):
@@ -130,11 +130,20 @@ def conclude(
     verdict = (
         _against_baseline(results, baseline) if workload.has_baseline else _against_the_best(study, results)
     )
+    verdict += "".join(_breaches_on_fresh_seeds(study, one) for one in results)
     compared = (paired(one) for one, result in zip(finalists, results, strict=True) if result.difference)
     covered = all(any(_WITHOUT in name for run in pairs for name in run) for pairs in compared)
     return Confirmation(
         study.spec.name, study.data.task, seeds, study.data.test_rows, results, reference, verdict, covered
     )
+
+
+def _breaches_on_fresh_seeds(study: Study, finalist: Contender) -> str:
+    """A trial may have met a constraint by luck."""
+    means = {name: score.mean for name, score in finalist.scores.items()}
+    measured = {name: bound for name, bound in study.spec.constraints.items() if name in means}
+    broken = describe_breaches(measured, means, study.spec)
+    return broken and f" On average, the fresh runs of trial {finalist.trial} break a constraint: {broken}."
 
 
 def _against_baseline(results: list[Contender], baseline: Entrant) -> str:
@@ -159,7 +168,7 @@ def interval(values: Sequence[float]) -> Interval:
     """The mean, with Student's 95% interval."""
     from scipy.special import stdtrit
 
-    mean = statistics.fmean(values)
+    mean = min(max(statistics.fmean(values), min(values)), max(values))
     margin = float(stdtrit(len(values) - 1, 0.975)) * statistics.stdev(values) / math.sqrt(len(values))
     return Interval(mean, mean - margin, mean + margin)
 
@@ -208,7 +217,7 @@ def _intervals(study: Study, runs: list[Metrics]) -> dict[str, Interval]:
     shared = [name for name in names if all(name in run for run in runs)]
     if study.spec.workload.has_test_rows:
         shared = [name for name in shared if name != _PARTS and _WITHOUT not in name]
-    timed = "seconds" in study.spec.scores
+    timed = "seconds" in (*study.spec.scores, *study.spec.constraints)
     return {name: interval([run[name] for run in runs]) for name in shared if timed or name != "seconds"}
 
 

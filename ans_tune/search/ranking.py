@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ans_tune.catalog.families import CLASSICAL, kind_of
-from ans_tune.catalog.metrics import MAXIMISED
-from ans_tune.errors import InputError
+from ans_tune.errors import InputError, suggest
 from ans_tune.jobs import Metrics
 from ans_tune.records import STATES, Repeats, Status, Study, StudyState, Trial, cause_of
+from ans_tune.spec.constraints import Constraints, excess, meets
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
 
@@ -33,12 +33,25 @@ def pareto_front(trials: Iterable[Trial], signs: Mapping[str, int]) -> list[Tria
     return [trial for _, trial in front]
 
 
+def feasible(trials: Iterable[Trial], constraints: Constraints) -> list[Trial]:
+    """Those whose latest scores meet the constraints."""
+    return [trial for trial in trials if not constraints or meets(constraints, trial.metrics)]
+
+
+def front_of(trials: Iterable[Trial], spec: StudySpec) -> list[Trial]:
+    return pareto_front(feasible(trials, spec.constraints), spec.signs)
+
+
 class Candidate(NamedTuple):
-    """One setting: its COMPLETE `trials`, one for each seed and the best first, and their mean `metrics`."""
+    """One setting: its COMPLETE `trials`, one for each seed and the best first, and their mean `metrics`.
+
+    It is `eligible` if it may be the best, which takes the caps of `select` as well as being `feasible`.
+    """
 
     trials: list[Trial]
     metrics: Metrics
-    meets_caps: bool
+    feasible: bool
+    eligible: bool
 
 
 def by_setting(trials: Iterable[Trial]) -> list[list[Trial]]:
@@ -52,18 +65,21 @@ def by_setting(trials: Iterable[Trial]) -> list[list[Trial]]:
 
 
 def candidates(trials: Iterable[Trial], select: Selection) -> list[Candidate]:
-    """The settings that have a COMPLETE trial, best first by their means. Those outside the caps come last.
+    """The settings that have a COMPLETE trial, best first by their means.
 
+    Those outside the caps follow, and then those that break a constraint, the nearest first.
     A setting that lacks some repeats comes after those that have them, since the seeds that survive are the lucky ones.
     """
     goal = {name: sign for name, sign in ((select.maximize, -1), (select.minimize, 1)) if name}
-    caps, tie_breakers, repeats_all = select.caps, select.tie_breakers, select.repeats_all
+    caps, constraints = select.caps, select.constraints
+    tie_breakers, repeats_all = select.tie_breakers, select.repeats_all
 
     def order(metrics: Metrics, number: int, lacking: int = 0) -> tuple[float, ...]:
         ties = losses(metrics, tie_breakers) or (
             metrics["ece"] - metrics["accuracy"] if "ece" in metrics else -metrics["log_likelihood"],
         )
-        return (not _within(caps, metrics), lacking, *losses(metrics, goal), *ties, number)
+        outside = excess(constraints, metrics), not meets(caps, metrics)
+        return (*outside, lacking, *losses(metrics, goal), *ties, number)
 
     found = []
     for repeats in by_setting(trials):
@@ -72,8 +88,12 @@ def candidates(trials: Iterable[Trial], select: Selection) -> list[Candidate]:
         if len(complete) > 1:
             complete.sort(key=lambda trial: order(trial.metrics, trial.number))
         lacking = -len(complete) if repeats_all else sum(trial.finished for trial in repeats) - len(complete)
-        place = order(means := _means(complete), complete[0].number, lacking)
-        found.append((place, Candidate(complete, means, meets_caps=not place[0])))
+        beyond, capped, *rest = order(means := means_of(complete), complete[0].number, lacking)
+        # Runs that each break another constraint may have a mean that breaks none.
+        beyond = max(beyond, excess(constraints, complete[0].metrics))
+        found.append(
+            ((beyond, capped, *rest), Candidate(complete, means, not beyond, not (beyond or capped)))
+        )
     return [candidate for _, candidate in sorted(found, key=lambda entry: entry[0])]
 
 
@@ -83,16 +103,51 @@ def ranked(trials: Iterable[Trial], select: Selection) -> list[Trial]:
 
 
 def best_trial(trials: Iterable[Trial], select: Selection) -> Trial | None:
-    return next((one.trials[0] for one in candidates(trials, select) if one.meets_caps), None)
+    return next((one.trials[0] for one in candidates(trials, select) if one.eligible), None)
 
 
-def contenders(study: Study) -> list[Trial]:
-    """The trials that could be the best, in order."""
+def contenders(study: Study, *, capped: bool = True) -> list[Trial]:
+    """The trials that could be the best, in order. Unless `capped`, the caps of `select` do not count."""
+    found = candidates(study.trials, study.spec.selection)
+    chosen = (one for one in found if (one.eligible if capped else one.feasible))
+    return feasible((trial for one in chosen for trial in one.trials), study.spec.constraints)
+
+
+def nearest_miss(found: Sequence[Candidate], spec: StudySpec) -> str | None:
+    """Sentences on the setting that comes nearest to being the best, if there are some and none may be."""
+    if not found or found[0].eligible:
+        return None
+    bounds = spec.selection.bounds
+    nearest = min(
+        found, key=lambda one: max(excess(bounds, one.metrics), excess(bounds, one.trials[0].metrics))
+    )
+    first = nearest.trials[0]
+    is_mean = len(nearest.trials) > 1 and not meets(bounds, nearest.metrics)
+    whose = f"trial {first.number}{f', as the mean of {len(nearest.trials)} seeds' * is_mean}"
+    broken = describe_breaches(bounds, nearest.metrics if is_mean else first.metrics, spec)
+    unreported = never_reported([trial for one in found for trial in one.trials], spec)
+    return " ".join(unreported) or f"The nearest miss is {whose}: {broken}."
+
+
+def describe_breaches(constraints: Constraints, metrics: Metrics, spec: StudySpec) -> str:
+    def breach(name: str) -> str:
+        if not isinstance(value := metrics.get(name), int | float):
+            return "is not reported"
+        rounded = f"{value:.4g}" if constraints[name].excess(float(f"{value:.4g}")) else repr(value)
+        return f"is {rounded} and must be {constraints[name].words}"
+
+    broken = (name for name, bound in constraints.items() if bound.excess(metrics.get(name)))
+    return "; ".join(f"{spec.metric(name).words} {breach(name)}" for name in broken)
+
+
+def never_reported(trials: Sequence[Trial], spec: StudySpec) -> list[str]:
+    """A warning for each constraint whose metric all COMPLETE trials lack, once there is such a trial."""
+    complete = [trial.metrics for trial in trials if trial.state == "COMPLETE"] if spec.constraints else []
     return [
-        trial
-        for one in candidates(study.trials, study.spec.selection)
-        if one.meets_caps
-        for trial in one.trials
+        f"No complete trial has reported {name!r}, which `constraints` names, and none can be the best without it. "
+        + suggest(name, (other for other in complete[0] if other != "epoch"))
+        for name in spec.constraints
+        if complete and not any(name in metrics for metrics in complete)
     ]
 
 
@@ -107,7 +162,7 @@ def mixes_by_weight(spec: StudySpec) -> bool:
 
 def shortlist(trials: Iterable[Trial], spec: StudySpec) -> list[Trial]:
     """The trials that an ensemble is chosen from. For a weighted one, each kind gives its next best in turn."""
-    in_order = ranked(trials, spec.selection)
+    in_order = feasible(ranked(trials, spec.selection), spec.constraints)
     if not mixes_by_weight(spec):
         return in_order[: spec.keep_weights]
     by_kind = defaultdict(list)
@@ -121,10 +176,11 @@ def require_best(study: Study) -> Trial:
     if best := best_trial(study.trials, study.spec.selection):
         return best
     name = study.spec.name
-    if any(trial.state == "COMPLETE" for trial in study.trials):
+    if miss := nearest_miss(candidates(study.trials, study.spec.selection), study.spec):
         raise InputError(
-            f"No trial of '{name}' meets the rule for the best: {describe_rule(study.spec)}. "
-            "Run more trials, or fork the study with other caps."
+            f"No trial of '{name}' meets the rule for the best: {describe_rule(study.spec)}. {miss} "
+            f"Run more trials, or fork the study with other {bounds_noun(study.spec)}. `export --trial` takes any "
+            "complete trial."
         )
     raise InputError(
         f"No trial of '{name}' has run every epoch yet. `ans-tune resume` goes on with the study."
@@ -150,14 +206,15 @@ class Goal(NamedTuple):
         return float(metrics[self.metric] if self.metric else 1 - metrics["accuracy"] + metrics["ece"])
 
 
+def bounds_noun(spec: StudySpec) -> str:
+    return "constraints" if spec.constraints else "caps"
+
+
 def describe_rule(spec: StudySpec) -> str:
     _, better, words = Goal.of(spec)
     goal = f"the {'highest' if better == 'higher' else 'least'} {words}"
-    caps = [
-        f"{spec.metric(name).words} at {'least' if name in MAXIMISED else 'most'} {cap:g}"
-        for name, cap in spec.selection.caps.items()
-    ]
-    rule = f"{goal} with {' and '.join(caps)}" if caps else goal
+    bounds = [f"{spec.metric(name).words} {bound.words}" for name, bound in spec.selection.bounds.items()]
+    rule = f"{goal} with {' and '.join(bounds)}" if bounds else goal
     return f"{rule}, averaged over a setting's seeds" if spec.seed_count > 1 else rule
 
 
@@ -185,7 +242,8 @@ def summarise(study: Study) -> Status:
     state: StudyState = "running" if study.driver else "stopped"
     if len(trials) >= study.budget and all(trial.finished for trial in trials):
         state = "finished"
-    best = next((one for one in candidates(trials, spec.selection) if one.meets_caps), None)
+    found = candidates(trials, spec.selection)
+    best = next((one for one in found if one.eligible), None)
     return Status(
         name=spec.name,
         state=state,
@@ -193,7 +251,7 @@ def summarise(study: Study) -> Status:
         counts={name: states[name] for name in STATES},
         epochs=sum(trial.epochs for trial in trials),
         objectives=list(spec.objectives),
-        front=pareto_front(trials, spec.signs),
+        front=front_of(trials, spec),
         best=best.trials[0] if best else None,
         rule=describe_rule(spec),
         driver=study.driver,
@@ -204,19 +262,13 @@ def summarise(study: Study) -> Status:
     )
 
 
-def _within(caps: Mapping[str, float], metrics: Metrics) -> bool:
-    return all(
-        metrics[name] >= cap if name in MAXIMISED else metrics[name] <= cap for name, cap in caps.items()
-    )
-
-
-def _means(trials: Sequence[Trial]) -> Metrics:
-    """Of the numbers that all of them have."""
+def means_of(trials: Sequence[Trial]) -> Metrics:
+    """Of the numbers that all of them have. Rounding must not carry the mean of equal values past a bound."""
     if len(trials) == 1:
         return trials[0].metrics
     columns = {name: [trial.metrics.get(name) for trial in trials] for name in trials[0].metrics}
     return {
-        name: math.fsum(one / len(own) for one in numbers)
+        name: min(max(math.fsum(one / len(own) for one in numbers), min(numbers)), max(numbers))
         for name, own in columns.items()
         if len(numbers := [one for one in own if isinstance(one, int | float)]) == len(own)
     }

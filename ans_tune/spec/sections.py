@@ -20,6 +20,7 @@ from ans_tune.catalog.metrics import MAXIMISED, MINIMISED
 from ans_tune.errors import suggest
 from ans_tune.limits import LARGEST_SIDE
 from ans_tune.sources.dataset import BUILT_IN
+from ans_tune.spec.constraints import Bound, Constraints, joined
 
 MOST_EPOCHS = 100_000
 MOST_FOLDS = 20
@@ -140,6 +141,7 @@ class Selection(Section):
     max_calibration_error: Share | None = None
     _repeats_all: bool = PrivateAttr(False)
     _tie_breakers: Mapping[str, int] = PrivateAttr({})
+    _constraints: Constraints = PrivateAttr({})
 
     @property
     def repeats_all(self) -> bool:
@@ -147,14 +149,24 @@ class Selection(Section):
         return self._repeats_all
 
     @property
-    def caps(self) -> dict[str, float]:
-        """By score, the worst value that the best trial may have."""
-        caps = {
-            "ece": self.max_ece,
-            "accuracy": self.min_accuracy,
-            "calibration_error": self.max_calibration_error,
-        }
-        return {name: cap for name, cap in caps.items() if cap is not None}
+    def caps(self) -> Constraints:
+        """Constraints that only choose the best trial. They leave the search and the front alone."""
+        caps = (
+            ("ece", "max", self.max_ece),
+            ("accuracy", "min", self.min_accuracy),
+            ("calibration_error", "max", self.max_calibration_error),
+        )
+        return {name: Bound.model_validate({end: cap}) for name, end, cap in caps if cap is not None}
+
+    @property
+    def constraints(self) -> Constraints:
+        """The study's."""
+        return self._constraints
+
+    @property
+    def bounds(self) -> Constraints:
+        """All that the best trial must meet."""
+        return joined(self.caps, self.constraints)
 
     @property
     def metrics(self) -> list[str]:

@@ -24,6 +24,7 @@ from ans_tune.catalog.plugins import Declaration
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError
 from ans_tune.jobs import Params
+from ans_tune.spec.constraints import Bound, joined
 from ans_tune.spec.sections import (
     ANY_CASE,
     MOST_EPOCHS,
@@ -91,6 +92,7 @@ class StudySpec(Section):
     epochs: int = Field(27, ge=1, le=MOST_EPOCHS)
     pruning: Pruning | None = Field(True, validate_default=True)
     select: SerializeAsAny[Selection] = Selection()
+    constraints: dict[str, Bound] = Field({}, max_length=100)
     seed: int = Field(0, ge=0, lt=2**32)
     precision: Annotated[Literal["auto", "float32", "float64"], ANY_CASE] = "auto"
     plugins: dict[str, Declaration] = Field({}, exclude=True)
@@ -127,6 +129,25 @@ class StudySpec(Section):
             allowed = "true, false or {first_epoch: 3, factor: 3}"
             raise ValueError(f"{written!r:.60} is not allowed. Give {allowed}.")
         return written
+
+    @field_validator("constraints", mode="before")
+    @classmethod
+    def _without_lifted(cls, written: Any) -> Any:
+        """`null` lifts a constraint, or all of them."""
+        if isinstance(written, dict):
+            return {name: bound for name, bound in written.items() if bound is not None}
+        if written is not None:
+            raise ValueError(f"{written!r:.60} is not allowed. Write it like {{latency_ms: {{max: 5}}}}.")
+        return {}
+
+    @field_validator("constraints")
+    @classmethod
+    def _on_metrics(cls, constraints: dict[str, Bound], info: ValidationInfo) -> dict[str, Bound]:
+        for name in constraints:
+            if name == "epoch" or not name.isprintable() or not 0 < len(name) <= 100:
+                raise ValueError(f"{name!r:.60} cannot name a metric. Choose another name.")
+        joined(info.data.get("select", Selection()).caps, constraints)
+        return constraints
 
     @field_validator("log_to", mode="before")
     @classmethod
@@ -230,6 +251,7 @@ class StudySpec(Section):
         """The rule for the best trial: `select`, with what it leaves to the rest of the study."""
         selection = self.workload.selection(self).model_copy()
         selection._repeats_all = self.search == "grid" and self.seed_count > 1
+        selection._constraints = self.constraints
         return selection
 
     @property
@@ -290,6 +312,8 @@ class StudySpec(Section):
         """A study file that gives this study, with every key written out, or only those that were stated."""
         workload, foreign = self.workload, foreign_keys(type(self.workload))
         fields = self.model_dump(exclude_none=True, exclude_unset=exclude_unset)
+        if not self.constraints:
+            fields.pop("constraints", None)
         keys = {
             key: value for name, value in fields.items() if (key := workload.key_for(name)) not in foreign
         }

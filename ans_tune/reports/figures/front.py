@@ -8,7 +8,7 @@ from ans_tune.records import Trial
 from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure
 from ans_tune.reports.findings.summary import Findings
 from ans_tune.reports.labels import measured, method_label, metric_words, spell_params
-from ans_tune.search.ranking import pareto_front
+from ans_tune.search.ranking import feasible, pareto_front
 from ans_tune.spec.study import StudySpec
 
 _CROWDED_TRIALS = 300
@@ -29,7 +29,7 @@ def draw_front(findings: Findings) -> Front | None:
     # One objective has no trade-off of its own, so it is set against a headline score.
     wanted = list(dict.fromkeys([*spec.objectives, *spec.scores]))[: max(2, len(spec.objectives))]
     objectives = [name for name in spec.workload.known_metrics or wanted if name in wanted]
-    front = pareto_front(trials, spec.signs_of(objectives))
+    front = pareto_front(feasible(trials, spec.constraints), spec.signs_of(objectives))
     if not front or len(objectives) < 2:
         return None
     y, x = objectives[:2]
@@ -62,10 +62,10 @@ def draw_front(findings: Findings) -> Front | None:
             arrowwidth=1,
         )
     cap_line = {"color": THEME["guide"], "width": 1, "dash": "dash"}
-    for name, cap in spec.select.caps.items():
-        if name in (x, y):
+    for name, bound in spec.selection.bounds.items():
+        for end in bound.ends if name in (x, y) else ():
             add_line = figure.add_vline if name == x else figure.add_hline
-            add_line(cap, line=cap_line, annotation_text=f"{metric_words(name)} cap")
+            add_line(end, line=cap_line, annotation_text=as_text(f"{metric_words(name)} cap"))
     return Front(objectives, front, figure)
 
 

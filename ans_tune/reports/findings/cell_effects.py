@@ -4,7 +4,7 @@ In a search, a cell's plain mean mostly shows which other settings its few trial
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,9 +49,13 @@ class _Estimate(NamedTuple):
 
 
 def measure_effects(
-    cells: dict[tuple[int, int], list[Score]], space: Space, axes: Sequence[str], better: str | None
+    cells: dict[tuple[int, int], list[Score]],
+    space: Space,
+    axes: Sequence[str],
+    better: str | None,
+    barred: Collection[int] = (),
 ) -> Effects:
-    """`cells` are by column and row."""
+    """`cells` are by column and row. Those whose places are `barred` do not compete to be the best."""
     scores = [score for own in cells.values() for score in own]
     values = np.array([score.value for score in scores])
     if len(cells) < 2 or values.min() == values.max():
@@ -73,7 +77,7 @@ def measure_effects(
     }
     if uneven <= {"seed"}:
         even = [term for name, own in terms.items() if name not in uneven for term in own]
-        return Effects(None, [], _measurably_best(_plain_means(standard, cell_of, even), better))
+        return Effects(None, [], _measurably_best(_plain_means(standard, cell_of, even), better, barred))
     del terms["seed"]
     if len(scores) < _LEAST_TRIALS:
         return Effects(None, list(terms), [], _PALENESS * float(np.ptp(values)))
@@ -82,7 +86,7 @@ def measure_effects(
     )
     adjusted = np.clip((found.values * spread + centre) * size, values.min(), values.max())
     resolution = max(math.sqrt(found.noise), _LEAST_COLOURED_SHARE) * spread * size
-    return Effects(adjusted.tolist(), list(terms), _measurably_best(found, better), resolution)
+    return Effects(adjusted.tolist(), list(terms), _measurably_best(found, better, barred), resolution)
 
 
 def _terms(values: Sequence[object], dimension: Dimension | None) -> list[_Numbers]:
@@ -180,13 +184,14 @@ def _regress(scores: _Numbers, blocks: list[_Numbers]) -> tuple[_Numbers, _Numbe
     return weights, root, noise, freedom
 
 
-def _measurably_best(found: _Estimate, better: str | None) -> list[int]:
+def _measurably_best(found: _Estimate, better: str | None, barred: Collection[int]) -> list[int]:
     """The leader, with any that tie, if a t-test puts it above each of the others."""
     from scipy.special import stdtrit
 
-    if not better or found.freedom < 1:
+    if not better or found.freedom < 1 or len(barred) == len(found.values):
         return []
-    gains = found.values if better == "higher" else -found.values
+    gains = found.values * (1 if better == "higher" else -1)
+    gains[list(barred)] = -math.inf
     leader = int(gains.argmax())
     gaps = gains[leader] - gains
     errors = np.sqrt(((found.shared - found.shared[leader]) ** 2).sum(1) + found.own + found.own[leader])

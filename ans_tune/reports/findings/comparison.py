@@ -6,7 +6,7 @@ from typing import Literal
 
 from ans_tune.records import Status, Study, Trial
 from ans_tune.reports.labels import listed
-from ans_tune.search.ranking import Goal, candidates, describe_rule, pareto_front
+from ans_tune.search.ranking import Goal, bounds_noun, candidates, describe_rule, feasible, pareto_front
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.study import StudySpec
@@ -78,8 +78,10 @@ def compare(found: Sequence[tuple[Status, Study | None]]) -> Compared:
     notes = [*_why_apart(peers), *(note for group in peers for note in _caveats(group))]
     if empty := [one.name for one in standings if not one.counts["COMPLETE"]]:
         notes.append(f"No trial is complete yet in {_quoted(empty)}, so there is no score to compare.")
-    if capped := [one.name for one in standings if one.counts["COMPLETE"] and not one.progress]:
-        notes.append(f"No trial of {_quoted(capped)} is within the caps for the best trial.")
+    missed = [one.name for one in standings if one.counts["COMPLETE"] and not one.progress]
+    for noun in ("caps", "constraints"):
+        if names := [name for name in missed if name in studies and bounds_noun(studies[name].spec) == noun]:
+            notes.append(f"No trial of {_quoted(names)} is within the {noun} for the best trial.")
     return Compared(standings, [_group(group, progress) for group in peers], notes)
 
 
@@ -110,7 +112,7 @@ def _judge(group: list[Study], study: Study) -> StudySpec:
 def _progress(study: Study, judge: StudySpec) -> list[Step]:
     """A setting counts from its last repeat on, with its mean, and only if it has as many as the best."""
     own = study.spec.model_copy(update={"select": judge.select, "objectives": judge.objectives})
-    ranking = [one for one in candidates(study.trials, own.selection) if one.meets_caps]
+    ranking = [one for one in candidates(study.trials, own.selection) if one.eligible]
     ranking = [
         one for one in ranking if len(one.trials) == len(ranking[0].trials) or not own.selection.repeats_all
     ]
@@ -143,7 +145,10 @@ def _group(studies: list[Study], progress: dict[str, list[Step]]) -> Group:
         better=goal.better,
         leaders=[name for name, score in scores.items() if score == best and len(scores) > 1],
         axes={name: "higher" if sign < 0 else "lower" for name, sign in signs.items()},
-        fronts={one.spec.name: pareto_front(one.trials, signs) if signs else [] for one in studies},
+        fronts={
+            one.spec.name: pareto_front(feasible(one.trials, one.spec.constraints), signs) if signs else []
+            for one in studies
+        },
     )
 
 
@@ -173,9 +178,12 @@ def _caveats(group: list[Study]) -> list[str]:
     if others := [one.spec.name for one in group if _trains_on_other(first, one)]:
         notes.append(workload.words.other_inputs.format(others=_quoted(others), first=_quoted([name])))
     if others := [one.spec.name for one in group if describe_rule(one.spec) != rule]:
-        shared = describe_rule(_judge(group, first))
+        shared = describe_rule(_judge(group, first).model_copy(update={"constraints": {}}))
+        within = ", each within its own constraints" * any(one.spec.constraints for one in group)
         judged = (
-            f"Progress goes by {shared} in all." if workload.known_metrics else "Each is judged by its own."
+            f"Progress goes by {shared} in all{within}."
+            if workload.known_metrics
+            else "Each is judged by its own."
         )
         notes.append(f"The rule for the best trial in {_quoted(others)} is not that of '{name}'. {judged}")
     if others := [one.spec.name for one in group if one.spec.signs != first.spec.signs]:

@@ -13,6 +13,8 @@ from ans_tune.reports.findings.axes import Axis, axis_for
 from ans_tune.reports.findings.cell_effects import measure_effects
 from ans_tune.reports.findings.scores import Score, known_metric, select_scores
 from ans_tune.reports.labels import counted, listed, spell_params
+from ans_tune.search.ranking import by_setting, means_of
+from ans_tune.spec.constraints import meets
 
 _MOST_NAMED = 3
 
@@ -124,7 +126,8 @@ def tabulate(
         _cell(x_axis.positions[column], y_axis.positions[row], [score.value for score in own])
         for (column, row), own in slots.items()
     ]
-    effects = measure_effects(slots, space, (x, y), about.better)
+    barred = [place for place, own in enumerate(slots.values()) if _breaks_constraints(study, own)]
+    effects = measure_effects(slots, space, (x, y), about.better, barred)
     if effects.values:
         cells = [
             replace(cell, value=one, raw_mean=cell.value)
@@ -133,6 +136,8 @@ def tabulate(
     if names := [space.table.label(name) for name in effects.others]:
         others = listed(names) if len(names) <= _MOST_NAMED else f"{len(names)} other settings"
         caption += f", with {others} held equal" if effects.values else f", too few to hold {others} equal"
+    if barred and about.better:
+        caption += f"; {counted(len(barred), 'cell')} outside the constraints cannot be the best"
     left_out: dict[tuple[Value, Value], Counter[str]] = {}
     for trial in unscored:
         across, up = (axis.positions[axis.slot(trial.params[axis.name])] for axis in (x_axis, y_axis))
@@ -145,6 +150,12 @@ def tabulate(
     return replace(
         plain, held_equal=effects.others if effects.values else [], _best=best, _resolution=effects.resolution
     )
+
+
+def _breaks_constraints(study: Study, scores: list[Score]) -> bool:
+    """Whether any of a cell's settings does, by the mean of its seeds. The cell's value would profit from it."""
+    settings = by_setting(score.trial for score in scores) if study.spec.constraints else []
+    return not all(meets(study.spec.constraints, means_of(repeats)) for repeats in settings)
 
 
 def _cell(x: Value, y: Value, values: list[float]) -> Cell:

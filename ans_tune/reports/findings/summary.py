@@ -9,7 +9,8 @@ from ans_tune.catalog.methods import METHODS
 from ans_tune.jobs import Params
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.scores import varying_settings
-from ans_tune.search.ranking import best_trial, failures_by_cause, ranked
+from ans_tune.search.ranking import best_trial, bounds_noun, failures_by_cause, ranked
+from ans_tune.spec.constraints import meets
 from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.space import Range
 from ans_tune.spec.workloads.workload import Workload
@@ -20,7 +21,7 @@ _SWITCHED_OFF_BY = {"ans.beta": "ans.alpha", "bin_weight": "bins", "dropout.pred
 
 
 class MethodResult(NamedTuple):
-    """`leader` is the method's best COMPLETE trial, which may still miss the caps of `select`."""
+    """`leader` is the method's best COMPLETE trial, which may still miss the study's caps or constraints."""
 
     method: str
     begun: int
@@ -53,6 +54,18 @@ class Findings:
     @property
     def workload(self) -> Workload:
         return self.study.spec.workload
+
+    @property
+    def bounds_noun(self) -> str:
+        return bounds_noun(self.study.spec)
+
+    @property
+    def shown_metrics(self) -> list[str]:
+        """The scores, and whatever else a constraint names."""
+        return list(dict.fromkeys([*self.study.spec.scores, *self.study.spec.constraints]))
+
+    def breaks_constraints(self, trial: Trial) -> bool:
+        return trial.state == "COMPLETE" and not meets(self.study.spec.constraints, trial.metrics)
 
     @cached_property
     def columns(self) -> list[str]:

@@ -121,9 +121,13 @@ class BuiltInLoop(Workload):
         return space
 
     def check(self, spec: "StudySpec") -> None:
+        for name in () if spec.plugin_methods else spec.constraints:  # A plugin may record more.
+            if name not in METRICS:
+                raise ValueError(f"constraints: no trial records {name!r:.60}. {suggest(name, METRICS)}")
         if len(_tasks_named(spec)) > 1:
             scores = "; ".join(f"{task} has {', '.join(names)}" for task, names in ALL_SCORES.items())
-            raise ValueError(f"`task`, `objectives` and `select` must agree on the task: {scores}.")
+            keys = f"`task`, `objectives`{', `constraints`' * bool(spec.constraints)} and `select`"
+            raise ValueError(f"{keys} must agree on the task: {scores}.")
         if (tasks := spec.data.tasks or 1) > 1 and spec.epochs % tasks:
             raise ValueError(f"the {tasks} tasks share the epochs equally. Give a multiple of {tasks}.")
         if spec.data.task_kind and tasks == 1:
@@ -193,11 +197,11 @@ class BuiltInLoop(Workload):
         return backbone_of(spec.model).stacks
 
     def prunes_by_objectives(self, spec: "StudySpec", rule: str) -> bool:
-        return rule == "gap" and _SCORES_OF_UNCERTAINTY.isdisjoint([*spec.objectives, *spec.select.metrics])
+        return rule == "gap" and _SCORES_OF_UNCERTAINTY.isdisjoint([*spec.objectives, *_scores_named(spec)])
 
 
 def _scores_named(spec: "StudySpec") -> set[str]:
-    return {*(spec.objectives if spec.states_objectives else ()), *spec.select.metrics}
+    return {*(spec.objectives if spec.states_objectives else ()), *spec.select.metrics, *spec.constraints}
 
 
 def _tasks_named(spec: "StudySpec") -> set[Task]:
