@@ -5,7 +5,7 @@ from ans_tune.api.dashboards import dashboard as dashboard
 from ans_tune.api.lifecycle import clean as clean, delete as delete, rename as rename
 from ans_tune.api.machine import doctor as doctor
 from ans_tune.api.models import auto as auto, confirm as confirm, export as export
-from ans_tune.api.results import compare as compare, figures as figures, frame as frame, heatmap as heatmap, report as report, status as status, trials as trials
+from ans_tune.api.results import compare as compare, figures as figures, frame as frame, heatmap as heatmap, logs as logs, report as report, status as status, trials as trials
 from ans_tune.api.studies import check as check, enqueue as enqueue, fork as fork, presets as presets, resume as resume, run as run, schema as schema, stop as stop, submit as submit
 from ans_tune.api.estimators import AutoClassifier as AutoClassifier, AutoRegressor as AutoRegressor
 from ans_tune.catalog.setting import Setting as Setting

@@ -38,6 +38,12 @@ def fingerprint_of_name(reference: str, folder: Path) -> str:
     return _digest(_Modules(folder, [module], module).used_by(name.split(".")))
 
 
+def fingerprint_of_source(content: bytes) -> str:
+    """Of all of a file, as it runs when it is a script. Raises SyntaxError or ValueError."""
+    with warnings.catch_warnings(action="ignore"):
+        return _digest([_spelled(_without_docstrings(ast.parse(content)))])
+
+
 def fingerprint_of_object(function: Any, home: str, folder: Path) -> str:
     """Of a function that travels by value. Its source may be gone, so its compiled code is read."""
     found = _Objects(folder)
