@@ -56,6 +56,8 @@ class Job:
     """The driver's working directory, if the job runs a user's network or plugin."""
     folder: str = ""
     """Where the driver found `code`."""
+    artifacts: str = ""
+    """The study's folder of artifacts, as the driver has it. Runs that keep no files have none."""
     rungs: tuple[int, ...] = ()
     waits: bool = False
     """Whether a trial waits at each rung for the driver's decision. Otherwise it rests at the first from `until`."""
@@ -128,15 +130,18 @@ class JobUpdate:
     """Whether the worker takes no further job, and must be replaced."""
     rewound: dict[int, int] = field(default_factory=dict)
     """The members that go on from an earlier epoch than their curve's last, or from 0. It precedes `results`."""
-    asks: tuple[int, int] | None = None
-    """The member that waits to hear whether it is pruned, and the rung."""
+    asks: int | None = None
+    """The member that has reached a rung, and waits to hear whether it is pruned."""
     ended: set[int] = field(default_factory=set)
     """The members whose code has ended at a rung: they rest, or were pruned."""
+    files: dict[int, bytes] = field(default_factory=dict)
+    """Each member's folder as an archive, from a worker that does not see the study's artifacts."""
 
     def absorb(self, later: "JobUpdate") -> None:
         rewind(self, later.rewound)
-        self.asks = later.asks or self.asks
+        self.asks = self.asks if later.asks is None else later.asks
         self.ended |= later.ended
+        self.files |= later.files
         self.results += later.results
         self.checkpoints |= later.checkpoints
         self.diverged |= later.diverged

@@ -164,6 +164,10 @@ class Status(Summarised):
     resting: int = 0
     repeats: Repeats | None = None
     test_rows: int | None = None
+    constraints: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By metric, its `min` and `max`. The front and the best trial keep within them."""
+    miss: str | None = None
+    """If trials are complete and none may be the best: sentences on the one that comes nearest."""
 
     @property
     def finished_trials(self) -> int:
@@ -179,6 +183,8 @@ class Status(Summarised):
         if best := self.best:
             scores = ", ".join(f"{name} {spell(best.metrics[name])}" for name in self.objectives)
             line += f"; the best is trial {best.number} ({scores})"
+        elif self.miss:
+            line += f"; no trial meets the rule for the best. {self.miss}"
         rows = [
             {"trial": trial.number} | {name: trial.metrics[name] for name in self.objectives} | trial.params
             for trial in self.front
@@ -357,6 +363,8 @@ class Changes:
     """By the id of each request that was taken up, its trial's number."""
     rewound: dict[int, int] = field(default_factory=dict)
     """By trial, the epoch after which its stored curve is dropped before `results` are added. 0 is a fresh start."""
+    files: dict[int, bytes] = field(default_factory=dict)
+    """By trial, an archive of its folder."""
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -368,6 +376,7 @@ class Changes:
         self.checkpoints |= later.checkpoints
         self.discarded |= later.discarded
         self.answers |= later.answers
+        self.files |= later.files
         join_output(self.output, later.output)
         for number in later.discarded:
             self.checkpoints.pop(number, None)

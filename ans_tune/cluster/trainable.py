@@ -78,6 +78,11 @@ class Worker(tune.Trainable):
         self._failure = RetiredError() if report.retires else None
         return {"report": Parcel(report)}
 
+    def answer(self, is_pruned: bool) -> None:
+        """The driver calls this between two steps, for the trial that waits at a rung."""
+        assert self._job
+        self._job.answer(is_pruned)
+
     def cleanup(self) -> None:
         if self._job:
             self._job.cancel()

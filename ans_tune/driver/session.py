@@ -12,7 +12,7 @@ from typing import Protocol
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.driver.deadline import Deadline
 from ans_tune.driver.progress import ProgressReporter
-from ans_tune.errors import AnsTuneError, WorkerSetupError
+from ans_tune.errors import AnsTuneError, ChangedCodeError, WorkerSetupError
 from ans_tune.jobs import Checkpoint, Job, JobUpdate
 from ans_tune.records import Changes, Request, cause_of
 from ans_tune.search.coordinator import Coordinator
@@ -40,6 +40,9 @@ class ChangeSink(Protocol):
 
     @property
     def requests(self) -> Sequence[Request]: ...
+
+    @property
+    def folder(self) -> str: ...
 
     def submit(self, changes: Changes) -> None: ...
 
@@ -69,10 +72,12 @@ class Session:
         reporter.deadline = end = self._deadline.at
         self._awaits_weights = bool(deadline) and not coordinator.table.counts["COMPLETE"]
         self._hurry_at, self._give_up_at = math.inf, end
-        seconds, winds_down = end - self._ticked, reporter.study.spec.promotes
+        spec = reporter.study.spec
+        seconds, winds_down = end - self._ticked, spec.promotes
         self._wind_down_at = self._ticked + _SHARE_BEFORE_WINDING_DOWN * seconds if winds_down else math.inf
         if deadline or winds_down:
             self._hurry_at = self._ticked + _SHARE_BEFORE_HURRYING * seconds
+        if deadline or winds_down or spec.workload.waits_at_rungs(spec):
             self._give_up_at = max(end, self._ticked) + max(seconds, _LEAST_OVERTIME)
 
     @property
@@ -91,7 +96,7 @@ class Session:
             return None
         if not (assignment := self._coordinator.next_job(self._capacity.wanted)):
             return None
-        ticket, job = assignment
+        ticket, job = assignment[0], replace(assignment[1], artifacts=getattr(self._recorder, "folder", ""))
         numbers = [member.number for member in job.members]
         _logger.info("job %d: trials %s up to epoch %d, stacked: %s", ticket, numbers, job.until, job.stack)
         return ticket, self._deadline.limit(job, self._coordinator.table, time.monotonic())
@@ -111,10 +116,15 @@ class Session:
         self._awaits_weights &= not report.checkpoints
         return self._coordinator.report(ticket, report)
 
+    def is_pruned(self, number: int) -> bool:
+        return self._coordinator.is_pruned(number)
+
     def lost(self, ticket: int, cause: str) -> None:
         _logger.warning("job %d was lost: %s", ticket, cause)
         if os.strerror(errno.ENOSPC) in cause:  # No trial is at fault, so none must use up its attempts.
             raise AnsTuneError(f"A worker's temporary folder is full ({cause}). Free some space on its node.")
+        if cause.startswith(marker := f"{ChangedCodeError.__name__}: "):
+            raise AnsTuneError(f"{cause.removeprefix(marker)}.")
         if cause.startswith(marker := f"{WorkerSetupError.__name__}: "):
             cause = f"its worker could not be set up ({cause.removeprefix(marker)})"
             self._failed_setups += 1

@@ -42,6 +42,9 @@ class TrialChannel:
     A trial that does not `resume` starts again from epoch 1, so that no curve mixes two runs.
     """
 
+    rank, world_size = 0, 1
+    """Of this process, among those that run the trial."""
+
     def __init__(self, goals: Goals, job: Job, member: JobTrial, emit: Emit) -> None:
         self.goals, self.job, self.member, self.emit = goals, job, member, emit
         self.number = member.number
@@ -125,7 +128,7 @@ class TrialChannel:
             now, wait = time.monotonic(), self.job.checkpoint_seconds
             self._next_save = now + (wait and max(wait, (now - started) / _MOST_TIME_SPENT_SAVING))
         update, self._unsent = self._unsent, JobUpdate()
-        update.asks = (self.number, rung) if rung and self.job.waits else None
+        update.asks = self.number if rung and self.job.waits else None
         self.verdict = Verdict.PRUNED if self.emit(update) else Verdict.GO_ON
         self.since = time.perf_counter()
         return self.verdict

@@ -13,7 +13,7 @@ from ans_tune.search.packing import Segment
 from ans_tune.search.promotion import Promotion
 from ans_tune.search.pruning import rule_of
 from ans_tune.search.sampling import STARTUP_TRIALS, Sampler
-from ans_tune.search.scheduler import Halving, Scheduler
+from ans_tune.search.scheduler import Halving, Scheduler, WaitingHalving
 from ans_tune.search.timed_packing import packer_for
 from ans_tune.search.trial_source import SampledTrials, TrialSource
 from ans_tune.search.trial_table import TrialTable
@@ -69,13 +69,17 @@ class Coordinator:
             Sampler(study.spec, study.trials, self.table.rungs, study.prior)
         )
         self._packer = packer = packer_for(study, on_gpu=on_gpu)
-        self._scheduler: Scheduler = (
-            Promotion(
-                self.table, in_step=packer.in_step, pack=packer.at_once, checkpoints=study.spec.keep_weights
+        self._waits = study.spec.workload.waits_at_rungs(study.spec)
+        self._scheduler: Scheduler
+        if study.spec.promotes:
+            kept = study.spec.keep_weights
+            self._scheduler = Promotion(
+                self.table, in_step=packer.in_step, pack=packer.at_once, checkpoints=kept
             )
-            if study.spec.promotes
-            else Halving(self.table, in_step=packer.in_step)
-        )
+        elif self._waits:
+            self._scheduler = WaitingHalving(self.table)
+        else:
+            self._scheduler = Halving(self.table, in_step=packer.in_step)
         self._failures = FailureWatch(self.table, suspects_a_bug=packer.suspects_a_bug)
         self._waiting: list[Segment] = []
         self._running: dict[int, _Assignment] = {}
@@ -164,6 +168,7 @@ class Coordinator:
             directory=self._directory,
             folder=spec.model_folder or "",
             rungs=tuple(self.table.rungs),
+            waits=self._waits,
         )
 
     def sample_ahead(self, workers: int) -> None:
@@ -195,9 +200,12 @@ class Coordinator:
             assignment.since_step = 0
         if report.results:
             assignment.since_epoch = 0
+        for number, epoch in report.rewound.items():
+            table.rewind(table.trials[number], epoch)
         for result in report.results:
             table.record(result)
         table.log(report.output)
+        table.keep_files(report.files)
         self._packer.observe(report)
         for number, is_excused in report.out_of_memory.items():
             if is_excused or number not in self._ran_out_of_memory:
@@ -213,12 +221,18 @@ class Coordinator:
         for number, checkpoint in report.checkpoints.items():
             if number in assignment.segments:
                 self._checkpointed(assignment, table.trials[number], checkpoint)
+        for number in report.ended:
+            if assignment.segments.pop(number, None) and not table.trials[number].finished:
+                self._take_up(table.trials[number])
+        if report.asks in assignment.segments and report.asks not in self._requested.values():
+            self._scheduler.rest(table.trials[report.asks])
 
         if report.busy and self._overruns(assignment, *report.busy):
             assignment.condemned = True
             return True
         overran = self._fail_overruns(assignment) if report.progressed else False
-        breaks_up = self._hurries and len(assignment.segments) > 1 and report.checkpoints
+        can_cancel = not self._spec.workload.reports_itself
+        breaks_up = self._hurries and can_cancel and len(assignment.segments) > 1 and report.checkpoints
         if assignment.segments and not report.finished and not overran and not breaks_up:
             return True
         if (report.error or "").startswith(OUT_OF_MEMORY) and assignment.segments:
@@ -234,6 +248,9 @@ class Coordinator:
                 )
         return False
 
+    def is_pruned(self, number: int) -> bool:
+        return self.table.trials[number].state == "PRUNED"
+
     def is_condemned(self, ticket: int) -> bool:
         return self._running[ticket].condemned
 
@@ -241,7 +258,8 @@ class Coordinator:
         """The job's worker is gone. Its trials are retried, in ever smaller packs if that keeps happening."""
         assignment = self._running.pop(ticket)
         for segment in assignment.segments.values():
-            trial = self.table.trials[segment.number]
+            if (trial := self.table.trials[segment.number]).finished:
+                continue  # It was pruned, and its code had yet to end.
             self._losses[segment.number] += not assignment.condemned
             losses = self._losses[segment.number]
             if losses >= MOST_ATTEMPTS and assignment.size == 1:
@@ -288,7 +306,9 @@ class Coordinator:
         space = self._spec.search_space
         if space.draw(lambda name, _: trial.params.get(name, "")) != trial.params:
             self.table.move(trial, "FAIL", "added to the study by another program")
-        elif self.table.can_judge(trial, trial.epochs) and trial.number not in self._requested.values():
+        elif self._waits or trial.number in self._requested.values():
+            self._queue(trial)  # Its verdict at any rung was stored with its scores there.
+        elif self.table.can_judge(trial, trial.epochs):
             self._scheduler.rest(trial)
         else:
             self._queue(trial)
@@ -299,7 +319,7 @@ class Coordinator:
             self.table.move(trial, "FAIL", cause.rstrip("."))
             return
         until = next((rung for rung in self.table.rungs if rung > trial.epochs), self._spec.epochs)
-        if trial.number in self._requested.values():
+        if self._waits or trial.number in self._requested.values():
             until = self._spec.epochs
         seconds = self._packer.epoch_seconds(settings)
         self._waiting.append(
@@ -330,7 +350,7 @@ class Coordinator:
         elif self.table.can_judge(trial, checkpoint.epoch):
             self._scheduler.rest(trial)
         else:
-            return  # A function that has yet to report its objectives goes on past the rung.
+            return  # A trial that has yet to report its objectives goes on past the rung.
         del assignment.segments[trial.number]
 
     def _fail_overruns(self, assignment: _Assignment) -> bool:
@@ -347,7 +367,8 @@ class Coordinator:
         if sum(entry["seconds"] for entry in trial.curve) + unreported_seconds <= limit:
             return False
         del assignment.segments[number]
-        self.table.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
+        if not trial.finished:
+            self.table.move(trial, "FAIL", f"ran past the time limit of {limit:g} s")
         return True
 
     def _promote(self, running: list[Segment]) -> None:

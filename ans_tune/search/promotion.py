@@ -86,8 +86,9 @@ class Promotion:
 
     def _verdict(self, epoch: int, is_full: bool) -> tuple[list[int], dict[int, float]]:
         """Idle workers ask many times a second, and mostly nothing has changed."""
-        rung, failed = self._table.rungs[epoch], self._table.counts["FAIL"]
-        state = (len(rung.metrics), len(self._resting[epoch]), self._newcomers[epoch], failed, is_full)
+        rung, counts = self._table.rungs[epoch], self._table.counts
+        ended = counts["FAIL"], counts["COMPLETE"]
+        state = (len(rung.metrics), len(self._resting[epoch]), self._newcomers[epoch], ended, is_full)
         if epoch not in self._verdicts or self._verdicts[epoch][0] != state:
             self._verdicts[epoch] = (state, *self._judge(epoch, is_full))
         return self._verdicts[epoch][1:]

@@ -8,7 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.jobs import Metrics
+from ans_tune.search.outlook import Outlook
 from ans_tune.search.pruning import LEAST_PEERS, Rule, rule_of
+from ans_tune.spec.constraints import Constraints
 from ans_tune.spec.study import StudySpec
 
 MOST_PEERS = 300
@@ -17,9 +19,12 @@ MOST_PEERS = 300
 class Rung:
     """`metrics` are by trial number, and `by_method` lists the numbers. Both are in the order of arrival."""
 
-    def __init__(self, factor: int, rule: Rule) -> None:
-        self.factor, self._rule = factor, rule
+    def __init__(
+        self, factor: int, rule: Rule, *, strict: bool = False, constraints: Constraints | None = None
+    ) -> None:
+        self.factor, self._rule, self._strict = factor, rule, strict
         self.metrics: dict[int, Metrics] = {}
+        self.outlook = Outlook(constraints or {}, self.metrics)
         self.by_method: dict[str, list[int]] = {}
         self._rows: dict[int, tuple[float, ...]] = {}
         self._keys: dict[int, Any] = {}
@@ -34,6 +39,17 @@ class Rung:
             self.metrics[number], self._rows[number] = metrics, self._rule.scores(metrics)
             self._keys = {}
 
+    def conclude(self, number: int, final: Metrics) -> None:
+        """A trial is complete, which shows how the rung's scores turn out."""
+        self.outlook.conclude(number, final)
+        self._keys = {}
+
+    def forget(self, number: int) -> None:
+        if self.metrics.pop(number, None) is not None:
+            del self._rows[number]
+            next(numbers for numbers in self.by_method.values() if number in numbers).remove(number)
+            self._keys = {}
+
     def keys(self, count: int = MOST_PEERS) -> dict[int, Any]:
         """For each of the latest `count` trials to arrive, a key by which less is better."""
         if len(self._keys) != min(count, len(self._rows)):
@@ -42,11 +58,18 @@ class Rung:
         return self._keys
 
     def keeps(self, number: int) -> bool:
-        """Whether a recorded trial is among the best 1/`factor` of the latest, or has too few peers to tell."""
+        """Whether a recorded trial is among the best 1/`factor` of the latest, or has too few peers to tell.
+
+        A strict rung rounds its places down, but always has one. Its first arrivals thus get no free pass.
+        """
+        if self.outlook.rules_out(number):
+            return False
         keys = self.keys()
         if number not in keys:
             keys = dict(zip([number, *keys], self._order([number, *keys]).tolist(), strict=True))
         ahead = sum(key < keys[number] for key in keys.values())
+        if self._strict:
+            return ahead < max(len(keys) // self.factor, 1)
         return len(keys) < LEAST_PEERS or ahead < math.ceil(len(keys) / self.factor)
 
     def ranked(self, numbers: list[int]) -> list[int]:
@@ -55,10 +78,16 @@ class Rung:
         return [number for _, number in sorted(zip(keys, numbers, strict=True))]
 
     def _order(self, numbers: list[int]) -> NDArray[Any]:
-        return self._rule.order(np.array([self._rows[number] for number in numbers]))
+        return self.outlook.order(
+            numbers, lambda some: self._rule.order(np.array([self._rows[one] for one in some]))
+        )
 
 
 def rungs_of(spec: StudySpec) -> dict[int, Rung]:
     if not spec.pruning:
         return {}
-    return {epoch: Rung(spec.pruning.factor, rule_of(spec, spec.pruning.rule, epoch)) for epoch in spec.rungs}
+    factor, rule, strict = spec.pruning.factor, spec.pruning.rule, spec.workload.waits_at_rungs(spec)
+    return {
+        epoch: Rung(factor, rule_of(spec, rule, epoch), strict=strict, constraints=spec.constraints)
+        for epoch in spec.rungs
+    }

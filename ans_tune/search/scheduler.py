@@ -1,5 +1,6 @@
 """Which of the trials that rest at a rung go on."""
 
+import math
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -59,6 +60,50 @@ class Halving:
             else:
                 self._table.move(trial, "PRUNED")
         return promoted
+
+    def close(self) -> None:
+        """Every trial has had its verdict."""
+
+    def for_sampler(self) -> Sequence[Trial]:
+        return self._table.trials
+
+
+class WaitingHalving:
+    """Halving for trials that wait on their workers to be judged, so that none rests.
+
+    A rung always lets its best trial go on, so one is complete in the end, unless the leaders fail after the
+    others have been pruned. The best pruned trial then starts again, and is spared.
+    """
+
+    has_news = False
+
+    def __init__(self, table: TrialTable) -> None:
+        self._table = table
+        self._spared: set[int] = set()
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self._table.counts["COMPLETE"] or not self._table.counts["PRUNED"])
+
+    def rest(self, trial: Trial) -> None:
+        """It is judged here and now, at the last rung that it has reached."""
+        rung = self._table.rungs[max(epoch for epoch in self._table.rungs if epoch <= trial.epochs)]
+        if trial.number in rung.metrics and trial.number not in self._spared and not rung.keeps(trial.number):
+            self._table.move(trial, "PRUNED")
+
+    def promote(self, full_below: float) -> list[Trial]:
+        if self.is_empty or full_below < math.inf:
+            return []
+        pruned = [trial.number for trial in self._table.trials if trial.state == "PRUNED"]
+        for rung in reversed(self._table.rungs.values()):
+            if there := [number for number in pruned if number in rung.metrics]:
+                pruned = rung.ranked(there)
+                break
+        trial = self._table.trials[pruned[0]]
+        self._spared.add(trial.number)
+        self._table.move(trial, "WAITING")
+        self._table.rewind(trial, 0)
+        return [trial]
 
     def close(self) -> None:
         """Every trial has had its verdict."""

@@ -30,6 +30,7 @@ class TimedPacker:
         self.suspects_a_bug = spec.search != "grid"
         self._epoch_seconds: deque[float] = deque(maxlen=50)
         self._longest = 1
+        self._waits = spec.workload.waits_at_rungs(spec)
 
     def observe(self, report: JobUpdate) -> None:
         for result in report.results:
@@ -49,6 +50,8 @@ class TimedPacker:
         """Oldest first, and one at a time until the function is known to be quick."""
         until = min(segment.until for segment in waiting)
         segments = [segment for segment in waiting if segment.until == until]
+        if self._waits:  # Verdicts follow the order of arrival, which a lost job must not change.
+            segments.sort(key=lambda segment: segment.number)
         # A function that has never got past its first epoch is a black box, whatever `epochs` says.
         epochs = 1 if self._longest == 1 else until - min(segment.start for segment in segments)
         seconds = max(self._epoch_seconds, default=math.inf) * epochs

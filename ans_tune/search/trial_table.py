@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import replace
 
 from ans_tune.catalog.families import is_network
-from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output
+from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output, latest_of, rewind
 from ans_tune.records import Changes, Request, State, Trial
-from ans_tune.search.ranking import by_setting, candidates, pareto_front, ranked, shortlist
+from ans_tune.search.ranking import by_setting, candidates, front_of, ranked, shortlist
 from ans_tune.search.rungs import rungs_of
 from ans_tune.spec.study import StudySpec
 
@@ -17,7 +17,8 @@ _logger = logging.getLogger(__name__)
 class TrialTable:
     """`trials` need their curves' entries at the rungs and, if they may yet go on, their whole curves.
 
-    Only those keep a curve here, so memory does not grow with the epochs of complete trials.
+    A user's code needs every entry up to a rung. Only trials that may go on keep a curve here, so memory does not
+    grow with the epochs of complete trials.
     """
 
     def __init__(self, spec: StudySpec, trials: list[Trial]) -> None:
@@ -25,10 +26,11 @@ class TrialTable:
         self.rungs = rungs_of(spec)
         self.counts = Counter(trial.state for trial in trials)
         self._changes = Changes()
+        self._waits = spec.workload.waits_at_rungs(spec)
         for trial in trials:
-            for metrics in trial.curve:
-                if metrics["epoch"] in self.rungs and self._climbs(trial):
-                    self.rungs[metrics["epoch"]].record(trial.number, metrics, spec.method_of(trial.params))
+            for index, metrics in enumerate(trial.curve):
+                self._arrive(trial, metrics["epoch"], index)
+            self._tell_rungs(trial)
             if self._has_ended(trial):
                 trial.curve = []
         self._dropped = {trial.number for trial in trials if trial.state == "PRUNED"}
@@ -56,6 +58,7 @@ class TrialTable:
         self._changes.trials[trial.number] = trial
         if self._has_ended(trial):
             trial.curve = []
+        self._tell_rungs(trial)
         if state == "COMPLETE":
             self._with_weights.append(trial)
         elif trial.finished:
@@ -64,11 +67,22 @@ class TrialTable:
     def record(self, result: EpochResult) -> None:
         """An epoch that is trained again, after a fall back to a checkpoint, replaces its first record."""
         trial, epoch = self.trials[result.number], result.epoch
-        if epoch > trial.epochs and epoch in self.rungs and self._climbs(trial):
-            self.rungs[epoch].record(trial.number, result.metrics, self._spec.method_of(trial.params))
         trial.curve[epoch - 1 : epoch] = [result.metrics]
+        if epoch > trial.epochs or self._spec.workload.reports_itself:
+            self._arrive(trial, epoch, epoch - 1)
         trial.epochs, trial.metrics = len(trial.curve), trial.curve[-1]
         self._changes.results.append(result)
+
+    def rewind(self, trial: Trial, epoch: int) -> None:
+        """The trial goes on from `epoch`. What an earlier run of it had done since then is dropped."""
+        del trial.curve[epoch:]
+        trial.epochs, trial.metrics = epoch, trial.curve[-1] if epoch else {}
+        for rung in (rung for at, rung in self.rungs.items() if at > epoch):
+            rung.forget(trial.number)
+        rewind(self._changes, {trial.number: epoch})
+        self._changes.trials[trial.number] = trial
+        if not epoch:
+            self.drop_checkpoint(trial.number)
 
     def complete(self, trial: Trial, metrics: Metrics) -> None:
         """Trained again from a checkpoint, a trial may end sooner than its curve. Its last scores are still these."""
@@ -77,10 +91,13 @@ class TrialTable:
         self.move(trial, "COMPLETE")
 
     def can_judge(self, trial: Trial, epoch: int) -> bool:
-        return epoch in self.rungs and self.rungs[epoch].can_judge(trial.curve[epoch - 1])
+        return epoch in self.rungs and self.rungs[epoch].can_judge(self._scores(trial, epoch - 1))
 
     def log(self, output: dict[int, bytes]) -> None:
         join_output(self._changes.output, output)
+
+    def keep_files(self, archives: dict[int, bytes]) -> None:
+        self._changes.files |= archives
 
     def keep(self, number: int, checkpoint: Checkpoint) -> None:
         self._changes.checkpoints[number] = checkpoint
@@ -106,8 +123,33 @@ class TrialTable:
         changes.trials = {number: replace(trial, curve=[]) for number, trial in changes.trials.items()}
         return changes
 
+    def _arrive(self, trial: Trial, epoch: int, index: int) -> None:
+        if epoch in self.rungs and self._climbs(trial):
+            self.rungs[epoch].record(
+                trial.number, self._scores(trial, index), self._spec.method_of(trial.params)
+            )
+
+    def _tell_rungs(self, trial: Trial) -> None:
+        """Of the trial's end, if it has had one."""
+        for rung in self.rungs.values():
+            if trial.state == "COMPLETE":
+                rung.conclude(trial.number, trial.metrics)
+            elif not self._climbs(trial):
+                rung.forget(trial.number)
+
+    def _scores(self, trial: Trial, index: int) -> Metrics:
+        """Those that a trial is judged by at an entry of its curve. A user's code need not report in every epoch."""
+        return (
+            latest_of(trial.curve[: index + 1]) if self._spec.workload.reports_itself else trial.curve[index]
+        )
+
     def _climbs(self, trial: Trial) -> bool:
-        """Trees and linear models are fitted at once, and take no network's place at a rung."""
+        """Trees and linear models are fitted at once, and take no network's place at a rung.
+
+        Where places are few and verdicts final, a trial that has failed gives its own back.
+        """
+        if self._waits:
+            return trial.state != "FAIL"
         return not self._spec.workload.has_methods or is_network(trial.params)
 
     def _has_ended(self, trial: Trial) -> bool:
@@ -120,7 +162,7 @@ class TrialTable:
             wanted = [
                 *ranked(decided, spec.selection)[: spec.keep_weights],
                 *shortlist(decided, spec),
-                *pareto_front(holders, spec.signs),
+                *front_of(holders, spec),
                 *leaders,
             ]
             kept = {trial.number for trial in wanted}

@@ -45,22 +45,30 @@ class BackgroundJob:
         self._failure: Exception | None = None
         self._lock = threading.Lock()
         self._ended = threading.Event()
+        self._has_news = threading.Event()
+        self._answers = SimpleQueue[bool]()
         self._cancelled = False
         _idle_inbox().put((self, job))
 
     def collect(self, wait: float) -> JobUpdate:
-        """All that has happened since the previous call. Waits up to `wait` seconds for the job to end."""
-        self._ended.wait(wait)
+        """All that has happened since the previous call. Waits up to `wait` seconds for the job to end or ask."""
+        self._has_news.wait(wait)
         if self._failure:
             raise self._failure
         with self._lock:
             report, self._pending = self._pending, JobUpdate()
+            if report.asks is not None:
+                self._has_news.clear()
         self._trainer.observe(report)
         return report
+
+    def answer(self, is_pruned: bool) -> None:
+        self._answers.put(is_pruned)
 
     def cancel(self) -> None:
         """Stop at the next step, and wait for it: the next job's set-up needs the device to itself."""
         self._cancelled = True
+        self.answer(is_pruned=True)
         self._ended.wait(_LONGEST_WAIT_TO_CANCEL)
 
     def _work(self, job: Job) -> None:
@@ -71,9 +79,14 @@ class BackgroundJob:
         except Exception as error:
             self._failure = error
 
-    def _emit(self, report: JobUpdate) -> None:
+    def _emit(self, report: JobUpdate) -> bool:
         with self._lock:
             self._pending.absorb(report)
+            if report.asks is None:
+                return False
+            self._has_news.set()
+        # Ray ends a worker whose driver is gone, so this wait needs no limit.
+        return self._cancelled or self._answers.get()
 
     def _on_step(self) -> None:
         if self._cancelled:
@@ -100,4 +113,5 @@ def _serve(inbox: _Inbox) -> None:
         running._work(job)
         _IDLE.append(inbox)
         running._ended.set()
+        running._has_news.set()
         del running, job

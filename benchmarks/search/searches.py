@@ -17,7 +17,7 @@ from ans_tune.spec.reader import read_study
 from ans_tune.spec.space import Choice
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
-from rig.stand_ins import pretend, simulate
+from rig.stand_ins import pretend, pretend_in_turn, simulate
 
 WORKERS = 2
 RELEASED_PRUNING = {"rule": "forecast", "scheduler": "halving"}
@@ -51,8 +51,15 @@ def ours(run: Run, seed: int, trials: int, prior: PriorStudy | None = None, **ke
     """The product's coordinator, with workers that look their epochs up."""
     spec = read_study(run.task.study | {"name": "search", "seed": seed} | keys)
     run.study = Study(spec, trials, run.task.data, [], prior=[prior] if prior else [])
+    trials_so_far = run.study.trials
+
+    def work(job):
+        if job.waits:
+            return pretend_in_turn(job, run.train, lambda number: trials_so_far[number].state == "PRUNED")
+        return pretend(job, run.train)
+
     with contextlib.suppress(OutOfEpochsError):
-        simulate(run.study, WORKERS, lambda job: pretend(job, run.train))
+        simulate(run.study, WORKERS, work)
     return run
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import random
+import sys
 import time
 from collections import deque
 from unittest.mock import patch
@@ -47,6 +48,19 @@ def pretend(job, scores=made_up_scores):
                 at[number] = epoch
         report.finished = not at
         yield report
+
+
+def pretend_in_turn(job, scores, is_pruned):
+    """Reports like those of a user's code that waits at its rungs, one an epoch."""
+    for member in job.members:
+        number = member.number
+        for epoch in range(1, job.epochs + 1):
+            metrics, asks = scores(member.settings, epoch), number if epoch in job.rungs else None
+            completed = {number: metrics} if epoch == job.epochs else {}
+            yield JobUpdate([EpochResult(number, epoch, metrics)], completed=completed, asks=asks)
+            if is_pruned(number):
+                yield JobUpdate(ended={number})
+                break
 
 
 def simulate(study, workers, work, on_gpu=False, ahead=True):
@@ -99,12 +113,18 @@ class Workers:
             self._tick()
 
     def run_jobs(self, dispatcher, sent, capacity=None, tidy_up=False):
-        work = (self.work or _engine(sent.content)) if isinstance(sent.content, Dataset) else _function(sent)
+        if isinstance(sent.content, Dataset):
+            built_in = self.work or _engine(sent.content)
+
+            def work(job, _):
+                return built_in(job)
+        else:
+            work = _own_code(sent, dispatcher, lambda: self.after_report())
         live = deque()
         while not dispatcher.done:
             while assignment := dispatcher.next_job():
                 self.jobs.append(assignment[1])
-                live.append((assignment[0], work(assignment[1])))
+                live.append((assignment[0], work(assignment[1], assignment[0])))
                 dispatcher.started(assignment[0])
             if live:
                 ticket, reports = live.popleft()
@@ -147,18 +167,40 @@ def _engine(dataset):
     )
 
 
-def _function(sent):
-    """The real trainer. It runs a whole job at once, and its reports are then handed over one by one."""
+class _DriverStopped(BaseException):
+    """Carries the driver's error through the user's code, which would take it for its own."""
+
+
+def _own_code(sent, dispatcher, after_report):
+    """The real trainer. It runs up to a question, or its end, and its reports are then handed over one by one."""
     import torch
 
     from ans_tune.cluster.trainable import trainer_for
 
     torch.set_num_threads(1)
-    trainer = trainer_for(sent, torch.device("cpu"))
+    trainer, out, err = trainer_for(sent, torch.device("cpu")), sys.stdout, sys.stderr
 
-    def work(job):
-        reports = []
-        trainer.train(job, reports.append, lambda: None)
+    def work(job, ticket):
+        reports = deque()
+
+        def emit(report):
+            reports.append(report)
+            if report.asks is None:
+                return False
+            try:
+                with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+                    while reports:
+                        dispatcher.report(ticket, reports.popleft())
+                        dispatcher.tick()
+                        after_report()
+            except BaseException as error:
+                raise _DriverStopped from error
+            return dispatcher.is_pruned(report.asks)
+
+        try:
+            trainer.train(job, emit, lambda: None)
+        except _DriverStopped as stopped:
+            raise stopped.__cause__ from None
         yield from reports
 
     return work

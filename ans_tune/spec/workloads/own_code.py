@@ -9,7 +9,7 @@ from ans_tune.catalog.metrics import METRICS, Metric, metric_named
 from ans_tune.errors import suggest
 from ans_tune.jobs import Params
 from ans_tune.spec.own_settings import OwnSettings
-from ans_tune.spec.sections import DataSpec, Selection
+from ans_tune.spec.sections import ANY_CASE, DataSpec, Pruning, Selection
 from ans_tune.spec.space import Space
 from ans_tune.spec.workloads.workload import Words, Workload
 
@@ -27,6 +27,14 @@ class OwnSelection(Selection):
 
     maximize: str | None = Field(default=None, min_length=1)
     minimize: str | None = Field(default=None, min_length=1)
+
+
+class OwnPruning(Pruning):
+    """A user's code may hold state that no checkpoint has, so by default it is never paused."""
+
+    scheduler: Annotated[Literal["promotion", "halving"], ANY_CASE] = "halving"
+    wait: bool = True
+    """Under halving, whether a trial waits at a rung in the same call. Studies from before this key do not."""
 
 
 def words_for(noun: str, *, same_on_every_seed: str, epochs_if: str) -> Words:
@@ -47,6 +55,7 @@ class OwnCode(Workload):
     forms: ClassVar[Mapping[str, TypeAdapter[Any]]] = {
         "data": TypeAdapter(Any),
         "objectives": TypeAdapter(Annotated[list[str], Field(min_length=1)]),
+        "pruning": TypeAdapter(OwnPruning | None),
         "select": TypeAdapter(OwnSelection),
     }
     defaults: ClassVar[Mapping[str, Any]] = {"data": DataSpec.model_construct(), "select": {}, "space": {}}
@@ -94,7 +103,16 @@ class OwnCode(Workload):
             )
 
     def document(self, spec: "StudySpec", keys: dict[str, Any]) -> dict[str, Any]:
-        return keys | {"objectives": {name: self.directions[name] for name in spec.objectives}}
+        pruning = {"pruning": spec.pruning.model_dump()} if spec.pruning and "pruning" in keys else {}
+        return keys | pruning | {"objectives": {name: self.directions[name] for name in spec.objectives}}
+
+    def waits_at_rungs(self, spec: "StudySpec") -> bool:
+        return (
+            isinstance(spec.pruning, OwnPruning)
+            and spec.pruning.wait
+            and not spec.promotes
+            and bool(spec.rungs)
+        )
 
     def search_space(self, spec: "StudySpec") -> Space:
         table = OwnSettings(spec.space)

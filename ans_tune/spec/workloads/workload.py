@@ -107,6 +107,14 @@ class Workload(Section):
     def document(self, spec: "StudySpec", keys: dict[str, Any]) -> dict[str, Any]:
         """The study's `keys`, as they are to be written."""
 
+    def process_count(self) -> int:
+        """In how many processes at once a trial is called."""
+        return 1
+
+    def waits_at_rungs(self, spec: "StudySpec") -> bool:
+        """Whether a trial stays on its worker at a rung, and hears at once if it goes on."""
+        return False
+
     @abstractmethod
     def search_space(self, spec: "StudySpec") -> Space: ...
 

@@ -123,6 +123,8 @@ def _with_search(document: dict[str, Any]) -> dict[str, Any]:
 def _whole_spec(stored: dict[str, Any], summary: dict[str, Any]) -> dict[str, Any]:
     spec = _with_search(stored)
     if "function" in spec:
+        if isinstance(pruning := spec.get("pruning"), dict) and pruning["scheduler"] == "halving":
+            spec["pruning"] = {"wait": False} | pruning
         return spec
     data = {"test": 0.2} | spec["data"]
     has_encoder = data.get("encoder", "none") != "none" or ("/" in spec["model"] and ":" not in spec["model"])
