@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import Protocol
 
 from ans_tune.errors import named
-from ans_tune.jobs import Checkpoint, Emit, EpochResult, Job, JobTrial, JobUpdate, Metrics, latest_of
+from ans_tune.jobs import Checkpoint, Emit, EpochResult, Job, JobTrial, JobUpdate, Metrics, latest_of, rewind
 
 _MOST_TIME_SPENT_SAVING = 0.05
 
@@ -42,9 +42,6 @@ class TrialChannel:
     A trial that does not `resume` starts again from epoch 1, so that no curve mixes two runs.
     """
 
-    rank, world_size = 0, 1
-    """Of this process, among those that run the trial."""
-
     def __init__(self, goals: Goals, job: Job, member: JobTrial, emit: Emit) -> None:
         self.goals, self.job, self.member, self.emit = goals, job, member, emit
         self.number = member.number
@@ -58,6 +55,7 @@ class TrialChannel:
         self.since = time.perf_counter()
         """When the present epoch began."""
         self._has_begun = False
+        self._curve = list(member.curve)
         self._earlier: Metrics = {}
         self._last: Metrics = {}
         self._recorded: Metrics = {}
@@ -76,11 +74,12 @@ class TrialChannel:
 
     def resume(self, epoch: int) -> None:
         """The trial is as it was after `epoch`. The study drops what it has of later ones."""
-        curve = self.member.curve[:epoch]
-        self._has_begun, self.epoch = True, len(curve)
-        self._earlier, self._last = latest_of(curve), latest_of(curve[-1:])
-        if len(curve) < len(self.member.curve):
-            self.emit(JobUpdate(rewound={self.number: len(curve)}))
+        if epoch < len(self._curve):
+            del self._curve[epoch:]
+            rewind(self._unsent, {self.number: epoch})
+            self._send()
+        self._has_begun, self.epoch, self.verdict = True, len(self._curve), Verdict.GO_ON
+        self._earlier, self._last, self._recorded = latest_of(self._curve), latest_of(self._curve[-1:]), {}
         self._skip_to(epoch)
 
     def restart(self) -> None:
@@ -114,6 +113,8 @@ class TrialChannel:
             raise self.fault
         if self.verdict in (Verdict.PRUNED, Verdict.REST):
             return self.verdict
+        if self.verdict is Verdict.LAST:
+            self._send()
         before = self.epoch
         self._close_epoch(max(epoch or 0, before + 1))
         if last or self.epoch >= self.job.epochs:
@@ -127,9 +128,8 @@ class TrialChannel:
             self._unsent.checkpoints[self.number] = Checkpoint(self.epoch, save())
             now, wait = time.monotonic(), self.job.checkpoint_seconds
             self._next_save = now + (wait and max(wait, (now - started) / _MOST_TIME_SPENT_SAVING))
-        update, self._unsent = self._unsent, JobUpdate()
-        update.asks = self.number if rung and self.job.waits else None
-        self.verdict = Verdict.PRUNED if self.emit(update) else Verdict.GO_ON
+        self._unsent.asks = self.number if rung and self.job.waits else None
+        self.verdict = Verdict.PRUNED if self._send() else Verdict.GO_ON
         self.since = time.perf_counter()
         return self.verdict
 
@@ -173,19 +173,27 @@ class TrialChannel:
     def log(self, text: bytes) -> None:
         self.emit(JobUpdate(output={self.number: text}))
 
+    def _send(self) -> bool | None:
+        update, self._unsent = self._unsent, JobUpdate()
+        return self.emit(update)
+
     def _close_epoch(self, epoch: int) -> None:
+        scores, self._recorded = self._recorded, {}
         if not self._has_begun:
             self.restart()
         self._skip_to(epoch - 1)
         began, self.since = self.since, time.perf_counter()
-        self._last = {"seconds": self.since - began} | self._recorded
-        self.epoch, self._earlier, self._recorded = epoch, self.latest, {}
-        self._unsent.results.append(EpochResult(self.number, epoch, self._last))
+        self._add_epoch({"seconds": self.since - began} | scores)
+        self._earlier |= scores
 
     def _skip_to(self, epoch: int) -> None:
         while self.epoch < epoch:
-            self.epoch, self._last = self.epoch + 1, {"seconds": 0.0}
-            self._unsent.results.append(EpochResult(self.number, self.epoch, self._last))
+            self._add_epoch({"seconds": 0.0})
+
+    def _add_epoch(self, scores: Metrics) -> None:
+        self.epoch, self._last = self.epoch + 1, scores
+        self._curve.append(scores)
+        self._unsent.results.append(EpochResult(self.number, self.epoch, scores))
 
     def _rung_after(self, before: int) -> int | None:
         """The highest that the trial has just reached, if it can be judged."""

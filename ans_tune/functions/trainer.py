@@ -12,9 +12,11 @@ from typing import Any
 import torch
 
 from ans_tune.errors import first_line
-from ans_tune.functions import trial
 from ans_tune.functions.channel import TrialChannel, TrialError
+from ans_tune.functions.folder import TrialFolder
 from ans_tune.functions.output import Capture
+from ans_tune.functions.reports import Habit
+from ans_tune.functions.trial import run_function
 from ans_tune.functions.turns import TurnTrainer
 from ans_tune.jobs import JobUpdate, Pickled, Program, join_output
 from ans_tune.training.failures import is_out_of_memory, is_usable
@@ -31,6 +33,7 @@ class FunctionTrainer(TurnTrainer):
         self._program, self._device = program, device
         self._capture, self._memory = Capture(), MemoryWatch()
         self._printing: int | None = None
+        self._habit = Habit()
         self._turn = threading.Lock()
         # On a node that has the driver's folders, relative paths and `__file__` lead where they do for the driver.
         enter_directory(program.directory)
@@ -65,18 +68,21 @@ class FunctionTrainer(TurnTrainer):
 
     def _outcome(self, channel: TrialChannel) -> tuple[JobUpdate, str, bool]:
         """The call's last report, its error if it had one, and whether it failed for lack of memory."""
-        call = None
+        folder, report = TrialFolder(channel), None
         try:
-            if run_function := getattr(trial, "run_function", None):
-                return run_function(self._function, self._program, channel, self._device), "", False
-            call = trial.Call(self._program, channel.job, channel.member, self._device, channel.emit)
-            return call.run(self._function), "", False
+            report = self._call(channel, folder)
+            return report, "", False
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             # What the frames hold may leave no memory to describe the error.
             traceback.clear_frames(error.__traceback__)
             reason = _reason(channel.fault or error).encode(errors="backslashreplace").decode()
             report = channel.failure(reason)
             return report, reason, bool(report.diverged) and is_out_of_memory(error)
+        finally:
+            folder.close(report)
+
+    def _call(self, channel: TrialChannel, folder: TrialFolder) -> JobUpdate:
+        return run_function(self._function, self._program, channel, self._device, folder, self._habit)
 
     def _free_gpu(self) -> bool:
         """Returns whether it still works."""
@@ -93,7 +99,7 @@ def _unpickled(pickled: Pickled) -> Any:
 
 def _reason(error: BaseException) -> str:
     """One line, and then the traceback without our own frames."""
-    if isinstance(error, TrialError | getattr(trial, "TrialError", TrialError)):
+    if isinstance(error, TrialError):
         return str(error)
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if Path(frame.filename).parent != Path(__file__).parent]
