@@ -7,7 +7,7 @@ from ans_tune.errors import InputError
 
 # The key of each kind of checkpoint, and its newest version.
 LOOP_FORMAT = "ans_tune_checkpoint", 2
-FUNCTION_FORMAT = "ans_tune_function_checkpoint", 1
+FUNCTION_FORMAT = "ans_tune_function_checkpoint", 2
 
 
 def checked_metadata(content: bytes, key: str, newest: int) -> dict[str, str]:

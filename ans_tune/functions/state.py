@@ -18,7 +18,8 @@ from ans_tune.checkpoint_header import FUNCTION_FORMAT, checked_metadata
 
 FORMAT_KEY, FORMAT_VERSION = FUNCTION_FORMAT
 # No keyword of `trial.epochs` has these names.
-RANDOM, SCORES = "(random)", "(scores)"
+RANDOM = "(random)"
+FILES, FIRST_EPOCH, TORCH, WRAPPERS = "(files)", "(first epoch)", "(torch)", "(wrappers)"
 _MAPPINGS: dict[str, Any] = {"Counter": Counter, "OrderedDict": OrderedDict, "dict": dict}
 _SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set}
 
@@ -35,7 +36,11 @@ def capture(name: str, thing: Any) -> Any:
         return thing.get_state()
     if isinstance(thing, np.random.Generator):
         return thing.bit_generator.state
-    if thing is None or isinstance(thing, dict | list | torch.Tensor | np.ndarray):
+    if isinstance(thing, np.random.RandomState):
+        return thing.get_state()
+    if isinstance(thing, random.Random):
+        return thing.getstate()
+    if thing is None or isinstance(thing, dict | list | set | deque | torch.Tensor | np.ndarray):
         return thing
     raise StateError(
         f"the state `{name}` cannot be saved: its type, {type(thing).__name__}, has no `state_dict` and "
@@ -46,14 +51,19 @@ def capture(name: str, thing: Any) -> Any:
 def restore(thing: Any, state: Any) -> None:
     if hasattr(thing, "load_state_dict"):
         thing.load_state_dict(state)
-    elif isinstance(thing, torch.Generator):
+    elif isinstance(thing, random.Random):
+        thing.setstate(state)
+    elif isinstance(thing, deque):
+        thing.clear()
+        thing.extend(state)
+    elif isinstance(thing, torch.Generator | np.random.RandomState):
         thing.set_state(state)
     elif isinstance(thing, np.random.Generator):
         thing.bit_generator.state = state
     elif isinstance(thing, torch.Tensor):
-        thing.detach().copy_(state)
+        thing.detach().copy_(state.view(thing.shape))
     elif isinstance(thing, np.ndarray):
-        thing[...] = state
+        thing[...] = state.reshape(thing.shape)
     elif isinstance(thing, list):
         thing[:] = _refilled(thing, state)
     elif thing is not None:
@@ -94,6 +104,10 @@ def set_random_state(state: dict[str, Any], device: torch.device) -> None:
     torch.set_rng_state(state["torch"])
     if device.type == "cuda" and "cuda" in state:
         torch.cuda.set_rng_state(state["cuda"], device)
+
+
+def as_tensor(content: bytes) -> torch.Tensor:
+    return torch.frombuffer(bytearray(content), dtype=torch.uint8)
 
 
 def dump(state: Any) -> bytes:

@@ -2,222 +2,288 @@
 
 import contextlib
 import math
-import time
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from pathlib import Path
+from types import FrameType
+from typing import Any, NoReturn
 
 import torch
 
 from ans_tune.errors import first_line, named
 from ans_tune.functions import state
-from ans_tune.functions.state import StateError
-from ans_tune.jobs import Checkpoint, EpochResult, Job, JobTrial, JobUpdate, Metrics, Program
+from ans_tune.functions.channel import TrialChannel, Verdict
+from ans_tune.functions.folder import TrialFolder
+from ans_tune.functions.loop_state import LoopState
+from ans_tune.functions.numbers import reported_scores, returned_scores
+from ans_tune.functions.reports import Habit, Reports
+from ans_tune.jobs import JobUpdate, Program
 
-_MOST_TIME_SPENT_SAVING = 0.05
+
+class TrialEnded(BaseException):
+    """Ends a function whose trial is pruned, or rests. `except Exception` does not catch it."""
 
 
-class TrialError(Exception):
-    """The function has broken its side of the interface. The message is the reason that the trial fails with."""
+class _StartAgain(BaseException):
+    """The function cannot go on from its checkpoint."""
 
 
 class RunningTrial:
     """What a study's `function` is called with.
 
     `params` holds the settings that were drawn: one whose `when` does not hold is absent. Python's, NumPy's and
-    torch's generators have been seeded with `seed`. `device` is the worker's GPU, or the CPU.
+    torch's generators have been seeded with `seed`. `device` is the worker's GPU, or the CPU. With `processes`,
+    this one is `rank` of `world_size`.
     """
 
     def __init__(
-        self, call: "Call", number: int, params: dict[str, Any], seed: int, device: torch.device
+        self,
+        call: "Call",
+        number: int,
+        params: dict[str, Any],
+        seed: int,
+        device: torch.device,
     ) -> None:
         self._call = call
         self.number, self.params, self.seed, self.device = number, params, seed, device
+        self.rank, self.world_size = call.channel.rank, call.channel.world_size
+
+    @property
+    def folder(self) -> Path:
+        """A folder for this trial's own files. They are kept with the study, and `export` copies them."""
+        return self._call.folder.path
 
     def epochs(self, /, **state: Any) -> Iterator[int]:
-        """The epochs to train now, counted from 1. The loop ends where the trial should rest or stop.
+        """The epochs to train now, counted from 1. The loop ends where the trial is pruned.
 
         Each object is restored from the trial's last checkpoint, and saved as the loop goes.
         """
-        return self._call.epochs(state)
+        return self._call.epochs(state, sys._getframe(1))
 
     def report(self, /, **metrics: Any) -> None:
-        """Record numbers for the present epoch. It may be called several times in one, or not at all."""
-        self._call.record(metrics)
+        """Record numbers. In a loop over `epochs()`, they are the present epoch's.
+
+        With no such loop, each report of the objectives is an epoch, which `epoch=` may number. If the trial is
+        pruned there, the function is ended.
+        """
+        self._call.report(metrics)
+
+
+def run_function(
+    function: Callable[[RunningTrial], object],
+    program: Program,
+    channel: TrialChannel,
+    device: torch.device,
+    folder: TrialFolder | None = None,
+    habit: Habit | None = None,
+) -> JobUpdate:
+    """Call it, and once more from epoch 1 if it cannot go on from its checkpoint. The caller closes the folder."""
+    settings = channel.member.settings
+    folder = folder or TrialFolder(channel)
+    folder.open()
+    while True:
+        call = Call(channel, folder, device, habit or Habit())
+        params = {name: settings[name] for name in program.settings if name in settings}
+        trial = RunningTrial(call, channel.number, params, settings["seed"], device)
+        state.seed_everything(settings["seed"])
+        with contextlib.suppress(_StartAgain), contextlib.closing(call):
+            return call.run(function, trial)
+        channel.restart()
+        folder.saved.clear()
+        folder.empty()
 
 
 class Call:
-    """Takes a member from its checkpoint to the first rung at which it can be judged, or to its end."""
+    """Epochs are ended by the loop of `trial.epochs`, by a callback that has called `drive`, or else by reports."""
 
     def __init__(
-        self,
-        program: Program,
-        job: Job,
-        member: JobTrial,
-        device: torch.device,
-        emit: Callable[[JobUpdate], None],
+        self, channel: TrialChannel, folder: TrialFolder, device: torch.device, habit: Habit
     ) -> None:
-        self._program, self._job, self._member, self._device = program, job, member, device
-        self._emit = emit
-        self.number, self.since = member.number, time.perf_counter()
-        self.fault: TrialError | None = None
-        """Kept, since the function may catch it."""
-        self._epoch = member.epochs_done
-        self._objects: dict[str, Any] | None = None
-        self._reported: Metrics = {}
-        self._latest: Metrics = {}
-        self._final: Checkpoint | None = None
-        self._has_looped = False
+        self.channel, self.folder, self._device = channel, folder, device
+        self.saved_epoch = channel.checkpoint.epoch if channel.checkpoint else 0
+        """The epoch that the folder's files belong to. At 0 it began empty."""
+        self._reports: Reports | None = Reports(channel.goals.objectives, habit, self._end_reported_epoch)
+        self._objects: LoopState | None = None
+        self._final: bytes | None = None
+        self._resumed_at: int | None = None
+        self._has_looped = self._has_left_loop = self._starts_again = False
 
-    def run(self, function: Callable[[RunningTrial], object]) -> JobUpdate:
-        """Returns the last report, which says that the member rests or is complete."""
-        settings = self._member.settings
-        params = {name: settings[name] for name in self._program.settings if name in settings}
-        state.seed_everything(settings["seed"])
-        returned = function(RunningTrial(self, self.number, params, settings["seed"], self._device))
-        if self.fault:
-            raise self.fault
+    def run(self, function: Callable[[RunningTrial], object], trial: RunningTrial) -> JobUpdate:
+        channel = self.channel
+        try:
+            returned = function(trial)
+        except TrialEnded:
+            return channel.finish()
+        except Exception as error:
+            # One rank cannot start again without the others.
+            is_just_restored = (
+                self.saved_epoch and channel.epoch == (self._resumed_at or 0) and channel.world_size == 1
+            )
+            if is_just_restored and not channel.fault and channel.verdict is Verdict.GO_ON:
+                self.start_again(f"it then raised {first_line(error)}")
+            raise
+        finally:
+            self._has_left_loop = True
+            if self._starts_again:  # Even if the function has caught it.
+                raise _StartAgain
+        if channel.verdict is Verdict.PRUNED or channel.fault:
+            return channel.finish()
         if self._objects is not None and not self._has_looped:
-            raise TrialError("the function called trial.epochs() and did not loop over it")
-        self._take_returned(returned)
-        rests = self._final is not None and self._epoch < self._job.epochs
-        if not rests:
-            self._require_scores()
-        result = self._result(judged=True)
-        report = JobUpdate([result], completed={} if rests else {self.number: result.metrics})
-        if self._objects is not None:  # After a `break` there is no checkpoint yet.
-            report.checkpoints[self.number] = self._final or self._checkpoint(goes_on=False)
-        return report
+            raise channel.fail("the function called trial.epochs() and did not loop over it")
+        if self._reports:
+            self._settle_start(None)
+            self._reports.finish()
+        self.record(returned_scores(returned, channel))
+        if self._has_looped and channel.verdict is Verdict.GO_ON:  # It ended by `break` or `return`.
+            channel.end_epoch(last=True)
+        return channel.finish(self._final or self._for_export())
 
-    def epochs(self, objects: dict[str, Any]) -> Iterator[int]:
-        if self._objects is not None:
-            raise self._fail("trial.epochs() was called twice. A trial has one loop; put any other inside it")
-        self._objects = objects
-        if odd := [name for name in objects if not name.isidentifier()]:
-            raise self._fail(f"trial.epochs() takes names that could be variables, and not {named(odd)}")
-        if self._member.checkpoint:
-            self._restore(objects, state.load(self._member.checkpoint.content))
-        else:
-            with self._saving():  # Better now than after the first epochs.
-                for name, thing in objects.items():
-                    state.capture(name, thing)
-        return self._loop()
+    def close(self) -> None:
+        """The function's frame leads back here, and such a cycle would keep its tensors until a collection."""
+        self._objects = None
+
+    def report(self, metrics: Mapping[str, Any]) -> None:
+        if not (reports := self._reports):
+            return self.record(metrics)
+        if self.channel.verdict in (Verdict.PRUNED, Verdict.REST):
+            raise TrialEnded
+        scores = reported_scores(metrics, self.channel)
+        epoch = None
+        if math.isfinite(given := scores.pop("epoch", math.nan)):
+            reports.first = self.folder.saved.get(state.FIRST_EPOCH, reports.first)
+            epoch = reports.number(given)
+            if state.FIRST_EPOCH in self.folder.saved:
+                self._settle_start(epoch)
+        reports.before(scores, epoch)
+        self.channel.record(scores)
+        return reports.after()
 
     def record(self, metrics: Mapping[str, Any]) -> None:
-        for name, value in metrics.items():
-            if (number := _as_number(value)) is None:
-                raise self._fail(f"`{name}` must be one number, and is {_described(value)}")
-            if not math.isfinite(number) and name in self._program.required:
-                where = f" in epoch {self._epoch}" if self._has_looped else ""
-                raise self._fail(f"diverged{where}: {name} is not finite ({number})")
-            if not math.isfinite(number):
-                self._emit(JobUpdate(notices=[f"Where `{name}` is not finite, it is left out."]))
-            elif name != "epoch":
-                self._reported[name] = self._latest[name] = number
+        """Add to the present epoch or, if no other ends, to the last one."""
+        self.channel.record(reported_scores(metrics, self.channel))
+        if self._has_left_loop and any(name in metrics for name in self.channel.goals.objectives):
+            self._final = self._for_export()  # The score is that of the state as it is now.
 
-    def _loop(self) -> Iterator[int]:
-        self._has_looped, job = True, self._job
-        next_save = time.monotonic() + job.checkpoint_seconds
-        while True:
-            self._epoch += 1
-            yield self._epoch
-            if self.fault:
-                raise self.fault
-            if self._epoch >= job.epochs or self._rests():
-                # Its scores wait for the function's end, since the lines after the loop may add to them.
-                self._final = self._checkpoint(goes_on=self._epoch < job.epochs)
-                return
-            report = JobUpdate([self._result(judged=self._epoch in self._program.rungs)])
-            if (started := time.monotonic()) >= next_save:
-                report.checkpoints[self.number] = self._checkpoint(goes_on=True)
-                now, wait = time.monotonic(), job.checkpoint_seconds
-                next_save = now + (wait and max(wait, (now - started) / _MOST_TIME_SPENT_SAVING))
-            self._emit(report)
+    def drive(self) -> None:
+        """The caller ends the epochs, and `trial.report` only adds to them."""
+        self._reports = None
 
-    def _rests(self) -> bool:
-        if self._epoch < self._job.until or self._epoch not in self._program.rungs:
-            return False
-        if missing := self._missing(self._program.objectives):
-            notice = f"A trial has not reported {named(missing)} by epoch {self._epoch}, so it cannot be pruned there."
-            self._emit(JobUpdate(notices=[notice]))
-        return not missing
+    def resume(self) -> None:
+        """Go on from `saved_epoch`, with the global generators as they were then."""
+        self._resumed_at = self.saved_epoch
+        self.channel.resume(self.saved_epoch)
+        state.set_random_state(self.folder.saved[state.RANDOM], self._device)
+        self.folder.saved.clear()
 
-    def _result(self, *, judged: bool) -> EpochResult:
-        """An epoch holds what was reported in it or, where the trial is `judged`, the latest of everything."""
-        before, self.since = self.since, time.perf_counter()
-        scores, self._reported = self._latest if judged else self._reported, {}
-        return EpochResult(self.number, max(self._epoch, 1), {"seconds": self.since - before} | scores)
+    def start_again(self, why: str) -> NoReturn:
+        """End this call. The function is called afresh, with an empty folder."""
+        self.channel.tell(f"A trial cannot go on from its checkpoint, and starts again from epoch 1: {why}.")
+        self._starts_again = True
+        raise _StartAgain
 
-    def _take_returned(self, returned: object) -> None:
-        """What holds no scores, such as a model, is ignored."""
-        objectives, required = self._program.objectives, self._program.required
-        if isinstance(returned, Mapping):
-            self.record(
-                {
-                    str(name): value
-                    for name, value in returned.items()
-                    if name in required or _as_number(value) is not None
-                }
+    def end_epoch(
+        self,
+        write: Callable[[], dict[str, Any] | None] | None = None,
+        *,
+        epoch: int | None = None,
+        last: bool = False,
+        stops: bool = True,
+    ) -> Verdict:
+        """`write` is called when a checkpoint is due. It puts the state in the folder, or returns it."""
+
+        def save() -> bytes:
+            assert write
+            with self._saving():
+                random = {state.RANDOM: state.random_state(self._device)}
+                return self.folder.checkpoint((write() or {}) | random)
+
+        verdict = self.channel.end_epoch(save if write else None, epoch=epoch, last=last)
+        if stops and verdict in (Verdict.PRUNED, Verdict.REST):
+            raise TrialEnded
+        return verdict
+
+    def epochs(self, things: dict[str, Any], frame: FrameType) -> Iterator[int]:
+        channel = self.channel
+        if self._objects is not None:
+            raise channel.fail(
+                "trial.epochs() was called twice. A trial has one loop; put any other inside it"
             )
-        elif _as_number(returned) is not None and len(objectives) == 1:
-            self.record({objectives[0]: returned})
-        elif returned is not None and self._missing(objectives):
-            wanted = "a number" if len(objectives) == 1 else f"a mapping with the keys {named(objectives)}"
-            raise TrialError(
-                f"the function returned {_described(returned)}. Return {wanted}, or change `objectives`"
+        if odd := [name for name in things if not name.isidentifier()]:
+            raise channel.fail(f"trial.epochs() takes names that could be variables, and not {named(odd)}")
+        if channel.epoch:
+            raise channel.fail(
+                "the function reported several epochs before trial.epochs(). Report them in its loop"
             )
-
-    def _require_scores(self) -> None:
-        if missing := self._missing(self._program.required):
-            given = f"only {named(self._latest)}" if self._latest else "nothing"
-            raise TrialError(
-                f"the objective {named(missing)} is missing: the function reported {given}. Pass it to "
-                "trial.report() or return it, or change `objectives`"
-            )
-
-    def _missing(self, names: tuple[str, ...]) -> list[str]:
-        return [name for name in names if name not in self._latest and name != "seconds"]
-
-    def _checkpoint(self, *, goes_on: bool) -> Checkpoint:
-        with self._saving():
-            saved = {name: state.capture(name, thing) for name, thing in (self._objects or {}).items()}
-            if goes_on:
-                saved |= {state.RANDOM: state.random_state(self._device), state.SCORES: self._latest}
-            return Checkpoint(self._epoch, state.dump(saved))
-
-    def _restore(self, objects: dict[str, Any], saved: dict[str, Any]) -> None:
-        for name, thing in objects.items():
-            if name not in saved:
-                raise self._fail(
-                    f"the state `{name}` is not in the checkpoint, which an earlier function wrote"
-                )
+        self.drive()
+        self._objects = objects = LoopState(things, frame)
+        with self._saving():  # Better now than after the first epochs.
+            objects.for_export()
+        if not self.saved_epoch:
+            reported = channel.latest
+            channel.restart()
+            channel.record(reported)
+        elif not objects:
+            self.start_again("it passes no state to trial.epochs()")
+        else:
             try:
-                state.restore(thing, saved[name])
-            except Exception as error:
-                raise self._fail(f"the state `{name}` cannot be restored ({first_line(error)})") from error
-        self._latest, self._reported = saved[state.SCORES], {}
-        state.set_random_state(saved[state.RANDOM], self._device)
+                objects.restore(self.folder.saved)
+                self.resume()
+            except Exception as error:  # A user's `load_state_dict` may raise anything.
+                self.start_again(first_line(error))
+        return self._loop(objects)
+
+    def _loop(self, objects: LoopState) -> Iterator[int]:
+        self._has_looped, channel = True, self.channel
+        while channel.verdict is Verdict.GO_ON:
+            try:
+                yield channel.epoch + 1
+            except GeneratorExit:  # What is raised from here reaches nobody, so `run` tries again.
+                if not self._has_left_loop:
+                    with contextlib.suppress(Exception):
+                        self._has_left_loop, self._final = True, self._for_export()
+                        if channel.world_size > 1:  # The other ranks wait at the epoch's end.
+                            channel.end_epoch(last=True)
+                raise
+            if obstacle := objects and objects.obstacle():
+                channel.tell(f"A trial that is stopped must repeat its epochs, since {obstacle}.")
+            self.end_epoch(objects.for_going_on if objects and not obstacle else None, stops=False)
+        self._has_left_loop, self._final = True, self._for_export()
+
+    def _end_reported_epoch(self, epoch: int | None, last: bool) -> None:
+        assert self._reports
+        self._settle_start(None)
+        if self.channel.verdict is Verdict.LAST:
+            self.channel.tell(
+                f"The function reports more than the study's {self.channel.job.epochs} epochs. It is left to end by "
+                "itself, and is not pruned in those. Set `epochs` to its number."
+            )
+        # Only a function that numbers its epochs can say where it goes on from its files.
+        counting = {state.FIRST_EPOCH: self._reports.first}
+        can_resume = epoch is not None and self.folder.has_files
+        self.end_epoch((lambda: counting) if can_resume else None, epoch=epoch, last=last)
+
+    def _settle_start(self, epoch: int | None) -> None:
+        """A function with no loop has got its files back. Its first `epoch` shows whether it went on from them."""
+        if not self.saved_epoch or self._resumed_at is not None:
+            return
+        curve, objectives = self.channel.member.curve, self.channel.goals.objectives
+        done = (epoch or 1) - 1
+        if done > len(curve) or not any(
+            name in entry for entry in curve[: max(done, 0)] for name in objectives
+        ):
+            self.start_again(f"its function did not go on after epoch {self.saved_epoch}")
+        self._resumed_at = done
+        self.channel.resume(done)
+
+    def _for_export(self) -> bytes | None:
+        if not self._objects or self.channel.verdict in (Verdict.PRUNED, Verdict.REST):
+            return None
+        with self._saving():
+            return state.dump(self._objects.for_export())
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:
         try:
             yield
-        except StateError as error:
-            raise self._fail(str(error)) from None
-
-    def _fail(self, reason: str) -> TrialError:
-        self.fault = self.fault or TrialError(reason)
-        return self.fault
-
-
-def _as_number(value: Any) -> float | None:
-    """Python's and NumPy's numbers, and tensors and arrays of one element."""
-    with contextlib.suppress(TypeError, ValueError, RuntimeError, OverflowError):
-        value = value.item() if hasattr(value, "item") else value
-        return None if isinstance(value, str | bytes) else float(value)
-    return None
-
-
-def _described(value: object) -> str:
-    if shape := tuple(getattr(value, "shape", ())):
-        return f"a {type(value).__name__} of shape {shape}"
-    return " ".join(f"{value!r:.60}".split())
+        except state.StateError as error:
+            raise self.channel.fail(str(error)) from None

@@ -81,13 +81,21 @@ def replacing(folder: Path, *, replace: bool = False) -> Iterator[Path]:
             outdated = {file for export in old for file in export.files} - names
             # At every step a description lists each file that is there, so that the next export can mend a kill.
             for file in outdated - _FORMATS.keys():
-                (folder / file).unlink(missing_ok=True)
+                _remove(folder / file, scratch)
             for file in sorted(names, key=lambda file: file not in _FORMATS):
+                if (scratch / file).is_dir() or (folder / file).is_dir():
+                    _remove(folder / file, scratch)
                 (scratch / file).replace(folder / file)
             for file in outdated:
                 (folder / file).unlink(missing_ok=True)
     except OSError as error:
         raise AnsTuneError(f"Cannot write the model to {folder}: {error.strerror}.") from None
+
+
+def _remove(path: Path, scratch: Path) -> None:
+    """A file or a folder. It goes with the scratch folder."""
+    with contextlib.suppress(FileNotFoundError):
+        path.rename(Path(tempfile.mkdtemp(dir=scratch), path.name))
 
 
 def _require_room(

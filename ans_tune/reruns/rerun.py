@@ -88,7 +88,7 @@ def _test_scorer(inputs: StudyInputs) -> _Scorer:
 class _EndedRuns:
     """Takes the recorder's place. It holds checkpoints in memory, and hands on each run with its last one."""
 
-    lagging, requests = False, ()
+    lagging, requests, folder = False, (), ""
 
     def __init__(self, on_end: Callable[[Trial, Checkpoint | None], None]) -> None:
         self._on_end = on_end

@@ -25,6 +25,7 @@ from ans_tune.store import writing
 from ans_tune.store.database import Database
 from ans_tune.store.files import cached_data
 from ans_tune.store.files.artifacts import Artifacts, Receipt, read_receipts, store_receipts
+from ans_tune.store.files.trial_folders import TrialFolders
 from ans_tune.store.priors import read_prior, store_prior
 from ans_tune.store.reading import StoredStudy, find_entry, get_entry, read_study
 from ans_tune.workloads.code_changes import comparable_trials
@@ -187,6 +188,7 @@ def _copy_checkpoints(
     """The fork gets files of its own, since either study may discard its checkpoints."""
     source, target = (Artifacts(parent.artifacts, database, owner) for owner in (parent.uid, uid))
     receipts = database.read(lambda connection: read_receipts(connection, parent.id))
+    TrialFolders(target).take_from(TrialFolders(source), {old: trial.number for old, trial in kept.items()})
     copies = {}
     for number, trial in kept.items():
         # A parent that is running may have got further than the curve that was read.

@@ -16,6 +16,7 @@ from fsspec.implementations.local import LocalFileSystem
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from ans_tune.errors import AnsTuneError, InputError
+from ans_tune.functions import archive
 from ans_tune.jobs import Checkpoint
 from ans_tune.output_files import written_aside
 from ans_tune.store.database import Database
@@ -25,6 +26,7 @@ from ans_tune.store.tables import checkpoints
 _OURS = re.compile(r"trial-\d+-epoch-\d+-[0-9a-f]{8}\.safetensors(\.partial)?")
 _OF_A_COPY = re.compile(r"/of-store-[0-9a-f]{8}$")
 _DATA = re.compile(r"data-[0-9a-f]{16}\.\w+")
+_TRIAL_FOLDER = re.compile(r"trial-\d+")
 _LOG = re.compile(r"trial-\d+\.log")
 
 
@@ -63,23 +65,23 @@ class Artifacts:
     def __init__(self, place: str | None, database: Database, uid: str) -> None:
         self.place = place or default_place(database.file or Path("ans-tune"))
         try:
-            self._system, self._root = fsspec.url_to_fs(self.place)
+            self.system, self._root = fsspec.url_to_fs(self.place)
         except Exception as error:
             raise InputError(f"Cannot use {self.place} for checkpoints: {error}") from None
-        self._folder = f"{self._root.rstrip('/')}/{uid}"
+        self.path = f"{self._root.rstrip('/')}/{uid}"
         self._is_beside_store = not place
         self._database, self._uid, self._is_marked = database, uid, False
-        self._mark = f"{self._folder}.owner"
-        is_local = isinstance(self._system, LocalFileSystem)
-        self._real_place = Place(Path(os.path.realpath(self._root)) if is_local else None, not place)
+        self._mark = f"{self.path}.owner"
+        self.is_local = isinstance(self.system, LocalFileSystem)
+        self._real_place = Place(Path(os.path.realpath(self._root)) if self.is_local else None, not place)
         self.folder = f"{self.place}/{uid}"
 
     @functools.cached_property
     def other_owner(self) -> Other | None:
         """None if the files are this store's, or if there are none yet."""
         try:
-            mark = self._system.cat_file(self._mark) if self._system.exists(self._mark) else None
-            if not (mark or (self._system.exists(self._folder) and self._system.ls(self._folder))):
+            mark = self.system.cat_file(self._mark) if self.system.exists(self._mark) else None
+            if not (mark or (self.system.exists(self.path) and self.system.ls(self.path))):
                 return None
             return other_owner(self._database, self._uid, self._real_place, mark)
         except Exception as error:
@@ -101,9 +103,9 @@ class Artifacts:
         """Fail now, and not after the first epoch, where nothing can be written."""
         probe = f"{self._root.rstrip('/')}/.probe-{os.urandom(8).hex()}"
         try:
-            self._system.makedirs(self._root, exist_ok=True)
-            self._system.pipe_file(probe, b"")
-            self._system.rm_file(probe)
+            self.system.makedirs(self._root, exist_ok=True)
+            self.system.pipe_file(probe, b"")
+            self.system.rm_file(probe)
         except Exception as error:
             raise InputError(
                 f"Cannot write checkpoints to {self.place}: {error}. Name another place with --artifacts."
@@ -112,23 +114,23 @@ class Artifacts:
     def write(self, trial: int, checkpoint: Checkpoint) -> Receipt:
         receipt = Receipt(trial, checkpoint.epoch, hashlib.sha256(checkpoint.content).hexdigest())
         self.claim()
-        self._put(self._folder, f"{self._folder}/{receipt.file_name}", checkpoint.content)
+        self._put(self.path, f"{self.path}/{receipt.file_name}", checkpoint.content)
         return receipt
 
     def _put(self, folder: str, path: str, content: bytes) -> None:
         try:
-            self._system.makedirs(folder, exist_ok=True)
-            if isinstance(self._system, LocalFileSystem):
+            self.system.makedirs(folder, exist_ok=True)
+            if self.is_local:
                 _write_durably(Path(path), content)
             else:
-                self._system.pipe_file(path, content)
+                self.system.pipe_file(path, content)
         except Exception as error:
             raise AnsTuneError(f"Cannot write a checkpoint to {self.place}: {error}.") from None
 
     def keep_data(self, file: Path) -> None:
         """A local folder also holds data that were given from Python, so that a copy of the project has them."""
-        kept = Path(self._folder, file.name)
-        if not isinstance(self._system, LocalFileSystem) or kept.exists():
+        kept = Path(self.path, file.name)
+        if not self.is_local or kept.exists():
             return
         self.claim()
         with contextlib.suppress(OSError, InputError):  # The study itself can do with the cache's file.
@@ -146,18 +148,32 @@ class Artifacts:
     def append_log(self, trial: int, text: bytes) -> None:
         self.claim()
         try:
-            self._system.makedirs(self._folder, exist_ok=True)
-            with self._system.open(f"{self._folder}/trial-{trial}.log", "ab") as log:
+            self.system.makedirs(self.path, exist_ok=True)
+            with self.system.open(f"{self.path}/trial-{trial}.log", "ab") as log:
                 log.write(text)
         except Exception as error:
             raise AnsTuneError(
                 f"Cannot write the trials' logs to {self.place} ({type(error).__name__})."
             ) from None
 
+    def read_log(self, trial: int) -> bytes:
+        """Empty if the trial has printed nothing."""
+        try:
+            return bytes(self.system.cat_file(f"{self.path}/trial-{trial}.log"))
+        except FileNotFoundError:
+            return b""
+        except Exception as error:
+            raise AnsTuneError(f"Cannot read {self.log_file(trial)} ({type(error).__name__}).") from None
+
+    def trials_with_folders(self) -> list[int]:
+        with contextlib.suppress(Exception):
+            return [int(name.removeprefix("trial-")) for name in self._sizes(_TRIAL_FOLDER)]
+        return []
+
     def read(self, receipt: Receipt) -> Checkpoint | None:
         """None if the file is missing, damaged or out of reach."""
         with contextlib.suppress(Exception):
-            content = self._system.cat_file(f"{self._folder}/{receipt.file_name}")
+            content = self.system.cat_file(f"{self.path}/{receipt.file_name}")
             if hashlib.sha256(content).hexdigest() == receipt.sha256:
                 return Checkpoint(receipt.epoch, content)
         return None
@@ -166,7 +182,7 @@ class Artifacts:
         """Why `read` gave nothing, and the cure."""
         file = f"{self.folder}/{receipt.file_name}"
         try:
-            size = len(self._system.cat_file(f"{self._folder}/{receipt.file_name}"))
+            size = len(self.system.cat_file(f"{self.path}/{receipt.file_name}"))
         except FileNotFoundError:
             return (
                 f"{file} is missing. Put it back, or say where the checkpoints are with `resume --artifacts`."
@@ -188,36 +204,42 @@ class Artifacts:
         for name in file_names:
             with contextlib.suppress(Exception):
                 if not self.other_owner:
-                    self._system.rm_file(f"{self._folder}/{name}")
+                    self.system.rm_file(f"{self.path}/{name}")
 
     def remove_all(self, *, dry_run: bool) -> list[int]:
-        """Returns the sizes of the checkpoints and logs. Its data go too. A foreign file keeps the folder."""
+        """Returns the sizes of the checkpoints, logs and trials' files. Its data go too. A foreign file stays."""
         try:
             if self.other_owner:
                 return []
             # A folder of another machine, or a disk that is not mounted, may hold them still.
-            if "://" not in self.place and not self._is_beside_store and not self._system.exists(self._root):
+            if "://" not in self.place and not self._is_beside_store and not self.system.exists(self._root):
                 raise FileNotFoundError("there is no such folder here")
-            exists = self._system.exists(self._folder)
+            exists = self.system.exists(self.path)
             sizes = self._sizes(_OURS) | self._sizes(_LOG) if exists else {}
+            folders = [f"{self.path}/trial-{number}" for number in self.trials_with_folders()]
+            inside = [
+                one["size"] for folder in folders for one in self.system.find(folder, detail=True).values()
+            ]
             if not dry_run:
+                for folder in folders:
+                    archive.remove(Path(folder)) if self.is_local else self.system.rm(folder, recursive=True)
                 for name in sizes | self._sizes(_DATA) if exists else ():
                     with contextlib.suppress(FileNotFoundError):
-                        self._system.rm_file(f"{self._folder}/{name}")
+                        self.system.rm_file(f"{self.path}/{name}")
                 with contextlib.suppress(OSError):
-                    self._system.rmdir(self._folder)
-                if not self._system.exists(self._folder) and self._system.exists(self._mark):
-                    self._system.rm_file(self._mark)
+                    self.system.rmdir(self.path)
+                if not self.system.exists(self.path) and self.system.exists(self._mark):
+                    self.system.rm_file(self._mark)
         except Exception as error:
             raise AnsTuneError(
                 f"A deleted study's checkpoints cannot be removed from {self.place}: {error}. Run `ans-tune clean` "
                 "where they can."
             ) from None
-        return list(sizes.values())
+        return [*sizes.values(), *inside]
 
     def _sizes(self, pattern: re.Pattern[str]) -> dict[str, int]:
         files = {
-            one["name"].rpartition("/")[2]: one["size"] for one in self._system.ls(self._folder, detail=True)
+            one["name"].rpartition("/")[2]: one["size"] for one in self.system.ls(self.path, detail=True)
         }
         return {name: size for name, size in files.items() if pattern.fullmatch(name)}
 
