@@ -7,11 +7,12 @@ NAME = "<script>alert(1)</script>"
 
 
 def test_the_dashboard_follows_a_run_until_stop_ends_it(command, chromium):
-    space = {"ans.alpha": [0, 1], "ans.beta": [1, 2], "seed": list(range(60)), "width": 8, "layers": 1}
+    space = {"ans.alpha": [0, 1], "ans.beta": [1, 2], "seed": list(range(15)), "width": 8, "layers": 1}
     study = command.write("s", search="grid", epochs=2, pack=1, space=space)
-    command.order(pause=0.7)
+    command.order(pause=0.2)
     running = command.start("run", study, "--name", NAME, "--dashboard", "--port", 0, "--workers", 1)
-    command.wait_for_epochs(running, NAME, 2)
+    command.wait_for_epochs(running, NAME, 2 * 16)  # There is a map once a second cell has a trial.
+    command.order(pause=3)
     address = wait_for(lambda: re.search(r"http://127.0.0.1:\d+/", running.err), "the address")[0]
 
     with watched_page(chromium, address) as page:
