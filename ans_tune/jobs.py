@@ -88,7 +88,7 @@ class Program:
     objectives: tuple[str, ...]
     required: tuple[str, ...]
     """The objectives, and any other metric that chooses the best trial."""
-    rungs: tuple[int, ...]
+    rungs: tuple[int, ...] = ()
 
 
 class Work(NamedTuple):

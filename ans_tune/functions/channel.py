@@ -42,6 +42,9 @@ class TrialChannel:
     A trial that does not `resume` starts again from epoch 1, so that no curve mixes two runs.
     """
 
+    rank, world_size = 0, 1
+    """Of this process, among those that run the trial."""
+
     def __init__(self, goals: Goals, job: Job, member: JobTrial, emit: Emit) -> None:
         self.goals, self.job, self.member, self.emit = goals, job, member, emit
         self.number = member.number

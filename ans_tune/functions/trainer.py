@@ -25,6 +25,7 @@ from ans_tune.usercode import importing
 from ans_tune.usercode.directory import enter_directory, holds_code
 
 _LONGEST_TRACEBACK = 8000
+_OUR_FOLDERS = [Path(__file__).parents[1] / name for name in ("functions", "ranks")]
 
 
 class FunctionTrainer(TurnTrainer):
@@ -102,7 +103,7 @@ def _reason(error: BaseException) -> str:
     if isinstance(error, TrialError):
         return str(error)
     trace = traceback.TracebackException.from_exception(error)
-    trace.stack[:] = [frame for frame in trace.stack if Path(frame.filename).parent != Path(__file__).parent]
+    trace.stack[:] = [frame for frame in trace.stack if Path(frame.filename).parent not in _OUR_FOLDERS]
     summary = (
         f"the function called sys.exit({error.code!r})"
         if isinstance(error, SystemExit)

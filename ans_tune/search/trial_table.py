@@ -76,7 +76,7 @@ class TrialTable:
     def rewind(self, trial: Trial, epoch: int) -> None:
         """The trial goes on from `epoch`. What an earlier run of it had done since then is dropped."""
         del trial.curve[epoch:]
-        trial.epochs, trial.metrics = epoch, trial.curve[-1] if epoch else {}
+        trial.epochs, trial.metrics = len(trial.curve), trial.curve[-1] if trial.curve else {}
         for rung in (rung for at, rung in self.rungs.items() if at > epoch):
             rung.forget(trial.number)
         rewind(self._changes, {trial.number: epoch})
