@@ -25,7 +25,9 @@ from ans_tune.store.files.artifacts import Artifacts, choose_place
 from ans_tune.store.lease import LeaseLostError, await_silence, reserve_lease
 from ans_tune.store.priors import store_prior
 from ans_tune.store.reading import StoredStudy, find_entry, get_entry, located, read_study
+from ans_tune.store.recorder import Recorder
 from ans_tune.store.schema import prepare
+from ans_tune.trackers.following import Trackers
 from ans_tune.workloads.code_changes import data_changes, refuse_changed_code, take_up_code
 from ans_tune.workloads.inputs import Inputs
 from ans_tune.workloads.memory import ANYWHERE, MOST_BYTES
@@ -88,6 +90,9 @@ def launch(
         ):
             _check_memory(inputs, bool(entry), reporter, *host.room(spec))
             _drive(database, inputs.completed_on(host, reporter), place, options, reporter, host)
+    elif entry and spec.log_to:
+        with Recorder(database, entry, reporter.tell, [Trackers(database, entry, reporter.tell)]):
+            pass  # The trackers catch up.
     study = read_study(database, get_entry(database, spec.name), ())
     status = summarise(study)
     if status.state == "finished" and status.counts["FAIL"] == len(study.trials):
@@ -116,7 +121,6 @@ def _drive(
     reporter: ProgressReporter,
     cluster: Cluster,
 ) -> None:
-    from ans_tune.store.recorder import Recorder
     from ans_tune.store.restarting import store_summary
     from ans_tune.store.writing import create_study
 
@@ -142,7 +146,8 @@ def _drive(
     _refuse_changed_data(entry, planned.data)
     refuse_changed_code(entry, planned.data)
     try:
-        with Recorder(database, entry, reporter.tell) as recorder:
+        trackers = Trackers(database, replace(entry, spec=spec), reporter.tell)
+        with Recorder(database, entry, reporter.tell, [trackers]) as recorder:
             recorder.with_each_write = lambda connection: store_activity(
                 connection, entry, reporter.notices.copy(), reporter.seconds_left
             )

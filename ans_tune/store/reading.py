@@ -89,7 +89,7 @@ def require_stored(connection: Connection, entry: StoredStudy) -> None:
 
 def read_study(database: Database, entry: StoredStudy, epochs: Collection[int] | None = None) -> Study:
     """The study with its trials. `epochs` cuts ended trials' curves to those entries; if empty, all curves."""
-    trials = database.read(lambda connection: _read_trials(connection, entry, epochs))
+    trials = database.read(lambda connection: select_trials(connection, entry, epochs))
     for trial in trials:
         if entry.abandoned and trial.state == "RUNNING":  # Its driver did not live to say otherwise.
             trial.state = "WAITING"
@@ -137,9 +137,17 @@ def _study_rows(connection: Connection, *conditions: ColumnElement[bool]) -> lis
     return list(connection.execute(query.order_by(ours.c.id)))
 
 
-def _read_trials(connection: Connection, entry: StoredStudy, epochs: Collection[int] | None) -> list[Trial]:
+def select_trials(
+    connection: Connection,
+    entry: StoredStudy,
+    epochs: Collection[int] | None,
+    numbers: Collection[int] | None = None,
+) -> list[Trial]:
+    """All of them, or those with these `numbers`."""
     rows, params, attributes = tables.trials.c, tables.params.c, tables.trial_attributes.c
     in_study = rows.study_id == entry.optuna_id
+    if numbers is not None:
+        in_study &= rows.number.in_(numbers)
     found = connection.execute(select(rows.number, rows.state).where(in_study).order_by(rows.number))
     trials = {number: Trial(number, state, {}) for number, state in found}
 
@@ -152,7 +160,7 @@ def _read_trials(connection: Connection, entry: StoredStudy, epochs: Collection[
     for number, reason in connection.execute(reasons.where(in_study, attributes.trial_id == rows.trial_id)):
         trials[number].reason = str(json.loads(reason))
 
-    _read_curves(connection, entry, trials, epochs)
+    _read_curves(connection, entry, trials, epochs, numbers)
     for trial in trials.values():
         if trial.state == "COMPLETE" and trial.epochs < (
             entry.spec.least_epochs if is_network(trial.params) else 1
@@ -162,10 +170,14 @@ def _read_trials(connection: Connection, entry: StoredStudy, epochs: Collection[
 
 
 def _read_curves(
-    connection: Connection, entry: StoredStudy, trials: dict[int, Trial], epochs: Collection[int] | None
+    connection: Connection,
+    entry: StoredStudy,
+    trials: dict[int, Trial],
+    epochs: Collection[int] | None,
+    numbers: Collection[int] | None,
 ) -> None:
     table, rows = tables.epochs.c, tables.trials.c
-    query = _epochs_of(entry)
+    query = _epochs_of(entry) if numbers is None else _epochs_of(entry).where(table.trial.in_(numbers))
     if epochs is not None:
         last = select(table.trial, func.max(table.epoch).label("epoch")).where(table.study == entry.id)
         last = last.group_by(table.trial)

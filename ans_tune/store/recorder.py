@@ -1,10 +1,11 @@
 """The study's one writer. It holds the lease, and stores changes in batches behind the driver's back."""
 
 import contextlib
+import math
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -18,7 +19,9 @@ from ans_tune.store import writing
 from ans_tune.store.database import Database
 from ans_tune.store.files import cached_data
 from ans_tune.store.files.artifacts import Artifacts, Receipt, read_receipts, store_receipts
+from ans_tune.store.files.trial_folders import TrialFolders
 from ans_tune.store.lease import HEARTBEAT_SECONDS, Lease
+from ans_tune.store.observer import Observer
 from ans_tune.store.reading import StoredStudy
 from ans_tune.store.requests import make_room, read_requests, store_answers
 from ans_tune.store.rewinding import drop_epochs
@@ -27,6 +30,7 @@ _BATCH_SECONDS = 0.5
 _MOST_LAG_SECONDS = 10
 _MOST_PENDING_BYTES = 2**31
 _PATIENCE_WHEN_STOPPING = 5
+_SECONDS_FOR_OBSERVERS_WHEN_STOPPING = 8
 
 
 class Recorder:
@@ -36,7 +40,14 @@ class Recorder:
     killed, the store is thus in a state that the study really passed through.
     """
 
-    def __init__(self, database: Database, entry: StoredStudy, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        entry: StoredStudy,
+        tell: Callable[[str], None],
+        observers: Sequence[Observer] = (),
+    ) -> None:
+        self._observers = observers
         self._database, self._entry, self._tell = database, entry, tell
         self._lease = Lease(database, entry.id)
         self.with_each_write: Callable[[Connection], None] = lambda _: None
@@ -59,6 +70,8 @@ class Recorder:
         self._read_requests()
         self._heart.start()
         self._writer.start()
+        for observer in self._observers:
+            observer.start()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
@@ -70,14 +83,27 @@ class Recorder:
             if self._writer.is_alive():
                 self._tell("The last results are waiting for the store.")
             self._writer.join()
+        except BaseException:
+            self._closed.set()
+            self._close_observers(0)
+            raise
         finally:
             self._database.patience = _PATIENCE_WHEN_STOPPING
+        is_stopped = kind and issubclass(kind, KeyboardInterrupt)
+        seconds = _SECONDS_FOR_OBSERVERS_WHEN_STOPPING if is_stopped else math.inf
+        try:
+            self._close_observers(0 if self._failure else seconds)  # Another driver may have the lease.
+        finally:
             self._closed.set()
-        self._heart.join()
-        with contextlib.suppress(AnsTuneError):  # The lease then expires by itself.
-            self._fenced(self._sign_off)
+            self._heart.join()
+            with contextlib.suppress(AnsTuneError):  # The lease then expires by itself.
+                self._fenced(self._sign_off)
         if not kind and self._failure:
             raise self._failure
+
+    def _close_observers(self, seconds: float) -> None:
+        for observer in self._observers:
+            observer.close(seconds)
 
     def revise(self, entry: StoredStudy) -> None:
         """Store this run's budget, limits and place for checkpoints. The files move along to a new place.
@@ -111,9 +137,16 @@ class Recorder:
                 f"{left_behind} checkpoints could not be read from {old.place}. To keep them, copy its folder "
                 f"{entry.uid} into {new.place}."
             )
+        for source in sources if new.place != old.place else []:
+            TrialFolders(new).take_from(TrialFolders(source))
         self._fenced(lambda connection: writing.update_study(connection, entry))
         self._entry, self._artifacts = entry, new
         new.remove(present - wanted.keys())
+
+    @property
+    def folder(self) -> str:
+        """Where a worker on this machine keeps its trials' folders."""
+        return self._artifacts.path
 
     def submit(self, changes: Changes) -> None:
         with self._lock:
@@ -131,6 +164,7 @@ class Recorder:
         """No new work should start: it might never be stored."""
         with self._lock:
             size = sum(len(checkpoint.content) for checkpoint in self._pending.checkpoints.values())
+            size += sum(map(len, self._pending.files.values()))
         return size > _MOST_PENDING_BYTES or time.monotonic() - self._caught_up > _MOST_LAG_SECONDS
 
     def load_checkpoint(self, number: int) -> Checkpoint | None:
@@ -194,6 +228,8 @@ class Recorder:
             rests = self._entry.spec.promotes and checkpoint.epoch in self._entry.spec.rungs
             spares = [] if ended or rests else earlier[:1]
             receipts[number] = [self._artifacts.write(number, checkpoint), *spares]
+        for number, files in changes.files.items():
+            TrialFolders(self._artifacts).put(number, files)
         self._store_logs(changes.output)
 
         def store(connection: Connection) -> None:
@@ -206,6 +242,10 @@ class Recorder:
                 make_room(connection, self._entry)
 
         self._fenced(store)
+        for observer in self._observers:
+            observer.committed(
+                {*changes.trials, *changes.rewound, *(result[0] for result in changes.results)}
+            )
         stale = [
             old
             for number, new in receipts.items()

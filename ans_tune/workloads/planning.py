@@ -10,6 +10,7 @@ from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import describe_rule
 from ans_tune.spec.study import MOST_TRIALS, StudySpec
 from ans_tune.store.reading import StoredStudy
+from ans_tune.trackers.tracker import require_installed
 from ans_tune.workloads.inputs import Inputs
 from ans_tune.workloads.memory import machine_memory
 
@@ -51,6 +52,7 @@ def check_study(spec: StudySpec, trials: int | None, *, trains_here: bool = Fals
 
 def make_plan(inputs: Inputs, trials: int | None = None) -> Plan:
     spec, data = inputs.spec, inputs.data
+    require_installed(spec.log_to)
     budget, notices = spec.budget(trials), inputs.notices()
     if budget < (trials or spec.trials or 0):
         notices.append(f"The space holds only {budget:,} different settings, so the study ends there.")

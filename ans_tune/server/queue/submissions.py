@@ -12,7 +12,7 @@ from typing import Any
 
 from ans_tune.driver.run import total_of
 from ans_tune.errors import BusyError, InputError, NameTakenError
-from ans_tune.inference.destination import ONNX, STUDY_FILE, check_destination
+from ans_tune.inference.destination import ONNX, STUDY_FILE, TRIAL_FILE, check_destination
 from ans_tune.records import Acceptance, Status
 from ans_tune.removal import Removal
 from ans_tune.server.http.uploads import Upload
@@ -94,6 +94,7 @@ class SubmissionService:
             if changes or (queued.state == "finished" and queued.call != "auto"):
                 entry = self.begun(name)
                 spec = reader.read_study(entry.spec.document(), overrides)
+                self._policy.require_allowed(spec)
                 kept = None if "trials" in overrides else entry.budget
                 total = total_of(spec, entry, trials or kept, sum(status.counts.values()))
                 arguments = {"name": name, "trials": trials, "overrides": overrides}
@@ -241,13 +242,14 @@ class SubmissionService:
 
     def _zipped(self, folder: Path) -> bytes:
         content = io.BytesIO()
-        with zipfile.ZipFile(content, "w") as archive:
-            for file in sorted(folder.iterdir()):
-                if file.name == STUDY_FILE:
+        with zipfile.ZipFile(content, "w", strict_timestamps=False) as archive:
+            # A link in a trial's folder may lead to any file of the server's.
+            for file in sorted(one for one in folder.rglob("*") if not one.is_symlink()):
+                if file == folder / STUDY_FILE and not (folder / TRIAL_FILE).exists():
                     # Its paths lead from the server's folder of the model.
                     archive.writestr(file.name, study_text(reader.read_study(file)))
                 else:
-                    archive.write(file, file.name)
+                    archive.write(file, file.relative_to(folder))
         return content.getvalue()
 
     def call(self, call: str, **arguments: Any) -> Any:

@@ -1,0 +1,1 @@
+"""`log_to`: copies a study's trials from its store to MLflow, TensorBoard and Weights & Biases."""
