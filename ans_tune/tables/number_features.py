@@ -32,7 +32,9 @@ def stand_ins(whole: pd.Series, table: Table, column: Column) -> list[str]:
 
 def flagged_words(own: pd.Series, values: NDArray[np.float64]) -> list[str]:
     """Hashes of the frequent words among the numbers, as Basement and Penthouse. For one alone, the empty flag does."""
-    counts = cells.counts(pd.Series(cells.strays(own, values), dtype="str").str.casefold())
+    if not (strays := cells.strays(own, values)):
+        return []
+    counts = cells.counts(pd.Series(strays, dtype="str").str.casefold())
     frequent, has_gaps = counts[counts >= _LEAST_ROWS_FLAGGED], counts.sum() < np.isnan(values).sum()
     return list(map(_key, frequent.index[:_MOST_WORDS_FLAGGED])) if len(frequent) + has_gaps > 1 else []
 
