@@ -84,6 +84,9 @@ class Client:
     def trials(self, name: str) -> list[Trial]:
         return self._parse(list[Trial], self._ask("GET", _path(name, "trials")))
 
+    def logs(self, name: str, trial: int) -> str:
+        return self._ask("GET", _path(name, "trials", str(trial), "log")).text
+
     def stop(self, name: str) -> Status:
         return self._parse(Status, self._ask("POST", _path(name, "stop")))
 
@@ -132,11 +135,12 @@ class Client:
         content = self._ask("GET", _path(name, "model"), params=given).content
         with zipfile.ZipFile(BytesIO(content)) as archive, replacing(folder, replace=replace) as scratch:
             files = archive.namelist()
-            for file in files:
-                if file in (DESCRIPTION, CARD, ONNX, STUDY_FILE, TRIAL_FILE) or re.fullmatch(
-                    r"\w+\.safetensors", file
-                ):
-                    (scratch / file).write_bytes(archive.read(file))
+            of_a_model = (DESCRIPTION, CARD, ONNX, STUDY_FILE)
+            for (
+                file
+            ) in files:  # A trial's own files may have any names. None is extracted outside the folder.
+                if TRIAL_FILE in files or file in of_a_model or re.fullmatch(r"\w+\.safetensors", file):
+                    archive.extract(file, scratch)
         if TRIAL_FILE in files:
             return folder
         from ans_tune.inference.model import Model

@@ -36,6 +36,10 @@ class WorkerSetupError(AnsTuneError):
     pass
 
 
+class ChangedCodeError(AnsTuneError):
+    """A worker finds other code than the study's. No trial is at fault, and the study must stop."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped the study, which can be resumed. The command line exits with 128 + `signal`."""
 

@@ -45,6 +45,17 @@ def trials(name: str, *, storage: str | None = None, server: str | None = None) 
         return read_trials(database, name)
 
 
+@with_plain_scalars
+def logs(name: str, trial: int, *, storage: str | None = None, server: str | None = None) -> str:
+    """What a trial of a command or a function has printed, without colours and with each progress bar once."""
+    if client := remote(server, storage):
+        return client.logs(name, trial)
+    from ans_tune.studies.logs import read_log
+
+    with Database(storage) as database:
+        return read_log(database, name, trial)
+
+
 def frame(
     name: str, *, curves: bool = False, storage: str | None = None, server: str | None = None
 ) -> "DataFrame":

@@ -10,7 +10,7 @@ from ans_tune.cli.machine_commands import doctor
 from ans_tune.cli.model_commands import auto, confirm, evaluate, export, predict
 from ans_tune.cli.model_server_command import serve_model
 from ans_tune.cli.plain_http import with_plain_http
-from ans_tune.cli.result_commands import compare, figures, heatmap, report, status, trials
+from ans_tune.cli.result_commands import compare, figures, heatmap, logs, report, status, trials
 from ans_tune.cli.service_commands import dashboard, serve, submit
 from ans_tune.cli.study_commands import check, enqueue, fork, presets, resume, run, schema, stop
 from ans_tune.cli.verbosity import with_verbose
@@ -44,7 +44,7 @@ def _root(
 
 _COMMANDS: list[Callable[..., None]] = [
     *(run, resume, stop, enqueue, fork, check, presets, schema),
-    *(status, trials, compare, report, heatmap, figures, dashboard),
+    *(status, trials, logs, compare, report, heatmap, figures, dashboard),
     *(confirm, export, predict, evaluate, serve_model, auto),
     *(rename, delete, clean),
     *(serve, submit, doctor),

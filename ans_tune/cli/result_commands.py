@@ -71,6 +71,19 @@ def trials(
     show[style](ans_tune.trials(name, storage=storage, server=server))
 
 
+def logs(
+    name: Name,
+    trial: Annotated[int, typer.Argument(metavar="TRIAL", help="Its number, as `trials` lists it.")],
+    storage: Storage = None,
+    server: Server = None,
+) -> None:
+    """Show what a trial of a command or a function has printed."""
+    if text := ans_tune.logs(name, trial, storage=storage, server=server):
+        print(text.removesuffix("\n"))
+    else:
+        print(f"The study has no output of trial {trial}.", file=sys.stderr)
+
+
 def compare(
     names: Annotated[
         list[str],

@@ -78,6 +78,14 @@ def serve(
     allow_function: Annotated[
         list[str] | None, option(metavar="MODULE:FUNCTION", help="A training function that studies may run.")
     ] = None,
+    allow_command: Annotated[
+        list[str] | None,
+        option(metavar="COMMAND", help="A `command`, just as written, that studies may run."),
+    ] = None,
+    allow_tracker: Annotated[
+        list[str] | None,
+        option(metavar="NAME", help="A tracker that studies may log to, with the server's credentials."),
+    ] = None,
     allow_encoder: Annotated[
         list[str] | None,
         option(metavar="NAME", help="A pretrained encoder, or its folder, that studies may load."),
@@ -109,6 +117,8 @@ def serve(
             allow_data=allow_data or (),
             allow_models=allow_model or (),
             allow_functions=allow_function or (),
+            allow_commands=allow_command or (),
+            allow_trackers=allow_tracker or (),
             allow_encoders=allow_encoder or (),
             workers=workers,
             address=address,

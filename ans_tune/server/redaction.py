@@ -18,6 +18,7 @@ from ans_tune.store.files.artifacts import Artifacts, choose_place
 from ans_tune.store.reading import NO_STUDY_YET
 
 S = TypeVar("S", bound=Status)
+_LONGEST_LOG = 2**22
 # A message lists several failures as "  3 × ValueError: ...", each on a new line.
 _NEXT_FAILURE = re.compile(r"(?=\n  [\d,]+ × )")
 _UP_TO_THE_TYPE = re.compile(
@@ -87,6 +88,13 @@ class Redactor:
         """Why a trial failed. Whatever follows its first line is the user's code speaking."""
         text = self.text(reason)
         return text.partition("\n")[0] if self.role == "watcher" else text
+
+    def log(self, log: str) -> str:
+        """All of it is the user's code speaking."""
+        if self.role == "watcher":
+            return "[What a trial prints is not shown with the read-only token.]\n"
+        cut = len(log) - _LONGEST_LOG
+        return self.message(log if cut <= 0 else "[The start is left out.]\n" + log[cut:].partition("\n")[2])
 
     def trials(self, trials: list[Trial]) -> list[Trial]:
         return [replace(one, reason=self.reason(one.reason)) if one.reason else one for one in trials]

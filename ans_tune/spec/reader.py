@@ -16,6 +16,7 @@ from ans_tune.errors import InputError, suggest
 from ans_tune.plain_values import plain
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec import given_functions
+from ans_tune.spec.constraints import with_bound
 from ans_tune.spec.presets import preset_names, preset_text
 from ans_tune.spec.sections import DataSpec, Pruning, Selection, SettingError, built_in_name
 from ans_tune.spec.study import StudySpec
@@ -26,7 +27,7 @@ from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
-_TEXT_KEYS = ("name", "data", "path", "target", "data.name", "data.path", "data.target")
+_TEXT_KEYS = ("name", "command", "data", "path", "target", "data.name", "data.path", "data.target")
 _MOST_PROBLEMS = 20
 _SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "select": Selection}
 _STORED_ONLY = {
@@ -210,6 +211,9 @@ def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]
         if key == kind.key and not (kind.has_methods and kind.uses_folder({"space": document.get("space")})):
             document.pop(kind.folder_key(), None)  # It was that of the code which is now replaced.
         return (key,)
+    if section == "constraints" and inner:
+        document[section] = with_bound(document.get(section), inner, copy.deepcopy(value))
+        return (section,)
     if not (
         kind := workload_of(document)
     ).has_methods:  # Any name may be a setting, so a new one must say so.

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Form, Query, Request, Response, UploadFile
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
@@ -23,6 +23,7 @@ from ans_tune.server.queue.submissions import SubmissionService
 from ans_tune.server.redaction import Redactor
 from ans_tune.studies.compare import compare_studies
 from ans_tune.studies.enqueue import enqueue_setting
+from ans_tune.studies.logs import read_log
 from ans_tune.studies.status import read_status, read_statuses, read_trials, stop_study
 
 _log = logging.getLogger("ans_tune.server")
@@ -169,6 +170,11 @@ def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
     def trials(name: str, shown: Shown) -> list[Trial]:
         """Every trial, with its curve."""
         return shown.trials(read_trials(database, name))
+
+    @router.get("/studies/{name}/trials/{trial}/log", response_class=PlainTextResponse)
+    def log(name: str, trial: int, shown: Shown) -> str:
+        """What a trial of a command or a function has printed. The read-only token is shown none of it."""
+        return shown.log(read_log(database, name, trial))
 
     @router.get("/compare")
     def compare(name: Annotated[list[str], Query()], shown: Shown) -> Comparison:

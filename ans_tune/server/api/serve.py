@@ -44,7 +44,9 @@ def serve(
     allow_data: Collection[str | os.PathLike[str]] = (),
     allow_models: Collection[str] = (),
     allow_functions: Collection[str] = (),
+    allow_commands: Collection[str] = (),
     allow_encoders: Collection[str] = (),
+    allow_trackers: Collection[str] = (),
     workers: int | None = None,
     address: str | None = None,
     artifacts: str | os.PathLike[str] | None = None,
@@ -67,6 +69,8 @@ def serve(
         Path.cwd(),
         trains_here=not address,
         functions=frozenset(allow_functions),
+        commands=frozenset(map(str.strip, allow_commands)),
+        trackers=frozenset(map(str.lower, allow_trackers)),
         encoders=frozenset(
             str(_real(one)) if Path(one).expanduser().is_dir() else full_name(one) for one in allow_encoders
         ),

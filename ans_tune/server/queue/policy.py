@@ -25,6 +25,8 @@ class Policy:
     trains_here: bool = False
     functions: frozenset[str] = frozenset()
     encoders: frozenset[str] = frozenset()
+    commands: frozenset[str] = frozenset()
+    trackers: frozenset[str] = frozenset()
 
     def admit(self, spec: StudySpec, uploaded: Path | None) -> StudySpec:
         """The study as it may run here. Its data may lie in the folder `uploaded`, too."""
@@ -47,16 +49,21 @@ class Policy:
 
     def require_allowed(self, spec: StudySpec) -> None:
         kind = spec.workload.key
-        allowed = {"model": self.models, "function": self.functions}.get(kind, ())
+        allowed = {"model": self.models, "function": self.functions, "command": self.commands}.get(kind, ())
         if refused := [name for name in spec.encoders if name not in self.encoders]:
             raise not_allowed(refused[0])
         if spec.model in spec.own_code and spec.model not in allowed:
+            verb = "run" if kind == "command" else "import"
             raise InputError(
-                f"The server does not import the {kind} {spec.model}. Its operator can install it, and list it with "
+                f"The server does not {verb} the {kind} {spec.model}. Its operator can install it, and list it with "
                 f"--allow-{kind}."
             )
         if refused := [name for name in spec.plugin_methods if name not in self.models]:
             raise InputError(
                 f"The server does not import the method {refused[0]}. Its operator can install it, and list it with "
                 "--allow-model."
+            )
+        if refused := [name for name in spec.log_to or () if name not in self.trackers]:
+            raise InputError(
+                f"The server does not log to {refused[0]}. Its operator can list that with --allow-tracker."
             )

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ans_tune.spec.workloads.built_in import BuiltInLoop
+from ans_tune.spec.workloads.command import Command
 from ans_tune.spec.workloads.function import Function
 from ans_tune.spec.workloads.workload import Workload
 
-OWN_CODE: tuple[type[Workload], ...] = (Function,)
+OWN_CODE: tuple[type[Workload], ...] = (Function, Command)
 """A study file chooses one of these by having its `key`."""
 WORKLOADS: tuple[type[Workload], ...] = (BuiltInLoop, *OWN_CODE)
 

@@ -29,8 +29,11 @@ def locate(
             next((one for one in spec.own_code if ":" in one), spec.model).partition(":")[0].replace(".", "/")
         )
 
+        scripts = [word for word in spec.model.split() if Path(word).suffix and word[0] not in "/-"]
+        files = [f"{module}.py", f"{module}/__init__.py", *scripts[:1]]
+
         def holds_module(folder: Path) -> bool:
-            return any(os.access(folder / f"{module}{end}", os.F_OK) for end in (".py", "/__init__.py"))
+            return any(os.access(folder / file, os.F_OK) for file in files)
 
         if found := _search(spec.model_folder, roots, holds_module):
             spec = spec.model_copy(update={"model_folder": found[1]})

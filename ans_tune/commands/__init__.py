@@ -1,0 +1,1 @@
+"""Runs a user's script for each trial, and reads its scores from what it prints."""
