@@ -35,8 +35,13 @@ _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITI
 
 
 @contextlib.contextmanager
-def connected(address: str | None, cores: int | None) -> Iterator[bool]:
-    """Yields whether the connection is ours. A program that has called `ray.init` itself keeps its own."""
+def connected(
+    address: str | None, cores: int | None, variables: dict[str, str] | None = None
+) -> Iterator[bool]:
+    """Yields whether the connection is ours. A program that has called `ray.init` itself keeps its own.
+
+    A private Ray has so many `cores`, and starts its workers with the `variables`.
+    """
     if ray.is_initialized():
         yield False
         return
@@ -59,7 +64,7 @@ def connected(address: str | None, cores: int | None) -> Iterator[bool]:
                     _join(address)
                 else:
                     private.enter_context(inherited_by_workers())
-                    _embed(cores, private.enter_context(scratch_folder()))
+                    _embed(cores, variables or {}, private.enter_context(scratch_folder()))
             yield True
         finally:
             ray.shutdown()
@@ -88,7 +93,7 @@ def _log_rays_message(message: dict[str, Any], ignore_prefix: bool) -> None:
     logging.getLogger(__name__).warning("Ray: %s", " ".join(message["lines"]))
 
 
-def _embed(cores: int | None, scratch: Scratch) -> None:
+def _embed(cores: int | None, variables: dict[str, str], scratch: Scratch) -> None:
     os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     # Workers that start with Ray import torch while the driver is still busy with its own imports.
@@ -102,7 +107,9 @@ def _embed(cores: int | None, scratch: Scratch) -> None:
     compiled = Path(tempfile.gettempdir(), f"torchinductor_{os.getuid()}")
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled))
     with contextlib.ExitStack() as patches:
-        patches.enter_context(patch.dict(os.environ, worker_variables(), TMPDIR=str(scratch.path)))
+        patches.enter_context(
+            patch.dict(os.environ, worker_variables() | variables, TMPDIR=str(scratch.path))
+        )
         patches.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.
         # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ans_tune.jobs import Work
+
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
@@ -22,7 +24,7 @@ class Resources:
     @property
     def variables(self) -> dict[str, str]:
         """For a worker's environment. With one thread there are none, since that is Ray's default."""
-        return thread_variables(self.threads) if self.threads > 1 else {}
+        return _thread_variables(self.threads) if self.threads > 1 else {}
 
     @property
     def bundle(self) -> dict[str, float]:
@@ -37,6 +39,13 @@ class Resources:
 
         return min(fit(math.floor(node.get(name, 0)), amount) for name, amount in self.bundle.items())
 
+    def divided(self, work: Work) -> Work:
+        """The work as this worker runs it: by itself, or in ranks that each get their part of the threads."""
+        if self.processes == 1:
+            return work
+        variables = _thread_variables(max(1, self.threads // self.processes))
+        return Work("ans_tune.ranks.trainer:RanksTrainer", (work.content, self.processes, variables))
 
-def thread_variables(threads: int) -> dict[str, str]:
+
+def _thread_variables(threads: int) -> dict[str, str]:
     return dict.fromkeys(_THREAD_VARIABLES, str(threads))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ans_tune.cluster.resources import Resources
 from ans_tune.driver.deadline import Deadline
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.records import Progress
@@ -81,9 +82,14 @@ class Cluster:
             obstacle=lambda settings: inputs.need_at(settings).beyond(*room),
         )
         session = Session(coordinator, sink, self.capacity, reporter, self.signals, deadline)
+        work = _resources(inputs.spec).divided(inputs.work)
         with self.signals.deferred():
-            run_jobs(session, inputs.work, self.capacity, tidy_up=not self.is_ours)
+            run_jobs(session, work, self.capacity, tidy_up=not self.is_ours)
         reporter.announce()
+
+
+def _resources(spec: StudySpec) -> Resources:
+    return Resources(spec.gpus_per_worker, spec.cpus_per_worker, spec.workload.process_count())
 
 
 def reassurance(name: str) -> str:
@@ -99,13 +105,22 @@ def on_cluster(
     from ans_tune.cluster.connection import connected
 
     head_lost = "The Ray head does not answer. Unless it is back within a minute, Ray ends this process. "
-    if not options.address and (options.workers or 0) > (cores := os.cpu_count() or 1):
-        reporter.tell(f"--workers is more than this machine's {cores} cores, which slows every trial.")
+    asked, cores = _resources(spec), os.cpu_count() or 1
+    # A worker that is larger than the machine is refused, and `--workers` must not hide that.
+    needed = options.workers * asked.threads if options.workers and asked.threads <= cores else None
+    if not options.address and (needed or 0) > cores:
+        each = f" of {asked.threads} cores each" * (asked.threads > 1)
+        reporter.tell(f"--workers{each} is more than this machine's {cores} cores, which slows every trial.")
     with contextlib.ExitStack() as stack:
         with signals.deferred():  # A Ray that is stopped half started leaves processes behind.
-            is_ours = stack.enter_context(connected(options.address, options.workers))
-        needs = spec.gpus_per_worker, options.workers, spec.wait_for_workers
+            is_ours = stack.enter_context(connected(options.address, needed, asked.variables))
         capacity = Capacity(
-            *needs, on_silence=lambda: reporter.tell(head_lost + reassurance(spec.name)), tell=reporter.tell
+            asked.gpus,
+            options.workers,
+            spec.wait_for_workers,
+            on_silence=lambda: reporter.tell(head_lost + reassurance(spec.name)),
+            tell=reporter.tell,
+            cores=asked.cores,
+            processes=asked.processes,
         )
         yield Cluster(stack.enter_context(capacity), is_ours, signals)

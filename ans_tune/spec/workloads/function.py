@@ -31,3 +31,8 @@ class Function(OwnCode):
     inputs = "ans_tune.workloads.own_function:FunctionInputs"
     trainer = "ans_tune.functions.trainer:FunctionTrainer"
     exporter = "ans_tune.exporting.function_state:export_state"
+
+    processes: int = Field(1, ge=1, le=1024)
+
+    def process_count(self) -> int:
+        return self.processes

@@ -1,0 +1,1 @@
+"""Calls a function in several processes at once, with `torch.distributed` ready."""
