@@ -136,6 +136,7 @@ def test_a_killed_driver_leaves_no_process_or_temporary_folder_behind(command):
     command.wait_for_epochs(driver, "quickstart", 1)
     children = psutil.Process(driver.pid).children(recursive=True)
     assert sum("Agent" in child.cmdline()[0] for child in children) == 2
+    assert {child.nice() for child in children} == {psutil.Process().nice()}
     assert list(command.ray_folder.iterdir())
     driver.kill()
 
