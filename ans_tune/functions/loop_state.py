@@ -1,5 +1,6 @@
 """The objects that a function passes to `trial.epochs`, and whether they are all that its loop carries along."""
 
+from collections.abc import Mapping
 from types import FrameType
 from typing import Any
 
@@ -14,9 +15,9 @@ from ans_tune.functions import state, torch_state
 class LoopState:
     """`frame` is the caller's. Its variables show state that was not passed, and objects that were replaced."""
 
-    def __init__(self, objects: dict[str, Any], frame: FrameType) -> None:
+    def __init__(self, objects: dict[str, Any], frame: FrameType | None) -> None:
         self._objects, self._frame = objects, frame
-        variables = frame.f_locals
+        variables = self._locals()
         self._numbers = {name: value for name, value in variables.items() if isinstance(value, int | float)}
         self._variables = {}
         for name, thing in objects.items():
@@ -53,11 +54,19 @@ class LoopState:
         if more:
             torch_state.restore(self._objects, more)
 
+    def mark(self) -> list[torch.Tensor]:
+        """The sum of each weight, by which `is_at` tells that none has been trained since."""
+        return [tensor.detach().sum() for _, tensor in torch_state.tensors_of(self._objects)]
+
+    def is_at(self, mark: list[torch.Tensor]) -> bool:
+        now = self.mark()
+        return bool(now) and len(now) == len(mark) and all(map(torch.equal, now, mark))
+
     def obstacle(self) -> str | None:
         """Why a trial would not go on from here as if it had never stopped."""
         if name := next(iter(self._replaced()), None):
             return f"`{self._variables[name]}` is replaced in the loop. Change it in place"
-        for name, value in self._frame.f_locals.items():
+        for name, value in self._locals().items():
             if (
                 name in self._numbers
                 and value is not self._numbers[name]
@@ -72,6 +81,9 @@ class LoopState:
                 return f"`{name}` is not passed to trial.epochs()"
         return None
 
+    def _locals(self) -> Mapping[str, Any]:
+        return self._frame.f_locals if self._frame else {}
+
     def _holds(self, value: Any) -> bool:
         """A passed object may hold it, as a chain of schedulers does, or a class of the user's own."""
         things = [*self._objects.values(), torch.default_generator]
@@ -83,7 +95,7 @@ class LoopState:
 
     def _replaced(self) -> dict[str, Any]:
         """What the variables hold now, where that is another object of a like kind."""
-        variables, replaced = self._frame.f_locals, {}
+        variables, replaced = self._locals(), {}
         for name, variable in self._variables.items():
             old = self._objects[name]
             kinds = (torch.nn.Module, torch.Tensor, Optimizer, LRScheduler, type(old))

@@ -74,15 +74,14 @@ def run_function(
     program: Program,
     channel: TrialChannel,
     device: torch.device,
-    folder: TrialFolder | None = None,
-    habit: Habit | None = None,
+    folder: TrialFolder,
+    habit: Habit,
 ) -> JobUpdate:
     """Call it, and once more from epoch 1 if it cannot go on from its checkpoint. The caller closes the folder."""
     settings = channel.member.settings
-    folder = folder or TrialFolder(channel)
     folder.open()
     while True:
-        call = Call(channel, folder, device, habit or Habit())
+        call = Call(channel, folder, device, habit)
         params = {name: settings[name] for name in program.settings if name in settings}
         trial = RunningTrial(call, channel.number, params, settings["seed"], device)
         state.seed_everything(settings["seed"])
@@ -105,6 +104,8 @@ class Call:
         self._reports: Reports | None = Reports(channel.goals.objectives, habit, self._end_reported_epoch)
         self._objects: LoopState | None = None
         self._final: bytes | None = None
+        self._kept: bytes | None = None
+        self._has_recorded = self._is_epoch_idle = False
         self._resumed_at: int | None = None
         self._has_looped = self._has_left_loop = self._starts_again = False
 
@@ -134,9 +135,9 @@ class Call:
             self._settle_start(None)
             self._reports.finish()
         self.record(returned_scores(returned, channel))
-        if self._has_looped and channel.verdict is Verdict.GO_ON:  # It ended by `break` or `return`.
+        if self._has_looped and channel.verdict is Verdict.GO_ON and not self._is_epoch_idle:
             channel.end_epoch(last=True)
-        return channel.finish(self._final or self._for_export())
+        return channel.finish(self._final or self._for_export() or self._kept)
 
     def close(self) -> None:
         """The function's frame leads back here, and such a cycle would keep its tensors until a collection."""
@@ -161,8 +162,14 @@ class Call:
     def record(self, metrics: Mapping[str, Any]) -> None:
         """Add to the present epoch or, if no other ends, to the last one."""
         self.channel.record(reported_scores(metrics, self.channel))
+        self._has_recorded = True
         if self._has_left_loop and any(name in metrics for name in self.channel.goals.objectives):
             self._final = self._for_export()  # The score is that of the state as it is now.
+
+    def keep(self, **things: Any) -> None:
+        """For `export`, as they are now. A callback has no loop to pass them to."""
+        with self._saving():
+            self._kept = state.dump(LoopState(things, None).for_export())
 
     def drive(self) -> None:
         """The caller ends the epochs, and `trial.report` only adds to them."""
@@ -235,12 +242,15 @@ class Call:
     def _loop(self, objects: LoopState) -> Iterator[int]:
         self._has_looped, channel = True, self.channel
         while channel.verdict is Verdict.GO_ON:
+            mark, self._has_recorded = objects.mark(), False
             try:
                 yield channel.epoch + 1
             except GeneratorExit:  # What is raised from here reaches nobody, so `run` tries again.
                 if not self._has_left_loop:
                     with contextlib.suppress(Exception):
                         self._has_left_loop, self._final = True, self._for_export()
+                        # A `break` before any training ends the trial at the epoch before.
+                        self._is_epoch_idle = not self._has_recorded and objects.is_at(mark)
                         if channel.world_size > 1:  # The other ranks wait at the epoch's end.
                             channel.end_epoch(last=True)
                 raise

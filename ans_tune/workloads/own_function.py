@@ -68,7 +68,6 @@ def load_function(spec: StudySpec) -> FunctionInputs:
         settings=tuple(spec.space),
         objectives=tuple(spec.objectives),
         required=spec.scores,
-        rungs=tuple(spec.rungs),
     )
     summary = replace(CodeSummary.of(sources.fingerprint()), code={spec.model: code})
     return FunctionInputs(spec, summary, program)

@@ -37,8 +37,8 @@ def swallows(trial):
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (lambda trial: None, "'score' is missing: the function reported nothing"),
-        (lambda trial: {"scroe": 1}, "'score' is missing: the function reported only 'scroe'"),
+        (lambda trial: None, "'score' is missing: the trial reported nothing"),
+        (lambda trial: {"scroe": 1}, "'score' is missing: the trial reported only 'scroe'"),
         (lambda trial: "0.9", "returned '0.9'. Return a number"),
         (lambda trial: float("nan"), "score is not finite"),
         (swallows, "diverged in epoch 1: score is not finite"),

@@ -42,7 +42,7 @@ def noisy_loop(trial):
 def test_resting_at_rungs_changes_no_curve(run):
     keys = {"space": RANGE, "search": "random", "trials": 6, "epochs": 10}
     run(noisy_loop, name="whole", pruning=False, **keys)
-    status = run(noisy_loop, **keys)
+    status = run(noisy_loop, pruning={"scheduler": "promotion"}, **keys)
     whole = curves(ans_tune.trials("whole"))
     assert (status.counts["PRUNED"], status.best.epochs) == (4, 10)
     for params, curve in curves(ans_tune.trials("s")).items():
@@ -51,6 +51,7 @@ def test_resting_at_rungs_changes_no_curve(run):
 
 def test_a_study_that_is_stopped_again_and_again_equals_a_calm_one(run, workers):
     keys = {"space": RANGE, "trials": 16, "epochs": 10, "checkpoint_every": 0}
+    keys["pruning"] = {"scheduler": "promotion"}
     run(noisy_loop, name="calm", **keys)
     stops = 0
     while True:
@@ -99,15 +100,33 @@ def test_a_loop_that_breaks_is_complete_with_its_state(run):
 def test_a_loop_that_reports_seldom_is_judged_by_its_latest_scores(run):
     def train(trial):
         for epoch in trial.epochs():
-            if epoch % 4 == 0:
+            if epoch % 4 == 0 or epoch == 11:
                 trial.report(score=trial.params["x"] * epoch)
 
-    best = run(train, epochs=11).best
+    best = run(train, epochs=11, pruning={"scheduler": "promotion"}).best
     assert [trial.epochs for trial in ans_tune.trials("s") if trial.state == "PRUNED"] == [9, 9]
     scores = [entry.get("score") for entry in ans_tune.trials("s")[best.number].curve]
-    assert scores == [None, None, None, 12, None, None, None, 24, 24, None, 24]
+    assert scores == [None, None, None, 12, None, None, None, 24, None, None, 33]
     assert any("has not reported 'score' by epoch 3" in notice for notice in run.notices)
     assert "curves-score" in ans_tune.figures("s")
+
+
+def test_a_loop_that_ends_unreported_fails_unless_it_has_not_trained_since(run):
+    def train(trial):
+        weight = torch.zeros(1)
+        for epoch in trial.epochs(weight=weight):
+            if epoch == 3 and trial.params["x"] == 1:
+                break
+            weight += 1
+            if epoch == 3 and trial.params["x"] == 2:
+                break
+            if epoch < 3:
+                trial.report(score=weight)
+
+    run(train, epochs=4, search="grid", pruning=False)
+    done, *failed = sorted(ans_tune.trials("s"), key=lambda trial: trial.params["x"])
+    assert (done.state, done.epochs, done.metrics["score"]) == ("COMPLETE", 2, 2)
+    assert all("without reporting 'score' in its last epoch" in trial.reason for trial in failed)
 
 
 def test_a_score_that_is_only_returned_comes_after_every_epoch(run):
