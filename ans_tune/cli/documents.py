@@ -56,6 +56,8 @@ def _status(status: Status) -> dict[str, Any]:
         "epochs",
         "objectives",
         "rule",
+        "constraints",
+        "miss",
         "driver",
         "place",
         "error",

@@ -36,7 +36,7 @@ class LiveDisplay:
         if self._console.is_interactive:
             done, total = progress.encoded or (status.tried_trials, status.budget)
             bar = ProgressBar(total or None, done, width=min(60, self._console.width))
-            front = views.front_table(status) if status.front else Text("No trial is complete yet.")
+            front = views.front_table(status) if status.front else Text(views.no_best_words(status))
             self._live.start()
             self._live.update(Group(Text(_headline(progress)), bar, Text(), front), refresh=True)
         elif progress.seconds >= self._next_line and not progress.notices:

@@ -69,7 +69,8 @@ def counts_line(status: Status) -> str:
 
 def scores_line(status: Status, trial: Trial | Repeats) -> str:
     names = (*_requested(trial.metrics), *SCORES[status.task][:2]) if status.task else status.objectives
-    return ", ".join(f"{metric_words(name)} {spell_score(trial.metrics[name], name)}" for name in names)
+    shown = dict.fromkeys([*names, *status.constraints])
+    return ", ".join(f"{metric_words(name)} {spell_score(trial.metrics[name], name)}" for name in shown)
 
 
 def best_trial_words(status: Status) -> str:
@@ -80,10 +81,17 @@ def best_trial_words(status: Status) -> str:
 
 
 def front_table(status: Status) -> Table:
-    metrics = list(dict.fromkeys([*status.objectives, *(SCORES[status.task][:2] if status.task else ())]))
+    usual = SCORES[status.task][:2] if status.task else ()
+    metrics = list(dict.fromkeys([*status.objectives, *usual, *status.constraints]))
     first = status.front[:_MOST_ON_FRONT]
     rows = ([str(t.number), *_scores(t, metrics), settings_line(t.params)] for t in first)
     return _table(["Trial", *map(metric_title, metrics), "Settings"], rows)
+
+
+def no_best_words(status: Status) -> str:
+    if not status.miss:
+        return "No trial is complete yet."
+    return f"No trial meets the rule for the best: {status.rule}.\n{status.miss}"
 
 
 def state_words(status: Status) -> str:
@@ -100,7 +108,7 @@ def show_status(status: Status) -> None:
     if model := status.model:
         print(f"\nThe shipped model{f', {model.folder},' if model.folder else ''} is {model.summary}")
     if not status.front:
-        print("No trial is complete yet.")
+        print(no_best_words(status))
         return
     part = (
         f", the first {_MOST_ON_FRONT} of {len(status.front)}" if len(status.front) > _MOST_ON_FRONT else ""
@@ -111,7 +119,7 @@ def show_status(status: Status) -> None:
         print(f"\nBest, by {status.rule}: {best_trial_words(status)}")
         print(f"  {settings_line(status.best.params)}")
     else:
-        print(f"\nNo trial meets the rule for the best: {status.rule}.")
+        print(f"\n{no_best_words(status)}")
 
 
 def show_studies(statuses: list[Status]) -> None:
@@ -134,7 +142,7 @@ def _best_words(status: Status) -> str:
     if (model := status.model) and model.score is not None:
         score = f"{metric_words(model.metric)} {spell_score(model.score, model.metric)}"
         return f"{model.folder or 'the shipped model'}, {score}"
-    return best_trial_words(status)
+    return "none meets the rule" if status.miss else best_trial_words(status)
 
 
 def show_trials(trials: list[Trial]) -> None:

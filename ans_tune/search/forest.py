@@ -10,7 +10,7 @@ from ans_tune.records import PriorStudy, Trial
 from ans_tune.search.extra_trees import ExtraTrees
 from ans_tune.search.prior import Prior
 from ans_tune.search.rungs import Rung
-from ans_tune.search.standing import REMEMBERED, standings
+from ans_tune.search.standing import REMEMBERED, breaks_constraints, standings
 from ans_tune.search.unit_cube import Points, UnitCube
 from ans_tune.spec.study import StudySpec
 
@@ -23,6 +23,8 @@ _LEAST_APART, _LEAST_APART_A_SETTING = 0.25, 0.036
 _EXPLORING = 0.5, 1.5
 # The promise that is given up for a setting that stacks with another of its wave. Standings have a spread of 1.
 _WORTH_OF_STACKING = 0.15
+# The promise that a setting loses if it is sure to break a constraint.
+_COST_OF_BREAKING = 0.5
 
 
 class Forest:
@@ -73,8 +75,22 @@ class Forest:
             weights = prior.weights(features, scores[:, 0])[:, None]
             explained, expected = prior.guesses(features) @ weights, prior.guesses(offered) @ weights
         mean, spread = ExtraTrees(features, scores - explained, seed).predict(offered)
-        suggestions.offer(candidates, mean + expected, spread)
+        risk = self._risk(known, features, offered, seed)
+        suggestions.offer(candidates, mean + expected - _COST_OF_BREAKING * risk, spread)
         return suggestions
+
+    def _risk(self, known: list[Trial], features: Points, offered: Points, seed: int) -> Points:
+        """Each candidate's chance of breaking a constraint.
+
+        Standings alone would mislead: a trial that is pruned before it reports the metric stands by its score.
+        """
+        verdicts = (breaks_constraints(self._spec, trial, self._rungs) for trial in known)
+        told = {index: one > 0 for index, one in enumerate(verdicts) if one is not None}
+        if not any(told.values()):
+            return np.zeros((len(offered), 1))
+        return ExtraTrees(features[list(told)], np.array(list(told.values()), float), seed).predict(offered)[
+            0
+        ]
 
     def _leaders(self, known: list[Trial], scores: Points) -> list[int]:
         """The best few by each measure, and each method's best."""

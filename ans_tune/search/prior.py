@@ -21,11 +21,17 @@ _RESULTS_TO_HALVE = 30
 
 def lessons_of(source: Study, uid: str, spec: StudySpec) -> PriorStudy:
     """The source's trials, by the settings that `spec` searches. They need their curves' entries at the rungs."""
-    rungs = rungs_of(source.spec)
+    # A setting that this study would refuse is no good start, however well it did there.
+    reported = {name for trial in source.trials for name in trial.metrics}
+    shared_bounds = {name: bound for name, bound in spec.constraints.items() if name in reported}
+    judge = source.spec.model_copy(update={"constraints": source.spec.constraints | shared_bounds})
+    rungs = rungs_of(judge)
     for trial in source.trials:
         for metrics in (entry for entry in trial.curve if entry["epoch"] in rungs):
             rungs[metrics["epoch"]].record(trial.number, metrics)
-    known, scores = standings(source.spec, source.trials, rungs)
+        for rung in rungs.values() if trial.state == "COMPLETE" else ():
+            rung.conclude(trial.number, trial.metrics)
+    known, scores = standings(judge, source.trials, rungs)
     searched = {name for name, dimension in spec.search_space.dimensions.items() if dimension.size > 1}
     settings = (source.spec.search_space.settings(trial.params) for trial in known)
     shared = [{name: value for name, value in own.items() if name in searched} for own in settings]

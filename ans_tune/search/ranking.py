@@ -259,6 +259,8 @@ def summarise(study: Study) -> Status:
         resting=sum(trial.state == "WAITING" and trial.epochs in rungs for trial in trials),
         repeats=Repeats(len(best.trials), best.metrics) if best and best.trials[1:] else None,
         test_rows=study.data.test_rows if spec.workload.has_test_rows else None,
+        constraints={name: bound.model_dump(exclude_none=True) for name, bound in spec.constraints.items()},
+        miss=nearest_miss(found, spec),
     )
 
 

@@ -6,6 +6,7 @@ thus has no state to lose in a crash, costs no SQL, and never replays its first 
 
 import contextlib
 import math
+import statistics
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,8 +21,9 @@ from ans_tune.jobs import Params, Value
 from ans_tune.records import PriorStudy, Trial
 from ans_tune.search.forest import Forest
 from ans_tune.search.pruning import rule_of
-from ans_tune.search.ranking import losses, pareto_front, ranked
+from ans_tune.search.ranking import front_of, losses, ranked
 from ans_tune.search.rungs import Rung
+from ans_tune.search.standing import breaks_constraints
 from ans_tune.spec.distributions import distributions_of
 from ans_tune.spec.space import Choice, Dimension
 from ans_tune.spec.study import StudySpec
@@ -41,8 +43,9 @@ class Sampler:
         rungs: Mapping[int, Rung] | None = None,
         prior: Sequence[PriorStudy] = (),
     ) -> None:
-        """The forest reads the study's `rungs` as they fill, and begins with the `prior`."""
-        self._forest = Forest(spec, rungs or {}, prior)
+        """The study's `rungs` are read as they fill. The forest begins with the `prior`."""
+        self._rungs = rungs or {}
+        self._forest = Forest(spec, self._rungs, prior)
         self._spec, self._space = spec, spec.search_space
         self._distributions = distributions_of(self._space)
         self._rule, self._signs = rule_of(spec), spec.signs
@@ -135,7 +138,7 @@ class Sampler:
 
     def _mirror(self, trials: Sequence[Trial], seed: int) -> optuna.Study:
         spec = self._spec
-        best = [*pareto_front(trials, spec.signs), *ranked(trials, spec.selection)][:_REMEMBERED]
+        best = [*front_of(trials, spec), *ranked(trials, spec.selection)][:_REMEMBERED]
         remembered = {trial.number: trial for trial in (*best, *trials[-_REMEMBERED:])}
         known = [t for _, t in sorted(remembered.items()) if t.params.keys() <= self._distributions.keys()]
         finished = [trial for trial in known if trial.finished]
@@ -145,7 +148,10 @@ class Sampler:
         sampler = self._sampler(seed, len(finished))
         study = optuna.create_study(sampler=sampler, directions=["minimize"] * len(spec.objectives))
         # Samplers steer away from running trials. Those that are past a rung are the last to be avoided.
-        study.add_trials(self._frozen(t, worst) for t in known if t.finished or not t.epochs)
+        margins = self._margins(finished) if spec.search == "gp" else {}
+        study.add_trials(
+            self._frozen(t, worst, margins.get(t.number, {})) for t in known if t.finished or not t.epochs
+        )
         return study
 
     def _sampler(self, seed: int, finished: int) -> BaseSampler:
@@ -160,8 +166,27 @@ class Sampler:
         # `group=True` would learn more slowly to avoid a part of the space that fails.
         return TPESampler(seed=seed, n_startup_trials=STARTUP_TRIALS)
 
-    def _frozen(self, trial: Trial, worst: list[float]) -> FrozenTrial:
-        """Optuna ignores failed trials and the scores of pruned ones. As infeasible trials, both teach it."""
+    def _margins(self, trials: list[Trial]) -> dict[int, dict[str, float]]:
+        """By trial, how far it is past each end of each constraint. A Gaussian process needs that to be smooth.
+
+        It also needs a value from every trial, so one that has none gets the median.
+        """
+        margins: dict[int, dict[str, float]] = {trial.number: {} for trial in trials}
+        for name, bound in self._spec.constraints.items():
+            values = {trial.number: trial.metrics[name] for trial in trials if name in trial.metrics}
+            usual = statistics.median(values.values() or bound.ends)
+            for sign, end in ((-1, bound.min), (1, bound.max)):
+                if end is not None:
+                    for number, own in margins.items():
+                        past = sign * (values.get(number, usual) - end) / (abs(end) or 1)
+                        own[f"{name} {sign}"] = math.asinh(past)
+        return margins
+
+    def _frozen(self, trial: Trial, worst: list[float], margins: dict[str, float]) -> FrozenTrial:
+        """Optuna ignores failed trials and the scores of pruned ones. As infeasible trials, both teach it.
+
+        Unless its `margins` say so, a trial that breaks a constraint ranks between them, by how far outside it is.
+        """
         distributions = {name: self._distributions[name] for name in trial.params}
         if not trial.finished:
             return create_trial(state=TrialState.RUNNING, params=trial.params, distributions=distributions)
@@ -171,11 +196,13 @@ class Sampler:
         elif trial.state == "PRUNED" and trial.metrics:
             forecast = self._rule.scores(trial.metrics)[0]
             violation = 2 - trial.epochs / self._spec.epochs + math.tanh(forecast) / 10
+        if not margins and (beyond := breaks_constraints(self._spec, trial, self._rungs)):
+            violation = 3.5 - 1 / (1 + beyond)
         return create_trial(
             params=trial.params,
             distributions=distributions,
             values=values,
-            constraints={"unfinished": violation},
+            constraints={"unfinished": violation} | margins,
             # All in one generation: NSGA-II then breeds each wave from the elite of the trials so far.
             system_attrs={"NSGAIISampler:generation": 0},
         )

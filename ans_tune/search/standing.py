@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ans_tune.records import Trial
 from ans_tune.search.ranking import ranked
 from ans_tune.search.rungs import Rung
+from ans_tune.spec.constraints import excess
 from ans_tune.spec.study import StudySpec
 
 # So many of the best trials count, and as many of the latest. A draw thus costs the same in any study.
@@ -28,7 +29,10 @@ def standings(
 
     complete = ranked(trials, spec.selection)
     by_objective = [
-        sorted(complete, key=lambda trial: sign * trial.metrics[name]) for name, sign in spec.signs.items()
+        sorted(
+            complete, key=lambda trial: (excess(spec.constraints, trial.metrics), sign * trial.metrics[name])
+        )
+        for name, sign in spec.signs.items()
     ]
     finals = [complete, *by_objective] if len(by_objective) > 1 else [complete]
     best = [trial for order in finals for trial in order[: REMEMBERED // len(finals)]]
@@ -50,6 +54,17 @@ def standings(
         failure = scores[len(sound) :].mean() if len(known) > len(sound) else 0
         columns.append([score_of.get(number, failure) for number in known])
     return list(known.values()), np.array(columns, float).T
+
+
+def breaks_constraints(spec: StudySpec, trial: Trial, rungs: Mapping[int, Rung]) -> float | None:
+    """By how much a trial breaks the constraints, or is set to. None if it has not reported enough to tell."""
+    if trial.state == "COMPLETE":
+        return excess(spec.constraints, trial.metrics)
+    reached = [rung for _, rung in sorted(rungs.items()) if trial.number in rung.metrics]
+    if not reached or trial.state == "FAIL":
+        return None
+    beyond = reached[-1].outlook.excess(trial.number)
+    return beyond if beyond or spec.constraints.keys() <= reached[-1].metrics[trial.number].keys() else None
 
 
 def _reordered(order: list[int], best_first: Iterable[int]) -> list[int]:

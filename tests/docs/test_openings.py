@@ -25,6 +25,7 @@ PRINTS = {
     "docs/tutorial.md": "p_0",
     "docs/cluster.md": "quickstart",
     "docs/commands.md": '"state": "finished"',
+    "docs/constraints.md": "with ECE at most 0.05",
     "docs/data.md": "customer_id",
     "docs/encoders.md": "tickets-model",
     "docs/functions.md": "loop",
@@ -36,10 +37,13 @@ PRINTS = {
     "docs/plugins.md": "jitter:Jitter",
     "docs/predictions.md": "p_basic",
     "docs/reports.md": "ans-grid.html",
+    "docs/resources.md": "parallel",
     "docs/search.md": "pruned",
     "docs/service.md": "waiting",
     "docs/storage.md": "quickstart",
     "docs/study-file.md": "mine",
+    "docs/trackers.md": "Logging to tensorboard",
+    "docs/trainers.md": "{'lr': ",
 }
 WHOLE = ("README.md", "docs/tutorial.md")
 # These prepare the machine, or never return. Each ans-tune command among them has tests of its own.
@@ -78,7 +82,9 @@ def shell(workers, tmp_path, monkeypatch):
                 monkeypatch.setenv("ANS_TUNE_SERVER", site.url)
                 monkeypatch.setenv("ANS_TUNE_TOKEN", site.token)
             case ["ans-tune", name, *arguments]:
-                result = CliRunner().invoke(app, [name, *arguments, *SHRUNK.get(name, ())], catch_exceptions=False)
+                result = CliRunner().invoke(
+                    app, [name, *arguments, *SHRUNK.get(name, ())], catch_exceptions=False
+                )
                 assert result.exit_code == 0, result.output
                 print(result.output)
             case _:
