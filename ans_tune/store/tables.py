@@ -64,6 +64,9 @@ values = _optuna_table(
 trial_attributes = _optuna_table(
     "trial_user_attributes", "trial_user_attribute_id", "trial_id", key=String, value_json=Text
 )
+trial_system_attributes = _optuna_table(
+    "trial_system_attributes", "trial_system_attribute_id", "trial_id", key=String, value_json=Text
+)
 
 metadata = MetaData()
 
