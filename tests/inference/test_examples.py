@@ -19,7 +19,7 @@ def example(engine, tmp_path, monkeypatch, capsys):
     return example
 
 
-@pytest.mark.parametrize("name", ["ans_gate.py", "depth_process.py"])
+@pytest.mark.parametrize("name", ["ans_gate.py", "depth_process.py", "conv_layers.py"])
 def test_a_public_layer_learns_in_a_plain_loop(example, name):
     assert float(example(name).split()[-1]) > 0.85
 
