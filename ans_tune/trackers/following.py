@@ -23,6 +23,7 @@ _SECONDS_BETWEEN_ROUNDS, _SECONDS_BETWEEN_ATTEMPTS = 2.0, 30.0
 # At the study's end a tracker is left once it has been silent for so long. Computing counts as an answer, up to a
 # limit, since importing a library on a busy machine takes longer than that.
 _PATIENCE, _MOST_SECONDS_COMPUTING, _SHARE_OF_A_CORE = 4.0, 90.0, 0.05
+_MORE_PATIENCE = {"wandb": 4.0}  # It uploads a whole run in one call.
 _SECONDS_BEFORE_SAYING = 15.0
 _TRIALS_A_READ = 50
 _DEFAULTS = {
@@ -112,7 +113,7 @@ class _Follower(threading.Thread):
             if spent - self._cpu_seconds > _SHARE_OF_A_CORE * _PATIENCE:
                 self._cpu_seconds, self._computed = spent, now
         sign = max(self._heard, min(self._computed, self._heard + _MOST_SECONDS_COMPUTING))
-        return self.is_alive() and now - sign < _PATIENCE
+        return self.is_alive() and now - sign < _PATIENCE + _MORE_PATIENCE.get(self.name, 0)
 
     def end(self) -> None:
         with self._lock:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from mlflow import MlflowClient
+from mlflow import MlflowClient, entities
 from mlflow.entities import Metric, Param, RunTag
 
 from ans_tune.trackers.tracker import Point, Run, Tracker
@@ -33,7 +33,8 @@ class MlflowTracker(Tracker):
         self._experiment = self._find_experiment()
         self.place = f"the experiment '{self._client.get_experiment(self._experiment).name}'"
         self._held: dict[int, _Held] = {}
-        runs, token = [], None
+        runs: list[entities.Run] = []
+        token = None
         while True:
             self.answered()
             page = self._client.search_runs(

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, Literal
@@ -23,7 +23,7 @@ Point = tuple[int, str, float]
 """An epoch, a metric and its value."""
 
 
-def require_installed(names: list[str] | None) -> None:
+def require_installed(names: Iterable[str] | None) -> None:
     for name in names or ():
         found = find_spec(name)
         if not (

@@ -7,6 +7,7 @@ import json
 import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Literal
 
 import wandb
 from requests.utils import get_netrc_auth
@@ -47,8 +48,10 @@ class WandbTracker(Tracker):
     def open(self) -> None:
         settings = wandb.setup(wandb.Settings(**_NOTHING_ELSE)).settings  # type: ignore[arg-type]
         has_key = settings.api_key or settings.identity_token_file or get_netrc_auth(settings.base_url)
-        self._mode = "offline" if settings.mode == "online" and not has_key else settings.mode
-        self._is_online = self._mode in ("online", "shared")
+        self._is_online = bool(has_key) and settings.mode in ("online", "shared", "run")
+        self._mode: Literal["online", "offline", "disabled"] = (
+            "online" if self._is_online else "disabled" if settings.mode == "disabled" else "offline"
+        )
         self._project, self._folder = settings.project or "ans-tune", Path(settings.wandb_dir)
         self._group = settings.run_group or self.study
         target = [self._mode, settings.base_url, settings.entity, self._project]

@@ -4,6 +4,7 @@ import socket
 import struct
 from collections import defaultdict
 from pathlib import Path
+from pkgutil import resolve_name
 
 import psutil
 import pytest
@@ -25,7 +26,7 @@ STATES = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
 def in_mlflow():
     from mlflow import MlflowClient
 
-    client = MlflowClient(f"sqlite:///{Path('mlflow.db').resolve()}")
+    client = MlflowClient()
     runs = client.search_runs([one.experiment_id for one in client.search_experiments()])
     statuses = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED", "running": "RUNNING"}
     for run in runs:
@@ -120,17 +121,24 @@ def tracker_processes():
 
 
 @pytest.mark.processes
-def test_each_tracker_has_one_true_run_for_each_trial_after_a_stop(workers):
+def test_each_tracker_has_one_true_run_for_each_trial_after_a_stop(workers, monkeypatch):
+    # Quicker to make than MLflow's database.
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", Path("mlruns").resolve().as_uri())
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     workers.stop_after(3)
     with pytest.raises(KeyboardInterrupt):
-        ans_tune.run(study(search="grid", log_to="tensorboard"))
-    status, notices = run_with_notices(study(search="grid", log_to=ALL))
+        ans_tune.run(study(search="grid", pruning=True, log_to="tensorboard"))
+    status, notices = run_with_notices(study(search="grid", pruning=True, log_to=ALL))
     assert status.state == "finished"
     assert sorted(notice.split()[2] for notice in notices) == [f"{name}," for name in ALL]
     stored = in_store("s")
     assert {state for _, state, _, _ in stored} == {"complete", "pruned", "failed"}
     assert sorted(in_mlflow()) == sorted(in_tensorboard()) == sorted(in_wandb()) == stored
-    for file in [Path("mlflow.db"), *Path("runs").rglob("events*"), *Path("wandb").rglob("*.wandb")]:
+    for file in [
+        *Path("mlruns").rglob("params/folder"),
+        *Path("runs").rglob("events*"),
+        *Path("wandb").rglob("*.wandb"),
+    ]:
         content = file.read_bytes()
         assert b".../images" in content
         assert not any(private in content for private in (b"someone", b"hf_private", b"private data"))
@@ -138,10 +146,9 @@ def test_each_tracker_has_one_true_run_for_each_trial_after_a_stop(workers):
 
 
 @pytest.mark.parametrize("name", ALL)
-def test_a_run_follows_its_trial_through_rests_kills_and_fresh_starts(name, request):
-    from pkgutil import resolve_name
-
+def test_a_run_follows_its_trial_through_rests_kills_and_fresh_starts(name, request, monkeypatch):
     kind, read = resolve_name(following.TRACKERS[name]), globals()[f"in_{name}"]
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{Path.cwd()}/mlflow.db")
     if name == "wandb":
         request.addfinalizer(resolve_name("wandb:teardown"))
 
