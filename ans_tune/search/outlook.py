@@ -50,6 +50,23 @@ class Outlook:
         """Whether the trial should end, whatever its rank. Until one has met the constraints, near misses go on."""
         return 0 in self._ended.values() and self.excess(number) > 0
 
+    def unbeaten(self, keys: Mapping[int, Any]) -> set[int]:
+        """Of the trials with these keys, those that must go on to tell whether they meet the constraints.
+
+        They have yet to report a metric, and lead every trial that is known to meet them. Any other that is ahead
+        of them may well end outside.
+        """
+        if not self._constraints or (self._ended and min(self._ended.values()) == math.inf):
+            return set()  # A metric that no trial ever reports must not switch pruning off.
+        to_beat = min((key for number, key in keys.items() if self._ended.get(number) == 0), default=math.inf)
+        return {
+            number
+            for number, key in keys.items()
+            if key < to_beat
+            and not self._constraints.keys() <= self._early[number].keys()
+            and not self.excess(number)
+        }
+
     def order(self, numbers: list[int], usual: Callable[[list[int]], NDArray[Any]]) -> NDArray[Any]:
         """Keys by which less is better. Trials with equal excess rank as `usual` ranks them among themselves."""
         if not self._constraints:
