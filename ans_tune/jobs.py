@@ -88,7 +88,6 @@ class Program:
     objectives: tuple[str, ...]
     required: tuple[str, ...]
     """The objectives, and any other metric that chooses the best trial."""
-    rungs: tuple[int, ...] = ()
 
 
 class Work(NamedTuple):

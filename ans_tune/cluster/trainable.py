@@ -9,6 +9,7 @@ import ray
 from ray import tune
 
 from ans_tune.cluster.exit_note import keep_exit_note, note_path
+from ans_tune.cluster.resources import Resources
 from ans_tune.errors import WorkerSetupError, first_line
 from ans_tune.jobs import Trainer, Work
 from ans_tune.secret_variables import remove_secrets
@@ -88,26 +89,27 @@ class Worker(tune.Trainable):
             self._job.cancel()
 
     def _load(self, config: dict[str, Any]) -> None:
+        resources: Resources = config["resources"]
         if actor_id := ray.is_initialized() and ray.get_runtime_context().get_actor_id():
             keep_exit_note(note_path(actor_id))
         remove_secrets()  # A node that the user has started may have its own.
         # Tune would move each job to a temporary folder.
         os.environ["RAY_CHDIR_TO_TRIAL_DIR"] = "0"
-        if not config["on_gpu"]:
+        if not resources.gpus:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Ray shows every GPU to a worker that has reserved none.
         importlib.import_module("ans_tune.cluster.preload")
         import torch
 
         from ans_tune.training.failures import gpu_fault
 
-        # One worker has one core. On a GPU, the core only launches graphs.
-        torch.set_num_threads(1)
-        fault = config["on_gpu"] and gpu_fault(torch.device("cuda"))
+        os.environ.update(resources.variables)
+        torch.set_num_threads(resources.threads)
+        fault = bool(resources.gpus) and gpu_fault(torch.device("cuda"))
         if fault:
             self._notices.append(
                 f"A node declares a GPU that torch cannot use ({fault}). Its worker trains on the CPU."
             )
-        on_gpu = config["on_gpu"] and not fault
+        on_gpu = bool(resources.gpus) and not fault
         # The arrays stay in the node's object store, where all its workers share one copy.
         self._trainer = trainer_for(ray.get(config["data"].take()), torch.device("cuda" if on_gpu else "cpu"))
 

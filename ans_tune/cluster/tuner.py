@@ -21,6 +21,7 @@ from ray.tune.search import Searcher
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.cluster.exit_note import cause_of_death
 from ans_tune.cluster.ray_internals import replaced
+from ans_tune.cluster.resources import Resources
 from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
 from ans_tune.cluster.worker_variables import variables_to_send
@@ -76,14 +77,14 @@ def run_jobs(dispatcher: Dispatcher, work: Work, capacity: Capacity, *, tidy_up:
     variables = variables_to_send()
     with (
         patch.dict(os.environ, _TUNE_SETTINGS),
-        replaced(class_cache, "DEFAULT_ENV_VARS", variables),
+        replaced(class_cache, "DEFAULT_ENV_VARS", variables and variables | capacity.worker.variables),
         # For its usage statistics, Tune would import MLflow and wandb, which takes seconds.
         replaced(usage, "tag_callbacks", lambda _: None),
         # Tune sends AWS keys in the runtime environment, which Ray records. A private Ray's workers have them already.
         contextlib.nullcontext() if variables else replaced(class_cache, "ENV_VARS_TO_PROPAGATE", set()),
         scratch_folder() as scratch,
     ):
-        link = _Link(dispatcher, ray.put(work), bool(capacity.gpus), scratch)
+        link = _Link(dispatcher, ray.put(work), capacity.worker, scratch)
         scheduler = _Scheduler(link)
         try:
             tune.run(
@@ -92,7 +93,7 @@ def run_jobs(dispatcher: Dispatcher, work: Work, capacity: Capacity, *, tidy_up:
                 search_alg=_Searcher(link),
                 scheduler=scheduler,
                 callbacks=[_Callback(link)],
-                resources_per_trial=tune.PlacementGroupFactory([capacity.resources]),
+                resources_per_trial=tune.PlacementGroupFactory([capacity.worker.bundle]),
                 num_samples=-1,
                 max_concurrent_trials=_MOST_WORKERS,
                 reuse_actors=True,
@@ -115,8 +116,8 @@ def run_jobs(dispatcher: Dispatcher, work: Work, capacity: Capacity, *, tidy_up:
 class _Link:
     """What the searcher, the scheduler and the callback share. Tune pickles them; this part comes out empty."""
 
-    def __init__(self, dispatcher: Dispatcher, data: Any, on_gpu: bool, scratch: Scratch) -> None:
-        self.dispatcher, self.data, self.on_gpu, self.scratch = dispatcher, data, on_gpu, scratch
+    def __init__(self, dispatcher: Dispatcher, data: Any, resources: Resources, scratch: Scratch) -> None:
+        self.dispatcher, self.data, self.resources, self.scratch = dispatcher, data, resources, scratch
         self.tickets: dict[str, int] = {}
         self.trials: dict[int, Trial] = {}
         self.killed: set[int] = set()
@@ -164,7 +165,7 @@ class _Searcher(Searcher):
                 link.tick()
                 time.sleep(0.05)
         link.tickets[trial_id], job = assignment
-        return {"job": Parcel(ray.put(job)), "data": Parcel(link.data), "on_gpu": link.on_gpu}
+        return {"job": Parcel(ray.put(job)), "data": Parcel(link.data), "resources": link.resources}
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The scheduler takes the results, since a searcher never sees a trial's last one."""

@@ -96,7 +96,7 @@ class Session:
             return None
         if not (assignment := self._coordinator.next_job(self._capacity.wanted)):
             return None
-        ticket, job = assignment[0], replace(assignment[1], artifacts=getattr(self._recorder, "folder", ""))
+        ticket, job = assignment[0], replace(assignment[1], artifacts=self._recorder.folder)
         numbers = [member.number for member in job.members]
         _logger.info("job %d: trials %s up to epoch %d, stacked: %s", ticket, numbers, job.until, job.stack)
         return ticket, self._deadline.limit(job, self._coordinator.table, time.monotonic())

@@ -20,9 +20,9 @@ class Rung:
     """`metrics` are by trial number, and `by_method` lists the numbers. Both are in the order of arrival."""
 
     def __init__(
-        self, factor: int, rule: Rule, *, strict: bool = False, constraints: Constraints | None = None
+        self, factor: int, rule: Rule, *, one_in: int | None = None, constraints: Constraints | None = None
     ) -> None:
-        self.factor, self._rule, self._strict = factor, rule, strict
+        self.factor, self._rule, self._one_in = factor, rule, one_in
         self.metrics: dict[int, Metrics] = {}
         self.outlook = Outlook(constraints or {}, self.metrics)
         self.by_method: dict[str, list[int]] = {}
@@ -60,7 +60,7 @@ class Rung:
     def keeps(self, number: int) -> bool:
         """Whether a recorded trial is among the best 1/`factor` of the latest, or has too few peers to tell.
 
-        A strict rung rounds its places down, but always has one. Its first arrivals thus get no free pass.
+        With `one_in`, the rung has a place for so many trials, rounded down, and at least one.
         """
         if self.outlook.rules_out(number):
             return False
@@ -68,8 +68,8 @@ class Rung:
         if number not in keys:
             keys = dict(zip([number, *keys], self._order([number, *keys]).tolist(), strict=True))
         ahead = sum(key < keys[number] for key in keys.values())
-        if self._strict:
-            return ahead < max(len(keys) // self.factor, 1)
+        if self._one_in:
+            return ahead < max(len(keys) // self._one_in, 1)
         return len(keys) < LEAST_PEERS or ahead < math.ceil(len(keys) / self.factor)
 
     def ranked(self, numbers: list[int]) -> list[int]:
@@ -86,8 +86,11 @@ class Rung:
 def rungs_of(spec: StudySpec) -> dict[int, Rung]:
     if not spec.pruning:
         return {}
-    factor, rule, strict = spec.pruning.factor, spec.pruning.rule, spec.workload.waits_at_rungs(spec)
+    factor, rule, one_in = spec.pruning.factor, spec.pruning.rule, None
+    if spec.workload.waits_at_rungs(spec):
+        # A sampler that learns draws ever better settings, so most would be in the best 1/factor of those before.
+        one_in = factor if spec.search in ("grid", "random") else 2 * factor
     return {
-        epoch: Rung(factor, rule_of(spec, rule, epoch), strict=strict, constraints=spec.constraints)
+        epoch: Rung(factor, rule_of(spec, rule, epoch), one_in=one_in, constraints=spec.constraints)
         for epoch in spec.rungs
     }

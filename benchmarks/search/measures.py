@@ -93,7 +93,10 @@ UNPRUNED = f"random, unpruned, {TRIALS} trials"
 EXPERIMENTS: dict[str, dict[str, Experiment]] = {
     "lcbench": {
         "default": _lcbench(ours, trials=ENDLESS),
-        "tpe, the release's pruning": _lcbench(ours, trials=ENDLESS, search="tpe", pruning=RELEASED_PRUNING),
+        "promotion": _lcbench(ours, trials=ENDLESS, pruning={"scheduler": "promotion"}),
+        "tpe, the release's pruning": _lcbench(
+            ours, trials=ENDLESS, search="tpe", pruning=RELEASED_PRUNING | {"wait": False}
+        ),
         "random, unpruned": _lcbench(ours, trials=TRAININGS[-1], search="random", pruning=False, pack=1),
         "Optuna, Hyperband": _lcbench(optunas, pruner="hyperband"),
         "Optuna, median": _lcbench(optunas, pruner="median"),
