@@ -16,6 +16,9 @@ from ans_tune.store.database import Database
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model
 
+# The other parameters of `auto` say what is wanted, and make its request.
+_HOW_IT_RUNS = ("output", "replace", "workers", "address", "artifacts", "storage", "server", "on_progress")
+
 
 @with_plain_scalars
 def confirm(
@@ -106,6 +109,7 @@ def auto(
     pretrained one for text or images, or "none"; by default one is chosen. `families` are some of networks, trees and
     linear. Another study's model in `output` is refused, unless `replace`.
     """
+    wanted = {key: value for key, value in locals().items() if key not in _HOW_IT_RUNS}
     started = monotonic()
     from ans_tune.automl.run import run_auto
     from ans_tune.driver.hosting import RunOptions
@@ -113,24 +117,7 @@ def auto(
     from ans_tune.spec.auto_request import AutoRequest
 
     options = RunOptions(None, workers, address, artifacts, on_progress)
-    request = AutoRequest.read(
-        data,
-        target=target,
-        task=task,
-        metric=metric,
-        order_by=order_by,
-        group=group,
-        weights=weights,
-        drop=drop,
-        categorical=categorical,
-        text=text,
-        encoder=encoder,
-        families=families,
-        time=time,
-        name=name,
-        seed=seed,
-        onnx=onnx,
-    )
+    request = AutoRequest.read(**wanted)
     name = request.study.name
     folder = Path(output or f"{file_name(name)}-model").expanduser()
     if client := remote(server, storage, workers=workers, address=address, artifacts=artifacts):

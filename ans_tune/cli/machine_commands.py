@@ -2,15 +2,14 @@
 
 import json
 from dataclasses import asdict
-from typing import Annotated
 
 import typer
 
 import ans_tune
-from ans_tune.cli.options import option
+from ans_tune.cli.options import AsJson
 
 
-def doctor(as_json: Annotated[bool, option("--json", help="Print JSON.")] = False) -> None:
+def doctor(as_json: AsJson = False) -> None:
     """Prove this machine's devices and fast paths. Attach the output to a bug report."""
     found = ans_tune.doctor()
     if as_json:

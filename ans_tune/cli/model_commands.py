@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated
 
 import typer
 
@@ -17,9 +17,9 @@ from ans_tune.cli.options import (
     Storage,
     TaskName,
     Workers,
+    forwarded,
     option,
 )
-from ans_tune.tables.features import Unreadable
 
 _RUN_AGAIN = "The same command goes on from here."
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="An exported model.")]
@@ -46,20 +46,12 @@ def confirm(
     storage: Storage = None,
 ) -> None:
     """Retrain the finalists on fresh seeds, and test them."""
+    arguments = forwarded(locals(), "as_json")
     from ans_tune.cli import documents, model_views
     from ans_tune.cli.live import watching
 
     with watching(lambda _: _RUN_AGAIN) as on_progress:
-        result = ans_tune.confirm(
-            name,
-            top=top,
-            seeds=seeds,
-            per_method=per_method,
-            workers=workers,
-            address=address,
-            storage=storage,
-            on_progress=on_progress,
-        )
+        result = ans_tune.confirm(**arguments, on_progress=on_progress)
     (documents.print_confirmation_json if as_json else model_views.show_confirmation)(result)
 
 
@@ -74,18 +66,10 @@ def export(
     server: Server = None,
 ) -> None:
     """Write a trial as a calibrated model, or a function's state."""
+    arguments = forwarded(locals())
     from ans_tune.cli import model_views
 
-    written = ans_tune.export(
-        name,
-        output,
-        trial=trial,
-        ensemble=ensemble,
-        onnx=onnx,
-        replace=replace,
-        storage=storage,
-        server=server,
-    )
+    written = ans_tune.export(**arguments)
     model_views.show_state(written) if isinstance(written, Path) else model_views.show_model(written)
 
 
@@ -116,22 +100,10 @@ def predict(
     model: OwnCode = None,
 ) -> None:
     """Predict with an exported model."""
+    arguments = forwarded(locals())
     from ans_tune.inference.model import as_csv
 
-    def tell(note: str) -> None:
-        print(f"note: {note}", file=sys.stderr)
-
-    frame = ans_tune.predict(
-        folder,
-        data,
-        output,
-        interval=interval,
-        threshold=threshold,
-        keep=keep or (),
-        unreadable=cast(Unreadable, unreadable),
-        model=model,
-        on_note=tell,
-    )
+    frame = ans_tune.predict(**arguments, on_note=lambda note: print(f"note: {note}", file=sys.stderr))
     print(f"{output}\n" if output else as_csv(frame), end="")
 
 
@@ -154,16 +126,10 @@ def evaluate(
     model: OwnCode = None,
 ) -> None:
     """Score an exported model on new labelled rows."""
+    arguments = forwarded(locals(), "as_json")
     from ans_tune.cli import documents, model_views
 
-    result = ans_tune.evaluate(
-        folder,
-        data,
-        target=target,
-        importance=importance,
-        unreadable=cast(Unreadable, unreadable),
-        model=model,
-    )
+    result = ans_tune.evaluate(**arguments)
     (documents.print_evaluation_json if as_json else model_views.show_evaluation)(result)
 
 
@@ -230,35 +196,11 @@ def auto(
     server: Server = None,
 ) -> None:
     """Go from data to a calibrated model in a given time."""
+    arguments = forwarded(locals())
     from ans_tune.cli import model_views, views
     from ans_tune.cli.live import watching
 
     with watching(lambda _: _RUN_AGAIN) as on_progress:
-        model = ans_tune.auto(
-            data,
-            target=target,
-            task=task,
-            metric=metric,
-            order_by=order_by,
-            group=group,
-            weights=weights,
-            drop=drop,
-            categorical=categorical,
-            text=text,
-            encoder=encoder,
-            families=families,
-            time=time,
-            name=name,
-            output=output,
-            seed=seed,
-            onnx=onnx,
-            replace=replace,
-            workers=workers,
-            address=address,
-            artifacts=artifacts,
-            storage=storage,
-            server=server,
-            on_progress=on_progress,
-        )
+        model = ans_tune.auto(**arguments, on_progress=on_progress)
     model_views.show_model(model)
     print(" ", views.Place.of(storage, server).command("report", model.description["study"]))

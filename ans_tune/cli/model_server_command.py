@@ -7,7 +7,7 @@ import typer
 
 import ans_tune
 from ans_tune.cli.model_commands import Folder, OwnCode
-from ans_tune.cli.options import Host, Port
+from ans_tune.cli.options import Host, Port, forwarded
 from ans_tune.cli.service_commands import TlsCert, TlsKey
 from ans_tune.errors import Interrupted
 
@@ -22,6 +22,7 @@ def serve_model(
     model: OwnCode = None,
 ) -> None:
     """Answer HTTP requests with an exported model's predictions."""
+    arguments = forwarded(locals())
 
     def announce(url: str) -> None:
         token = " with the token in ANS_TUNE_MODEL_TOKEN" * bool(
@@ -30,15 +31,6 @@ def serve_model(
         print(f"Serving at {url}{token} (Ctrl-C stops it)", flush=True)
 
     try:
-        ans_tune.serve_model(
-            folder,
-            host=host,
-            port=port,
-            tls_cert=tls_cert,
-            tls_key=tls_key,
-            max_upload=max_upload,
-            model=model,
-            on_ready=announce,
-        )
+        ans_tune.serve_model(**arguments, on_ready=announce)
     except Interrupted as stop:
         raise typer.Exit(128 + stop.signal) from None

@@ -72,6 +72,14 @@ Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.
 WithDashboard = Annotated[bool, option("--dashboard", help="Serve the dashboard meanwhile, at --port.")]
 
 
+def forwarded(parameters: dict[str, Any], *but: str) -> dict[str, Any]:
+    """A command's `locals()` as it begins, for its function, whose parameters have the same names.
+
+    An option that was not given is left to that function's default.
+    """
+    return {name: value for name, value in parameters.items() if value is not None and name not in but}
+
+
 def values_of(assignments: list[str] | None, flag: str = "--set") -> dict[str, Any]:
     from ans_tune.spec.reader import parse_assignments
 

@@ -21,6 +21,7 @@ from ans_tune.cli.options import (
     Trials,
     WithDashboard,
     Workers,
+    forwarded,
     option,
     overrides_of,
     preset_names,
@@ -54,18 +55,9 @@ def run(
     storage: Storage = None,
 ) -> None:
     """Run a study, or continue it if it exists."""
-    options = {"trials": trials, "workers": workers, "address": address, "artifacts": artifacts}
-    follow(
-        ans_tune.run,
-        study,
-        storage=storage,
-        name=name,
-        start_from=start_from or (),
-        same_scores=same_scores,
-        dashboard=port if dashboard else None,
-        overrides=overrides_of(assignments, task),
-        **options,
-    )
+    arguments = forwarded(locals(), "assignments", "task", "dashboard", "port")
+    overrides = overrides_of(assignments, task)
+    follow(ans_tune.run, **arguments, overrides=overrides, dashboard=port if dashboard else None)
 
 
 def resume(
@@ -82,16 +74,15 @@ def resume(
     server: Server = None,
 ) -> None:
     """Continue a study, or extend it with --trials."""
-    options = {"trials": trials, "workers": workers, "address": address, "artifacts": artifacts}
+    arguments = forwarded(locals(), "name", "assignments", "dashboard", "port", "server")
+    overrides = values_of(assignments)
     follow(
         ans_tune.resume,
         name,
-        storage=storage,
-        server=server,
+        **arguments,
+        overrides=overrides,
         dashboard=port if dashboard else None,
-        overrides=values_of(assignments),
-        same_scores=same_scores,
-        **options,
+        server=server,
     )
 
 
