@@ -9,11 +9,10 @@ from ans_tune.cli.lifecycle_commands import clean, delete, rename
 from ans_tune.cli.machine_commands import doctor
 from ans_tune.cli.model_commands import auto, confirm, evaluate, export, predict
 from ans_tune.cli.model_server_command import serve_model
-from ans_tune.cli.plain_http import with_plain_http
 from ans_tune.cli.result_commands import compare, figures, heatmap, logs, report, status, trials
 from ans_tune.cli.service_commands import dashboard, serve, submit
+from ans_tune.cli.shared_flags import with_shared_flags
 from ans_tune.cli.study_commands import check, enqueue, fork, presets, resume, run, schema, stop
-from ans_tune.cli.verbosity import with_verbose
 
 app = typer.Typer(
     help="Find the regulariser and the settings that make a neural network both accurate and calibrated.",
@@ -50,4 +49,4 @@ _COMMANDS: list[Callable[..., None]] = [
     *(serve, submit, doctor),
 ]
 for _command in _COMMANDS:
-    app.command()(with_verbose(with_plain_http(_command)))
+    app.command()(with_shared_flags(_command))

@@ -15,6 +15,7 @@ from ans_tune.cli.options import (
     Server,
     Storage,
     Workers,
+    forwarded,
     option,
     study_names,
     values_of,
@@ -145,25 +146,12 @@ def heatmap(
     storage: Storage = None,
 ) -> None:
     """Map a metric over two settings."""
+    arguments = forwarded(locals(), "where")
     from ans_tune.cli import result_views
     from ans_tune.cli.live import watching
 
     with watching(lambda _: "The same command goes on from the runs that were stored.") as on_progress:
-        result = ans_tune.heatmap(
-            name,
-            x,
-            y,
-            metric=metric,
-            epoch=epoch,
-            where=values_of(where, "--where"),
-            output=output,
-            fill=fill,
-            seeds=seeds,
-            workers=workers,
-            address=address,
-            storage=storage,
-            on_progress=on_progress,
-        )
+        result = ans_tune.heatmap(**arguments, where=values_of(where, "--where"), on_progress=on_progress)
     result_views.show_heatmap(result, output)
 
 

@@ -21,6 +21,7 @@ from ans_tune.cli.options import (
     TaskName,
     Trials,
     Workers,
+    forwarded,
     option,
     overrides_of,
 )
@@ -44,19 +45,12 @@ def dashboard(
     storage: Storage = None,
 ) -> None:
     """Show the store's studies in a browser."""
+    arguments = forwarded(locals())
 
     def announce(address: str) -> None:
         print(f"The dashboard is at {address} (Ctrl-C stops it)", flush=True)
 
-    ans_tune.dashboard(
-        host=host,
-        port=port,
-        tls_cert=tls_cert,
-        tls_key=tls_key,
-        writable=writable,
-        storage=storage,
-        on_ready=announce,
-    )
+    ans_tune.dashboard(**arguments, on_ready=announce)
 
 
 def serve(
@@ -72,23 +66,37 @@ def serve(
     allow_data: Annotated[
         list[str] | None, option(metavar="PATH", help="A file or folder that studies may read.")
     ] = None,
-    allow_model: Annotated[
-        list[str] | None, option(metavar="MODULE:NAME", help="A network or a method that studies may import.")
-    ] = None,
-    allow_function: Annotated[
-        list[str] | None, option(metavar="MODULE:FUNCTION", help="A training function that studies may run.")
-    ] = None,
-    allow_command: Annotated[
+    allow_models: Annotated[
         list[str] | None,
-        option(metavar="COMMAND", help="A `command`, just as written, that studies may run."),
+        option("--allow-model", metavar="MODULE:NAME", help="A network or a method that studies may import."),
     ] = None,
-    allow_tracker: Annotated[
+    allow_functions: Annotated[
         list[str] | None,
-        option(metavar="NAME", help="A tracker that studies may log to, with the server's credentials."),
+        option(
+            "--allow-function", metavar="MODULE:FUNCTION", help="A training function that studies may run."
+        ),
     ] = None,
-    allow_encoder: Annotated[
+    allow_commands: Annotated[
         list[str] | None,
-        option(metavar="NAME", help="A pretrained encoder, or its folder, that studies may load."),
+        option(
+            "--allow-command", metavar="COMMAND", help="A `command`, just as written, that studies may run."
+        ),
+    ] = None,
+    allow_trackers: Annotated[
+        list[str] | None,
+        option(
+            "--allow-tracker",
+            metavar="NAME",
+            help="A tracker that studies may log to, with the server's credentials.",
+        ),
+    ] = None,
+    allow_encoders: Annotated[
+        list[str] | None,
+        option(
+            "--allow-encoder",
+            metavar="NAME",
+            help="A pretrained encoder, or its folder, that studies may load.",
+        ),
     ] = None,
     workers: Workers = None,
     address: Address = None,
@@ -96,6 +104,7 @@ def serve(
     storage: Storage = None,
 ) -> None:
     """Run the studies that a team submits, from a queue."""
+    arguments = forwarded(locals())
 
     def announce(url: str) -> None:
         token = "ANS_TUNE_TOKEN" if os.environ.get("ANS_TUNE_TOKEN", "").strip() else Path(folder, "token")
@@ -106,26 +115,7 @@ def serve(
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        ans_tune.serve(
-            host=host,
-            port=port,
-            tls_cert=tls_cert,
-            tls_key=tls_key,
-            folder=folder,
-            concurrent=concurrent,
-            max_upload=max_upload,
-            allow_data=allow_data or (),
-            allow_models=allow_model or (),
-            allow_functions=allow_function or (),
-            allow_commands=allow_command or (),
-            allow_trackers=allow_tracker or (),
-            allow_encoders=allow_encoder or (),
-            workers=workers,
-            address=address,
-            artifacts=artifacts,
-            storage=storage,
-            on_ready=announce,
-        )
+        ans_tune.serve(**arguments, on_ready=announce)
     except Interrupted as stop:
         log.info("%s Unfinished studies go on when the server is started again.", stop)
         raise typer.Exit(128 + stop.signal) from None
@@ -144,10 +134,6 @@ def submit(
     ] = False,
 ) -> None:
     """Send a study and its data to a server."""
-    options = {
-        "name": name,
-        "trials": trials,
-        "overrides": overrides_of(assignments, task),
-        "upload": not no_upload,
-    }
-    follow(ans_tune.submit, study, server=server, wait=wait, **options)
+    arguments = forwarded(locals(), "assignments", "task", "no_upload", "server")
+    overrides = overrides_of(assignments, task)
+    follow(ans_tune.submit, **arguments, overrides=overrides, upload=not no_upload, server=server)
