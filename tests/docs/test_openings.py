@@ -38,6 +38,7 @@ PRINTS = {
     "docs/predictions.md": "p_basic",
     "docs/reports.md": "ans-grid.html",
     "docs/resources.md": "parallel",
+    "docs/scripts.md": "val_loss=",
     "docs/search.md": "pruned",
     "docs/service.md": "waiting",
     "docs/storage.md": "quickstart",
