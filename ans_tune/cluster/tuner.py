@@ -215,7 +215,8 @@ class _Scheduler(FIFOScheduler):
                 self._link.scratch.check_room()
             if dispatcher.report(ticket, report):
                 if report.asks is not None:  # A worker takes calls in order, so this precedes its next step.
-                    trial.temporary_state.ray_actor.answer.remote(dispatcher.is_pruned(report.asks))
+                    worker: Any = trial.temporary_state.ray_actor
+                    worker.answer.remote(dispatcher.is_pruned(report.asks))
                 return self.CONTINUE
         self._link.close(trial)
         return self.CONTINUE if report.retires else self.STOP  # A retired worker's next step ends it.

@@ -111,6 +111,7 @@ class Promotion:
         due += [number for number in peers[:places] if number in resting and number not in due][
             : max(free, 0)
         ]
+        due += rung.outlook.unbeaten(keys).intersection(resting).difference(due)
         return sorted(due), distances | dict.fromkeys(due, -1)
 
     def _leaders(self, epoch: int, method: str) -> tuple[list[int], int]:

@@ -67,6 +67,8 @@ class Rung:
         keys = self.keys()
         if number not in keys:
             keys = dict(zip([number, *keys], self._order([number, *keys]).tolist(), strict=True))
+        if number in self.outlook.unbeaten(keys):
+            return True
         ahead = sum(key < keys[number] for key in keys.values())
         if self._one_in:
             return ahead < max(len(keys) // self._one_in, 1)

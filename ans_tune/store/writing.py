@@ -159,6 +159,18 @@ def _store_outcomes(connection: Connection, spec: StudySpec, trials: dict[int, T
         if trial.finished and value is not None
     ]
     _upsert(connection, tables.trial_attributes, ["trial_id", "key"], attributes)
+    # Optuna and its dashboard take a trial for infeasible if one of these is above 0.
+    excesses = [
+        {
+            "trial_id": trial_id,
+            "key": f"constraints:{name}",
+            "value_json": json.dumps(min(bound.excess(trial.metrics.get(name)), 1e300)),
+        }
+        for trial_id, trial in trials.items()
+        if trial.state == "COMPLETE"
+        for name, bound in spec.constraints.items()
+    ]
+    _upsert(connection, tables.trial_system_attributes, ["trial_id", "key"], excesses)
 
 
 def _changeable(spec: StudySpec, budget: int, artifacts: str | None) -> dict[str, Any]:

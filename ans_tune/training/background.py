@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from ans_tune.jobs import OUT_OF_MEMORY, Job, JobUpdate, Trainer
+from ans_tune.jobs import OUT_OF_MEMORY, Emit, Job, JobUpdate, Trainer
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 from ans_tune.training.memory_watch import MemoryWatch
@@ -23,7 +23,7 @@ class EngineTrainer:
     def __init__(self, data: DeviceData) -> None:
         self._data, self._memory = data, MemoryWatch()
 
-    def train(self, job: Job, emit: Callable[[JobUpdate], None], on_step: Callable[[], None]) -> None:
+    def train(self, job: Job, emit: Emit, on_step: Callable[[], None]) -> None:
         if job.directory:
             emit(JobUpdate(notices=enter_directory(job.directory)))
         for report in run_job(job, self._data, on_step):

@@ -11,6 +11,7 @@ from training.packs import job, member
 
 import ans_tune
 from ans_tune.cluster import exit_note, trainable
+from ans_tune.cluster.resources import Resources
 from ans_tune.driver.session import Session
 from ans_tune.errors import WorkerSetupError
 from ans_tune.jobs import JobUpdate
@@ -26,7 +27,7 @@ def worker(monkeypatch):
 
 
 def config(number):
-    return {"job": trainable.Parcel(job([member("none", number)])), "on_gpu": False}
+    return {"job": trainable.Parcel(job([member("none", number)])), "resources": Resources()}
 
 
 def test_a_worker_that_comes_up_runs_nothing_until_it_is_given_a_job(worker, monkeypatch):
@@ -110,7 +111,7 @@ def test_a_worker_keeps_no_secret_and_sees_a_gpu_only_if_it_has_reserved_one(
     monkeypatch.setattr(trainable, "trainer_for", lambda *_: None)
     monkeypatch.setattr(trainable.importlib, "import_module", lambda _: None)
     with patch.dict(os.environ, CUDA_VISIBLE_DEVICES="3", ANS_TUNE_TOKEN="secret", HF_TOKEN="theirs"):
-        worker.setup({"on_gpu": on_gpu, "data": trainable.Parcel("rows")})
+        worker.setup({"resources": Resources(gpus=float(on_gpu)), "data": trainable.Parcel("rows")})
         seen = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "ANS_TUNE_TOKEN", "HF_TOKEN")]
     assert seen == [visible, None, "theirs"]
 

@@ -14,6 +14,7 @@ from ans_tune.functions.channel import TrialChannel, Verdict
 from ans_tune.functions.turns import TurnTrainer
 from ans_tune.jobs import Job, JobTrial, JobUpdate
 from ans_tune.records import Study
+from ans_tune.search.rungs import rungs_of
 from ans_tune.spec.reader import read_study
 from ans_tune.training.background import BackgroundJob
 
@@ -96,12 +97,12 @@ def test_a_second_run_that_ends_sooner_keeps_nothing_of_the_first(workers):
     assert outcomes(run(shorter_the_second_time, [1])) == [({"x": 1}, "COMPLETE", [2, 2])]
 
 
-@pytest.mark.parametrize("scheduler", ["halving", "promotion"])
-def test_a_trial_with_no_state_has_one_run_in_its_curve_even_in_an_extended_study(workers, scheduler):
-    keys = {"xs": [1, 2, 3, 4, 5, 6, 7, 8, 9], "pruning": {"scheduler": scheduler}}
+@pytest.mark.parametrize("pruning", [{}, {"wait": False}, {"scheduler": "promotion"}])
+def test_a_trial_with_no_state_has_one_run_in_its_curve_even_in_an_extended_study(workers, pruning):
+    keys = {"xs": [1, 2, 3, 4, 5, 6, 7, 8, 9], "pruning": pruning}
     before = run(stateless, trials=4, **keys)
     trials = run(stateless, trials=9, **keys)
-    assert (outcomes(trials[:4]) == outcomes(before)) == (scheduler == "halving")
+    assert (outcomes(trials[:4]) == outcomes(before)) == ("scheduler" not in pruning)
     for trial in trials:
         assert column(trial, "steps") == list(range(1, trial.epochs + 1))
         assert len(set(column(trial, "call"))) == 1
@@ -124,6 +125,15 @@ def test_a_pruned_trial_stays_pruned_and_a_failed_one_gives_its_place_back(worke
         assert trial.params["x"] == 2
 
     assert [trial.state for trial in run(fails_after_the_loop, [1, 2, 3])] == ["FAIL", "COMPLETE", "PRUNED"]
+
+
+@pytest.mark.parametrize(("search", "places"), [("random", 4), ("forest", 2)])
+def test_a_sampler_that_learns_has_half_as_many_places(search, places):
+    space = {"x": {"low": 0.0, "high": 1.0}}
+    rung = rungs_of(read_study(STUDY | {"function": "absent:train", "search": search, "space": space}))[3]
+    for number in range(14):
+        rung.record(number, {"loss": number})
+    assert [number for number in range(14) if rung.keeps(number)] == list(range(places))
 
 
 def test_enqueued_and_confirmed_settings_are_never_pruned(workers):
