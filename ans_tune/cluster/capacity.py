@@ -74,10 +74,6 @@ class Capacity:
         return self._asked.gpus or 0.0
 
     @property
-    def resources(self) -> dict[str, float]:
-        return self.worker.bundle
-
-    @property
     def worker(self) -> Resources:
         return replace(self._asked, gpus=self.gpus)
 
