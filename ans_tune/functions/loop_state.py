@@ -19,6 +19,8 @@ class LoopState:
         self._objects, self._frame = objects, frame
         variables = self._locals()
         self._numbers = {name: value for name, value in variables.items() if isinstance(value, int | float)}
+        for counter in ("epoch", "_"):  # The loop sets these itself.
+            self._numbers.pop(counter, None)
         self._variables = {}
         for name, thing in objects.items():
             holders = [variable for variable, value in variables.items() if value is thing]

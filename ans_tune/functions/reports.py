@@ -13,7 +13,7 @@ class Habit:
 
 
 class Reports:
-    """A higher `epoch=`, or else an objective's next value, begins the next epoch.
+    """A higher `epoch=`, or else any metric's next value once there is an objective, begins the next epoch.
 
     Only then is the epoch before known to be whole, and the function known to be no black box. A pruned trial would
     have trained one epoch in vain, so an epoch that has all that the one before had is ended at once.
@@ -44,7 +44,7 @@ class Reports:
         if epoch is not None and self._epoch is not None:
             is_next = epoch > self._epoch
         else:
-            is_next = bool(repeated & self._objectives)
+            is_next = bool(repeated and self._names & self._objectives)
         if is_next:
             self._end_epoch()
         else:

@@ -67,7 +67,7 @@ def restore(objects: Mapping[str, Any], saved: dict[str, Any]) -> None:
 def wrappers_of(thing: Any) -> list[str]:
     """The ways to the modules that `DistributedDataParallel` and `DataParallel` hold, innermost first."""
     modules = thing.named_modules() if isinstance(thing, nn.Module) else ()
-    kinds = nn.DataParallel | nn.parallel.DistributedDataParallel
+    kinds = (nn.DataParallel, nn.parallel.DistributedDataParallel)
     return [f"{path}.module".lstrip(".") for path, module in modules if isinstance(module, kinds)][::-1]
 
 
