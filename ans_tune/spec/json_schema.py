@@ -11,7 +11,7 @@ from ans_tune.catalog.settings import SETTINGS
 from ans_tune.sources.dataset import BUILT_IN
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.workloads import OWN_CODE, foreign_keys
-from ans_tune.spec.workloads.own_code import OwnSelection
+from ans_tune.spec.workloads.own_code import OwnPruning, OwnSelection
 
 _TIMES = ("time_limit", "trial_time_limit", "checkpoint_every", "wait_for_workers")
 
@@ -65,6 +65,7 @@ def _own_code_keys() -> dict[str, Any]:
     directions = {"type": "object", "additionalProperties": {"enum": ["maximize", "minimize"]}}
     return {
         "objectives": {"anyOf": [{"type": "array", "items": {"type": "string"}}, directions]},
+        "pruning": {"anyOf": [{"type": ["boolean", "null"]}, OwnPruning.model_json_schema()]},
         "select": OwnSelection.model_json_schema(),
         "space": {"type": "object", "additionalProperties": {"anyOf": [choices, *conditional]}},
     }
