@@ -12,7 +12,7 @@ import torch
 from ans_tune.catalog.families import is_network
 from ans_tune.classical.problem import Clock, Fit, Problem
 from ans_tune.classical.selection import seen_by
-from ans_tune.jobs import Checkpoint, EpochResult, Job, JobTrial, JobUpdate, Metrics, Trainer
+from ans_tune.jobs import Checkpoint, Emit, EpochResult, Job, JobTrial, JobUpdate, Metrics, Trainer
 from ans_tune.models.classical import ClassicalModel
 from ans_tune.scoring import classification, regression
 from ans_tune.scoring.measures import scores_of
@@ -31,7 +31,7 @@ class FamilyTrainer:
     def __init__(self, dataset: Dataset, networks: Trainer) -> None:
         self._dataset, self._networks = dataset, networks
 
-    def train(self, job: Job, emit: Callable[[JobUpdate], None], on_step: Callable[[], None]) -> None:
+    def train(self, job: Job, emit: Emit, on_step: Callable[[], None]) -> None:
         if is_network(job.members[0].settings):
             self._networks.train(job, emit, on_step)
             return

@@ -102,6 +102,9 @@ class TrialChannel:
                 where = f" in epoch {epoch}" if self._has_begun else ""
                 raise self.fail(f"diverged{where}: {name} is not finite ({value})")
             else:
+                # An earlier value must not stand in for it, and pass a constraint.
+                self._earlier.pop(name, None)
+                self._recorded.pop(name, None)
                 self.tell(f"Where `{name}` is not finite, it is left out.")
 
     def end_epoch(
@@ -149,7 +152,8 @@ class TrialChannel:
             update.ended.add(self.number)
         else:
             self._require_scores(scores)
-            scores = update.completed[self.number] = self.latest | scores
+            # The end has the latest value of every metric, since some are measured only once.
+            scores = update.completed[self.number] = self.latest | {"seconds": scores["seconds"]}
             if state is not None:
                 update.checkpoints[self.number] = Checkpoint(self.epoch, state)
         is_held = bool(update.results)

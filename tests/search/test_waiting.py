@@ -1,6 +1,7 @@
 """A user's trial waits at a rung for its verdict, and no curve mixes two runs."""
 
 import contextlib
+import math
 import sys
 import threading
 from pathlib import Path
@@ -134,6 +135,23 @@ def test_a_sampler_that_learns_has_half_as_many_places(search, places):
     for number in range(14):
         rung.record(number, {"loss": number})
     assert [number for number in range(14) if rung.keeps(number)] == list(range(places))
+
+
+def test_a_stored_study_keeps_its_scheduler_where_the_file_names_none(workers):
+    run(stateful, trials=1, pruning={"scheduler": "promotion"})
+    run(stateful, trials=2)
+    assert not any(job.waits for job in workers.jobs)
+
+
+@pytest.mark.parametrize("epoch", [4, None])
+def test_a_value_that_is_not_finite_is_not_replaced_by_an_earlier_one(workers, epoch):
+    def slows_down(trial):
+        for now in trial.epochs():
+            trial.report(loss=1, size=2, latency=math.inf if epoch and now >= epoch else 5)
+        if not epoch:
+            trial.report(latency=math.nan)
+
+    assert run(slows_down, [1])[0].metrics.keys() == {"loss", "size", "seconds"}
 
 
 def test_enqueued_and_confirmed_settings_are_never_pruned(workers):
