@@ -107,6 +107,20 @@ class TrialChannel:
                 self._recorded.pop(name, None)
                 self.tell(f"Where `{name}` is not finite, it is left out.")
 
+    def amend(self, scores: Mapping[str, float]) -> None:
+        """Add scores to the last epoch that has ended."""
+        present, self._recorded = self._recorded, {}
+        self.record(scores)
+        late, self._recorded = self._recorded, present
+        if not late:
+            return
+        self._earlier |= late
+        self._last = self._curve[-1] = self._last | late
+        is_held = bool(self._unsent.results)
+        self._unsent.results[-1:] = [EpochResult(self.number, self.epoch, self._last)]
+        if not is_held:
+            self._send()
+
     def end_epoch(
         self, save: Callable[[], bytes] | None = None, *, epoch: int | None = None, last: bool = False
     ) -> Verdict:
