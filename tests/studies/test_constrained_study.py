@@ -87,6 +87,18 @@ def test_a_misspelled_metric_is_named_after_the_first_trial(run):
     assert (status.best, status.miss) == (None, notice)
 
 
+@pytest.mark.parametrize("after_the_loop", [False, True])
+def test_an_earlier_value_does_not_stand_in_for_one_that_is_not_finite(run, after_the_loop):
+    def slows_down(trial):
+        for epoch in trial.epochs():
+            trial.report(score=1, latency_ms=1 if epoch < 2 or after_the_loop else float("inf"))
+        if after_the_loop:
+            trial.report(latency_ms=float("nan"))
+
+    status = run(slows_down, constraints={"latency_ms": {"max": 4}}, epochs=2, space={"x": [1]})
+    assert status.counts["COMPLETE"] == 1 and status.best is None
+
+
 def test_an_ensemble_has_only_feasible_members(engine):
     space = {"method": "none", "lr": [1e-5, 0.003, 0.01], "width": 16, "layers": 1}
     study = {"name": "s", "data": "digits", "search": "grid", "epochs": 2, "space": space}
