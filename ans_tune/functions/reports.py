@@ -13,7 +13,7 @@ class Habit:
 
 
 class Reports:
-    """A higher `epoch=`, or else any metric's next value once there is an objective, begins the next epoch.
+    """A higher `epoch=`, or else the next value of an objective or of what preceded it, begins the next epoch.
 
     Only then is the epoch before known to be whole, and the function known to be no black box. A pruned trial would
     have trained one epoch in vain, so an epoch that has all that the one before had is ended at once.
@@ -30,6 +30,8 @@ class Reports:
         self._epoch: int | None = None
         self._ended = 0
         self._names: set[str] = set()
+        self._leading: set[str] = set()
+        """Those that came before the objectives, or with the first."""
         self._repeats = False
 
     def number(self, given: float) -> int:
@@ -38,21 +40,26 @@ class Reports:
             self.first = 0 if given == 0 else 1
         return math.ceil(given) + 1 - self.first
 
+    def is_late(self, epoch: int | None) -> bool:
+        """Whether a report names an epoch that has ended, while no other has begun."""
+        return epoch is not None and bool(self._ended) and epoch <= self._ended and self._epoch is None
+
     def before(self, names: Collection[str], epoch: int | None) -> None:
         """A report is about to be recorded."""
         repeated = self._names.intersection(names)
         if epoch is not None and self._epoch is not None:
             is_next = epoch > self._epoch
         else:
-            is_next = bool(repeated and self._names & self._objectives)
+            is_next = bool(self._names & self._objectives and repeated & (self._objectives | self._leading))
         if is_next:
             self._end_epoch()
         else:
-            self._repeats |= bool(repeated & self._objectives)
+            self._repeats |= bool(repeated and self._names & self._objectives)
+        if not self._names & self._objectives:
+            self._leading.update(names)
         if epoch is not None and epoch > max(self._ended, self._epoch or 0):
             self._epoch = epoch
-        if epoch is None or self._epoch is not None:
-            self._names.update(names)
+        self._names.update(names)
 
     def after(self) -> None:
         expected = self._expected
@@ -69,4 +76,5 @@ class Reports:
         if not self._ended:
             self._habit.names = self._expected
         self._ended, self._epoch, self._names, self._repeats = epoch or self._ended + 1, None, set(), False
+        self._leading = set()
         self._end(epoch, False)

@@ -13,7 +13,7 @@ _COMPILED = "_orig_mod"
 def tensors_of(thing: Any, path: str = "") -> Iterator[tuple[str, Tensor]]:
     """The parameters and loose tensors in it, each with the way to it."""
     if isinstance(thing, nn.Module):
-        yield from thing.named_parameters(path)
+        yield from (pair for pair in thing.named_parameters(path) if not nn.parameter.is_lazy(pair[1]))
     elif isinstance(thing, Tensor):
         yield path, thing
     elif isinstance(thing, dict | list | tuple):

@@ -155,6 +155,8 @@ class Call:
             epoch = reports.number(given)
             if state.FIRST_EPOCH in self.folder.saved:
                 self._settle_start(epoch)
+        if reports.is_late(epoch):
+            return self.channel.amend(scores)
         reports.before(scores, epoch)
         self.channel.record(scores)
         return reports.after()

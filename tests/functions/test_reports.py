@@ -62,3 +62,21 @@ def test_a_function_may_number_its_epochs_and_outlast_the_studys(run, epochs, sc
     for trial in ans_tune.trials("s"):
         assert (trial.state, curve(trial), trial.metrics["size"]) == ("COMPLETE", scores, 3)
     assert any("more than the study's 4 epochs" in notice for notice in run.notices) == (len(scores) > 4)
+
+
+@pytest.mark.parametrize("order", ["before", "after", "numbered"])
+def test_other_metrics_stay_in_their_own_epoch(run, order):
+    def train(trial):
+        for epoch in range(1, 5):
+            named = {"epoch": epoch} if order == "numbered" else {}
+            if order != "before":
+                trial.report(score=epoch, **named)
+            for step in range(3 if epoch > 1 or not named else 0):
+                trial.report(loss=10 * epoch + step, **named)
+            if order == "before":
+                trial.report(score=epoch)
+
+    run(train, epochs=4, pruning=False)
+    for trial in ans_tune.trials("s"):
+        assert curve(trial) == [1, 2, 3, 4]
+        assert curve(trial, "loss") == [None if order == "numbered" else 12, 22, 32, 42]

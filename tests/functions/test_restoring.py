@@ -48,6 +48,13 @@ def changing(trial):
         step(trial, model, optimizer)
 
 
+def lazy(trial):
+    model = nn.LazyLinear(1)
+    optimizer = torch.optim.Adam(model.parameters(), trial.params["x"] / 100)
+    for _ in trial.epochs(model=model, optimizer=optimizer):
+        step(trial, model, optimizer)
+
+
 def replacing(trial):
     model = network()
     optimizer = torch.optim.Adam(model[3].parameters(), trial.params["x"] / 100)
@@ -86,6 +93,7 @@ def raising(trial):
     ("function", "notice"),
     [
         (changing, None),
+        (lazy, None),
         (replacing, "`optimizer` is replaced in the loop"),
         (growing, "starts again from epoch 1"),
         (forgetting, "`optimizer` is not passed"),
