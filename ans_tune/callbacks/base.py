@@ -14,7 +14,8 @@ class TrainerCallback:
     """Its library is imported when a callback is made, so that these names can be listed without it."""
 
     def __new__(cls, *_: Any, **__: Any) -> Self:
-        return object.__new__(_with_bases(cls, cls._library_bases()))
+        own: Any = cls
+        return object.__new__(_with_bases(own, cls._library_bases()))
 
     def __init__(self, trial: "RunningTrial") -> None:
         if not hasattr(trial, "_call"):
@@ -39,6 +40,13 @@ class TrainerCallback:
             )
         self._is_training = self._has_trained = True
 
+    def _start_afresh(self) -> None:
+        """What was reported before the training, such as the model's size, stays."""
+        channel = self._call.channel
+        reported = channel.latest
+        channel.restart()
+        channel.record(reported)
+
     def _end(self) -> None:
         self._is_training = False
         if not self._call.channel.rank:
@@ -58,7 +66,7 @@ class TrainerCallback:
 
 
 @functools.cache
-def _with_bases(own: type, bases: tuple[type, ...]) -> type:
+def _with_bases(own: type, bases: tuple[type, ...]) -> Any:
     return own if issubclass(own, bases) else type(own.__name__, (own, *bases), {})
 
 

@@ -53,7 +53,7 @@ class LightningCallback(TrainerCallback):
         if self._call.saved_epoch:
             _replace_once(loop, "on_advance_start", lambda start: self._go_on(trainer, start))
         else:
-            self._call.channel.restart()
+            self._start_afresh()
         if trainer.max_epochs != _NO_LIMIT:
             self._tell_if_cut_short(trainer.max_epochs)
 
@@ -74,16 +74,31 @@ class LightningCallback(TrainerCallback):
         self._end()
 
     def _end_epoch(self, trainer: Any) -> None:
-        # The Trainer keeps showing an old value where an epoch has no validation.
-        logged = dict(trainer.callback_metrics)
-        self._record({name: value for name, value in logged.items() if value is not self._seen.get(name)})
-        self._seen = logged
+        channel = self._call.channel
         is_last = trainer.should_stop or trainer.current_epoch == trainer.max_epochs
         is_last = (is_last and trainer.fit_loop._can_stop_early) or trainer.global_step == trainer.max_steps
+        logged = self._newly_logged(trainer)
+        is_scored = all(name in logged for name in channel.goals.objectives if name != "seconds")
+        if (
+            (is_last or channel.epoch + 1 == channel.job.epochs)
+            and not is_scored
+            and trainer.enable_validation
+        ):
+            # An earlier validation is not that of the final weights.
+            trainer.validating = True
+            trainer.fit_loop.epoch_loop.val_loop.run()
+            trainer.training = True
+            logged |= self._newly_logged(trainer)
+        self._record(logged)
         is_restorable = not any(getattr(loader, "persistent_workers", False) for loader in _loaders(trainer))
         write = (lambda: self._write(trainer)) if is_restorable else None
         if self._call.end_epoch(write, last=is_last) is Verdict.LAST:
             trainer.should_stop = True
+
+    def _newly_logged(self, trainer: Any) -> dict[str, Any]:
+        """The Trainer keeps showing an old value where an epoch has no validation."""
+        before, self._seen = self._seen, dict(trainer.callback_metrics)
+        return {name: value for name, value in self._seen.items() if value is not before.get(name)}
 
     def _write(self, trainer: Any) -> dict[str, Any]:
         """Returns what the Trainer's checkpoint leaves out."""
@@ -126,4 +141,4 @@ def _loaders(trainer: Any) -> list[Any]:
 
 def _generators(trainer: Any) -> list[Any]:
     holders = (one for loader in _loaders(trainer) for one in (loader, getattr(loader, "sampler", None)))
-    return [one.generator for one in holders if getattr(one, "generator", None) is not None]
+    return [generator for one in holders if (generator := getattr(one, "generator", None)) is not None]

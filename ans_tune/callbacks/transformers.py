@@ -47,13 +47,16 @@ class TransformersCallback(TrainerCallback):
         if args.load_best_model_at_end:  # In a shared `output_dir`, the best would be another trial's.
             trainer._get_output_dir = lambda trial: str(self._own_folder / "all")
         if self._call.saved_epoch:
-            loss, trainer._globalstep_last_logged = self._call.folder.saved["unlogged"]
-            trainer._tr_loss += loss
+            unlogged, trainer._total_loss_scalar, trainer._globalstep_last_logged = self._call.folder.saved[
+                "losses"
+            ]
+            trainer._tr_loss += unlogged
+            trainer._initial_global_step = 0  # `train_loss` is then the mean of the whole training.
             if args.load_best_model_at_end and (best := state.best_global_step):
                 state.best_model_checkpoint = str(self._own_folder / "all" / f"checkpoint-{best}")
             self._call.resume()
         else:
-            self._call.channel.restart()
+            self._start_afresh()
         if args.eval_strategy != "steps":
             self._tell_if_cut_short(state.num_train_epochs)
 
@@ -117,7 +120,9 @@ class TransformersCallback(TrainerCallback):
         finally:
             trainer._get_output_dir, trainer.state.best_model_checkpoint, trainer.args.push_to_hub = before
         trainer.accelerator.wait_for_everyone()
-        return {"unlogged": [float(trainer._tr_loss), trainer._globalstep_last_logged]}
+        return {
+            "losses": [float(trainer._tr_loss), trainer._total_loss_scalar, trainer._globalstep_last_logged]
+        }
 
 
 def _calling_trainer() -> Any:

@@ -87,13 +87,20 @@ def test_every_curve_and_the_export_are_those_of_a_run_by_hand(tune, rests, opti
     assert (best.epochs, list(Path().rglob("last.ckpt"))) == (6, [])
 
 
-def test_an_epoch_without_validation_has_no_score_and_a_later_test_replaces_none(tune):
+@pytest.mark.parametrize(
+    ("options", "scored"), [({"check_val_every_n_epoch": 4}, [4, 6]), ({"max_steps": 7}, [1, 2, 3])]
+)
+def test_only_validated_epochs_and_the_last_have_a_score_and_a_later_test_replaces_none(
+    tune, options, scored
+):
     def train(trial):
-        module, trainer = fit(0.05, [ans_tune.LightningCallback(trial)], check_val_every_n_epoch=3)
+        trial.report(size=99)
+        module, trainer = fit(0.05, [ans_tune.LightningCallback(trial)], **options)
         trainer.test(module, DataLoader(ROWS, 48), verbose=False)
 
     (trial,) = tune(train, LOSS, space={"lr": 0.05}, pruning=False)
-    assert [point["epoch"] for point in trial.curve if "val_loss" in point] == [3, 6]
+    assert [point["epoch"] for point in trial.curve if "val_loss" in point] == scored
+    assert trial.metrics["size"] == 99
     assert trial.metrics["test_loss"] == 7 > trial.metrics["val_loss"]
 
 

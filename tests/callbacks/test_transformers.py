@@ -62,6 +62,9 @@ def test_every_curve_and_the_export_are_those_of_a_run_by_hand(tune, rests, opti
         )
         if trial.number == best.number:
             assert trial.metrics["loss"] == logged(by_hand.state.log_history, "loss")[-1]
+            assert trial.metrics["train_loss"] == pytest.approx(
+                *logged(by_hand.state.log_history, "train_loss")
+            )
             exported = safetensors.torch.load_file(folder / "model.safetensors")
             torch.testing.assert_close(exported, dict(by_hand.model.state_dict()), rtol=0, atol=0)
     assert (best.epochs, list(Path().rglob("checkpoint-*"))) == (6, [])
