@@ -9,8 +9,11 @@ dataset-fashion-mnist, or from the folder that --data names. The same arguments 
 
 import argparse
 import gzip
+import os
 import timeit
 from pathlib import Path
+
+os.environ["OMP_NUM_THREADS"] = "1"  # More threads would add up in another order.
 
 import numpy as np
 

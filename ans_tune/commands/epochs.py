@@ -16,6 +16,10 @@ class Epoch(NamedTuple):
     """Whether the command gave it a number."""
 
 
+def _named_in(report: Report) -> float | None:
+    return report.section if report.label is None else report.label
+
+
 class Epochs:
     """An epoch is given out as soon as it has all that the one before had, so that a rung need not wait for the next.
 
@@ -33,6 +37,9 @@ class Epochs:
         self._counts_in_epochs = True
         self._values: dict[str, float] = {}
         self._early: dict[str, float] = {}
+        self._summary: dict[str, float] = {}
+        self._is_numbered = False
+        """Whether reports name their epochs as a rule. One that does not is then no epoch."""
         self._counts, self._expected = Counter[str](), Counter(self._wanted)
         self._is_out = True
         self._names, self._seen = set(wanted), set[str]()
@@ -42,10 +49,16 @@ class Epochs:
         wanted, label = values.keys() & self._wanted, self._label_of(report)
         if self._number and label is not None and label == self._label:
             pass
+        elif self._number == 1 and self._label is None and report.label in (0, 1) and self._counts_in_epochs:
+            self.offset, self._label = int(label == 0), label  # What came before was a setting or a baseline.
+            self._counts.clear()
         elif not wanted & self._objectives:
             if self._is_out:
                 self._early |= values
                 return
+        elif _named_in(report) is None and self._is_numbered and wanted <= self._values.keys():
+            self._summary = self._summary if report.is_of_test else values
+            return
         elif self._is_next(wanted & self._objectives, label):
             yield from self._give_out()
             self._begin(label, report.heading)
@@ -58,8 +71,8 @@ class Epochs:
 
     def end(self) -> Iterator[Epoch]:
         """What came after the last objective belongs to the last epoch."""
-        if self._early:
-            self._number, self._values, self._is_out = self._number or 1, self._values | self._early, False
+        if late := self._summary | self._early:
+            self._number, self._values, self._is_out = self._number or 1, self._values | late, False
         yield from self._give_out()
 
     def _has_room_for(self, name: str) -> bool:
@@ -69,11 +82,11 @@ class Epochs:
 
     def _label_of(self, report: Report) -> int | None:
         """A command that names fractions, or epochs beyond the study's, counts in other units."""
-        if report.label is None:
+        if (label := _named_in(report)) is None:
             return None
-        if not (report.label.is_integer() and 0 <= report.label <= self._most) and self._number < self._most:
+        if not (label.is_integer() and 0 <= label <= self._most) and self._number < self._most:
             self._counts_in_epochs = False
-        return int(report.label) if self._counts_in_epochs and report.label.is_integer() else None
+        return int(label) if self._counts_in_epochs and label.is_integer() else None
 
     def _is_next(self, objectives: set[str], label: int | None) -> bool:
         """An objective's first value joins the present epoch, since some are printed only at the end."""
@@ -91,7 +104,8 @@ class Epochs:
             number = min(max(1, int(heading) + self.offset), self._most)
         if self._number:
             self._expected = self._counts
-        self._number, self._label = number, label
+        self._is_numbered = None not in (label, self._label)
+        self._number, self._label, self._summary = number, label, {}
         self._values, self._early = self._early, {}
         self._counts = Counter(self._values.keys() & self._wanted)
 

@@ -25,6 +25,7 @@ def search_path() -> str:
 def _environment() -> dict[str, str]:
     """Ray's variables hold its token, and would make a script that uses Ray take itself for a worker."""
     kept = {name: value for name, value in without_secrets().items() if not name.startswith("RAY_")}
+    kept.pop("PYTHONBREAKPOINT", None)
     plain = {"TERM": "dumb", "COLUMNS": str(_ROWS_AND_COLUMNS[1]), "PYTHONUNBUFFERED": "1"}
     return kept | plain | {"PATH": search_path()}
 

@@ -37,11 +37,12 @@ class Run:
     ) -> None:
         self._script, self._channel, self._arguments, self._journal = script, channel, arguments, journal
         self._finder = ValueFinder(script.wanted, script.patterns)
-        self._log = Log(channel.log)
+        self._reports, self._log = Reports(self._finder), Log(channel.log)
         objectives, offset = self._finder.wanted & {*script.objectives}, journal.offset if journal else None
         self._epochs = Epochs(objectives, self._finder.wanted, channel.job.epochs, offset)
         self._earlier = journal.epochs if journal else {}
         self._has_begun = False
+        self._reported = len(self._earlier)
         self._seconds_left = script.time_limit or float("inf")
         self._seconds = 0.0
         """Of the latest epoch."""
@@ -55,6 +56,7 @@ class Run:
             channel.record(self._late)
             if channel.verdict in (Verdict.GO_ON, Verdict.LAST):
                 self._require_scores()
+                self._tell_if_unprunable()
             return channel.finish()
         except TrialError as error:
             lines = self._log.last_lines()
@@ -63,6 +65,11 @@ class Run:
             return channel.failure(reason.encode(errors="backslashreplace").decode())
         finally:
             self._log.flush()
+            if self._reports.mixes_in_tests:
+                channel.tell(
+                    "The command prints a score both in lines that speak of a test and in others. Give `patterns`, so "
+                    "that only the right ones are read."
+                )
             if ambiguous := sorted(self._finder.ambiguous):
                 channel.tell(
                     f"A line has several values of {named(ambiguous)}, and the last counts. `patterns` can pick one."
@@ -75,6 +82,8 @@ class Run:
                     raise NotResumedError
                 raise TrialError(f"the command ended with exit code {code}{_SIGNALS.get(code, '')}")
             if self._earlier and not self._has_begun:  # It had nothing left to do.
+                if max(self._earlier) < self._channel.job.epochs:  # Its last epoch may have gone unread.
+                    raise NotResumedError
                 self._begin(max(self._earlier) + 1)
         except _EnoughError:
             pass
@@ -85,7 +94,7 @@ class Run:
             process = Process(self._arguments, str(Path.cwd()))
         except (OSError, ValueError) as error:
             raise TrialError(f"the command cannot be started ({error})") from None
-        reader = Reader(process, Reports(self._finder), self._epochs, self._journal)
+        reader = Reader(process, self._reports, self._epochs, self._journal)
         started = heard = time.monotonic()
         try:
             while not isinstance(event := reader.next(_POLL_SECONDS), int):
@@ -135,6 +144,7 @@ class Run:
     def _end_epoch(self, epoch: Epoch) -> None:
         channel, self._late = self._channel, {}
         channel.record(epoch.values)
+        self._reported += 1
         self._seconds = time.perf_counter() - channel.since
         verdict = channel.end_epoch(epoch=min(epoch.number, channel.job.epochs))
         if verdict in (Verdict.PRUNED, Verdict.REST):
@@ -150,7 +160,12 @@ class Run:
     def _take_surplus(self, epoch: Epoch) -> None:
         """One report after the last epoch is a summary, unless it names a later epoch."""
         most = self._channel.job.epochs
-        if epoch.number > most + 1 and "epochs" in self._script.line.placeholders:
+        if epoch.is_named and epoch.number == most + 1 and self._epochs.offset == 1:
+            self._channel.tell(
+                f"The command reports epochs 0 to {most}, one more than the study has. Its epoch 0 is shown as epoch "
+                "1, and so on. If it ends there, its last report is the final score."
+            )
+        elif epoch.number > most + 1 and "epochs" in self._script.line.placeholders:
             self._channel.tell(
                 f"The command reports more than {most} times, so its curves are not by epoch. The last point is its "
                 "last report. Have it report once an epoch, or print epoch=N in each report."
@@ -163,6 +178,13 @@ class Run:
             )
             raise _EnoughError
         self._late |= epoch.values
+
+    def _tell_if_unprunable(self) -> None:
+        if self._reported == 1 and self._channel.job.rungs and "epochs" in self._script.line.placeholders:
+            self._channel.tell(
+                "The command has reported only once, so its trials cannot be ended early. Have it print a line with "
+                "the objectives in each epoch."
+            )
 
     def _require_scores(self) -> None:
         if missing := self._channel.missing(self._script.required):

@@ -18,7 +18,7 @@ _START = r"(?<![\w./@-]) (?<!(?i:best)[ ])"
 _ANY_PAIR = re.compile(rf"{_START} (?P<name>[^\W\d][\w./@-]{{0,99}}+) {_VALUE}", re.VERBOSE)
 _FIRST_NUMBER = re.compile(_NUMBER, re.VERBOSE)
 _EPOCH = re.compile(
-    rf"""{_START} (?<!per[ ]) (?<!at[ ]) (?i:epoch) ["']? [ ]* [=:]? [ ]* [\["']? [ ]*
+    rf"""{_START} (?<!per[ ]) (?<!(?:at|in)[ ]) (?<!@[ ]) (?<!from[ ]) (?i:epoch) ["']? [ ]* [=:]? [ ]* [\["']? [ ]*
     (?P<number>(?>\d+(?:\.\d+)?)) (?!\w)""",
     re.VERBOSE,
 )
@@ -78,9 +78,9 @@ def _numbers(pattern: re.Pattern[str], line: str) -> Iterator[float]:
 
 
 def _json_values(line: str) -> dict[str, float]:
-    if line.startswith('{"'):
+    if (start := line.find('{"')) >= 0:
         with contextlib.suppress(ValueError, RecursionError):
-            return dict(_flattened(json.loads(line, parse_int=float), ""))
+            return dict(_flattened(json.JSONDecoder(parse_int=float).raw_decode(line, start)[0], ""))
     return {}
 
 

@@ -43,12 +43,18 @@ FORMS = [
     lambda e, v, old: (
         f"{tqdm(f'Epoch {e - 1}', f'acc={old}')}\n{tqdm('Validation', '')}\x1b[A{tqdm(f'Epoch {e - 1}', f'acc={v}')}"
     ),
+    lambda e, v, old: f"acc={v}\nNew best! Saving model with acc={v}\n",
+    lambda e, v, old: f"best=1 acc={v}\n",
+    lambda e, v, old: f"Epoch {e}/9\n-----\ntrain acc: 0.9\nval acc: {v}\n",
+    lambda e, v, old: f"acc={v}\nSaving best model, acc={v:.2f}\nacc={v} is the best so far\n",
+    lambda e, v, old: f"acc={v} (top 0.2 @ epoch 2)\n",
+    lambda e, v, old: tqdm("Val", "acc=0.1") + tqdm("Val", f"acc={v}") + "\r     \r",
     lambda e, v, old: f"[rank0] epoch={e} acc={v}\n[rank1] epoch={e} acc={v}\n",
     lambda e, v, old: f"Epoch {e} step 1 acc=0.5\nEpoch {e} step 2 acc={v}\n",
 ]
 
 
-@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@settings(derandomize=True, database=None, deadline=None, max_examples=300)
 @given(
     st.sampled_from(FORMS),
     st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.just(0.5), min_size=1, max_size=9),
@@ -69,6 +75,13 @@ def test_each_epoch_is_read_once_however_it_is_printed_and_divided(form, values,
         ("acc=1,234.5, x=2\nacc=1e-3.\nacc=.5ms", {1: 1234.5, 2: 0.001, 3: 0.5}),
         ("acc: 9/10\nacc: 0,91\nacc: info\nacc=1.2.3\nacc: 10:30\n--acc=3\nacc improved to 1", {}),
         ("epoch=5 acc=1\nepoch=10 acc=2", {5: 1, 10: 2}),
+        ("epoch=1 acc=1\nepoch=2 acc=2\nEMA acc=7\nepoch=3 acc=3\nfinal acc=4", {1: 1, 2: 2, 3: 4}),
+        ("epoch=1 acc=1\nepoch=2 acc=2\nTest acc: 9", {1: 1, 2: 2}),
+        ("Namespace(acc=9)\nepoch=1 acc=1\nepoch=2 acc=2", {1: 1, 2: 2}),
+        ("Epoch 1\nEpoch 2\nacc=1\nEpoch 3\nEpoch 4\nacc=2", {2: 1, 4: 2}),
+        ("acc=1\nEpoch 1 done\nacc=2\nEpoch 2 done\nacc=3", {1: 1, 2: 2, 3: 3}),
+        ("epoch=0\nacc=1\nacc=2", {1: 1, 2: 2}),
+        ("epoch: 0\nacc=1\nacc=2", {1: 1, 2: 2}),
         ("epoch=100 acc=1\nepoch=200 acc=2", {1: 1, 2: 2}),
         ("Namespace(epoch=9)\nacc=1\nacc=2", {1: 1, 2: 2}),
         ("acc=1 best epoch=1\nacc=0 best epoch=1", {1: 1, 2: 0}),
@@ -91,7 +104,7 @@ def test_other_metrics_count_on_a_reports_line_and_constrained_ones_anywhere():
 
 
 def test_objectives_may_stand_on_separate_lines_or_in_nested_json():
-    printed = b'{"val": {"acc": 1}, "train": {"acc": 9}}\nval loss: 2\n{"val": {"acc": 3}}\n'
+    printed = b'INFO {"val": {"acc": 1}, "train": {"acc": 9}}\nval loss: 2\n{"val": {"acc": 3}}\n'
     assert read([printed], ["val.acc", "val loss"]) == {
         1: {"val.acc": 1, "train.acc": 9, "val loss": 2, "loss": 2},
         2: {"val.acc": 3},

@@ -94,6 +94,7 @@ def test_a_failure_comes_with_the_last_lines(run, script, keys, cause):
         (COUNTS + "echo final acc=7", "sh train.sh {x} {epochs}", [1.1, 1.2, 1.3, 7], None),
         (COUNTS + "sleep 99", "sh train.sh {x} 9", [1.1, 1.2, 1.3, 1.4], "is ended there"),
         (COUNTS, "sh train.sh {x} 9 {epochs}", [1.1, 1.2, 1.3, 1.9], "more than 4 times"),
+        (COUNTS, "sh train.sh {x} 1 {epochs}", [1.1], "only once"),
         (COUNTS, "sh train.sh {x} 2", [1.1, 1.2], None),
         ("for e in 1 2; do echo epoch=$e acc=0; echo epoch=$e acc=$e; done", "sh train.sh {x}", [1, 2], None),
     ],
