@@ -2,7 +2,9 @@
 
 import gzip
 import json
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +30,7 @@ done
 def run(workers, tmp_path, monkeypatch):
     """Runs a study of a shell script, and returns its trials. `run.notices` are what was said."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
     def run(script, **keys):
         Path("train.sh").write_text(script)
