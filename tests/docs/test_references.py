@@ -44,7 +44,9 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
     for link in links(page):
         url = urlsplit(link)
         target = page.parent / url.path if url.path else page
-        if not url.scheme and not (target.exists() and (not url.fragment or unquote(url.fragment) in anchors(target))):
+        if not url.scheme and not (
+            target.exists() and (not url.fragment or unquote(url.fragment) in anchors(target))
+        ):
             broken.append(link)
     assert broken == []
 
