@@ -12,7 +12,6 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import psutil
 import ray
@@ -21,9 +20,10 @@ from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from ans_tune.cluster.gpu_probe import GpuProbe
-from ans_tune.cluster.ray_internals import replaced
+from ans_tune.cluster.ray_internals import TUNE_SETTINGS, replaced
 from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.cluster.worker_variables import inherited_by_workers, worker_variables
+from ans_tune.environment import with_variables
 from ans_tune.errors import AnsTuneError, InputError, first_line
 from ans_tune.secret_variables import secrets_hidden
 
@@ -46,7 +46,8 @@ def connected(
         yield False
         return
     with (
-        patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"),
+        # Tune's are set before Ray has threads that read the environment.
+        with_variables({"RAY_USAGE_STATS_ENABLED": "0"} | TUNE_SETTINGS),
         warnings.catch_warnings(),
         # Ray would print its guesses about a dead worker on standard output, among the command's results.
         replaced(worker, "print_to_stdstream", _log_rays_message),
@@ -107,9 +108,7 @@ def _embed(cores: int | None, variables: dict[str, str], scratch: Scratch) -> No
     compiled = Path(tempfile.gettempdir(), f"torchinductor_{os.getuid()}")
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled))
     with contextlib.ExitStack() as patches:
-        patches.enter_context(
-            patch.dict(os.environ, worker_variables() | variables, TMPDIR=str(scratch.path))
-        )
+        patches.enter_context(with_variables(worker_variables() | variables | {"TMPDIR": str(scratch.path)}))
         patches.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # The API server queries cloud metadata addresses even with the dashboard and usage statistics off.
         # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.

@@ -1,13 +1,11 @@
 """Runs a dispatcher's jobs through Ray Tune. Tune keeps no state that matters: a resume starts a new one."""
 
 import contextlib
-import os
 import pickle
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
-from unittest.mock import patch
 
 import ray
 from ray import tune
@@ -20,26 +18,17 @@ from ray.tune.search import Searcher
 
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.cluster.exit_note import cause_of_death
-from ans_tune.cluster.ray_internals import replaced
+from ans_tune.cluster.ray_internals import TUNE_SETTINGS, replaced
 from ans_tune.cluster.resources import Resources
 from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
 from ans_tune.cluster.worker_variables import variables_to_send
+from ans_tune.environment import with_variables
 from ans_tune.errors import first_line
 from ans_tune.jobs import Job, JobUpdate, Work
 
 _MOST_WORKERS = 4096
 _WORKER_START_SECONDS = 120
-_TUNE_SETTINGS = {
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
-    "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
-    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
-    "TUNE_RESULT_BUFFER_LENGTH": "1",
-    "RAY_AIR_NEW_OUTPUT": "0",
-}
 
 
 class Dispatcher(Protocol):
@@ -76,7 +65,7 @@ def run_jobs(dispatcher: Dispatcher, work: Work, capacity: Capacity, *, tidy_up:
     """`tidy_up` ends the workers. Without it they are left to `ray.shutdown`, which is quicker."""
     variables = variables_to_send()
     with (
-        patch.dict(os.environ, _TUNE_SETTINGS),
+        with_variables(TUNE_SETTINGS),
         replaced(class_cache, "DEFAULT_ENV_VARS", variables and variables | capacity.worker.variables),
         # For its usage statistics, Tune would import MLflow and wandb, which takes seconds.
         replaced(usage, "tag_callbacks", lambda _: None),

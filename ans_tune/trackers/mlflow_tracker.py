@@ -1,13 +1,17 @@
 """A study as an MLflow experiment. Runs are found again by their tags, since MLflow chooses their ids."""
 
+import contextlib
 import os
 import re
+import tempfile
 import time
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
 
-from mlflow import MlflowClient, entities
+from mlflow import MlflowClient, entities, get_tracking_uri
 from mlflow.entities import Metric, Param, RunTag
 
 from ans_tune.trackers.tracker import Point, Run, Tracker
@@ -29,6 +33,7 @@ class _Held:
 
 class MlflowTracker(Tracker):
     def open(self) -> None:
+        _create_whole(get_tracking_uri())
         self._client = MlflowClient()
         self._experiment = self._find_experiment()
         self.place = f"the experiment '{self._client.get_experiment(self._experiment).name}'"
@@ -130,3 +135,16 @@ def _keys(names: Collection[str]) -> dict[str, str]:
         name: key if key == name or taken.count(key) == 1 else f"{key}_{zlib.crc32(name.encode()):08x}"
         for name, key in keys.items()
     }
+
+
+def _create_whole(uri: str) -> None:
+    """MLflow cannot open a SQLite store again if it was killed while making the tables, so they are made aside."""
+    file = Path(unquote(uri.removeprefix("sqlite:///")))
+    if not uri.startswith("sqlite:///") or "?" in uri or file.exists() or not file.parent.is_dir():
+        return
+    with tempfile.TemporaryDirectory(prefix=".mlflow-", dir=file.parent) as folder:
+        aside = Path(folder, "store.db").absolute()
+        MlflowClient(f"sqlite:///{aside}").search_experiments()
+        # Another study may have made it meanwhile. Where links cannot be made, MLflow makes it itself.
+        with contextlib.suppress(OSError):
+            os.link(aside, file)

@@ -237,3 +237,16 @@ def test_a_server_logs_only_where_its_operator_allows(workers, tmp_path, monkeyp
 def test_the_example(workers):
     runpy.run_path(str(ROOT / "examples/tracked.py"), run_name="__main__")
     assert len(list(Path("runs").glob("tracked-*/trial-*/events*"))) == 8
+
+
+def test_an_mlflow_store_whose_making_breaks_off_is_not_left_half_made(tmp_path, monkeypatch):
+    from ans_tune.trackers import mlflow_tracker
+
+    def break_off(uri):
+        Path(uri.removeprefix("sqlite:///")).write_text("half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(mlflow_tracker, "MlflowClient", break_off)
+    with pytest.raises(KeyboardInterrupt):
+        mlflow_tracker._create_whole(f"sqlite:///{tmp_path}/mlflow.db")
+    assert list(tmp_path.iterdir()) == []

@@ -5,12 +5,12 @@ import json
 import os
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 from starlette.types import ASGIApp
 
 from ans_tune.catalog.encoders import ALLOWED_VARIABLE, full_name
 from ans_tune.cluster.connection import shared_cluster
+from ans_tune.environment import with_variables
 from ans_tune.errors import InputError
 from ans_tune.reports.sockets import listen
 from ans_tune.server.api.auth import team_policy
@@ -77,7 +77,7 @@ def serve(
     )
     with Signals() as signals, contextlib.ExitStack() as stack:
         # `auto` chooses an encoder only once it runs, in a process that inherits this.
-        stack.enter_context(patch.dict(os.environ, {ALLOWED_VARIABLE: json.dumps(sorted(policy.encoders))}))
+        stack.enter_context(with_variables({ALLOWED_VARIABLE: json.dumps(sorted(policy.encoders))}))
         listener = stack.enter_context(listen(host, port))
         database = stack.enter_context(Database(storage))
         server_folder = stack.enter_context(occupy(_real(folder)))
