@@ -3,6 +3,11 @@
 from contextlib import AbstractContextManager
 from unittest.mock import patch
 
+import ray
+
+from ans_tune.errors import AnsTuneError
+
+TESTED_RAY = "2.61"
 TUNE_SETTINGS = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -13,12 +18,6 @@ TUNE_SETTINGS = {
     "TUNE_RESULT_BUFFER_LENGTH": "1",
     "RAY_AIR_NEW_OUTPUT": "0",
 }
-
-import ray
-
-from ans_tune.errors import AnsTuneError
-
-TESTED_RAY = "2.61"
 
 
 def replaced(owner: object, name: str, value: object) -> AbstractContextManager[object]:
