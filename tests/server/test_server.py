@@ -54,9 +54,11 @@ def tar_of(name, **attributes):
 
 def test_every_route_but_the_health_check_needs_the_token(server, untouched):
     paths = server.http.get("/openapi.json").json()["paths"]
-    routes = [(method, path.format(name="s")) for path, methods in paths.items() for method in methods]
+    routes = [
+        (method, path.format(name="s", trial=0)) for path, methods in paths.items() for method in methods
+    ]
     routes.remove(("get", "/api/v1/health"))
-    assert len(routes) == 14
+    assert len(routes) == 15
     routes += [
         ("get", path)
         for path in ("/", "/dashboard", "/api/studies", "/static/bundle.js", "/api/v1/openapi.json")

@@ -65,5 +65,6 @@ class Policy:
             )
         if refused := [name for name in spec.log_to or () if name not in self.trackers]:
             raise InputError(
-                f"The server does not log to {refused[0]}. Its operator can list that with --allow-tracker."
+                f"The server does not log to {refused[0]}. Its operator can allow that with "
+                f"--allow-tracker {refused[0]}."
             )
