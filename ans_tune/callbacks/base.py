@@ -40,13 +40,6 @@ class TrainerCallback:
             )
         self._is_training = self._has_trained = True
 
-    def _start_afresh(self) -> None:
-        """What was reported before the training, such as the model's size, stays."""
-        channel = self._call.channel
-        reported = channel.latest
-        channel.restart()
-        channel.record(reported)
-
     def _end(self) -> None:
         self._is_training = False
         if not self._call.channel.rank:

@@ -53,7 +53,7 @@ class LightningCallback(TrainerCallback):
         if self._call.saved_epoch:
             _replace_once(loop, "on_advance_start", lambda start: self._go_on(trainer, start))
         else:
-            self._start_afresh()
+            self._call.begin()
         if trainer.max_epochs != _NO_LIMIT:
             self._tell_if_cut_short(trainer.max_epochs)
 

@@ -56,7 +56,7 @@ class TransformersCallback(TrainerCallback):
                 state.best_model_checkpoint = str(self._own_folder / "all" / f"checkpoint-{best}")
             self._call.resume()
         else:
-            self._start_afresh()
+            self._call.begin()
         if args.eval_strategy != "steps":
             self._tell_if_cut_short(state.num_train_epochs)
 

@@ -177,6 +177,12 @@ class Call:
         """The caller ends the epochs, and `trial.report` only adds to them."""
         self._reports = None
 
+    def begin(self) -> None:
+        """Train from epoch 1. What has been reported so far, such as the model's size, stays."""
+        reported = self.channel.latest
+        self.channel.restart()
+        self.channel.record(reported)
+
     def resume(self) -> None:
         """Go on from `saved_epoch`, with the global generators as they were then."""
         self._resumed_at = self.saved_epoch
@@ -228,9 +234,7 @@ class Call:
         with self._saving():  # Better now than after the first epochs.
             objects.for_export()
         if not self.saved_epoch:
-            reported = channel.latest
-            channel.restart()
-            channel.record(reported)
+            self.begin()
         elif not objects:
             self.start_again("it passes no state to trial.epochs()")
         else:
