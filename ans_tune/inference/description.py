@@ -110,7 +110,7 @@ class MemberDescription(_Part):
 
 
 class Description(_Part):
-    """`scaling` is the temperature, or the factor on the standard deviation. `scores` are by split.
+    """`scaling` and `scaling_matrix` are its `Calibrator`'s. `scores` are by split.
 
     Of two classes, the one numbered `positive` is predicted from a probability of `threshold` up. Of more, each
     probability is multiplied by its entry of `class_factors` first. `constant` is the best guess without inputs: the
@@ -127,6 +127,7 @@ class Description(_Part):
     encoder: EncoderFacts | None = None
     members: list[MemberDescription] = Field(min_length=1)
     scaling: PositiveFloat = 1.0
+    scaling_matrix: list[list[float]] = []
     positive: int = Field(default=1, ge=0, le=1)
     threshold: float | None = Field(default=None, ge=0, le=1)
     class_factors: list[PositiveFloat] = []
@@ -139,6 +140,13 @@ class Description(_Part):
     weights_sha256: str = ""
     study_id: str = ""
     files: list[str] = []
+
+    @model_validator(mode="after")
+    def _matrix_fits_the_classes(self) -> Self:
+        classes = len(self.interface.classes)
+        if self.scaling_matrix and list(map(len, self.scaling_matrix)) != [classes + 1] * classes:
+            raise ValueError("`scaling_matrix` does not fit the classes")
+        return self
 
     @property
     def own_code(self) -> list[str]:
