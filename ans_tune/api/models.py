@@ -1,7 +1,7 @@
 """From a study, or from data alone, to a model."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -80,6 +80,8 @@ def auto(
     target: str | None = None,
     task: str | None = None,
     metric: str | None = None,
+    positive: str | float | None = None,
+    cost: str | Mapping[str, float] | None = None,
     order_by: str | None = None,
     group: str | None = None,
     weights: str | None = None,
@@ -108,6 +110,9 @@ def auto(
     as the keys of a study's `data` do; "none" for `order_by` or `group` splits the rows at random. `encoder` is a
     pretrained one for text or images, or "none"; by default one is chosen. `families` are some of networks, trees and
     linear. Another study's model in `output` is refused, unless `replace`.
+
+    Of two classes, `positive` names the one that is looked for. A `cost` such as "fn=10,fp=1" says what missing it
+    costs, and what a false alarm does. The model then predicts by the rule that costs least.
     """
     wanted = {key: value for key, value in locals().items() if key not in _HOW_IT_RUNS}
     started = monotonic()

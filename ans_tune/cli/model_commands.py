@@ -152,6 +152,16 @@ def auto(
         str | None,
         option(metavar="SCORE", help="Such as auc, average_precision, f1, balanced_accuracy, mae or r2."),
     ] = None,
+    positive: Annotated[
+        str | None,
+        option(
+            metavar="CLASS", help="Of two, the one that is looked for. Default: yes, true, 1 or the rarer."
+        ),
+    ] = None,
+    cost: Annotated[
+        str | None,
+        option(metavar="fn=N,fp=N", help="Of a missed positive and of a false alarm. It sets the threshold."),
+    ] = None,
     order_by: Annotated[
         str | None,
         option(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from ans_tune.catalog.costs import Costs, GivenCosts
 from ans_tune.catalog.families import FAMILIES
 from ans_tune.catalog.metrics import MAXIMISED, METRICS, MINIMISED, SCORES
 from ans_tune.errors import InputError, suggest
@@ -14,7 +15,7 @@ from ans_tune.spec.study import StudySpec
 from ans_tune.tables.files.file_kinds import bare_name
 
 Names = str | Iterable[str] | None
-_DATA_KEYS = ("target", "encoder", *COLUMN_KEYS)
+_DATA_KEYS = ("target", "positive", "encoder", *COLUMN_KEYS)
 _LEAST_SECONDS = 30
 
 
@@ -25,13 +26,23 @@ class AutoRequest:
     study: StudySpec
     families: tuple[str, ...]
     onnx: bool
+    cost: Costs | None = None
 
     @classmethod
     def read(
-        cls, data: Any, *, time: str | float, families: Names = None, onnx: bool = False, **keys: Any
+        cls,
+        data: Any,
+        *,
+        time: str | float,
+        families: Names = None,
+        onnx: bool = False,
+        cost: GivenCosts = None,
+        **keys: Any,
     ) -> Self:
         """From the arguments of `auto` that say what is wanted, and not where it runs."""
-        return cls(_read_study(data, time_limit=time, **keys), _read_families(families), onnx)
+        return cls(
+            _read_study(data, time_limit=time, **keys), _read_families(families), onnx, Costs.read(cost)
+        )
 
     @property
     def seconds(self) -> float:
@@ -46,6 +57,7 @@ class AutoRequest:
             "task": study.task,
             "metric": study.select.maximize or study.select.minimize,
             "families": None if self.families == FAMILIES else list(self.families),
+            "cost": self.cost and str(self.cost),
         }
         stated = {key: value for key, value in arguments.items() if value}
         return stated | {"time": self.seconds, "seed": study.seed, "onnx": self.onnx}
@@ -55,6 +67,7 @@ def _read_study(data: Any, *, name: str | None = None, metric: str | None = None
     """It is named after its data."""
     columns = {key: keys.pop(key, None) for key in _DATA_KEYS}
     columns |= {key: _listed(columns[key]) for key in ("drop", "categorical", "text")}
+    columns["positive"] = None if columns["positive"] is None else str(columns["positive"])
     goal = _goal_keys(metric, keys.get("task"))
     try:
         spec = read_study(
