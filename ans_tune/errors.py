@@ -1,7 +1,9 @@
 """The errors that users are meant to read. Each message names the cause and the cure."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 
 class AnsTuneError(Exception):
@@ -10,6 +12,11 @@ class AnsTuneError(Exception):
 
 class InputError(AnsTuneError):
     """A study file, name, path or URL is wrong. The command line exits with status 2."""
+
+    key: Sequence[str] = ()
+    """The key of a study file that is at fault, from its section down."""
+    problems: Sequence[tuple[int | None, str]] = ()
+    """Of a study file that cannot be read: each fault's line, and what is wrong there."""
 
 
 class UnknownStudyError(InputError):
@@ -46,6 +53,44 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, message: str, signal: int) -> None:
         super().__init__(message)
         self.signal = signal
+
+
+class Failure(NamedTuple):
+    """An error as plain data, for another process: its class's name, its message and its attributes."""
+
+    kind: str
+    message: str
+    facts: dict[str, Any]
+
+    @staticmethod
+    def of(error: AnsTuneError) -> "Failure":
+        kind = next(one for one in type(error).__mro__ if one.__module__ == __name__)
+        facts = {name: getattr(error, name) for name in ("key", "problems") if name in vars(error)}
+        return Failure(kind.__name__, str(error), facts)
+
+    def error(self) -> AnsTuneError:
+        error: AnsTuneError = globals()[self.kind](self.message)
+        vars(error).update(self.facts)
+        return error
+
+
+@contextlib.contextmanager
+def about(*key: str) -> Iterator[None]:
+    """Blames this key for any error inside that blames none yet."""
+    try:
+        yield
+    except InputError as error:
+        error.key = error.key or key
+        raise
+
+
+def faults_in(faults: Sequence[tuple[str, int | None, str]]) -> InputError:
+    """Each fault is where it was given, such as a file's name, its line there, and what is wrong."""
+    error = InputError(
+        "\n".join(f"{place}{f', line {line}' if line else ''}: {text}" for place, line, text in faults)
+    )
+    error.problems = [(line, text) for _, line, text in faults]
+    return error
 
 
 def first_line(error: BaseException) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ans_tune.catalog.tasks import Task
-from ans_tune.errors import InputError, suggest
+from ans_tune.errors import InputError, about, suggest
 from ans_tune.sources.built_in import read_built_in
 from ans_tune.sources.dataset import BUILT_IN, UCI_FOLDERS
 from ans_tune.sources.idx import read_idx_folder
@@ -15,6 +15,7 @@ from ans_tune.tables.files.file_kinds import PLAIN_SUFFIXES, SPELLED, table_suff
 from ans_tune.tables.reading_version import READING, rules_of
 
 
+@about("data")
 def read_source(
     name: str | None,
     path: str | None,
@@ -59,7 +60,10 @@ def read_source(
             "images or of IDX files, or a built-in name."
         )
     if target and not source.table:
-        raise InputError(f"{name or path} is no table, so it has no column '{target}'. Leave the target out.")
+        with about("data", "target"):
+            raise InputError(
+                f"{name or path} is no table, so it has no column '{target}'. Leave the target out."
+            )
     if image_size and not source.origin.checksum and not (for_encoder and source.has_images):
         raise InputError(f"`data.image_size` is for folders of image files, which {name or path} is not.")
     if task == "regression" and source.origin.class_names:

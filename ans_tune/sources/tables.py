@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ans_tune.catalog.tasks import Task
-from ans_tune.errors import InputError, named
+from ans_tune.errors import InputError, about, named
 from ans_tune.sources.dataset import Origin, Split
 from ans_tune.sources.regression_sets import listed_test_rows
 from ans_tune.sources.saved_index import saved_index
@@ -25,7 +25,8 @@ def read_tables(
 ) -> Source:
     """`files` are by split. Without a `target`, it is the `default_target`."""
     first = read_table(files["train"], [target] if target else [], reading=reading)
-    name = _named_target(first, target) if target else default_target(first)
+    with about("data", "target"):
+        name = _named_target(first, target) if target else default_target(first)
     others = {
         split: read_table(file, [name], reading=reading) for split, file in files.items() if split != "train"
     }
@@ -34,7 +35,8 @@ def read_tables(
     parts = {"train": first.cells} | {split: _aligned(table, first) for split, table in others.items()}
     table = replace(first, cells=_stacked(list(parts.values()), reading)) if others else first
 
-    labels, labelled, class_names, notes = read_targets(table, name, task)
+    with about("data", "target"):
+        labels, labelled, class_names, notes = read_targets(table, name, task)
     notes += [note for one in (first, *others.values()) for note in one.notes]
     if not target:
         which = "last column," if name == first.cells.columns[-1] else "column named"

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ans_tune.errors import InputError, suggest
+from ans_tune.errors import InputError, about, suggest
 from ans_tune.tables import cells
 from ans_tune.tables.amounts import amount_style, amounts
 from ans_tune.tables.dates import date_style, days, period_ranks
@@ -47,12 +47,13 @@ def read_roles(
         if found := table.find(name):
             return found
         option = f"--{key.replace('_', '-')} (`data.{key}`)"
-        if name.strip().casefold() == target.casefold():
-            raise InputError(f"{option} names '{target}', which is the target. --target names another.")
-        raise InputError(
-            f"{option} names '{name}', and {table.label} has no such column. "
-            + suggest(name, table.cells.columns[:200])
-        )
+        with about("data", key):
+            if name.strip().casefold() == target.casefold():
+                raise InputError(f"{option} names '{target}', which is the target. --target names another.")
+            raise InputError(
+                f"{option} names '{name}', and {table.label} has no such column. "
+                + suggest(name, table.cells.columns[:200])
+            )
 
     def columns(written: Sequence[str] | None, key: str) -> set[str]:
         """Commas part names, unless a column has them in its own."""

@@ -25,7 +25,7 @@ class CommandLine:
         except ValueError:
             raise ValueError("it has a quotation mark that is not closed, or ends in a backslash.") from None
         if not words or "\0" in written:
-            raise ValueError("give a program and its arguments, as in python train.py --lr {lr}.")
+            raise ValueError("give a program and its arguments, as in `python train.py --lr {lr}`.")
         unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "_", written).split()
         if operator := next(filter(_OF_A_SHELL.fullmatch, unquoted), None):
             raise ValueError(
