@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ans_tune.cluster.resources import Resources
 from ans_tune.driver.deadline import Deadline
-from ans_tune.driver.progress import ProgressReporter
+from ans_tune.driver.progress import Clock, ProgressReporter
 from ans_tune.records import Progress
 from ans_tune.signals import Signals
 from ans_tune.spec.study import StudySpec
@@ -38,6 +38,8 @@ class RunOptions:
     deadline: Deadline | None = None
     """In place of its `time_limit`."""
     start_from: Sequence[str] = ()
+    clock: Clock | None = None
+    """If the study's progress is by time."""
 
     def __post_init__(self) -> None:
         check_counts(self.trials, self.workers)

@@ -29,7 +29,7 @@ class _CellProgress:
     def __call__(self, progress: Progress) -> None:
         status = progress.status
         self._notices += progress.notices
-        done, total = progress.encoded or (status.tried_trials, status.budget)
+        done, total = progress.encoded or (status.share_done, 1)
         bar = f'<progress value="{done}" max="{total}"></progress> {progress.seconds:.0f} s'
         notes = "".join(f"<p>note: {escape(notice)}</p>" for notice in self._notices)
         content = {"text/plain": repr(status), "text/html": bar + status._repr_html_() + notes}

@@ -3,10 +3,12 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from ans_tune.driver.notebook import cell_progress
-from ans_tune.records import Progress, Study
+from ans_tune.records import Progress, Study, TimeBudget
 from ans_tune.search.pruning import expected_epochs
 from ans_tune.search.ranking import never_reported, summarise
 
@@ -16,8 +18,22 @@ _MOST_TIME_SPENT = 0.02
 _logger = logging.getLogger(__name__)
 
 
+class Clock(NamedTuple):
+    """That of `auto`, which has so many `seconds` from when it `started` on the monotonic clock."""
+
+    started: float
+    seconds: float
+    request: Mapping[str, Any] | None = None
+
+    def read(self, *, shipped: bool = False) -> TimeBudget:
+        return TimeBudget(self.seconds, time.monotonic() - self.started, shipped)
+
+
 class ProgressReporter:
-    def __init__(self, callback: Callable[[Progress], None] | None, study: Study) -> None:
+    def __init__(
+        self, callback: Callable[[Progress], None] | None, study: Study, clock: Clock | None = None
+    ) -> None:
+        self._clock = clock
         self._callback, self.study = callback or cell_progress(), study
         self.workers, self.deadline = 0, math.inf
         self.encoded: tuple[int, int] | None = None
@@ -44,7 +60,8 @@ class ProgressReporter:
                 self.tell(notice)
 
     def announce(self, *notices: str) -> None:
-        now, status = time.monotonic(), summarise(self.study)
+        now = time.monotonic()
+        status = summarise(replace(self.study, time=self._clock.read() if self._clock else None))
         left = self.seconds_left = self._seconds_left(now, status.epochs, status.finished_trials)
         if self._callback:
             self._callback(

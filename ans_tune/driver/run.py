@@ -13,13 +13,13 @@ from ans_tune.driver.progress import ProgressReporter
 from ans_tune.driver.warm_start import gather_prior
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.records import Status, Study
-from ans_tune.search.ranking import describe_failures, summarise
+from ans_tune.search.ranking import is_used_up, summarise
 from ans_tune.signals import Signals
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.difference import differences
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.spec.unstated_keys import with_defaults_of
-from ans_tune.store.activity import store_activity
+from ans_tune.store.activity import store_activity, write_time
 from ans_tune.store.database import Database
 from ans_tune.store.files.artifacts import Artifacts, choose_place
 from ans_tune.store.lease import LeaseLostError, await_silence, reserve_lease
@@ -61,7 +61,7 @@ def launch(
         _refuse_changed_data(entry, replace(data, network=entry.data.network) if is_own(spec.model) else data)
     trials = read_study(database, entry, ()).trials if entry else []
     study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials, prior=prior)
-    reporter = ProgressReporter(options.on_progress, study)
+    reporter = ProgressReporter(options.on_progress, study, options.clock)
     if kept:
         reporter.tell(f"The study goes on with its own values where the file gives none ({'; '.join(kept)}).")
     for notice in make_plan(inputs, options.trials).notices:
@@ -78,7 +78,7 @@ def launch(
         place,
         spec.document(),
     )
-    if not as_stored or summarise(study).state != "finished":
+    if not as_stored or not is_used_up(study):
         _check_memory(inputs, bool(entry), reporter)
         reporter.announce()
         if entry:
@@ -95,8 +95,8 @@ def launch(
             pass  # The trackers catch up.
     study = read_study(database, get_entry(database, spec.name), ())
     status = summarise(study)
-    if status.state == "finished" and status.counts["FAIL"] == len(study.trials):
-        raise AnsTuneError(describe_failures(study.trials))
+    if status.state == "failed":
+        raise AnsTuneError(status.error)
     return status
 
 
@@ -129,10 +129,19 @@ def _drive(
     Artifacts(place, database, "").check()
     prepare(database)
 
+    def note_time(connection: Connection, entry: StoredStudy) -> None:
+        clock = options.clock
+        write_time(connection, entry, clock.read() if clock else None, clock.request if clock else None)
+
+    def note_activity(connection: Connection) -> None:
+        store_activity(connection, entry, reporter.notices.copy(), reporter.seconds_left)
+        note_time(connection, entry)
+
     def create(connection: Connection) -> StoredStudy:
         entry = create_study(connection, spec, planned.data, budget, place, uid)
         if entry.uid == uid:
             reserve_lease(connection, entry.id)
+            note_time(connection, entry)
         if planned.data.code and not entry.data.code:  # Its next change is then seen.
             store_summary(connection, entry, replace(entry.data, code=planned.data.code))
         store_prior(connection, entry, planned.prior)
@@ -148,9 +157,7 @@ def _drive(
     try:
         trackers = Trackers(database, replace(entry, spec=spec), reporter.tell)
         with Recorder(database, entry, reporter.tell, [trackers]) as recorder:
-            recorder.with_each_write = lambda connection: store_activity(
-                connection, entry, reporter.notices.copy(), reporter.seconds_left
-            )
+            recorder.with_each_write = note_activity
             # A rung judges a user's code by its latest scores, which may be of any earlier epoch.
             epochs = None if spec.workload.reports_itself and spec.rungs else [*spec.rungs, spec.epochs]
             trials = read_study(database, entry, epochs).trials

@@ -175,7 +175,7 @@ class Session:
             if (
                 cause
                 and cause not in self._causes_told
-                and not cause.startswith("diverged")
+                and not trial.diverged
                 and len(self._causes_told) < _MOST_CAUSES_TOLD
             ):
                 self._causes_told.add(cause)
