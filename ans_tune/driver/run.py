@@ -12,8 +12,9 @@ from ans_tune.driver.hosting import Cluster, RunOptions, on_cluster, reassurance
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.driver.warm_start import gather_prior
 from ans_tune.errors import AnsTuneError, InputError
-from ans_tune.records import Status, Study
+from ans_tune.records import Status, Study, Trial
 from ans_tune.search.ranking import is_used_up, summarise
+from ans_tune.search.versus.standing import total_of_comparison
 from ans_tune.signals import Signals
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.difference import differences
@@ -29,7 +30,7 @@ from ans_tune.store.recorder import Recorder
 from ans_tune.store.schema import prepare
 from ans_tune.trackers.following import Trackers
 from ans_tune.workloads.code_changes import data_changes, refuse_changed_code, take_up_code
-from ans_tune.workloads.inputs import Inputs
+from ans_tune.workloads.inputs import Inputs, Steering
 from ans_tune.workloads.memory import ANYWHERE, MOST_BYTES
 from ans_tune.workloads.planning import make_plan, prepare_inputs
 
@@ -60,7 +61,7 @@ def launch(
         # A change to the user's own network is one of code, which has its own rule.
         _refuse_changed_data(entry, replace(data, network=entry.data.network) if is_own(spec.model) else data)
     trials = read_study(database, entry, ()).trials if entry else []
-    study = Study(spec, total_of(spec, entry, options.trials, len(trials)), data, trials, prior=prior)
+    study = Study(spec, _total(spec, entry, options.trials, trials), data, trials, prior=prior)
     reporter = ProgressReporter(options.on_progress, study, options.clock)
     if kept:
         reporter.tell(f"The study goes on with its own values where the file gives none ({'; '.join(kept)}).")
@@ -165,7 +166,9 @@ def _drive(
                 planned, trials=trials, budget=max(budget, len(trials)), driver="this process"
             )
             recorder.revise(replace(entry, spec=spec, budget=reporter.study.budget, artifacts=place))
-            cluster.run(inputs, recorder, reporter, options.source, options.deadline)
+            usual = Steering(recorder, options.source, options.deadline)
+            sink, source, deadline = inputs.steering(usual, database, entry, reporter)
+            cluster.run(inputs, sink, reporter, source, deadline)
     except (InputError, LeaseLostError):
         raise
     except AnsTuneError as error:
@@ -174,7 +177,15 @@ def _drive(
 
 def _continued(stored: StudySpec, given: StudySpec) -> StudySpec:
     """The stored study, with its defaults, run the way that the given one says and on its copy of the data."""
-    return stored.model_copy(update={key: getattr(given, key) for key in (*OPERATIONAL_KEYS, "data")})
+    return stored.model_copy(
+        update={key: getattr(given, key) for key in (*OPERATIONAL_KEYS, "data", "versus")}
+    )
+
+
+def _total(spec: StudySpec, entry: StoredStudy | None, asked: int | None, trials: list[Trial]) -> int:
+    if spec.versus:
+        return total_of_comparison(spec, trials, asked, entry.budget if entry else None)
+    return total_of(spec, entry, asked, len(trials))
 
 
 def total_of(spec: StudySpec, entry: StoredStudy | None, trials: int | None, existing: int) -> int:

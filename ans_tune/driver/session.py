@@ -113,7 +113,7 @@ class Session:
             _logger.warning("job %d failed: %s", ticket, report.traceback or report.error)
         for notice in report.notices:
             self._reporter.tell(notice)
-        self._awaits_weights &= not report.checkpoints
+        self._awaits_weights &= not (report.checkpoints or report.completed)
         return self._coordinator.report(ticket, report)
 
     def is_pruned(self, number: int) -> bool:
