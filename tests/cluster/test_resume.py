@@ -26,11 +26,14 @@ def test_stacks_that_are_killed_twice_give_the_same_curves(command, workers):
     study = command.write(
         "s", search="grid", epochs=20, precision="float64", checkpoint_every=0, pack=4, space=space
     )
-    command.order(pause=0.3)
+    # One stack stands still after an epoch, so that each kill meets it half trained on a machine of any speed.
+    command.order(hang_once=12)
     # Two workers would split the last stack between them, or not, by which was ahead at that moment.
-    for line in (["run", study], ["resume", "s"]):
+    for epoch, line in enumerate((["run", study], ["resume", "s"]), 1):
+        (command.watch / "hang_once").unlink(missing_ok=True)
         driver = command.start(*line, "--workers", 1)
-        command.wait_for_epochs(driver, "s", command.epochs("s") + 20)
+        command.wait_for_epochs(driver, "s", 1)
+        wait_for(lambda epoch=epoch: command.trials("s")[12].epochs == epoch, f"epoch {epoch} of trial 12")
         driver.kill()
         driver.wait()
         assert ans_tune.status("s").state == "stopped"  # The lease is free at once.
@@ -40,10 +43,7 @@ def test_stacks_that_are_killed_twice_give_the_same_curves(command, workers):
     assert_whole(command.trials("s"), 16)
     starts = command.events("start")
     assert {start["stack"] for start in starts} == {True}
-    resumed = [
-        n for start in starts for n, epoch in zip(start["trials"], start["epochs"], strict=True) if epoch
-    ]
-    assert len(resumed) > len(set(resumed))  # Some trial went on from a checkpoint twice.
+    assert [start["epochs"] for start in starts if 12 in start["trials"]] == [[0] * 4, [1] * 4, [2] * 4]
     workers.work = None
     ans_tune.run(study, name="undisturbed")
     assert curves(command.trials("s")) == curves(command.trials("undisturbed"))
