@@ -13,7 +13,7 @@ from ans_tune.inference.ensemble import Ensemble
 from ans_tune.records import Trial
 from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, ensemble_size, mix
-from ans_tune.scoring.split_scores import assess_split, scores_without_parts
+from ans_tune.scoring.split_scores import assess_split, held_out_parts, scores_without_parts
 from ans_tune.search.ranking import mixes_by_weight
 from ans_tune.sources.dataset import Split
 from ans_tune.store.database import Database
@@ -103,7 +103,7 @@ class ModelEvaluator:
         """On all test rows, and without each part of them. It is calibrated on the validation rows first."""
         dataset = self._dataset
         labels, weights = torch.from_numpy(dataset.validation.labels), dataset.weights.get("validation")
-        calibrator = Calibrator.fit(self.held_out(finalist), labels, weights)
+        calibrator = Calibrator.fit(self.held_out(finalist), labels, weights, held_out_parts(dataset))
         prediction = self.predict([finalist], dataset.test)
         whole = assess_split(prediction, dataset, "test", calibrator)
         return whole, scores_without_parts(prediction, dataset, calibrator)

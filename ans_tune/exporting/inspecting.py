@@ -12,6 +12,7 @@ from ans_tune.exporting.finalists import Finalist, ModelEvaluator, lost_weights,
 from ans_tune.records import Fit, Inspection, Trial
 from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.predictions import Mixture
+from ans_tune.scoring.split_scores import held_out_parts
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.store.database import Database
 from ans_tune.store.reading import StoredStudy
@@ -33,9 +34,11 @@ def inspect_trial(database: Database, entry: StoredStudy, trial: Trial) -> Inspe
     evaluator, dataset = ModelEvaluator(inputs), inputs.dataset
     rows = slice(None, None, math.ceil(dataset.validation.rows / backbone_of(entry.spec.model).report_rows))
     prediction, labels = evaluator.held_out(finalist, rows), torch.tensor(dataset.validation.labels[rows])
-    calibrator = Calibrator.fit(prediction, labels)
-    before, after = (one.reliability(labels) for one in (prediction, calibrator(prediction)))
-    inspection = Inspection(trial.number, len(labels), calibrator.scaling, before, after)
+    calibrator = Calibrator.fit(prediction, labels, parts=held_out_parts(dataset)[rows])
+    before, after = (one.reliability(labels) for one in (prediction, calibrator.out_of_fold(prediction)))
+    inspection = Inspection(
+        trial.number, len(labels), calibrator.words(of_classes=bool(dataset.classes)), before, after
+    )
     if dataset.classes or dataset.shape != (1,):
         return inspection
     return replace(inspection, fit=fitted_curve(evaluator, finalist, dataset, calibrator))

@@ -7,10 +7,22 @@ import torch
 from numpy.typing import NDArray
 
 from ans_tune.scoring.calibrator import Calibrator
-from ans_tune.scoring.margins import rests_of
+from ans_tune.scoring.margins import parts_of, rests_of
 from ans_tune.scoring.measures import score, scores_of
 from ans_tune.scoring.predictions import Prediction, Probabilities
 from ans_tune.sources.dataset import Dataset
+
+_PARTS = 5
+
+
+def held_out_parts(dataset: Dataset) -> NDArray[Any]:
+    """Each validation row's fold, or else a part that keeps groups and periods whole."""
+    if dataset.folds is not None:
+        return dataset.folds
+    units = dataset.units_to_fit
+    # With fewer, some part would have no others to be calibrated by.
+    units = units if units is not None and len(np.unique(units)) >= _PARTS else None
+    return parts_of(dataset.validation.rows, _PARTS, units, ordered=dataset.ordered)
 
 
 def assess(
@@ -19,11 +31,7 @@ def assess(
     """The scores, those that calibrating changes again as NAME_scaled, and what perfect calibration would score."""
     scaled, targets = calibrator(prediction), torch.from_numpy(labels)
     counts = None if weights is None else torch.tensor(weights)
-    after = {
-        f"{name}_scaled": value
-        for name, value in scaled.scores(targets, counts).items()
-        if name not in ("accuracy", "rmse")
-    }
+    after = {f"{name}_scaled": one for name, one in scaled.scores(targets, counts).items() if name != "rmse"}
     floor = "ece_perfect" if isinstance(scaled, Probabilities) else "calibration_error_perfect"
     return prediction.scores(targets, counts) | after | {floor: scaled.calibration_floor()}
 
