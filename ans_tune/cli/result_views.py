@@ -2,9 +2,16 @@
 
 import sys
 
-from ans_tune.cli.views import best_trial_words, counts_line, print_table, settings_line, state_words
+from ans_tune.cli.views import counts_line, print_table, settings_line
 from ans_tune.reports.findings.comparison import Compared, Group, Standing
-from ans_tune.reports.findings.metric_map import MetricMap, best_cells, described, full_caption
+from ans_tune.reports.findings.metric_map import (
+    AT_CHANCE,
+    MetricMap,
+    best_cells,
+    described,
+    fit_of,
+    full_caption,
+)
 from ans_tune.reports.labels import metric_title, spell_score, spell_value
 
 _MOST_ON_FRONT = 5
@@ -28,6 +35,7 @@ def _show_cells(heatmap: MetricMap) -> None:
     for cell in heatmap.cells:
         spread = f" ± {spell_score(cell.spread, metric)}" * (cell.count > 1 and not heatmap.held_equal)
         texts[cell.x, cell.y] = spell_score(cell.value, metric) + spread + " *" * (cell in best)
+        texts[cell.x, cell.y] += " †" * bool(fit_of(heatmap, cell).at_chance)
     rows = (
         [label, *(texts.get((x, y), "") for x in across.positions)]
         for y, label in zip(up.positions, up.slot_labels(), strict=True)
@@ -35,6 +43,8 @@ def _show_cells(heatmap: MetricMap) -> None:
     shown = "estimated with all else equal" if heatmap.held_equal else "mean ± standard deviation"
     print(f"\n{described(heatmap).title}, {shown}{'; * is the best' * bool(best)}:")
     print_table([f"{up.name} \\ {across.name}", *across.slot_labels()], rows)
+    if any(fit_of(heatmap, cell).at_chance for cell in heatmap.cells):
+        print(AT_CHANCE)
 
 
 def show_comparison(comparison: Compared) -> None:
@@ -43,14 +53,13 @@ def show_comparison(comparison: Compared) -> None:
             one.name,
             one.data,
             one.search,
-            state_words(one),
+            one.state_words,
             counts_line(one),
             f"{one.epochs:,}",
-            best_trial_words(one),
         ]
         for one in comparison.studies
     )
-    print_table(["Study", "Data", "Search", "State", "Progress", "Epochs", "Best"], rows)
+    print_table(["Study", "Data", "Search", "State", "Progress", "Epochs"], rows)
     for group in comparison.groups:
         if any(group.fronts.values()):
             _show_group(group, [one for one in comparison.studies if one.name in group.names])
@@ -58,6 +67,17 @@ def show_comparison(comparison: Compared) -> None:
 
 
 def _show_group(group: Group, studies: list[Standing]) -> None:
+    print(f"\nOn {group.data}, by {group.goal}{'; * leads' * bool(group.leaders)}:")
+    entrants = (
+        [
+            name + " *" * (name in group.leaders),
+            one.words,
+            *(spell_score(one.scores[k], k) for k in group.columns),
+            f"on {one.rows}" if one.rows else settings_line(one.params),
+        ]
+        for name, one in group.entrants.items()
+    )
+    print_table(["Study", "Its best", *map(metric_title, group.columns), ""], entrants)
     print(f"\nThe fronts on {group.data}, up to {_MOST_ON_FRONT} trials of each:")
     fronts = (
         [

@@ -30,15 +30,25 @@ def measured(spec: StudySpec, name: str, rows: str = "Validation") -> str:
 
 
 def spell_score(value: float, name: str, decimals: int = 4) -> str:
-    in_own_units = metric_named(name).decimals is None
-    return spell_value(float(value), decimals + 1) if in_own_units else f"{value:.{decimals}f}"
+    if metric_named(name).decimals is None:
+        return spell_value(float(value), decimals + 1)
+    return spell_value(float(value), 2) if 0 < abs(value) < 10**-decimals else f"{value:.{decimals}f}"
 
 
 def spell_value(value: Value | None, digits: int = 3) -> str:
     if not isinstance(value, float):
         return value if isinstance(value, str) else json.dumps(value)
-    # The second format writes 1e+03 as 1000.
-    return f"{float(f'{value:.{digits}g}'):.12g}"
+    return f"{rounded(value, digits):.15g}"
+
+
+def rounded(value: float, digits: int) -> float:
+    """To so many digits, but never into zeros before the point: a count must stay true."""
+    return float(round(value)) if 10**digits <= abs(value) < 1e15 else float(f"{value:.{digits}g}")
+
+
+def shortened(words: str, most: int = 32) -> str:
+    """Without its middle, since long names often differ only at their ends."""
+    return words if len(words) <= most else f"{words[: most // 2]}…{words[most // 2 - most + 1 :]}"
 
 
 def spell_apart(values: Sequence[Value], digits: int) -> list[str]:

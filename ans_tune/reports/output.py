@@ -24,7 +24,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     table = io.StringIO()
     writer = csv.writer(table, lineterminator="\n")
     writer.writerows(
-        [one if type(one) is float else _kept_as_text(one) for one in row] for row in (header, *rows)
+        [one if type(one) is float else kept_as_text(one) for one in row] for row in (header, *rows)
     )
     return table.getvalue()
 
@@ -58,7 +58,7 @@ def write_text(path: str | os.PathLike[str], text: str) -> Path:
     return Path(path).expanduser()
 
 
-def _kept_as_text(field: object) -> object:
+def kept_as_text(field: object) -> object:
     if not isinstance(field, str):
         return field
     # Before Python 3.13 a lone carriage return is not quoted, and would start a new row.

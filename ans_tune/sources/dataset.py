@@ -52,6 +52,7 @@ class DataSummary:
     `reading` is the version of the rules that read the data.
     With `folds`, the validation rows are the training rows, each held out once. `encoder` is NAME@REVISION.
     `code` has a fingerprint of the source of each of the user's functions, networks and plugins, by reference.
+    `guess` has the validation scores of the best constant answer, unless an early release stored the study.
     """
 
     shape: list[int]
@@ -65,6 +66,7 @@ class DataSummary:
     folds: int | None = None
     encoder: str | None = field(default=None, compare=False)
     code: dict[str, str] | None = field(default=None, compare=False)
+    guess: dict[str, float] | None = field(default=None, compare=False)
 
     @property
     def rows(self) -> int:
@@ -117,6 +119,8 @@ class Origin:
     group: str | None = None
     pixel_scale: PixelScale | None = None
     index: "pd.DataFrame | None" = None
+    test_rows: str = ""
+    """A checksum of which of the source's rows are the test rows."""
 
     @property
     def rules(self) -> ReadingRules:
@@ -195,4 +199,14 @@ class Dataset:
             digest.hexdigest(),
             reading=self.origin.reading,
             folds=self.fold_count,
+            guess=self._guess_scores() if self.validation.rows else None,
         )
+
+    def _guess_scores(self) -> dict[str, float]:
+        labels, weights = self.validation.labels, self.weights.get("validation")
+        if not self.classes:
+            errors = labels.astype(np.float64) - np.average(labels, weights=weights)
+            return {"rmse": float(np.sqrt(np.average(errors**2, weights=weights)))}
+        counts = np.bincount(labels, weights)
+        shares = counts[counts > 0] / counts.sum()
+        return {"accuracy": float(shares.max()), "nll": float(-shares @ np.log(shares))}

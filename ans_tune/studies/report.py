@@ -6,11 +6,11 @@ from pathlib import Path
 from ans_tune.errors import InputError
 from ans_tune.records import Study
 from ans_tune.reports.figures.study import StudyFigures
-from ans_tune.search.confirmation import recall
 from ans_tune.store.database import Database
 from ans_tune.store.fills import read_with_fills
 from ans_tune.store.models import read_model
-from ans_tune.store.reading import StoredStudy, get_entry, read_confirmations
+from ans_tune.store.reading import StoredStudy, get_entry
+from ans_tune.store.verdicts import read_confirmation
 from ans_tune.workloads.plugins import code_of
 
 
@@ -38,7 +38,7 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
 
 def stored_figures(database: Database, entry: StoredStudy, study: Study) -> StudyFigures:
     """What the store alone can show."""
-    confirmation = recall(study, read_confirmations(database, entry))
+    confirmation = read_confirmation(database, entry, study)
     return StudyFigures(study, confirmation, model=read_model(database, entry))
 
 

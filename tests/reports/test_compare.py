@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 import ans_tune
 from ans_tune.cli.commands import app
 from ans_tune.client import LIMIT_HEADER, Client
+from ans_tune.model_facts import Assessment, ModelFacts
 from ans_tune.records import CodeSummary, Study, Trial
 from ans_tune.reports.findings.comparison import Step, compare
 from ans_tune.reports.pages.comparison import Comparison
@@ -21,8 +22,8 @@ from ans_tune.store.database import Database
 HOSTILE = "<img src=x onerror=alert(1)> & </script>"
 
 
-def compared(*studies):
-    return Comparison(**vars(compare([(summarise(study), study) for study in studies])))
+def compared(*studies, **models):
+    return Comparison(**vars(compare([(summarise(study), study) for study in studies], models)))
 
 
 @pytest.fixture
@@ -67,6 +68,42 @@ def test_studies_with_other_objectives_are_judged_by_the_first_ones_rule(searche
     assert result.studies[1].progress == [Step(2, 0, 0.95)]
     assert "Progress goes by the highest accuracy" in result.notes[0]
     assert "objectives of 'b'" in result.notes[1]
+
+
+def test_the_winners_row_shows_the_trial_that_won(searched):
+    collapsed = searched("b", (0.95, 0.03), (0.1, 0.001), select={"minimize": "ece"})
+    result = compared(searched("a", (0.9, 0.03)), collapsed)
+    assert (result.groups[0].leaders, result.studies[1].best.number) == (["b"], 1)
+    assert result.groups[0].entrants["b"].trial == 0
+    row = result.html().partition('<tr class="best">')[2].partition("</tr>")[0]
+    assert "trial 0" in row and "0.9500" in row and "0.1000" not in row
+
+
+def test_two_runs_of_auto_are_compared_by_their_shipped_models(searched):
+    def shipped(nll):
+        scores = Assessment(rows=500, scores={"nll": nll, "accuracy": 0.77, "ece": 0.02}, baseline={})
+        known = {"target": "y", "classes": [], "held_out_rows": 500, "held_out_score": nll, "trials": [0]}
+        return ModelFacts(metric="nll", measured_on="folds", assessment=scores, **known)
+
+    studies = [
+        searched(name, (own, 0.1), select={"minimize": "nll"}) for name, own in (("a", 0.9), ("b", 0.8))
+    ]
+    result = compared(*studies, a=shipped(0.09), b=shipped(0.07))
+    assert (result.groups[0].leaders, result.groups[0].columns) == (["b"], ["nll", "accuracy", "ece"])
+    assert "0.0700" in result.html() and "500 rows, out of fold" in result.html()
+    result = compared(*studies, b=shipped(0.07))
+    assert result.groups[0].leaders == ["a"]
+    assert result.notes == ["Single trials stand for 'b', and not the mixture that was shipped."]
+
+
+def test_a_functions_settings_keep_their_names():
+    keys = {"function": "own:train", "objectives": {"loss": "minimize"}, "space": {"lr": [1, 2]}}
+    trials = [Trial(0, "COMPLETE", {"lr": 1}, 1, {"loss": 0.5})]
+    studies = [
+        Study(StudySpec.model_validate(keys | {"name": one}), 2, CodeSummary.of("a"), trials) for one in "ab"
+    ]
+    page = compared(*studies).html()
+    assert "lr = 1" in page and "learning rate" not in page
 
 
 def test_a_goal_that_another_study_does_not_record_gives_way_to_one_that_all_do(searched):

@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from ans_tune.errors import InputError
+from ans_tune.reports.findings.metric_map import best_cells
 from ans_tune.reports.pages.heatmap import build_heatmap
 
 SPACE = {"method": ["ans", "dropout"], "ans.alpha": [2, 0.5], "ans.beta": [1, 2], "dropout.rate": [0.1, 0.2]}
@@ -193,3 +195,26 @@ def test_importing_loads_neither_plotly_nor_torch():
         "import sys, ans_tune.reports.pages.heatmap; print({'plotly', 'torch', 'optuna'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("guess", "collapsed", "weak"),
+    [
+        (None, {"accuracy": 0.135, "nll": 2.29}, {"accuracy": 0.6, "nll": 2.5}),
+        ({"accuracy": 0.95, "nll": 0.2}, {"accuracy": 0.95, "nll": 0.2}, {"accuracy": 0.95, "nll": 0.15}),
+    ],
+)
+def test_a_network_at_chance_is_not_the_best_calibrated(make_study, make_trial, guess, collapsed, weak):
+    scores = [(0.97, 0.05), (0.97, 0.06), (0, 0.001), (0, 0.03)]
+    cells = [ans(alpha, beta) for alpha in (0.5, 2.0) for beta in (1.0, 2.0)]
+    trials = [make_trial(number, cells[number], [own]) for number, own in enumerate(scores)]
+    trials[2].metrics |= collapsed
+    trials[3].metrics |= weak
+    study = make_study(
+        trials, epochs=1, search="grid", space={"method": "ans", **{k: SPACE[k] for k in AXES}}
+    )
+    heatmap = build_heatmap(replace(study, data=replace(study.data, guess=guess)), *AXES, metric="ece")
+    assert [(cell.x, cell.y) for cell in best_cells(heatmap)] == [(2, 2)]
+    trace = heatmap.figure().data[0]
+    assert [text for row in trace.text for text in row if "†" in text] == ["0.001†"]
+    assert f"Accuracy: {collapsed['accuracy']:.4f}<br>1 trial, 1 at chance" in trace.hovertext[0][1]

@@ -4,12 +4,11 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
-from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_label, as_text, themed_figure
 from ans_tune.reports.findings.comparison import Compared, Group, Standing
-from ans_tune.reports.labels import metric_title, spell_params, spell_score, spell_value
+from ans_tune.reports.labels import metric_title, spell_score, spell_value
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
-_LONGEST_LABEL = 40
 
 
 def draw_group(compared: Compared, group: Group) -> dict[str, Figure]:
@@ -32,7 +31,7 @@ def _front(group: Group, index: int, study: Standing) -> dict[str, Any]:
         [
             f"{study.name}, trial {trial.number}",
             *(f"{metric_title(name)}: {spell_score(trial.metrics[name], name)}" for name in group.axes),
-            *spell_params(trial.params),
+            *study.spelled(trial.params),
         ]
         for trial in trials
     ]
@@ -55,10 +54,10 @@ def _progress(index: int, study: Standing) -> dict[str, Any]:
 def _trace(
     index: int, study: Standing, hovers: list[list[str]], shape: str, sizes: list[int]
 ) -> dict[str, Any]:
-    colour, name, half = THEME["series"][index % len(THEME["series"])], study.name, _LONGEST_LABEL // 2
+    colour = THEME["series"][index % len(THEME["series"])]
     return {
         "type": "scatter",
-        "name": as_text(name if len(name) <= _LONGEST_LABEL else f"{name[:half]}…{name[-half:]}"),
+        "name": as_label(study.name, 40),
         "mode": "lines+markers",
         "line": {"color": colour, "width": 2, "shape": shape},
         "marker": {
@@ -73,4 +72,4 @@ def _trace(
 
 
 def _axis(title: str, better: str) -> dict[str, Any]:
-    return {"title": {"text": as_text(f"{title} ({better} is better)")}}
+    return {"title": {"text": f"{as_label(title)} ({better} is better)"}}

@@ -11,14 +11,16 @@ from plotly.graph_objects import Figure
 from ans_tune.catalog.methods import METHODS
 from ans_tune.jobs import Metrics
 from ans_tune.records import Trial
-from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_label, as_text, method_style, themed_figure
 from ans_tune.reports.findings.summary import Findings
-from ans_tune.reports.labels import measured, method_label, metric_words, spell_params
+from ans_tune.reports.labels import measured, method_label, metric_words, rounded, spell_params
 
 _MOST_CURVES = 120
 _MOST_POINTS = 100
 _MOST_NAMED_SETTINGS = 2
 HEIGHT = 380
+EXACT = ".15~g"
+"""A hover's format for numbers that are rounded already."""
 
 
 def trials_to_draw(findings: Findings) -> list[Trial]:
@@ -36,7 +38,7 @@ def draw_curves(findings: Findings, trials: list[Trial], metric: str) -> Figure:
     return themed_figure(
         traces,
         xaxis=counting_axis("Epoch", findings.study.spec.epochs),
-        yaxis={"title": {"text": as_text(title)}},
+        yaxis={"title": {"text": as_label(title, 40)}, "hoverformat": EXACT},
         shapes=[
             {"type": "line", "x0": rung, "x1": rung, "yref": "paper", "y0": 0, "y1": 1, "line": rung_line}
             for rung in findings.study.spec.rungs
@@ -52,9 +54,7 @@ def compared_settings(findings: Findings) -> dict[str, list[Trial]]:
     for trial in (trial for trials in findings.by_method.values() for trial in sorted(trials, key=_number)):
         own = {name: value for name, value in findings.chosen_settings(trial).items() if name != "seed"}
         method = [method_label(findings.method_of(trial))] if findings.workload.has_methods else []
-        groups[
-            as_text(", ".join([*method, *spell_params(own, findings.study.spec.search_space.table)]))
-        ].append(trial)
+        groups[", ".join([*method, *spell_params(own, findings.study.spec.search_space.table)])].append(trial)
         if len(groups) > len(THEME["series"]) or len(own) > _MOST_NAMED_SETTINGS or _was_stopped(trial):
             return {}
     return groups if len(groups) > 1 else {}
@@ -66,12 +66,13 @@ def _setting_traces(groups: dict[str, list[Trial]], metric: str) -> list[dict[st
     for (label, trials), colour in zip(groups.items(), THEME["series"], strict=False):
         epochs = list(zip(*(trial.curve for trial in trials if trial.curve), strict=False))
         means = [
-            {"epoch": own[0]["epoch"], metric: fmean(entry[metric] for entry in own)}
+            {"epoch": own[0]["epoch"], metric: rounded(fmean(entry[metric] for entry in own), 5)}
             for own in epochs
             if all(metric in entry for entry in own)
         ]
         x, y = ([entry[key] for entry in means and thinned(means)] for key in ("epoch", metric))
-        traces.append({"name": label, "x": x, "y": y, "line": {"color": colour}, "marker": {"size": 4}})
+        words = {"name": as_label(label, 44), "text": as_text(label), "hoverinfo": "x+y+text"}
+        traces.append(words | {"x": x, "y": y, "line": {"color": colour}, "marker": {"size": 4}})
     return traces
 
 
@@ -85,14 +86,18 @@ def _trial_traces(findings: Findings, trials: list[Trial], metric: str) -> list[
         for method in findings.by_method:
             group = [t for t in trials if findings.method_of(t) == method and _was_stopped(t) == stopped]
             if group:
-                traces += _method_traces(method, group, metric, stopped)
+                traces += _method_traces(
+                    method, method_style(method, findings.by_method), group, metric, stopped
+                )
     # A method has one entry in the legend: its last, which is its boldest.
     for trace in {trace["legendgroup"]: trace for trace in traces if trace["mode"] == "lines"}.values():
         trace["showlegend"] = True
     return traces
 
 
-def _method_traces(method: str, trials: list[Trial], metric: str, stopped: bool) -> list[dict[str, Any]]:
+def _method_traces(
+    method: str, style: dict[str, str], trials: list[Trial], metric: str, stopped: bool
+) -> list[dict[str, Any]]:
     """All the lines as one trace, which draws far faster than one each, and their ends as another."""
     epochs: list[int | None] = []
     values: list[float | None] = []
@@ -100,16 +105,15 @@ def _method_traces(method: str, trials: list[Trial], metric: str, stopped: bool)
     for trial in trials:
         curve = thinned(trial.curve)
         epochs += [*(entry["epoch"] for entry in curve), None]
-        values += [*(float(f"{entry[metric]:.5g}") for entry in curve), None]
+        values += [*(rounded(entry[metric], 5) for entry in curve), None]
         numbers += [trial.number] * (len(curve) + 1)
-    style = method_style(method)
     shared = {
         "type": "scatter",
-        "name": as_text(method_label(method)),
+        "name": as_label(method_label(method)),
         "legendgroup": method,
         "legendrank": [*METHODS, method].index(method),
         "showlegend": False,
-        "hovertemplate": "Trial %{customdata}, epoch %{x}: %{y:.4f}<extra></extra>",
+        "hovertemplate": "Trial %{customdata}, epoch %{x}: %{y}<extra></extra>",
     }
     lines = {
         "mode": "lines",
@@ -122,7 +126,7 @@ def _method_traces(method: str, trials: list[Trial], metric: str, stopped: bool)
     ends = {
         "mode": "markers",
         "x": [trial.curve[-1]["epoch"] for trial in trials],
-        "y": [trial.curve[-1][metric] for trial in trials],
+        "y": [rounded(trial.curve[-1][metric], 5) for trial in trials],
         "customdata": [trial.number for trial in trials],
         "marker": style | {"size": 6} | ({"symbol": "x"} if stopped else {}),
     }

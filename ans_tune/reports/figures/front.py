@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 from plotly.graph_objects import Figure
 
 from ans_tune.records import Trial
-from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_label, as_text, method_style, themed_figure
 from ans_tune.reports.findings.summary import Findings
-from ans_tune.reports.labels import measured, method_label, metric_words, spell_params
+from ans_tune.reports.labels import measured, method_label, metric_words, spell_params, spell_score
 from ans_tune.search.ranking import feasible, pareto_front
 from ans_tune.spec.study import StudySpec
 
 _CROWDED_TRIALS = 300
-_LONE_MARGIN = 0.01
+_LONE_MARGIN = 0.05
 
 
 class Front(NamedTuple):
@@ -65,24 +65,27 @@ def draw_front(findings: Findings) -> Front | None:
     for name, bound in spec.selection.bounds.items():
         for end in bound.ends if name in (x, y) else ():
             add_line = figure.add_vline if name == x else figure.add_hline
-            add_line(end, line=cap_line, annotation_text=as_text(f"{metric_words(name)} cap"))
+            add_line(end, line=cap_line, annotation_text=f"{as_label(metric_words(name))} cap")
     return Front(objectives, front, figure)
 
 
 def _method_trace(findings: Findings, method: str, x: str, y: str, size: int) -> dict[str, Any]:
     trials = [trial for trial in findings.by_method[method] if trial.state == "COMPLETE"]
     table = findings.study.spec.search_space.table
-    hovers = [
-        [f"<b>Trial {t.number}</b>", *map(as_text, spell_params(findings.chosen_settings(t), table))]
-        for t in trials
-    ]
-    scores = as_text(f"{metric_words(y)} %{{y:.4f}}, {metric_words(x)} %{{x:.4f}}")
+
+    def hover(trial: Trial) -> str:
+        scores = ", ".join(
+            f"{metric_words(name)} {spell_score(trial.metrics[name], name)}" for name in (y, x)
+        )
+        lines = [*spell_params(findings.chosen_settings(trial), table), scores]
+        return "<br>".join([f"<b>Trial {trial.number}</b>", *map(as_text, lines)])
+
     return _points(trials, x, y) | {
-        "name": as_text(method_label(method)),
+        "name": as_label(method_label(method)),
         "mode": "markers",
-        "marker": method_style(method) | {"size": size, "opacity": 0.85},
-        "text": ["<br>".join(lines) for lines in hovers],
-        "hovertemplate": f"%{{text}}<br>{scores}<extra></extra>",
+        "marker": method_style(method, findings.by_method) | {"size": size, "opacity": 0.85},
+        "text": list(map(hover, trials)),
+        "hovertemplate": "%{text}<extra></extra>",
     }
 
 
@@ -96,10 +99,11 @@ def _points(trials: list[Trial], x: str, y: str) -> dict[str, Any]:
 
 
 def _axis(spec: StudySpec, metric: str, trials: list[Trial]) -> dict[str, Any]:
-    title = as_text(f"{measured(spec, metric)} ({spec.metric(metric).better} is better)")
+    title = f"{as_label(measured(spec, metric))} ({spec.metric(metric).better} is better)"
     axis: dict[str, Any] = {"title": {"text": title}}
     score, *others = {trial.metrics[metric] for trial in trials if trial.state == "COMPLETE"}
     if not others:
         # Around a lone value Plotly would span ±1, and show an accuracy of 1.5.
-        axis["range"] = [score - _LONE_MARGIN, score + _LONE_MARGIN]
+        margin = _LONE_MARGIN * (abs(score) or 1)
+        axis["range"] = [score - margin, score + margin]
     return axis

@@ -10,17 +10,19 @@ from typing import Any
 from plotly.graph_objects import Figure
 
 from ans_tune.jobs import Value
-from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_label, as_text, themed_figure
 from ans_tune.reports.findings.axes import Axis
 from ans_tune.reports.findings.metric_map import (
+    AT_CHANCE,
     Cell,
     MetricMap,
     best_cells,
     described,
+    fit_of,
     full_caption,
     resolution,
 )
-from ans_tune.reports.labels import counted, spell_score, spell_value
+from ans_tune.reports.labels import counted, metric_title, spell_score, spell_value
 
 # Plotly wraps no text. This many characters fit on a phone.
 _LINE_LENGTH = 48
@@ -44,6 +46,7 @@ def draw_heatmap(heatmap: MetricMap) -> Figure:
         else "No cell is measurably the best."
         if _has_contest(heatmap)
         else "",
+        AT_CHANCE * any(fit_of(heatmap, cell).at_chance for cell in heatmap.cells),
         (heatmap.note or "").replace("`", ""),
     ]
     lines = [line for paragraph in paragraphs for line in textwrap.wrap(paragraph, _LINE_LENGTH)]
@@ -52,7 +55,7 @@ def draw_heatmap(heatmap: MetricMap) -> Figure:
     return themed_figure(
         [_scores_trace(heatmap), *_unscored_traces(heatmap)],
         title={
-            "text": f"<b>{as_text(label.title)}</b>"
+            "text": f"<b>{as_label(label.title, 22)}</b>"
             + (f"  ({label.better} is better)" if label.better else ""),
             "subtitle": {"text": "<br>".join(map(as_text, lines))},
         },
@@ -78,6 +81,7 @@ def _scores_trace(heatmap: MetricMap) -> dict[str, Any]:
     values = {(cell.x, cell.y): cell.value for cell in heatmap.cells}
     texts = {place: _spell(heatmap, value) for place, value in values.items()}
     for cell in heatmap.cells:
+        texts[cell.x, cell.y] += "†" * bool(fit_of(heatmap, cell).at_chance)
         if cell.count > 1 and _shows_spread(heatmap):
             spread = spell_value(cell.spread, 2) if label.decimals is None else _spell(heatmap, cell.spread)
             texts[cell.x, cell.y] += f"<br>±{spread}"
@@ -168,6 +172,10 @@ def _describe(heatmap: MetricMap, cell: Cell) -> str:
         f"{as_text(described(heatmap).title)}: <b>{spell_score(cell.value, metric)}</b>{raw}{spread}",
         counted(cell.count, "seed" if heatmap.seeds else "trial"),
     ]
+    fit = fit_of(heatmap, cell)
+    if fit.metric != metric and fit.score is not None:
+        lines.insert(1, f"{as_text(metric_title(fit.metric))}: {spell_score(fit.score, fit.metric)}")
+    lines[-1] += f", {fit.at_chance:,} at chance" * bool(fit.at_chance)
     return "<br>".join([*lines, _spell_left_out(left_out)] if left_out else lines)
 
 
@@ -188,9 +196,9 @@ def _outline(heatmap: MetricMap, cell: Cell) -> dict[str, Any]:
 def _axis_layout(axis: Axis) -> dict[str, Any]:
     ticks = axis.ticks()
     return {
-        "title": {"text": as_text(axis.label)},
+        "title": {"text": as_label(axis.label)},
         "tickvals": list(ticks),
-        "ticktext": list(map(as_text, ticks.values())),
+        "ticktext": [as_label(words, 15) for words in ticks.values()],
         "range": [-0.5, len(axis.positions) - 0.5],
         "showgrid": False,
         "showline": True,

@@ -73,7 +73,7 @@ def draw_tasks(findings: Findings) -> list[Figure]:
         _line(trial, "forgetting")
         | {
             "name": f"{method_label(method)}, trial {trial.number}",
-            "line": {"color": method_style(method)["color"]},
+            "line": {"color": method_style(method, findings.by_method)["color"]},
         }
         for method, trial in leaders.items()
     ]

@@ -5,8 +5,8 @@ from typing import Any
 from plotly.graph_objects import Figure
 
 from ans_tune.records import Confirmation, Contender, Fit, Reliability
-from ans_tune.reports.figures.theme import THEME, as_text, method_style, themed_figure, titled
-from ans_tune.reports.labels import measured, method_label, metric_words
+from ans_tune.reports.figures.theme import THEME, as_label, as_text, method_style, themed_figure, titled
+from ans_tune.reports.labels import measured, method_label, metric_words, spell_score
 from ans_tune.spec.study import StudySpec
 
 _COLOUR = THEME["methods"]["ans"]["color"]
@@ -68,19 +68,21 @@ def contender_label(spec: StudySpec, contender: Contender) -> str:
 
 def draw_confirmation(spec: StudySpec, confirmation: Confirmation, metric: str) -> Figure:
     """Each contender's mean on the test rows, with its interval."""
+    methods = [spec.method_of(one.settings) for one in confirmation.contenders]
 
     def trace(contender: Contender) -> dict[str, Any]:
-        score, style = contender.scores[metric], method_style(spec.method_of(contender.settings))
+        score, style = contender.scores[metric], method_style(spec.method_of(contender.settings), methods)
         return {
             "x": [score.mean],
-            "y": [as_text(contender_label(spec, contender))],
+            "y": [as_label(contender_label(spec, contender))],
             "error_x": {"array": [score.high - score.mean], "color": style["color"]},
             "mode": "markers",
             "marker": style | {"size": 11},
-            "hovertemplate": "%{x:.4f}<extra></extra>",
+            "hovertext": as_text(f"{contender_label(spec, contender)}: {spell_score(score.mean, metric)}"),
+            "hoverinfo": "text",
         }
 
-    title = as_text(measured(spec, metric, "Test"))
+    title = as_label(measured(spec, metric, "Test"))
     traces = [trace(contender) for contender in confirmation.contenders if contender.scores]
     return themed_figure(
         traces,

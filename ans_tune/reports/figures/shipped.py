@@ -5,7 +5,7 @@ from typing import Any
 from plotly.graph_objects import Figure
 
 from ans_tune.model_facts import Assessment, ModelFacts
-from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
+from ans_tune.reports.figures.theme import THEME, as_label, as_text, named_rows, themed_figure
 from ans_tune.reports.findings.assessed import reliability_axes
 from ans_tune.reports.findings.shipped import leading_columns
 
@@ -46,7 +46,7 @@ def _against_the_diagonal(points: list[tuple[float, float]], sizes: list[float],
     axis: dict[str, Any] = {"range": [-0.02, 1.03], "tickformat": ".0%"}
     return themed_figure(
         [{"x": [0, 1], "y": [0, 1], "mode": "lines", "hoverinfo": "skip", "line": _GUIDE}, marks],
-        xaxis=axis | {"title": {"text": as_text(x)}},
+        xaxis=axis | {"title": {"text": as_label(x, 44)}},
         yaxis=axis | {"title": {"text": y}},
         showlegend=False,
         margin={"t": 12},
@@ -83,12 +83,13 @@ def _columns(shares: list[tuple[str, float]]) -> Figure:
         "y": [as_text(name) for name, _ in shares],
         "x": [share for _, share in shares],
         "marker": {"color": _COLOUR},
-        "hovertemplate": "%{y}: %{x:.1%}<extra></extra>",
+        "hovertext": [as_text(f"{name}: {share:.1%}") for name, share in shares],
+        "hoverinfo": "text",
     }
     return themed_figure(
         [bars],
         xaxis={"title": {"text": "Share"}, "tickformat": ".0%"},
-        yaxis={"autorange": "reversed", "type": "category"},
+        yaxis=named_rows([name for name, _ in shares]),
         showlegend=False,
         margin={"t": 12},
         height=80 + 30 * len(shares),

@@ -40,9 +40,7 @@ class StudyFigures:
 
     @property
     def confirms_best(self) -> bool:
-        """False too where the best trial came after the last `confirm`."""
-        best, confirmation = self.findings.best, self.confirmation
-        return bool(best and confirmation and confirmation.finalists[0].trial == best.number)
+        return bool(self.confirmation and not self.confirmation.withdrawn)
 
     @cached_property
     def shipped(self) -> dict[str, Figure]:
@@ -76,7 +74,9 @@ class StudyFigures:
 
     def confirmed(self) -> list[Figure]:
         spec, confirmation = self.study.spec, self.confirmation
-        return [draw_confirmation(spec, confirmation, name) for name in spec.headline if confirmation]
+        return [
+            draw_confirmation(spec, confirmation, name) for name in self.findings.headline if confirmation
+        ]
 
     def reliability(self) -> list[Figure]:
         if not self.inspection:
@@ -107,7 +107,7 @@ class StudyFigures:
         """The names are public, and serve as file names."""
         groups = [
             (["front"], [self.front.figure] if self.front else []),
-            ([f"confirm-{name}" for name in self.study.spec.scores], self.confirmed()),
+            ([f"confirm-{name}" for name in self.findings.headline], self.confirmed()),
             (["reliability-before", "reliability-after"], self.reliability()),
             (["fit"], self.fit()),
             (["importance"], self.importances()),

@@ -2,10 +2,14 @@
 
 import html
 import json
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from typing import Any
 
 from plotly.graph_objects import Figure
+
+from ans_tune.catalog.families import CLASSICAL
+from ans_tune.reports.labels import shortened
 
 
 def asset(name: str) -> str:
@@ -13,6 +17,7 @@ def asset(name: str) -> str:
 
 
 THEME: dict[str, Any] = json.loads(asset("theme.json"))
+THEME["methods"] |= zip(CLASSICAL, THEME["classical_methods"], strict=False)
 
 
 def as_text(words: str) -> str:
@@ -20,8 +25,21 @@ def as_text(words: str) -> str:
     return html.escape(words, quote=False)
 
 
-def method_style(method: str) -> dict[str, str]:
-    return THEME["methods"].get(method, THEME["other_method"])
+def as_label(words: str, most: int = 32) -> str:
+    """For an axis or a legend, which would otherwise take the figure's room on a phone. The hover has it whole."""
+    return as_text(shortened(words, most))
+
+
+def named_rows(names: Sequence[str]) -> dict[str, Any]:
+    """The y axis of bars whose `y` are these names as text, the first on top."""
+    ticks = {"tickvals": list(map(as_text, names)), "ticktext": [as_label(name, 22) for name in names]}
+    return ticks | {"type": "category", "autorange": "reversed"}
+
+
+def method_style(method: str, among: Iterable[str] = ()) -> dict[str, str]:
+    """Each plugin `among` a study's methods has a mark of its own."""
+    plugins, spare = sorted({*among, method} - THEME["methods"].keys()), THEME["other_methods"]
+    return THEME["methods"].get(method) or spare[plugins.index(method) % len(spare)]
 
 
 def themed_figure(traces: list[dict[str, Any]], **layout: Any) -> Figure:

@@ -5,9 +5,9 @@ from typing import Any
 from plotly.graph_objects import Figure
 
 from ans_tune.records import Trial
-from ans_tune.reports.figures.curves import counting_axis, thinned
-from ans_tune.reports.figures.theme import THEME, as_text, themed_figure
-from ans_tune.reports.labels import measured, metric_title
+from ans_tune.reports.figures.curves import EXACT, counting_axis, thinned
+from ans_tune.reports.figures.theme import THEME, as_label, themed_figure
+from ans_tune.reports.labels import measured, metric_title, rounded
 from ans_tune.spec.study import StudySpec
 
 _MOST_FIGURES = 12
@@ -33,7 +33,7 @@ def _draw(spec: StudySpec, trial: Trial, best: Trial | None, metric: str) -> Fig
     return themed_figure(
         traces,
         xaxis=counting_axis("Epoch", max(trial.epochs, best.epochs if best else 0)),
-        yaxis={"title": {"text": as_text(title)}},
+        yaxis={"title": {"text": as_label(title, 40)}, "hoverformat": EXACT},
         showlegend=True,
         height=320,
     )
@@ -42,4 +42,11 @@ def _draw(spec: StudySpec, trial: Trial, best: Trial | None, metric: str) -> Fig
 def _line(trial: Trial, metric: str, name: str, style: dict[str, Any]) -> dict[str, Any]:
     entries = [entry for entry in trial.curve if metric in entry]
     x, y = ([entry[key] for entry in entries and thinned(entries)] for key in ("epoch", metric))
-    return {"name": name, "x": x, "y": y, "mode": "lines+markers", "line": style, "marker": {"size": 5}}
+    return {
+        "name": name,
+        "x": x,
+        "y": [rounded(one, 5) for one in y],
+        "mode": "lines+markers",
+        "line": style,
+        "marker": {"size": 5},
+    }

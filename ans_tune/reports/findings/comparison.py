@@ -1,12 +1,23 @@
 """Several studies side by side, and which of them can be set against each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ans_tune.jobs import Metrics, Params
+from ans_tune.model_facts import ModelFacts
 from ans_tune.records import Status, Study, Trial
-from ans_tune.reports.labels import listed
-from ans_tune.search.ranking import Goal, bounds_noun, candidates, describe_rule, feasible, pareto_front
+from ans_tune.reports.findings.shipped import rows_measured
+from ans_tune.reports.labels import listed, spell_value
+from ans_tune.search.ranking import (
+    Candidate,
+    Goal,
+    bounds_noun,
+    candidates,
+    describe_rule,
+    feasible,
+    pareto_front,
+)
 from ans_tune.spec.sections import Selection
 from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.study import StudySpec
@@ -23,11 +34,37 @@ class Step:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Standing(Status):
-    """A study's status, what it trains on, and its `progress` by the goal of its group."""
+    """A study's status, what it trains on, and its `progress` by the goal of its group.
+
+    `labels` are what the study calls its settings.
+    """
 
     data: str
     search: str
     progress: list[Step]
+    labels: dict[str, str]
+
+    def spelled(self, params: Params) -> list[str]:
+        return [f"{self.labels.get(name, name)} = {spell_value(value)}" for name, value in params.items()]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """What stands for a study: its best `trial` by the group's goal, with the mean `scores` of so many `seeds`.
+
+    Where `auto` made every study of the group, it is the shipped model, with no trial, scored on the `rows` named.
+    """
+
+    trial: int | None
+    params: Params
+    scores: Metrics
+    seeds: int = 1
+    rows: str | None = None
+
+    @property
+    def words(self) -> str:
+        mean = f", mean of {self.seeds} seeds" * (self.seeds > 1)
+        return "the shipped model" if self.trial is None else f"trial {self.trial}{mean}"
 
 
 @dataclass(frozen=True)
@@ -35,16 +72,24 @@ class Group:
     """Studies whose scores mean the same.
 
     `axes` say for up to two metrics which way is `better`, and `fronts` hold each study's front on those.
-    `leaders` reached the best score on the `goal`; there are none unless two studies have one.
+    `leaders` are those whose `entrants` have the best score on the `goal`; there are none unless two studies have one.
     """
 
     names: list[str]
     data: str
     goal: str
+    metric: str | None
     better: Literal["higher", "lower"]
     leaders: list[str]
     axes: dict[str, str]
     fronts: dict[str, list[Trial]]
+    entrants: dict[str, Entrant]
+
+    @property
+    def columns(self) -> list[str]:
+        """The scores that are shown of the entrants, the deciding one first."""
+        names = dict.fromkeys([*[self.metric] * bool(self.metric), *self.axes])
+        return [name for name in names if name and all(name in one.scores for one in self.entrants.values())]
 
 
 @dataclass(frozen=True)
@@ -56,8 +101,8 @@ class Compared:
     notes: list[str]
 
 
-def compare(found: Sequence[tuple[Status, Study | None]]) -> Compared:
-    """A study that still waits in a server's queue has only a status."""
+def compare(found: Sequence[tuple[Status, Study | None]], models: Mapping[str, ModelFacts]) -> Compared:
+    """A study that still waits in a server's queue has only a status. `models` are those that `auto` shipped."""
     studies = {status.name: study for status, study in found if study}
     peers: list[list[Study]] = []
     for study in studies.values():
@@ -72,17 +117,18 @@ def compare(found: Sequence[tuple[Status, Study | None]]) -> Compared:
             data=_data_words(study) if study else "",
             search=study.spec.search if study else "",
             progress=progress.get(status.name, []),
+            labels=_labels(study) if study else {},
         )
         for status, study in found
     ]
-    notes = [*_why_apart(peers), *(note for group in peers for note in _caveats(group))]
+    notes = [*_why_apart(peers), *(note for group in peers for note in _caveats(group, models))]
     if empty := [one.name for one in standings if not one.counts["COMPLETE"]]:
         notes.append(f"No trial is complete yet in {_quoted(empty)}, so there is no score to compare.")
     missed = [one.name for one in standings if one.counts["COMPLETE"] and not one.progress]
     for noun in ("caps", "constraints"):
         if names := [name for name in missed if name in studies and bounds_noun(studies[name].spec) == noun]:
             notes.append(f"No trial of {_quoted(names)} is within the {noun} for the best trial.")
-    return Compared(standings, [_group(group, progress) for group in peers], notes)
+    return Compared(standings, [_group(group, models) for group in peers], notes)
 
 
 def _are_comparable(first: Study, other: Study) -> bool:
@@ -109,13 +155,17 @@ def _judge(group: list[Study], study: Study) -> StudySpec:
     return next((spec for spec in specs if Goal.of(spec).metric in recorded), usual)
 
 
-def _progress(study: Study, judge: StudySpec) -> list[Step]:
-    """A setting counts from its last repeat on, with its mean, and only if it has as many as the best."""
+def _ranking(study: Study, judge: StudySpec) -> list[Candidate]:
     own = study.spec.model_copy(update={"select": judge.select, "objectives": judge.objectives})
     ranking = [one for one in candidates(study.trials, own.selection) if one.eligible]
-    ranking = [
+    return [
         one for one in ranking if len(one.trials) == len(ranking[0].trials) or not own.selection.repeats_all
     ]
+
+
+def _progress(study: Study, judge: StudySpec) -> list[Step]:
+    """A setting counts from its last repeat on, with its mean, and only if it has as many as the best."""
+    ranking = _ranking(study, judge)
     places = {max(trial.number for trial in one.trials): place for place, one in enumerate(ranking)}
     steps: list[Step] = []
     epochs, best = 0, len(ranking)
@@ -127,10 +177,26 @@ def _progress(study: Study, judge: StudySpec) -> list[Step]:
     return steps
 
 
-def _group(studies: list[Study], progress: dict[str, list[Step]]) -> Group:
+def _entrants(studies: list[Study], models: Mapping[str, ModelFacts]) -> dict[str, Entrant]:
+    shipped = {one.spec.name: models[one.spec.name] for one in studies if one.spec.name in models}
+    metric = Goal.of(_judge(studies, studies[0])).metric
+    if sum(metric in facts.assessment.scores for facts in shipped.values()) == len(studies):
+        return {
+            name: Entrant(None, {}, dict(facts.assessment.scores), rows=rows_measured(facts))
+            for name, facts in shipped.items()
+        }
+    return {
+        study.spec.name: Entrant(best.trials[0].number, best.trials[0].params, best.metrics, len(best.trials))
+        for study in studies
+        for best in _ranking(study, _judge(studies, study))[:1]
+    }
+
+
+def _group(studies: list[Study], models: Mapping[str, ModelFacts]) -> Group:
     spec, names = studies[0].spec, [study.spec.name for study in studies]
     goal = Goal.of(_judge(studies, studies[0]))
-    scores = {name: progress[name][-1].score for name in names if progress[name]}
+    entrants = _entrants(studies, models)
+    scores = {name: goal.score(one.scores) for name, one in entrants.items()}
     best = (max if goal.better == "higher" else min)(scores.values(), default=None)
     shared = [
         name
@@ -142,6 +208,8 @@ def _group(studies: list[Study], progress: dict[str, list[Step]]) -> Group:
         names=names,
         data=listed(list(dict.fromkeys(map(_data_words, studies)))),
         goal=goal.words,
+        metric=goal.metric,
+        entrants=entrants,
         better=goal.better,
         leaders=[name for name, score in scores.items() if score == best and len(scores) > 1],
         axes={name: "higher" if sign < 0 else "lower" for name, sign in signs.items()},
@@ -172,7 +240,7 @@ def _why_apart(peers: list[list[Study]]) -> list[str]:
     return notes
 
 
-def _caveats(group: list[Study]) -> list[str]:
+def _caveats(group: list[Study], models: Mapping[str, ModelFacts]) -> list[str]:
     first, notes = group[0], []
     name, rule, workload = first.spec.name, describe_rule(first.spec), first.spec.workload
     if others := [one.spec.name for one in group if _trains_on_other(first, one)]:
@@ -186,6 +254,11 @@ def _caveats(group: list[Study]) -> list[str]:
             else "Each is judged by its own."
         )
         notes.append(f"The rule for the best trial in {_quoted(others)} is not that of '{name}'. {judged}")
+    by_trials = [
+        own for own, one in _entrants(group, models).items() if own in models and one.trial is not None
+    ]
+    if by_trials and len(group) > 1:
+        notes.append(f"Single trials stand for {_quoted(by_trials)}, and not the mixture that was shipped.")
     if others := [one.spec.name for one in group if one.spec.signs != first.spec.signs]:
         notes.append(
             f"The objectives of {_quoted(others)} are not those of '{name}', so the searches differ in aim."
@@ -198,6 +271,11 @@ def _trains_on_other(first: Study, other: Study) -> bool:
     if not first.spec.workload.has_data and first.data.code and other.data.code:
         return first.data.code != other.data.code
     return first.data.fingerprint != other.data.fingerprint
+
+
+def _labels(study: Study) -> dict[str, str]:
+    space = study.spec.search_space
+    return {name: space.table.label(name) for name in space.dimensions}
 
 
 def _data_words(study: Study) -> str:

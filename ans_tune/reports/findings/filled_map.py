@@ -35,7 +35,9 @@ def map_fill(study: Study, fill: Fill, x: str, y: str, metric: str | None = None
     plan, space = fill.plan, study.spec.search_space
     metric = known_metric(replace(study, trials=study.trials + fill.runs), metric or study.spec.scores[0])
     scores = [
-        Score(run, float(run.metrics[metric])) for run in fill.runs if is_finite(run.metrics.get(metric))
+        Score(run, float(run.metrics[metric]), run.metrics)
+        for run in fill.runs
+        if is_finite(run.metrics.get(metric))
     ]
     if not scores and any(run.state == "COMPLETE" for run in fill.runs):
         raise InputError(f"No run on this map has a value of '{metric}'. Choose another metric.")

@@ -2,21 +2,23 @@
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from ans_tune.catalog.metrics import Metric
-from ans_tune.jobs import Params, Value
+from ans_tune.catalog.metrics import SCORES, Metric
+from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Study, Trial
 from ans_tune.reports.findings.axes import Axis, axis_for
 from ans_tune.reports.findings.cell_effects import measure_effects
-from ans_tune.reports.findings.scores import Score, known_metric, select_scores
+from ans_tune.reports.findings.chance import chance_test
+from ans_tune.reports.findings.scores import Score, is_finite, known_metric, select_scores
 from ans_tune.reports.labels import counted, listed, spell_params
 from ans_tune.search.ranking import by_setting, means_of
 from ans_tune.spec.constraints import meets
 
 _MOST_NAMED = 3
+AT_CHANCE = "† marks trials that learned no more than a constant guess."
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,14 @@ class Cell:
     spread: float
     count: int
     raw_mean: float | None = None
+
+
+class CellFit(NamedTuple):
+    """What a cell's trials have learned: their mean `score` by the study's first `metric`, and those `at_chance`."""
+
+    metric: str
+    score: float | None
+    at_chance: int
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,7 @@ class MetricMap:
     held_equal: list[str] = field(default_factory=list, kw_only=True)
     _best: list[Cell] = field(default_factory=list, kw_only=True, repr=False)
     _resolution: float = field(default=0.0, kw_only=True, repr=False)
+    _fits: dict[tuple[Value, Value], CellFit] = field(default_factory=dict, kw_only=True, repr=False)
 
 
 def full_caption(metric_map: MetricMap) -> str:
@@ -77,6 +88,10 @@ def described(metric_map: MetricMap) -> Metric:
 def best_cells(metric_map: MetricMap) -> list[Cell]:
     """The cell that is measurably the best, with any that tie. None where the metric has no better end."""
     return metric_map._best
+
+
+def fit_of(metric_map: MetricMap, cell: Cell) -> CellFit:
+    return metric_map._fits[cell.x, cell.y]
 
 
 def resolution(metric_map: MetricMap) -> float:
@@ -127,7 +142,14 @@ def tabulate(
         for (column, row), own in slots.items()
     ]
     barred = [place for place, own in enumerate(slots.values()) if _breaks_constraints(study, own)]
-    effects = measure_effects(slots, space, (x, y), about.better, barred)
+    is_at_chance, first = chance_test(study), study.spec.scores[0]
+    fits = [_fit(own, first, is_at_chance) for own in slots.values()]
+    # A trial at chance flatters its cell's calibration. It lowers the other scores of itself.
+    flatters = metric in [headline[1] for headline in SCORES.values()]
+    unlearned = [
+        place for place, fit in enumerate(fits) if fit.at_chance >= (1 if flatters else cells[place].count)
+    ]
+    effects = measure_effects(slots, space, (x, y), about.better, {*barred, *unlearned})
     if effects.values:
         cells = [
             replace(cell, value=one, raw_mean=cell.value)
@@ -143,7 +165,8 @@ def tabulate(
         across, up = (axis.positions[axis.slot(trial.params[axis.name])] for axis in (x_axis, y_axis))
         left_out.setdefault((across, up), Counter())[_why_left_out(trial, epoch)] += 1
     note = note or _width_caveat(scores, metric)
-    plain = MetricMap(x, y, metric, cells, caption, note, left_out, axes, about)
+    by_place = {(cell.x, cell.y): fit for cell, fit in zip(cells, fits, strict=True)}
+    plain = MetricMap(x, y, metric, cells, caption, note, left_out, axes, about, _fits=by_place)
     best = [cells[index] for index in effects.best]
     if any("seed" in trial.params for trial in unscored):  # The seeds that survive are the lucky ones.
         best = [cell for cell in best if cell.count == max(one.count for one in cells)]
@@ -156,6 +179,12 @@ def _breaks_constraints(study: Study, scores: list[Score]) -> bool:
     """Whether any of a cell's settings does, by the mean of its seeds. The cell's value would profit from it."""
     settings = by_setting(score.trial for score in scores) if study.spec.constraints else []
     return not all(meets(study.spec.constraints, means_of(repeats)) for repeats in settings)
+
+
+def _fit(scores: list[Score], metric: str, is_at_chance: Callable[[Metrics], bool]) -> CellFit:
+    values = [one.metrics[metric] for one in scores if is_finite(one.metrics.get(metric))]
+    mean = statistics.fmean(values) if values else None
+    return CellFit(metric, mean, sum(is_at_chance(one.metrics) for one in scores))
 
 
 def _cell(x: Value, y: Value, values: list[float]) -> Cell:
@@ -180,6 +209,6 @@ def _caption(study: Study, count: int, epoch: int | None, where: Mapping[str, An
 
 
 def _width_caveat(scores: list[Score], metric: str) -> str | None:
-    if metric == "depth_nonempty" and len({trial.params.get("width") for trial, _ in scores}) > 1:
+    if metric == "depth_nonempty" and len({score.trial.params.get("width") for score in scores}) > 1:
         return "Non-empty layers grow with the width by construction. Compare widths by the metric 'depth'."
     return None

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from ans_tune.errors import InputError, suggest
+from ans_tune.jobs import Metrics
 from ans_tune.records import Study, Trial
 from ans_tune.reports.labels import listed, spell_value
 from ans_tune.spec.space import Space
@@ -13,8 +14,11 @@ _MOST_VALUES_NAMED = 8
 
 
 class Score(NamedTuple):
+    """`value` is one of the `metrics`, which are those of the map's epoch."""
+
     trial: Trial
     value: float
+    metrics: Metrics
 
 
 class MapTrials(NamedTuple):
@@ -45,11 +49,11 @@ def select_scores(
     else:
         # The curves may have been read from the store for this epoch alone.
         reached = [(trial, entry) for trial in drawn for entry in trial.curve if entry["epoch"] == epoch]
-    scores = [Score(trial, float(entry[metric])) for trial, entry in reached if is_finite(entry.get(metric))]
+    scores = [Score(trial, float(own[metric]), own) for trial, own in reached if is_finite(own.get(metric))]
     if reached and not scores:
         cause = " Only the method `depth` records it." if metric.startswith("depth") else ""
         raise InputError(f"No trial on this map has a value of '{metric}'.{cause} Choose another metric.")
-    scored = {trial.number for trial, _ in scores}
+    scored = {score.trial.number for score in scores}
     left_out = [trial for trial in drawn if trial.number not in scored]
     if len(scores) > 1:
         return MapTrials(scores, left_out, None)

@@ -20,7 +20,7 @@ class Comparison(Summarised, Compared):
     """Several studies side by side.
 
     Each of `studies` is a `Status` that also has `data`, `search` and `progress`. `groups` hold the studies whose
-    scores mean the same, and `notes` say what cannot be compared.
+    scores mean the same, with the `entrants` that stand for them, and `notes` say what cannot be compared.
     """
 
     def to_dict(self) -> dict[str, Any]:
@@ -59,13 +59,15 @@ class Comparison(Summarised, Compared):
         return [one for one in self.studies if one.name in group.names]
 
     def _summary(self) -> Summary:
+        entrants = {
+            name: {"best": "shipped model" if one.trial is None else one.trial}
+            | {metric: one.scores[metric] for metric in group.columns}
+            for group in self.groups
+            for name, one in group.entrants.items()
+        }
         rows = [
             {"study": one.name, "data": one.data, "trials": one.tried_trials, "epochs": one.epochs}
-            | (
-                {"best": one.best.number} | {k: (one.repeats or one.best).metrics[k] for k in one.objectives}
-                if one.best
-                else {}
-            )
+            | entrants.get(one.name, {})
             for one in self.studies
         ]
         return Summary(" ".join([f"{len(self.studies)} studies.", *self.notes]), rows)

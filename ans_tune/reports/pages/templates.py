@@ -48,10 +48,12 @@ def render_page(template: str, table: SettingTable = BUILT_IN_SETTINGS, **values
         spell_score=labels.spell_score,
         metric_words=labels.metric_words,
         setting_label=table.label,
+        shortened=labels.shortened,
         shared_path=shared_path,
         without_folders=without_folders,
         spell_params=lambda params: labels.spell_params(params, table),
         spell_value=labels.spell_value,
+        worded=values.pop("worded", str),
         thousands="{:,}".format,
     )
     environment.globals.update(

@@ -11,7 +11,7 @@ from ans_tune.records import Study
 from ans_tune.reports.pages.dashboard import open_application
 from ans_tune.server.http.recent import RecentAnswers
 from ans_tune.server.http.tokens import Tokens
-from ans_tune.server.pages import actions, assets, new_study, studies, study, trial
+from ans_tune.server.pages import actions, assets, cell, new_study, studies, study, trial
 from ans_tune.server.pages.backend import StoreBackend
 from ans_tune.server.pages.optuna_changes import WithOurChanges
 from ans_tune.server.pages.optuna_redaction import WithRedactedReasons
@@ -32,7 +32,7 @@ def open_pages(backend: StoreBackend, tokens: Tokens | None) -> Iterator[FastAPI
     app.state.backend, app.state.recent = backend, RecentAnswers()
     app.state.redactor = backend.redactor
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    for part in (assets, studies, study, trial, actions, new_study):
+    for part in (assets, studies, study, trial, cell, actions, new_study):
         app.include_router(part.router)
     if tokens:
         app.include_router(sign_in_routes(tokens))

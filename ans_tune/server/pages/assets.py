@@ -14,7 +14,7 @@ _TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
 def _styles() -> str:
-    colours = {"": THEME["other_method"]} | {f".{name}": style for name, style in THEME["methods"].items()}
+    colours = {f".{name}": style for name, style in THEME["methods"].items()}
     methods = [f".method{name}::before {{ background: {one['color']}; }}" for name, one in colours.items()]
     return "\n".join([asset("page.css"), *methods, asset("web/site.css")])
 
