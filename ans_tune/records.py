@@ -9,11 +9,30 @@ from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output,
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.workloads.workload import Workload
-from ans_tune.summary import Summarised, Summary, spell
+from ans_tune.summary import Summarised, Summary, spell, spell_duration
 
 State = Literal["WAITING", "RUNNING", "COMPLETE", "PRUNED", "FAIL"]
 STATES: tuple[State, ...] = get_args(State)
 StudyState = Literal["waiting", "running", "stopped", "finished", "failed"]
+Unit = Literal["trial", "run"]
+
+
+@dataclass(frozen=True)
+class Pruning:
+    """Why a trial was pruned at the rung after `epoch`, as things stood when that was decided.
+
+    The `rule` ranked it by its `scores` at `place` of so many `peers`, for whom the rung had so many `places`.
+    The `cause` is its "rank", that it was set to break the "constraints", that the "places" were taken already,
+    or its "age": a large study compares only the latest trials, so that it had no place among them.
+    """
+
+    cause: Literal["rank", "constraints", "places", "age"]
+    epoch: int
+    rule: str
+    scores: dict[str, float]
+    place: int | None
+    peers: int
+    places: int
 
 
 @dataclass(slots=True)
@@ -22,6 +41,7 @@ class Trial:
 
     `metrics` are those of the last of its `epochs`. `curve` has one entry per epoch, counted from 1; it is
     empty in a `Status`. `reason` says why a trial failed; for a user's function, the traceback follows its first line.
+    `pruning` says why it was pruned, unless an earlier release did that.
     """
 
     number: int
@@ -31,10 +51,20 @@ class Trial:
     metrics: Metrics = field(default_factory=dict)
     curve: list[Metrics] = field(default_factory=list)
     reason: str | None = None
+    pruning: Pruning | None = None
 
     @property
     def finished(self) -> bool:
         return self.state not in ("WAITING", "RUNNING")
+
+    @property
+    def diverged(self) -> bool:
+        """Whether it failed by its own settings, as it would again. Any other failure may be the machine's."""
+        return self.state == "FAIL" and (self.reason or "").startswith("diverged")
+
+    @property
+    def state_words(self) -> str:
+        return "failed" if self.state == "FAIL" else self.state.lower()
 
 
 def cause_of(trial: Trial) -> str:
@@ -55,7 +85,7 @@ class CodeSummary(DataSummary):
         return None
 
     def __str__(self) -> str:
-        return "the function's own"
+        return "read by the study's own code"
 
 
 def summary_from(stored: dict[str, Any]) -> DataSummary:
@@ -98,10 +128,20 @@ class PriorStudy:
 
 
 @dataclass(frozen=True)
+class TimeBudget:
+    """The `seconds` that `auto` was given, how many it has `spent`, and whether it has `shipped` its model."""
+
+    seconds: float
+    spent: float
+    shipped: bool = False
+
+
+@dataclass(frozen=True)
 class Study:
     """A study as it stands in the store. `driver` names the live process that runs it, if any.
 
     `fills` are its filled maps, the latest first. They are read only for reports, and `prior` only to run it.
+    The runs that `confirm` and the like train are a study too, whose `unit` says so.
     """
 
     spec: StudySpec
@@ -111,6 +151,9 @@ class Study:
     driver: str | None = None
     fills: list[Fill] = field(default_factory=list, kw_only=True)
     prior: list[PriorStudy] = field(default_factory=list, kw_only=True)
+    time: TimeBudget | None = field(default=None, kw_only=True)
+    lost: bool = field(default=False, kw_only=True)
+    unit: Unit = field(default="trial", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -142,8 +185,8 @@ class Status(Summarised):
 
     `counts` holds the number of trials in each state, and `epochs` the epochs they have trained.
     `rule` says how `best` is chosen; `best` is None when no COMPLETE trial meets it. Only on a server can
-    a study be waiting, at a `place` in the queue that counts from 1, or have failed, with an `error`.
-    `model` is what `auto` shipped, if it made the study. `resting` of the WAITING trials have reached a rung.
+    a study be waiting, at a `place` in the queue that counts from 1. One that has failed has an `error`.
+    `model` is what `auto` shipped, if it made the study. `resting` of the WAITING trials wait at a rung.
     If the best trial's setting ran on several seeds, `repeats` has the means that chose it.
     """
 
@@ -168,6 +211,18 @@ class Status(Summarised):
     """By metric, its `min` and `max`. The front and the best trial keep within them."""
     miss: str | None = None
     """If trials are complete and none may be the best: sentences on the one that comes nearest."""
+    time: TimeBudget | None = None
+    """If `auto` ran the study last. Its progress is then by time, and it is finished once it has shipped."""
+    lost: bool = False
+    """Whether its last driver died, or fell silent, without signing off."""
+    headline: list[str] = field(default_factory=list)
+    """The scores that sum a trial up. The one that chooses the best comes first."""
+    verdict: str | None = None
+    """That of a comparison or of the last `confirm`, or why that has been withdrawn."""
+    unit: Unit = "trial"
+    """What the counts are of. While `confirm` or a fill trains, they are of runs."""
+    has_best: bool = True
+    """False for such runs, and for a comparison. Those have no best trial and no front."""
 
     @property
     def finished_trials(self) -> int:
@@ -175,11 +230,34 @@ class Status(Summarised):
 
     @property
     def tried_trials(self) -> int:
-        """The finished and the resting ones. Most trials finish only with the study, so this is its progress."""
+        """The finished trials, and those that wait at a rung, since most of those end only with the study."""
         return self.finished_trials + self.resting
 
+    @property
+    def share_done(self) -> float:
+        """From 0 to 1, of the trials or of `auto`'s time."""
+        done, whole = (self.time.spent, self.time.seconds) if self.time else (self.tried_trials, self.budget)
+        return 1.0 if self.state == "finished" else min(done / whole, 1.0) if whole else 0.0
+
+    @property
+    def state_words(self) -> str:
+        """The state, as the commands, the pages and the reports say it."""
+        if self.place:
+            return f"waiting at place {self.place}"
+        return "stopped, driver lost" if self.lost and self.state == "stopped" else self.state
+
+    @property
+    def progress_words(self) -> str:
+        """The progress, likewise."""
+        if not self.time:
+            whole = f"{self.budget:,} {self.unit}{'s' * (self.budget != 1)}"
+            return f"{self.tried_trials:,} of {whole}" if self.budget else "no trials yet"
+        tried = f"{self.tried_trials:,} {self.unit}{'s' * (self.tried_trials != 1)}"
+        whole = "" if self.state == "finished" else f" of {spell_duration(self.time.seconds)}"
+        return f"{tried} in {spell_duration(self.time.spent)}{whole}"
+
     def _summary(self) -> Summary:
-        line = f"'{self.name}': {self.state}, {self.tried_trials:,} of {self.budget:,} trials"
+        line = f"'{self.name}': {self.state_words}, {self.progress_words}"
         if best := self.best:
             scores = ", ".join(f"{name} {spell(best.metrics[name])}" for name in self.objectives)
             line += f"; the best is trial {best.number} ({scores})"
@@ -297,6 +375,8 @@ class Confirmation(Summarised):
     verdict: str
     covers_test_rows: bool = True
     """False if a difference's interval covers only the seeds, as for runs that an earlier release stored."""
+    withdrawn: bool = False
+    """Whether the study has since found another best setting or baseline. `verdict` then says only that."""
 
     @property
     def contenders(self) -> list[Contender]:
@@ -339,11 +419,11 @@ class Fit:
 
 @dataclass(frozen=True)
 class Inspection:
-    """A trial on `rows` validation rows, before and after its `scaling`."""
+    """A trial on `rows` validation rows, before and after its `scaling`, which is in words."""
 
     trial: int
     rows: int
-    scaling: float
+    scaling: str
     before: Reliability
     after: Reliability
     fit: Fit | None = None

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -69,10 +70,22 @@ def dashboard_beside(
         def watch(progress: Progress) -> None:
             nonlocal thread
             if progress.status.driver and not thread:
-                thread = stack.enter_context(serving_store(database, listener, _LOOPBACK, writable=False))
+                thread = stack.enter_context(
+                    serving_store(
+                        database, listener, _LOOPBACK, writable=False, last_words=_way_back(database)
+                    )
+                )
                 notice = f"The dashboard is at {address_of(listener)} until the study ends."
                 progress = replace(progress, notices=[*progress.notices, notice])
             if on_progress:
                 on_progress(progress)
 
         yield watch
+
+
+def _way_back(database: Database) -> str:
+    storage = f"sqlite:///{database.file}" if database.file else database.label
+    return (
+        "The run has ended, and this address with it. To open these pages again: "
+        f"ans-tune dashboard --storage {shlex.quote(storage)}"
+    )

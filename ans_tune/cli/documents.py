@@ -1,4 +1,4 @@
-"""Output for programs: JSON and CSV. Scripts depend on these keys, so they are only ever added to."""
+"""Output for programs: JSON and CSV. Scripts depend on these keys."""
 
 import json
 from dataclasses import asdict
@@ -43,7 +43,8 @@ def print_trials_csv(trials: list[Trial]) -> None:
 
 
 def _trial(trial: Trial) -> dict[str, Any]:
-    return {key: getattr(trial, key) for key in ("number", "state", "params", "epochs", "metrics", "reason")}
+    keys = ("number", "state", "params", "epochs", "metrics", "reason")
+    return {key: getattr(trial, key) for key in keys} | {"pruning": trial.pruning and asdict(trial.pruning)}
 
 
 def _status(status: Status) -> dict[str, Any]:
@@ -61,6 +62,9 @@ def _status(status: Status) -> dict[str, Any]:
         "driver",
         "place",
         "error",
+        "lost",
+        "resting",
+        "verdict",
     )
     trials = {"best": status.best and _trial(status.best), "front": [_trial(trial) for trial in status.front]}
     return (
@@ -68,6 +72,7 @@ def _status(status: Status) -> dict[str, Any]:
         | trials
         | {
             "model": status.model and asdict(status.model),
+            "time": status.time and asdict(status.time),
             "repeats": status.repeats and asdict(status.repeats),
         }
     )

@@ -13,6 +13,7 @@ from rich.text import Text
 from ans_tune.cli import views
 from ans_tune.errors import Interrupted
 from ans_tune.records import Progress
+from ans_tune.summary import spell_duration
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -34,11 +35,12 @@ class LiveDisplay:
         for notice in progress.notices:
             self._console.print(f"note: {notice}")
         if self._console.is_interactive:
-            done, total = progress.encoded or (status.tried_trials, status.budget)
+            done, total = progress.encoded or (status.share_done, int(bool(status.budget)))
             bar = ProgressBar(total or None, done, width=min(60, self._console.width))
             front = views.front_table(status) if status.front else Text(views.no_best_words(status))
+            below = [Text(), front] if status.has_best else []
             self._live.start()
-            self._live.update(Group(Text(_headline(progress)), bar, Text(), front), refresh=True)
+            self._live.update(Group(Text(_headline(progress)), bar, *below), refresh=True)
         elif progress.seconds >= self._next_line and not progress.notices:
             best = (
                 f"; best: trial {status.best.number}, {views.scores_line(status, status.best)}"
@@ -67,17 +69,11 @@ def watching(way_on: Callable[[str], str]) -> Iterator[Callable[[Progress], None
 
 def _headline(progress: Progress) -> str:
     status, workers = progress.status, progress.workers
-    doing = f"{workers} worker{'s' * (workers > 1)}, {_duration(progress.seconds)}" if workers else "starting"
+    elapsed = "" if status.time else f", {spell_duration(progress.seconds)}"
+    doing = f"{workers} worker{'s' * (workers > 1)}{elapsed}" if workers else "starting"
     if progress.encoded:
         return f"{status.name}: encoded {progress.encoded[0]:,} of {progress.encoded[1]:,}, {doing}"
     if status.place or (status.driver and not workers):  # A server does not tell its workers.
-        doing = views.state_words(status)
-    left = "" if progress.seconds_left is None else f", about {_duration(progress.seconds_left)} left"
+        doing = status.state_words
+    left = "" if progress.seconds_left is None else f", about {spell_duration(progress.seconds_left)} left"
     return f"{status.name}: {views.counts_line(status)}, {doing}{left}"
-
-
-def _duration(seconds: float) -> str:
-    minutes = round(seconds / 60)
-    if seconds < 100:
-        return f"{seconds:.0f} s"
-    return f"{minutes} min" if minutes < 100 else f"{minutes // 60} h {minutes % 60} min"

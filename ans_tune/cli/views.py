@@ -12,11 +12,12 @@ from rich.table import Table
 from ans_tune.catalog.metrics import SCORES, metric_named
 from ans_tune.jobs import Params
 from ans_tune.records import Plan, Repeats, Status, Trial, cause_of
+from ans_tune.reports.findings.endings import pruning_in_brief, waiting_words
 from ans_tune.reports.labels import metric_title, metric_words, spell_score, spell_value
 from ans_tune.server.http.addresses import allows_plain_http
 from ans_tune.store.url import parse_url, shown
 
-_MOST_ON_FRONT = 10
+_MOST_ON_FRONT, _LONGEST_CELL = 10, 200
 _BUILT_IN_MARKS = {"classification": "confidence", "regression": "train_rmse"}
 _MOST_SCORES, _MOST_TRACEBACKS = 8, 3
 
@@ -57,19 +58,14 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def counts_line(status: Status) -> str:
-    if not status.budget:  # `auto` plans its study when it starts.
-        return "no trials yet"
     words = {"COMPLETE": "complete", "PRUNED": "pruned", "FAIL": "failed"}
     parts = [f"{status.counts[state]:,} {word}" for state, word in words.items() if status.counts[state]]
-    parts += [f"{status.resting:,} resting"] * bool(status.resting)
-    return f"{status.tried_trials:,} of {status.budget:,} trials" + (
-        f" ({', '.join(parts)})" if parts else ""
-    )
+    parts += [f"{status.resting:,} waiting at a rung"] * bool(status.resting)
+    return status.progress_words + (f" ({', '.join(parts)})" if parts else "")
 
 
 def scores_line(status: Status, trial: Trial | Repeats) -> str:
-    names = (*_requested(trial.metrics), *SCORES[status.task][:2]) if status.task else status.objectives
-    shown = dict.fromkeys([*names, *status.constraints])
+    shown = (name for name in status.headline or status.objectives if name in trial.metrics)
     return ", ".join(f"{metric_words(name)} {spell_score(trial.metrics[name], name)}" for name in shown)
 
 
@@ -81,8 +77,7 @@ def best_trial_words(status: Status) -> str:
 
 
 def front_table(status: Status) -> Table:
-    usual = SCORES[status.task][:2] if status.task else ()
-    metrics = list(dict.fromkeys([*status.objectives, *usual, *status.constraints]))
+    metrics = list(dict.fromkeys([*status.objectives, *status.headline]))
     first = status.front[:_MOST_ON_FRONT]
     rows = ([str(t.number), *_scores(t, metrics), settings_line(t.params)] for t in first)
     return _table(["Trial", *map(metric_title, metrics), "Settings"], rows)
@@ -100,16 +95,22 @@ def state_words(status: Status) -> str:
 
 def headline(status: Status) -> str:
     driver = f" ({status.driver})" if status.state == "running" and status.driver else ""
-    return f"{status.name}: {state_words(status)}{driver}, {counts_line(status)}, {status.epochs:,} epochs"
+    return f"{status.name}: {status.state_words}{driver}, {counts_line(status)}, {status.epochs:,} epochs"
 
 
 def show_status(status: Status) -> None:
     print(headline(status), *filter(None, [status.error]), sep="\n")
     if model := status.model:
         print(f"\nThe shipped model{f', {model.folder},' if model.folder else ''} is {model.summary}")
-    if not status.front:
+    if status.front:
+        _show_front(status)
+    elif status.has_best and status.state != "failed":
         print(no_best_words(status))
-        return
+    if status.verdict:
+        print(f"\n{'On fresh seeds: ' * status.has_best}{status.verdict}")
+
+
+def _show_front(status: Status) -> None:
     part = (
         f", the first {_MOST_ON_FRONT} of {len(status.front)}" if len(status.front) > _MOST_ON_FRONT else ""
     )
@@ -129,7 +130,7 @@ def show_studies(statuses: list[Status]) -> None:
     rows = (
         [
             s.name,
-            state_words(s),
+            s.state_words,
             counts_line(s),
             _best_words(s),
         ]
@@ -139,6 +140,10 @@ def show_studies(statuses: list[Status]) -> None:
 
 
 def _best_words(status: Status) -> str:
+    if status.error or not status.has_best:
+        return " ".join(" ".join((status.error or status.verdict or "").splitlines()[:2]).split())[
+            :_LONGEST_CELL
+        ]
     if (model := status.model) and model.score is not None:
         score = f"{metric_words(model.metric)} {spell_score(model.score, model.metric)}"
         return f"{model.folder or 'the shipped model'}, {score}"
@@ -150,14 +155,20 @@ def show_trials(trials: list[Trial]) -> None:
     rows = (
         [
             *(str(trial.number), trial.state, str(trial.epochs), *_scores(trial, names)),
-            settings_line(trial.params) + (f"  ({trial.reason.splitlines()[0]})" if trial.reason else ""),
+            settings_line(trial.params) + (f"  ({why})" if (why := _why_ended(trial)) else ""),
         ]
         for trial in trials
     )
     print_table(["Trial", "State", "Epochs", *map(metric_title, names), "Settings"], rows)
+    if any(trial.state == "WAITING" for trial in trials):
+        print(f"\n{waiting_words(None)}")
     examples = {cause_of(trial): trial for trial in reversed(trials) if "\n" in (trial.reason or "")}
     for trial in sorted(examples.values(), key=lambda trial: trial.number)[:_MOST_TRACEBACKS]:
         print(f"\nTrial {trial.number}:", *(trial.reason or "").splitlines()[1:], sep="\n")
+
+
+def _why_ended(trial: Trial) -> str:
+    return pruning_in_brief(trial.pruning) if trial.pruning else (trial.reason or "").partition("\n")[0]
 
 
 def show_presets(summaries: dict[str, str]) -> None:
@@ -185,7 +196,7 @@ def show_plan(plan: Plan) -> None:
 
 
 def show_next_commands(status: Status, place: Place) -> None:
-    verbs = {"finished": [], "waiting": ["status"], "running": ["status"]}.get(status.state, ["resume"])
+    verbs = {"stopped": ["resume"], "waiting": ["status"], "running": ["status"]}.get(status.state, [])
     verbs += ["confirm"] * (bool(status.best) and status.test_rows != 0 and not place.is_remote) + [
         "export"
     ] * bool(status.best)

@@ -5,7 +5,9 @@ import itertools
 import json
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +18,14 @@ from ans_tune.jobs import Metrics, Params, Value
 from ans_tune.records import Confirmation, Contender, Interval, Study, Trial
 from ans_tune.scoring.margins import PARTS, margin_of
 from ans_tune.search.pruning import forecast
-from ans_tune.search.ranking import contenders, describe_breaches, ranked, require_best
+from ans_tune.search.ranking import (
+    best_trial,
+    contenders,
+    describe_breaches,
+    headline_of,
+    ranked,
+    require_best,
+)
 from ans_tune.spec.space import Space
 
 _SEED_STREAM = 0xC0F
@@ -32,6 +41,14 @@ class Entrant(NamedTuple):
 
     def seeded(self, seed: int) -> Params:
         return self.settings | {"seed": seed}
+
+
+class Basis(NamedTuple):
+    """What a verdict rests on. The first of the `finalists` was the study's best."""
+
+    finalists: list[Entrant]
+    baseline: Entrant
+    seeds: list[int]
 
 
 def key_of(settings: Params) -> str:
@@ -73,28 +90,50 @@ def choose_entrants(study: Study, top: int, *, per_method: bool = False) -> tupl
     return chosen, _baselines(study, chosen[0])[0]
 
 
-def recall(study: Study, stored: list[tuple[Params, Metrics]]) -> Confirmation | None:
-    """What all of a study's stored runs say, if they hold a finalist and a baseline.
-
-    The runs may come from several calls of `confirm`. Contenders can then differ in their number of runs,
-    and the study's best trial is missing if it came after the last call.
-    """
-    seeds = sorted({int(settings["seed"]) for settings, _ in stored})
+def recall(
+    study: Study, stored: list[tuple[Params, Metrics]], basis: Basis | None = None
+) -> Confirmation | None:
+    """What the last `confirm` found. Its verdict is withdrawn once the study has another best setting or baseline."""
     # Earlier releases scored the runs of a study without test rows on the rows that chose its trials.
-    if len(seeds) < 2 or (study.spec.workload.has_test_rows and not study.data.test_rows):
+    if not (stored or basis) or (study.spec.workload.has_test_rows and not study.data.test_rows):
         return None
+    if not (basis := basis or _basis_of_runs(study, stored)):
+        return None
+    change = "the study no longer has a best trial"
+    if best := best_trial(study.trials, study.spec.selection):
+        winner = entrant_of(study, best)
+        baseline = _baselines(study, winner)[0]
+        if winner.settings != basis.finalists[0].settings:
+            change = f"trial {best.number} is now the best"
+        elif baseline.settings != basis.baseline.settings:
+            change = (
+                f"the baseline is now {'another' if baseline.trial is None else f'trial {baseline.trial}'}"
+            )
+        else:  # Another seed's trial may stand for the same setting by now.
+            return conclude(study, [winner, *basis.finalists[1:]], baseline, basis.seeds, stored)
+    earlier = conclude(study, *basis, stored)
+    return replace(
+        earlier,
+        finalists=[replace(one, difference={}, verdict="withdrawn") for one in earlier.finalists],
+        verdict=f"The verdict of an earlier confirmation is withdrawn, since {change}.",
+        withdrawn=True,
+    )
+
+
+def _basis_of_runs(study: Study, stored: list[tuple[Params, Metrics]]) -> Basis | None:
+    """Earlier releases stored only the runs, perhaps of several calls. So does a first `confirm` that is stopped."""
+    seeds = sorted({int(settings["seed"]) for settings, _ in stored})
     retrained = {key_of(unseeded(settings)): unseeded(settings) for settings, _ in stored}
     by_key: dict[str, Entrant] = {}
     for one in (entrant_of(study, trial) for trial in contenders(study, capped=False)):
         if (key := key_of(one.settings)) in retrained:
             by_key.setdefault(key, one)
-    if not (finalists := list(by_key.values())):
+    if len(seeds) < 2 or not (finalists := list(by_key.values())):
         return None
     earlier = (Entrant(None, settings) for settings in retrained.values() if is_unregularised(settings))
     candidates = itertools.chain(_baselines(study, finalists[0]), earlier)
-    baselines = (one for one in candidates if key_of(one.settings) in retrained)
-    baseline = next(baselines, None)
-    return baseline and conclude(study, finalists, baseline, seeds, stored)
+    baseline = next((one for one in candidates if key_of(one.settings) in retrained), None)
+    return baseline and Basis(finalists, baseline, seeds)
 
 
 def conclude(
@@ -235,12 +274,11 @@ def _differences(study: Study, paired: list[Metrics]) -> dict[str, Interval]:
 def _judged_scores(study: Study) -> list[tuple[str, str, int]]:
     """Each score that a verdict speaks of: its name, its words, and the sign that makes less better."""
     spec = study.spec
-    judged = [(name, spec.metric(name).words, sign) for name, sign in spec.signs_of(spec.headline).items()]
+    signs = spec.signs_of(headline_of(spec))
+    judged = [(name, spec.metric(name).words, sign) for name, sign in signs.items()]
     if spec.workload.has_test_rows:
-        name, words, sign = judged[1]
-        judged.append((f"{name}_scaled", f"{words} after scaling", sign))
-        asked = spec.signs_of(name for name in spec.scores if spec.metric(name).on_request)
-        judged[:0] = [(name, spec.metric(name).words, sign) for name, sign in asked.items()]
+        name = spec.headline[1]
+        judged.append((f"{name}_scaled", f"{spec.metric(name).words} after scaling", signs[name]))
     return judged
 
 
@@ -248,8 +286,8 @@ def _verdict(study: Study, difference: dict[str, Interval]) -> str:
     if not difference:
         return "too few of the runs finished to tell"
     rows = study.data.test_rows
-    sides: dict[str, list[str]] = {"better": [], "worse": [], "no measurable difference": []}
-    for name, spelled, sign in _judged_scores(study):
+    sides: dict[str, list[str]] = defaultdict(list)  # The deciding score's side comes first.
+    for name, spelled, sign in (one for one in _judged_scores(study) if one[0] in difference):
         mean, low, high = difference[name].mean, difference[name].low, difference[name].high
         # Seeds that all differ by the same single row have no spread, and still prove nothing.
         one_row = name == "accuracy" and rows > 0 and abs(mean) * rows < 1.001
@@ -257,6 +295,6 @@ def _verdict(study: Study, difference: dict[str, Interval]) -> str:
         sides[
             "no measurable difference" if low <= 0 <= high or one_row else "better" if better else "worse"
         ].append(spelled)
-    if not sides["better"] and not sides["worse"]:
+    if not sides.keys() & {"better", "worse"}:
         return "no measurable difference"
-    return "; ".join(f"{side} in {' and in '.join(names)}" for side, names in sides.items() if names)
+    return "; ".join(f"{side} in {' and in '.join(names)}" for side, names in sides.items())

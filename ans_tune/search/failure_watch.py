@@ -4,11 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from ans_tune.records import Trial, cause_of
 from ans_tune.search.packing import Segment
+from ans_tune.search.ranking import ALIKE_TO_STOP, HOPELESS_AFTER
 from ans_tune.search.trial_table import TrialTable
 
-_HOPELESS_AFTER = 12
 _LAST_CHANCES = 6
-_ALIKE_TO_STOP = 5
 
 
 class FailureWatch:
@@ -24,7 +23,7 @@ class FailureWatch:
     def sees_a_bug(self) -> bool:
         first = self._first_begun.values()
         failed_alike = all(t.state == "FAIL" for t in first) and len(set(map(cause_of, first))) == 1
-        return self._suspects_a_bug and len(first) == _ALIKE_TO_STOP and failed_alike
+        return self._suspects_a_bug and len(first) == ALIKE_TO_STOP and failed_alike
 
     @property
     def hopeless(self) -> bool:
@@ -36,7 +35,7 @@ class FailureWatch:
         )
 
     def begun(self, trial: Trial) -> None:
-        if len(self._first_begun) < _ALIKE_TO_STOP:
+        if len(self._first_begun) < ALIKE_TO_STOP:
             self._first_begun[trial.number] = trial
 
     def last_chances(self, waiting: Sequence[Segment], running: Iterable[Segment]) -> set[int]:
@@ -49,6 +48,6 @@ class FailureWatch:
 
     def _only_failures(self) -> bool:
         counts = self._table.counts
-        if counts["COMPLETE"] or counts["PRUNED"] or counts["FAIL"] - self._failed_before < _HOPELESS_AFTER:
+        if counts["COMPLETE"] or counts["PRUNED"] or counts["FAIL"] - self._failed_before < HOPELESS_AFTER:
             return False
         return not any(trial.epochs for trial in self._table.trials if not trial.finished)

@@ -1,12 +1,11 @@
 """Promotion: a trial rests at a rung until it is among the best there, however late that is."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from ans_tune.records import Trial
-from ans_tune.search.pruning import LEAST_PEERS
+from ans_tune.records import Pruning, Trial
 from ans_tune.search.rungs import MOST_PEERS
 from ans_tune.search.trial_table import TrialTable
 
@@ -74,9 +73,20 @@ class Promotion:
         return trials
 
     def close(self) -> None:
-        for number in sorted(self._unfinished):
-            self._table.move(self._table.trials[number], "PRUNED")
+        reasons = self.reasons(self._unfinished)
+        for number in sorted(reasons):
+            self._table.prune(self._table.trials[number], reasons[number])
         self._unfinished, self._with_checkpoint = set(), set()
+
+    def reasons(self, numbers: set[int]) -> dict[int, Pruning]:
+        """Why each of these resting trials has no place, now that the last ones have been handed out."""
+        found = {}
+        for epoch, rung in self._table.rungs.items():
+            if own := numbers & self._resting[epoch]:
+                peers = {number: place for place, number in enumerate(self._peers(epoch)[0], 1)}
+                places = rung.last_places(len(peers))
+                found |= {one: rung.pruning(one, epoch, peers.get(one), len(peers), places) for one in own}
+        return found
 
     def for_sampler(self) -> Sequence[Trial]:
         trials = list(self._table.trials)
@@ -96,23 +106,25 @@ class Promotion:
     def _judge(self, epoch: int, is_full: bool) -> tuple[list[int], dict[int, float]]:
         """The trials that are due to go on, and how far each peer is from that: below 0 if due, and under 1."""
         rung, resting = self._table.rungs[epoch], self._resting[epoch]
-        keys = rung.keys(min(max(MOST_PEERS, self._newcomers[epoch]), _MOST_NEWCOMERS))
-        peers = sorted(self._alive(list(keys)), key=keys.__getitem__)
+        peers, keys = self._peers(epoch)
         distances = {number: rank / len(peers) for rank, number in enumerate(peers)}
         due: list[int] = []
         for method in rung.by_method:
             leaders, owed = self._leaders(epoch, method)
             distances |= dict.fromkeys(leaders, 0)
             due += [number for number in leaders if number in resting][: None if is_full else owed]
-        places = len(peers) // rung.factor
-        if is_full:
-            places = math.ceil(len(peers) / rung.factor) if len(peers) >= LEAST_PEERS else len(peers)
+        places = rung.last_places(len(peers)) if is_full else len(peers) // rung.factor
         free = places - sum(number not in resting or number in due for number in peers)
         due += [number for number in peers[:places] if number in resting and number not in due][
             : max(free, 0)
         ]
         due += rung.outlook.unbeaten(keys).intersection(resting).difference(due)
         return sorted(due), distances | dict.fromkeys(due, -1)
+
+    def _peers(self, epoch: int) -> tuple[list[int], dict[int, Any]]:
+        """The trials that compete at a rung, best first, and the keys that rank them."""
+        keys = self._table.rungs[epoch].keys(min(max(MOST_PEERS, self._newcomers[epoch]), _MOST_NEWCOMERS))
+        return sorted(self._alive(list(keys)), key=keys.__getitem__), keys
 
     def _leaders(self, epoch: int, method: str) -> tuple[list[int], int]:
         """The method's best trials at a rung, and how many places it is owed there while the search goes on."""

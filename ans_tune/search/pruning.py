@@ -20,8 +20,11 @@ class Rule(NamedTuple):
     """`scores` reads a trial, and `order` gives each row of a trials × scores table a key. Less is better.
 
     The first score is a guess at the trial's end, of about unit size. A trial that lacks one of `needs` is not judged.
+    `shown` gives what the rule ranks by, by name, for the reason that is stored with a pruned trial.
     """
 
+    name: str
+    shown: Callable[[Metrics], dict[str, float]]
     scores: Callable[[Metrics], tuple[float, ...]]
     order: Callable[[NDArray[Any]], NDArray[Any]] = lambda table: table[:, 0]
     needs: tuple[str, ...] = ()
@@ -65,11 +68,9 @@ def rule_named(name: str, signs: Mapping[str, int]) -> Rule:
             return _regression_forecast(metrics)
         return overconfidence(metrics) - metrics["accuracy"]
 
-    return {
-        "forecast": Rule(lambda metrics: (forecast(metrics),)),
-        "overconfidence": Rule(lambda metrics: (cautious(metrics),)),
-        "pareto": Rule(lambda metrics: (cautious(metrics), *losses(metrics, signs)), _by_front),
-    }[name]
+    if name == "pareto":
+        return _by_pareto(name, cautious, signs)
+    return _by_score(name, {"forecast": forecast, "overconfidence": cautious}[name])
 
 
 def rule_of(spec: StudySpec, name: str = "forecast", epoch: int = 1) -> Rule:
@@ -78,7 +79,20 @@ def rule_of(spec: StudySpec, name: str = "forecast", epoch: int = 1) -> Rule:
         return _by_objectives(spec, name)
     if name != "gap":
         return rule_named(name, spec.signs)
-    return Rule(lambda metrics: (loss_with_gap(metrics, epoch / spec.epochs),))
+    return _by_score(name, lambda metrics: loss_with_gap(metrics, epoch / spec.epochs))
+
+
+def _by_score(name: str, score: Callable[[Metrics], float]) -> Rule:
+    return Rule(name, lambda metrics: {name: float(score(metrics))}, lambda metrics: (score(metrics),))
+
+
+def _by_pareto(name: str, within_a_front: Callable[[Metrics], float], signs: Mapping[str, int]) -> Rule:
+    return Rule(
+        name,
+        lambda metrics: {objective: float(metrics[objective]) for objective in signs},
+        lambda metrics: (within_a_front(metrics), *losses(metrics, signs)),
+        _by_front,
+    )
 
 
 def _by_objectives(spec: StudySpec, name: str) -> Rule:
@@ -86,12 +100,10 @@ def _by_objectives(spec: StudySpec, name: str) -> Rule:
     signs, goal = spec.signs, spec.selection.maximize or spec.selection.minimize
     lead = goal if goal in signs else spec.objectives[0]
     if signs == {"accuracy": -1, "ece": 1} and name != "pareto":
-        return Rule(lambda metrics: (1 - metrics["accuracy"] + metrics["ece"] / 2,), needs=tuple(signs))
-    return Rule(
-        lambda metrics: (math.asinh(signs[lead] * metrics[lead]) / 10, *losses(metrics, signs)),
-        _by_front,
-        tuple(signs),
-    )
+        rule = _by_score("error_and_ece", lambda metrics: 1 - metrics["accuracy"] + metrics["ece"] / 2)
+    else:
+        rule = _by_pareto("objectives", lambda metrics: math.asinh(signs[lead] * metrics[lead]) / 10, signs)
+    return rule._replace(needs=tuple(signs))
 
 
 def expected_epochs(spec: StudySpec, trials: int) -> int:

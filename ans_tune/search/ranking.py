@@ -15,6 +15,8 @@ from ans_tune.spec.sections import Selection
 from ans_tune.spec.study import StudySpec
 
 _MOST_MIXED = 32
+# A study is given up after so many failures with no success, or in a user's code after so many alike.
+HOPELESS_AFTER, ALIKE_TO_STOP = 12, 5
 
 
 def losses(metrics: Metrics, signs: Mapping[str, int]) -> tuple[float, ...]:
@@ -235,14 +237,41 @@ def describe_failures(trials: Sequence[Trial]) -> str:
     return f"Every trial has failed, {sum(map(len, groups))} in all:{causes}"
 
 
+def headline_of(spec: StudySpec) -> list[str]:
+    """The scores that sum a trial up: the one that chooses the best, any that were asked for, and the usual ones."""
+    asked = (name for name in spec.scores if spec.metric(name).on_request)
+    return list(dict.fromkeys(filter(None, [Goal.of(spec).metric, *asked, *spec.headline])))
+
+
+def is_used_up(study: Study) -> bool:
+    """Whether no trial is left to draw or to train."""
+    return len(study.trials) >= study.budget and all(trial.finished for trial in study.trials)
+
+
+def state_of(study: Study) -> StudyState:
+    """An `auto` is finished by shipping its model, and any other study by its last trial."""
+    if study.driver and (study.time or not is_used_up(study)):
+        return "running"
+    if _has_failed(study):
+        return "failed"
+    return "finished" if (study.time.shipped if study.time else is_used_up(study)) else "stopped"
+
+
+def _has_failed(study: Study) -> bool:
+    """No trial has trained and lived, and either none is left or so many have failed that a driver gives up."""
+    failed = sum(trial.state == "FAIL" for trial in study.trials)
+    enough = ALIKE_TO_STOP if study.spec.workload.reports_itself else HOPELESS_AFTER
+    has_lived = any(trial.epochs and trial.state != "FAIL" for trial in study.trials)
+    return not has_lived and failed >= max(min(enough, len(study.trials)), 1)
+
+
 def summarise(study: Study) -> Status:
     spec, trials = study.spec, study.trials
     states = Counter(trial.state for trial in trials)
     rungs = spec.rungs if spec.promotes else []
-    state: StudyState = "running" if study.driver else "stopped"
-    if len(trials) >= study.budget and all(trial.finished for trial in trials):
-        state = "finished"
-    found = candidates(trials, spec.selection)
+    state, has_best = state_of(study), study.unit == "trial"
+    competing = trials if has_best else []
+    found = candidates(competing, spec.selection)
     best = next((one for one in found if one.eligible), None)
     return Status(
         name=spec.name,
@@ -251,7 +280,7 @@ def summarise(study: Study) -> Status:
         counts={name: states[name] for name in STATES},
         epochs=sum(trial.epochs for trial in trials),
         objectives=list(spec.objectives),
-        front=front_of(trials, spec),
+        front=front_of(competing, spec),
         best=best.trials[0] if best else None,
         rule=describe_rule(spec),
         driver=study.driver,
@@ -261,6 +290,12 @@ def summarise(study: Study) -> Status:
         test_rows=study.data.test_rows if spec.workload.has_test_rows else None,
         constraints={name: bound.model_dump(exclude_none=True) for name, bound in spec.constraints.items()},
         miss=nearest_miss(found, spec),
+        error=describe_failures(trials) if state == "failed" else None,
+        time=study.time,
+        lost=study.lost,
+        headline=list(dict.fromkeys([*headline_of(spec), *spec.constraints])),
+        unit=study.unit,
+        has_best=has_best,
     )
 
 

@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ans_tune.jobs import Metrics
+from ans_tune.records import Pruning
 from ans_tune.search.outlook import Outlook
 from ans_tune.search.pruning import LEAST_PEERS, Rule, rule_of
 from ans_tune.spec.constraints import Constraints
@@ -64,15 +66,35 @@ class Rung:
         """
         if self.outlook.rules_out(number):
             return False
-        keys = self.keys()
-        if number not in keys:
-            keys = dict(zip([number, *keys], self._order([number, *keys]).tolist(), strict=True))
-        if number in self.outlook.unbeaten(keys):
-            return True
-        ahead = sum(key < keys[number] for key in keys.values())
-        if self._one_in:
-            return ahead < max(len(keys) // self._one_in, 1)
-        return len(keys) < LEAST_PEERS or ahead < math.ceil(len(keys) / self.factor)
+        keys = self._keys_with(number)
+        return number in self.outlook.unbeaten(keys) or _place(number, keys) <= self._places(len(keys))
+
+    def why_not_kept(self, number: int, epoch: int) -> Pruning:
+        keys = self._keys_with(number)
+        return self.pruning(number, epoch, _place(number, keys), len(keys), self._places(len(keys)))
+
+    def pruning(self, number: int, epoch: int, place: int | None, peers: int, places: int) -> Pruning:
+        """The reason for a trial that ends here. One that is set to break the constraints ranks last for that."""
+        reason = Pruning(
+            "rank", epoch, self._rule.name, self._rule.shown(self.metrics[number]), place, peers, places
+        )
+        if place is None:
+            return replace(reason, cause="age")
+        if self.outlook.excess(number):
+            return replace(reason, cause="constraints")
+        return replace(reason, cause="places") if place <= places else reason
+
+    def _keys_with(self, number: int) -> dict[int, Any]:
+        if number in (keys := self.keys()):
+            return keys
+        return dict(zip([number, *keys], self._order([number, *keys]).tolist(), strict=True))
+
+    def _places(self, peers: int) -> int:
+        return max(peers // self._one_in, 1) if self._one_in else self.last_places(peers)
+
+    def last_places(self, peers: int) -> int:
+        """Rounded up, as when no more trials are expected."""
+        return math.ceil(peers / self.factor) if peers >= LEAST_PEERS else peers
 
     def ranked(self, numbers: list[int]) -> list[int]:
         """These trials, best first, as they rank among themselves."""
@@ -83,6 +105,10 @@ class Rung:
         return self.outlook.order(
             numbers, lambda some: self._rule.order(np.array([self._rows[one] for one in some]))
         )
+
+
+def _place(number: int, keys: dict[int, Any]) -> int:
+    return 1 + sum(key < keys[number] for key in keys.values())
 
 
 def rungs_of(spec: StudySpec) -> dict[int, Rung]:

@@ -58,7 +58,9 @@ class Halving:
             elif self._table.rungs[trial.epochs].keeps(trial.number):
                 promoted.append(trial)
             else:
-                self._table.move(trial, "PRUNED")
+                self._table.prune(
+                    trial, self._table.rungs[trial.epochs].why_not_kept(trial.number, trial.epochs)
+                )
         return promoted
 
     def close(self) -> None:
@@ -87,9 +89,10 @@ class WaitingHalving:
 
     def rest(self, trial: Trial) -> None:
         """It is judged here and now, at the last rung that it has reached."""
-        rung = self._table.rungs[max(epoch for epoch in self._table.rungs if epoch <= trial.epochs)]
+        epoch = max(epoch for epoch in self._table.rungs if epoch <= trial.epochs)
+        rung = self._table.rungs[epoch]
         if trial.number in rung.metrics and trial.number not in self._spared and not rung.keeps(trial.number):
-            self._table.move(trial, "PRUNED")
+            self._table.prune(trial, rung.why_not_kept(trial.number, epoch))
 
     def promote(self, full_below: float) -> list[Trial]:
         if self.is_empty or full_below < math.inf:

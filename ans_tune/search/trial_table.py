@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ans_tune.catalog.families import is_network
 from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output, latest_of, rewind
-from ans_tune.records import Changes, Request, State, Trial
+from ans_tune.records import Changes, Pruning, Request, State, Trial
 from ans_tune.search.ranking import by_setting, candidates, front_of, ranked, shortlist
 from ans_tune.search.rungs import rungs_of
 from ans_tune.spec.study import StudySpec
@@ -46,6 +46,10 @@ class TrialTable:
     def answer(self, request: Request, trial: Trial) -> None:
         self._changes.answers[request.id] = trial.number
 
+    def prune(self, trial: Trial, why: Pruning) -> None:
+        self.move(trial, "PRUNED")
+        trial.pruning = why
+
     def move(self, trial: Trial, state: State, reason: str | None = None) -> None:
         if state == trial.state:
             return
@@ -54,7 +58,7 @@ class TrialTable:
         )
         self.counts[trial.state] -= 1
         self.counts[state] += 1
-        trial.state, trial.reason = state, reason
+        trial.state, trial.reason, trial.pruning = state, reason, None
         self._changes.trials[trial.number] = trial
         if self._has_ended(trial):
             trial.curve = []

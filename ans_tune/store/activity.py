@@ -1,11 +1,13 @@
 """What a study's driver has to tell those who have only the store: its notices, and when it expects to end."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from datetime import UTC
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, update
 
+from ans_tune.records import TimeBudget
 from ans_tune.store import tables
 from ans_tune.store.database import Database
 from ans_tune.store.lease import live_holder, now
@@ -16,11 +18,10 @@ _MOST_NOTICES, _LONGEST_NOTICE = 50, 2000
 
 
 class Activity(NamedTuple):
-    """Moments are seconds since 1970. `heard` is a driver's last write, and a `lost` one never signed off."""
+    """Moments are seconds since 1970. `heard` is a driver's last write."""
 
     heard: float | None = None
     seconds_left: float | None = None
-    lost: bool = False
     notices: Mapping[str, float] = {}
 
 
@@ -40,6 +41,23 @@ def store_activity(
     connection.execute(update(tables.studies).where(row).values(expected_end=end, **changed))
 
 
+def write_time(
+    connection: Connection,
+    entry: StoredStudy,
+    time: TimeBudget | None,
+    request: Mapping[str, Any] | None = None,
+) -> None:
+    """Every driver writes the `time`, so that it is always the latest run's. `auto`'s `request` outlasts it."""
+    values = {"time": time and asdict(time)} | ({} if request is None else {"auto_request": request})
+    connection.execute(update(tables.studies).where(tables.studies.c.uid == entry.uid).values(values))
+
+
+def store_time(
+    database: Database, entry: StoredStudy, time: TimeBudget | None, request: Mapping[str, Any] | None = None
+) -> None:
+    database.write(lambda connection: write_time(connection, entry, time, request))
+
+
 def read_activity(database: Database, name: str | None = None) -> dict[str, Activity]:
     """By name, of one study or of all."""
 
@@ -49,8 +67,7 @@ def read_activity(database: Database, name: str | None = None) -> dict[str, Acti
         for row in connection.execute(query if name is None else query.where(tables.studies.c.name == name)):
             is_live = bool(live_holder(row))
             left = max(row.expected_end - row.now, 0) if is_live and row.expected_end else None
-            lost = bool(row.lease_token) and not is_live
-            found[row.name] = Activity(row.lease_renewed, left, lost, row.notices or {})
+            found[row.name] = Activity(row.lease_renewed, left, row.notices or {})
         return found
 
     return database.read(read) if is_ready(database) else {}

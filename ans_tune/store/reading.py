@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, and_, func, or_, 
 from ans_tune.catalog.families import is_network
 from ans_tune.errors import InputError, UnknownStudyError, suggest
 from ans_tune.jobs import Metrics, Params, Value
-from ans_tune.records import State, Study, Trial, summary_from
+from ans_tune.records import Pruning, State, Study, TimeBudget, Trial, summary_from
 from ans_tune.search.confirmation import key_of
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.space import Range
@@ -41,6 +41,8 @@ class StoredStudy:
     artifacts: str | None
     driver: str | None
     abandoned: bool = False
+    time: TimeBudget | None = None
+    auto_request: dict[str, Any] | None = None
 
 
 def study_names(database: Database) -> list[str]:
@@ -73,8 +75,11 @@ def select_entry(connection: Connection, name: str) -> StoredStudy | None:
         spec = StudySpec.model_validate(row.spec | {"defaults": row.defaults, "task": data.task})
         driver = str(holder) if (holder := live_holder(row)) else None
         abandoned = bool(row.lease_token) and not driver
+        time = row.time and TimeBudget(**row.time)
         return StoredStudy(
-            row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver, abandoned
+            *(row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver, abandoned),
+            time=time,
+            auto_request=row.auto_request,
         )
     if connection.scalar(select(tables.optuna_studies).where(tables.optuna_studies.c.study_name == name)):
         raise InputError(f"'{name}' is an Optuna study that ans-tune did not make. Choose another name.")
@@ -93,7 +98,9 @@ def read_study(database: Database, entry: StoredStudy, epochs: Collection[int] |
     for trial in trials:
         if entry.abandoned and trial.state == "RUNNING":  # Its driver did not live to say otherwise.
             trial.state = "WAITING"
-    return Study(entry.spec, entry.budget, entry.data, trials, entry.driver)
+    return Study(
+        entry.spec, entry.budget, entry.data, trials, entry.driver, time=entry.time, lost=entry.abandoned
+    )
 
 
 def read_reruns(database: Database, entry: StoredStudy, purpose: str) -> dict[str, Trial]:
@@ -159,6 +166,11 @@ def select_trials(
     reasons = select(rows.number, attributes.value_json).where(attributes.key == "reason")
     for number, reason in connection.execute(reasons.where(in_study, attributes.trial_id == rows.trial_id)):
         trials[number].reason = str(json.loads(reason))
+    marks = tables.trial_system_attributes.c
+    prunings = select(rows.number, marks.value_json).where(marks.key == tables.PRUNING_KEY)
+    prunings = prunings.where(in_study, marks.trial_id == rows.trial_id, rows.state == "PRUNED")
+    for number, pruning in connection.execute(prunings):
+        trials[number].pruning = Pruning(**json.loads(pruning))
 
     _read_curves(connection, entry, trials, epochs, numbers)
     for trial in trials.values():

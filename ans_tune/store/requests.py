@@ -5,6 +5,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from ans_tune.jobs import Params
 from ans_tune.records import Request
 from ans_tune.store import tables
+from ans_tune.store.activity import write_time
 from ans_tune.store.reading import StoredStudy
 
 _rows = tables.requests.c
@@ -21,6 +22,7 @@ def add_request(connection: Connection, entry: StoredStudy, params: Params) -> N
     connection.execute(select(study.id).where(study.id == entry.id).with_for_update())
     if all(request.params != params for request in read_requests(connection, entry)):
         connection.execute(insert(tables.requests).values(study=entry.id, params=params))
+        write_time(connection, entry, None)  # An `auto` that had finished now has a trial to go on with.
     make_room(connection, entry)
 
 

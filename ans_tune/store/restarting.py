@@ -10,6 +10,7 @@ from ans_tune.sources.dataset import DataSummary
 from ans_tune.store import tables
 from ans_tune.store.files.artifacts import store_receipts
 from ans_tune.store.reading import StoredStudy
+from ans_tune.store.verdicts import write_basis
 
 
 def store_summary(connection: Connection, entry: StoredStudy, data: DataSummary) -> None:
@@ -43,3 +44,4 @@ def drop_retrainings(connection: Connection, entry: StoredStudy, is_stale: Calla
     for run in connection.execute(select(rows.key, rows.settings).where(rows.study == entry.id)).all():
         if is_stale(run.settings):
             connection.execute(delete(tables.reruns).where(rows.study == entry.id, rows.key == run.key))
+            write_basis(connection, entry, None)

@@ -26,7 +26,7 @@ DECLARED_OPTUNA_REVISION = "v3.2.0.a"
 REVISIONS = ("1", "2", "3", "4", "5")
 """Every version of our tables, oldest first. storage/migrations leads from each to the next."""
 VERSION_TABLE = "ans_version"
-UID_KEY = "ans_tune:uid"
+UID_KEY, PRUNING_KEY = "ans_tune:uid", "ans_tune:pruning"
 
 _optuna = MetaData()
 
@@ -88,6 +88,9 @@ studies = Table(
     Column("stop_requested", Boolean),
     Column("notices", JSON(none_as_null=True)),
     Column("expected_end", Double),
+    Column("time", JSON(none_as_null=True)),  # A `TimeBudget`, if `auto` ran the study last.
+    Column("auto_request", JSON(none_as_null=True)),  # What `auto` was last asked for, to go on with it.
+    Column("confirmed", JSON(none_as_null=True)),  # What the verdict of the last `confirm` rests on.
 )
 
 

@@ -170,7 +170,12 @@ def _store_outcomes(connection: Connection, spec: StudySpec, trials: dict[int, T
         if trial.state == "COMPLETE"
         for name, bound in spec.constraints.items()
     ]
-    _upsert(connection, tables.trial_system_attributes, ["trial_id", "key"], excesses)
+    prunings = [
+        {"trial_id": trial_id, "key": tables.PRUNING_KEY, "value_json": json.dumps(asdict(trial.pruning))}
+        for trial_id, trial in trials.items()
+        if trial.pruning
+    ]
+    _upsert(connection, tables.trial_system_attributes, ["trial_id", "key"], excesses + prunings)
 
 
 def _changeable(spec: StudySpec, budget: int, artifacts: str | None) -> dict[str, Any]:

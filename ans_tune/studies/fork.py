@@ -21,6 +21,7 @@ from ans_tune.search.trial_table import TrialTable
 from ans_tune.spec import reader
 from ans_tune.spec.space import Choice
 from ans_tune.spec.study import StudySpec
+from ans_tune.spec.versus.refusal import refuse_a_comparison
 from ans_tune.store import writing
 from ans_tune.store.database import Database
 from ans_tune.store.files import cached_data
@@ -44,6 +45,7 @@ def fork_study(
     without: Collection[int],
 ) -> None:
     parent = get_entry(database, name)
+    refuse_a_comparison(parent.spec)
     old = read_study(database, parent)
     spec = reader.read_study(parent.spec.document() if source is None else source, {**overrides, "name": new})
     spec = spec.model_copy(update={"defaults": _inherited_defaults(parent.spec, spec)})
@@ -116,7 +118,7 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
     for trial in comparable_trials(old, new):
         params = new.spec.search_space.params_for(old.spec.search_space.settings(trial.params))
         # A trial that ran out of time or memory may fare better in the new study.
-        unlucky = trial.state == "FAIL" and not (trial.reason or "").startswith("diverged")
+        unlucky = trial.state == "FAIL" and not trial.diverged
         if (
             params is not None
             and trial.number not in without
@@ -124,7 +126,8 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
             and _has_scores(trial, new.spec)
             and (trial.finished or trial.epochs)
         ):
-            fitting.append(replace(trial, params=params, state=trial.state if trial.finished else "WAITING"))
+            state = trial.state if trial.finished else "WAITING"
+            fitting.append(replace(trial, params=params, state=state, pruning=None))
     rungs = TrialTable(new.spec, [replace(trial) for trial in fitting]).rungs
     if new.spec.promotes:
         return _reopened(
@@ -137,17 +140,28 @@ def _fitting(old: Study, new: Study, without: Collection[int]) -> dict[int, Tria
             trial.epochs in rungs and not rungs[trial.epochs].keeps(trial.number)
         )
 
-    return {
-        trial.number: replace(trial, number=number) for number, trial in enumerate(filter(stands, fitting))
-    }
+    kept = {}
+    for number, trial in enumerate(filter(stands, fitting)):
+        why = (
+            rungs[trial.epochs].why_not_kept(trial.number, trial.epochs) if trial.state == "PRUNED" else None
+        )
+        kept[trial.number] = replace(trial, number=number, pruning=why)
+    return kept
 
 
 def _reopened(trials: list[Trial], spec: StudySpec) -> dict[int, Trial]:
     """Numbered anew. A pruned trial that has a place, now that others are gone, is WAITING."""
     kept = {trial.number: replace(trial, number=number) for number, trial in enumerate(trials)}
     table = TrialTable(spec, [replace(trial) for trial in kept.values()])
-    due = {trial.number for trial in Promotion(table, in_step=False, pack=1, checkpoints=0).promote(math.inf)}
-    return {old: replace(t, state="WAITING") if t.number in due else t for old, t in kept.items()}
+    promotion = Promotion(table, in_step=False, pack=1, checkpoints=0)
+    due = {trial.number for trial in promotion.promote(math.inf)}
+    reasons = promotion.reasons({trial.number for trial in table.trials if trial.state == "PRUNED"})
+    return {
+        old: replace(
+            trial, state="WAITING" if trial.number in due else trial.state, pruning=reasons.get(trial.number)
+        )
+        for old, trial in kept.items()
+    }
 
 
 def _has_scores(trial: Trial, spec: StudySpec) -> bool:

@@ -11,7 +11,8 @@ from ans_tune.store import queue
 from ans_tune.store.database import Database
 from ans_tune.store.lease import EXPIRY_SECONDS, ask_to_stop
 from ans_tune.store.models import read_model
-from ans_tune.store.reading import find_entry, get_entry, read_study, study_names
+from ans_tune.store.reading import StoredStudy, find_entry, get_entry, read_study, study_names
+from ans_tune.store.verdicts import read_confirmation
 
 
 def read_statuses(database: Database) -> list[Status]:
@@ -19,15 +20,26 @@ def read_statuses(database: Database) -> list[Status]:
     return [_status(database, name, in_queue) for name in dict.fromkeys([*study_names(database), *in_queue])]
 
 
-def read_status(database: Database, name: str) -> Status:
-    return _status(database, name, queue.read_queue(database, name))
+def read_status(database: Database, name: str, study: Study | None = None) -> Status:
+    return _status(database, name, queue.read_queue(database, name), study)
 
 
 def read_status_and_study(database: Database, name: str) -> tuple[Status, Study | None]:
     """Of one moment, and without curves. A study that has yet to leave the queue has only a status."""
     entry = find_entry(database, name)
     study = read_study(database, entry, ()) if entry else None
-    return _status(database, name, queue.read_queue(database, name), study), study
+    return read_status(database, name, study), study
+
+
+def stored_status(database: Database, entry: StoredStudy, study: Study | None = None) -> Status:
+    """Whatever a queue says. A caller that has read the `study` hands it over."""
+    study = study or read_study(database, entry, ())
+    confirmation = read_confirmation(database, entry, study)
+    return replace(
+        summarise(study),
+        model=in_brief(read_model(database, entry)),
+        verdict=confirmation.verdict if confirmation else None,
+    )
 
 
 def read_trials(database: Database, name: str) -> list[Trial]:
@@ -59,21 +71,20 @@ def _status(
             name, "stopped", queued.budget, counts, 0, [], [], None, "", None, queued.task or None
         )
     else:
-        entry = entry or get_entry(database, name)
-        status = replace(
-            summarise(study or read_study(database, entry, ())), model=in_brief(read_model(database, entry))
-        )
-    if not queued or queued.state == "stopped" or (queued.state == "finished" and queued.call != "auto"):
+        status = stored_status(database, entry or get_entry(database, name), study)
+    if not queued or status.driver or (entry and queued.state in ("stopped", "finished")):
         return status
-    if status.driver:
-        return replace(status, state="running")
-    if entry and entry.abandoned and queued.state == "running":
-        # Its server died with it, or has yet to notice. Either way it is the next to be started.
-        return replace(status, state="waiting", place=1)
-    ahead = [
-        other for other in in_queue.values() if other.state == "waiting" and other.server == queued.server
-    ]
-    place = ahead.index(queued) + 1 if queued in ahead else None
-    if place and queued.call == "resume":
-        status = replace(status, budget=queued.budget)
-    return replace(status, state=queued.state, place=place, error=queued.error)
+    # The queue knows more only of a study that has yet to be taken up, or whose driver could not go on.
+    line = _line(database, [other for other in in_queue.values() if other.server == queued.server])
+    if queued not in line:
+        return replace(status, state=queued.state, error=queued.error)
+    if queued.call == "resume" and queued.state == "waiting":
+        status = replace(status, budget=max(queued.budget, status.budget))
+    return replace(status, state="waiting", place=line.index(queued) + 1, error=None)
+
+
+def _line(database: Database, of_a_server: list[queue.QueuedStudy]) -> list[queue.QueuedStudy]:
+    """Those that wait. A study whose driver died with its server is the next to be started."""
+    running = ((one, find_entry(database, one.name)) for one in of_a_server if one.state == "running")
+    orphans = [one for one, entry in running if entry and entry.abandoned]
+    return orphans + [one for one in of_a_server if one.state == "waiting"]

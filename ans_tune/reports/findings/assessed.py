@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ans_tune.catalog.metrics import metric_named
 from ans_tune.model_facts import USUAL_LEVEL, Assessment
-from ans_tune.reports.labels import metric_title, metric_words, spell_score, spell_value
+from ans_tune.reports.labels import metric_title, spell_score, spell_value
 
 _MOST_CLASSES = 20
 
@@ -31,7 +31,7 @@ def assessed(
     found = [
         Passage("scores", "Scores", [_scores(assessment, metric)]),
         Passage("classes", "Right and wrong, by class", _classes(assessment)),
-        Passage("threshold", "The threshold", _operating_points(assessment, metric, positive, threshold)),
+        Passage("threshold", "The threshold", _operating_points(assessment, positive, threshold)),
         Passage("reliability", "Can its probabilities be trusted?", _reliability(assessment, positive)),
         Passage(
             "coverage",
@@ -81,15 +81,14 @@ def _classes(assessment: Assessment) -> list[str | Grid]:
 
 
 def _operating_points(
-    assessment: Assessment, metric: str, positive: str | None, threshold: float | None
+    assessment: Assessment, positive: str | None, threshold: float | None
 ) -> list[str | Grid]:
     if not assessment.operating_points:
         return []
     rule = (
         f"'{positive}' is predicted where it is the more probable class."
         if threshold is None
-        else f"'{positive}' is predicted from a probability of {threshold:g}, which gave the best "
-        f"{metric_words(metric)} on held-out rows."
+        else f"'{positive}' is predicted from a probability of {threshold:g}."
     )
     best = max(
         assessment.operating_points,

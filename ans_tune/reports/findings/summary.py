@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 
 from ans_tune.catalog.methods import METHODS
 from ans_tune.jobs import Params
-from ans_tune.records import Study, Trial
+from ans_tune.records import Confirmation, Study, Trial
+from ans_tune.reports.findings.endings import waiting_words, why_pruned
 from ans_tune.reports.findings.scores import varying_settings
-from ans_tune.search.ranking import best_trial, bounds_noun, failures_by_cause, ranked
+from ans_tune.search.ranking import Goal, best_trial, bounds_noun, failures_by_cause, headline_of, ranked
 from ans_tune.spec.constraints import meets
 from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.space import Range
@@ -60,9 +61,21 @@ class Findings:
         return bounds_noun(self.study.spec)
 
     @property
+    def headline(self) -> list[str]:
+        return headline_of(self.study.spec)
+
+    @property
     def shown_metrics(self) -> list[str]:
         """The scores, and whatever else a constraint names."""
-        return list(dict.fromkeys([*self.study.spec.scores, *self.study.spec.constraints]))
+        return list(dict.fromkeys([*self.headline, *self.study.spec.scores, *self.study.spec.constraints]))
+
+    @property
+    def waiting_words(self) -> str:
+        """Empty unless a trial waits."""
+        return waiting_words(self.study.spec) if any(t.state == "WAITING" for t in self.study.trials) else ""
+
+    def why_pruned(self, trial: Trial) -> str:
+        return why_pruned(trial.pruning)
 
     def breaks_constraints(self, trial: Trial) -> bool:
         return trial.state == "COMPLETE" and not meets(self.study.spec.constraints, trial.metrics)
@@ -82,9 +95,17 @@ class Findings:
 
     @cached_property
     def ranking(self) -> list[Trial]:
-        """The COMPLETE trials best first, then the others by how far they got."""
+        """The COMPLETE trials best first, then the others by how far they got, and by how well they stood there."""
+        goal = Goal.of(self.study.spec)
+
+        def lag(trial: Trial) -> float:
+            try:
+                return goal.score(trial.metrics) * (-1 if goal.better == "higher" else 1)
+            except (KeyError, TypeError):  # A user's code need not report it in every epoch.
+                return math.inf
+
         others = [t for t in self.study.trials if t.state != "COMPLETE" and self.method_of(t)]
-        others.sort(key=lambda trial: (-trial.epochs, trial.number))
+        others.sort(key=lambda trial: (-trial.epochs, trial.state == "FAIL", lag(trial), trial.number))
         return ranked(self.study.trials, self.study.spec.selection) + others
 
     @cached_property
@@ -101,6 +122,11 @@ class Findings:
     def chosen_settings(self, trial: Trial) -> Params:
         """What sets this trial apart from the others of its method."""
         return {name: trial.params[name] for name in self.columns if name in trial.params}
+
+    def baseline_settings(self, confirmation: Confirmation) -> Params:
+        """Those that the study searches, and any other in which the baseline differs from the best."""
+        best, own = confirmation.finalists[0].settings, confirmation.baseline.settings
+        return {name: one for name, one in own.items() if name in self.varying or best.get(name) != one}
 
     def method_results(self) -> list[MethodResult]:
         """The methods, in the order of their best trials."""

@@ -1,4 +1,4 @@
-"""Corrects what Optuna Dashboard gets wrong about a pruned study, a deleted one, and the reader's time zone."""
+"""Corrects what Optuna Dashboard gets wrong about our trials, a deleted study, and the reader's time zone."""
 
 import functools
 import re
@@ -15,6 +15,23 @@ _SCRIPT = "/static/bundle.js"
 _CONTOUR = re.compile(
     r'(?P<before>(?P<complete>[\w$]+)=(?P<all>[\w$]+)\.filter\([^;]*"Complete"[^;]*;var [\w$]+\}\);if\((?P=complete)'
     r"\.length<2[^;]*;const [\w$]+=(?P<axis>[\w$]+)\()(?P=all)(?P<between>,[\w$]+\),[\w$]+=(?P=axis)\()(?P=all),"
+)
+# Each is a pattern in the script, and what replaces it.
+_REPAIRS = (
+    # The contour plot keeps the last trial of those at one point, such as a setting's seeds. This takes their mean.
+    (
+        r"(?<=\.values\[[\w$]\];)([\w$]+)\[([\w$]+)\]\[([\w$]+)\]=([\w$]+)(?=\}\}\),![\w$]+\.is_preferential)",
+        r"const atPoint=(\1.atPoints??={})[[\2,\3]]??=[];atPoint.push(\4);"
+        r"\1[\2][\3]=atPoint.reduce((sum,one)=>sum+one)/atPoint.length",
+    ),
+    # It also leaves out a trial whose setting is 0.
+    (
+        r"if\(([\w$]+\.values\[[\w$]+\])&&([\w$]+\.values\[[\w$]+\])(?=&&[\w$]+\.values\)\{[\w$]+\.constraints)",
+        r"if(null!=\1&&null!=\2",
+    ),
+    # An open tab asks only for the trials from the first unfinished one on, but a pruned trial may go on after all.
+    (r'(\["Running","Waiting"\]\.includes\([\w$]+\.state\)\);[\w$]+=)-1===[^}]*', r"\g<1>0"),
+    (r"(\.renameStudy\([^`]*`Success to )delete", r"\1rename"),
 )
 
 
@@ -53,7 +70,10 @@ def _repaired_script() -> bytes:
     script = (resources.files("optuna_dashboard") / "public" / "bundle.js").read_text(encoding="utf-8")
     start = max(script.find("connectgaps:!0") - 5000, 0)
     repaired = _CONTOUR.sub(r"\g<before>\g<complete>\g<between>\g<complete>,", script[start:], count=1)
-    return (script[:start] + repaired).encode()
+    script = script[:start] + repaired
+    for pattern, replacement in _REPAIRS:
+        script = re.sub(pattern, replacement, script, count=1)
+    return script.encode()
 
 
 def add_time_zones(detail: dict[str, Any]) -> None:

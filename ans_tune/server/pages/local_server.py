@@ -12,6 +12,7 @@ from ans_tune.server.http.web_server import Certificate, web_server
 from ans_tune.server.pages.access import dashboard_policy
 from ans_tune.server.pages.application import open_pages
 from ans_tune.server.pages.backend import StoreBackend
+from ans_tune.server.pages.closing import WithClosing
 from ans_tune.store.database import Database
 
 
@@ -39,10 +40,15 @@ def serving_store(
     writable: bool,
     token: str | None = None,
     certificate: Certificate | None = None,
+    last_words: str | None = None,
 ) -> Iterator[threading.Thread]:
+    """With `last_words`, open pages are brought up to date at the end, and then show those."""
     policy = dashboard_policy(host, listener.getsockname()[1], token, writable=writable)
-    with (
-        open_pages(StoreBackend(database), policy.tokens) as pages,
-        serving(Guard(pages, policy), listener, certificate) as thread,
-    ):
-        yield thread
+    with open_pages(StoreBackend(database), policy.tokens) as pages:
+        closing = WithClosing(pages, last_words) if last_words else None
+        with serving(Guard(closing or pages, policy), listener, certificate) as thread:
+            try:
+                yield thread
+            finally:
+                if closing:
+                    closing.close()

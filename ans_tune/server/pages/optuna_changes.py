@@ -21,13 +21,11 @@ class WithOurChanges:
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         asked = _CHANGE.fullmatch(f"{environ['REQUEST_METHOD']} {environ['PATH_INFO']}")
         if not asked or not (entry := self._ours(int(asked[1] or asked[2]))):
-            return self._application(environ, start_response)
+            return self._pass_on(environ, start_response)
         try:
             if asked[2]:
                 self._backend.delete(entry.spec.name)
-                start_response("204 No Content", [])
-                return []
-            status, answer = "201 Created", self._rename(entry, environ)
+            status, answer = ("200 OK", {}) if asked[2] else ("201 Created", self._rename(entry, environ))
         except AnsTuneError as error:
             status, answer = (
                 "400 Bad Request",
@@ -35,6 +33,17 @@ class WithOurChanges:
             )
         start_response(status, [("Content-Type", "application/json")])
         return [json.dumps(answer).encode()]
+
+    def _pass_on(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        """Its script reads every answer as JSON, and so takes its own empty 204 for a failure."""
+        if environ["REQUEST_METHOD"] == "GET":
+            return self._application(environ, start_response)
+        started: list[Any] = []
+        body = b"".join(self._application(environ, lambda *given: started.extend(given[:2])))  # type: ignore[arg-type]
+        if started[0].startswith("204"):
+            started, body = ["200 OK", [("Content-Type", "application/json")]], b"{}"
+        start_response(*started)
+        return [body]
 
     def _ours(self, optuna_id: int) -> StoredStudy | None:
         entries = (get_entry(self._backend.database, name) for name in study_names(self._backend.database))

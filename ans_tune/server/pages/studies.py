@@ -4,7 +4,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from ans_tune.catalog.metrics import SCORES
 from ans_tune.records import Status
 from ans_tune.server.pages.rendering import PageRoute, backend_of, page, recently, render
 from ans_tune.server.redaction import Redactor
@@ -26,7 +25,7 @@ def show_studies(request: Request, q: str = "") -> Response:
     words = q.casefold().split()
     found = [one for one in reversed(statuses) if all(word in _searched(one) for word in words)]
     found.sort(key=lambda one: (one.state != "running", one.state != "waiting", one.place or 0))
-    rows = [(one, activity.get(one.name, Activity()), _headline(one)) for one in found]
+    rows = [(one, activity.get(one.name, Activity())) for one in found]
     return page(render(request, "studies", rows=rows, total=len(statuses), q=q))
 
 
@@ -37,8 +36,4 @@ def show_comparison(request: Request, name: Annotated[list[str] | None, Query()]
 
 
 def _searched(status: Status) -> str:
-    return f"{status.name} {status.state} {status.task or ''} {status.error or ''}".casefold()
-
-
-def _headline(status: Status) -> list[str]:
-    return list(dict.fromkeys([*status.objectives, *(SCORES[status.task] if status.task else ())]))[:2]
+    return f"{status.name} {status.state_words} {status.task or ''} {status.error or ''}".casefold()

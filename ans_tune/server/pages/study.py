@@ -11,11 +11,10 @@ from ans_tune.records import Status, Trial
 from ans_tune.reports.figures.heatmap import draw_heatmap
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.reports.findings.map_choice import choose_maps
-from ans_tune.reports.findings.metric_map import MetricMap
 from ans_tune.reports.findings.summary import Findings
 from ans_tune.server.pages.actions import obstacles_of
+from ans_tune.server.pages.cell import links_by_cell
 from ans_tune.server.pages.rendering import PageRoute, backend_of, page, recently, render
-from ans_tune.server.pages.trial import state_of
 from ans_tune.server.redaction import Redactor
 from ans_tune.spec.setting_table import BUILT_IN_SETTINGS
 from ans_tune.spec.writer import study_text
@@ -52,7 +51,7 @@ def show_study(request: Request, name: str, sort: str = "", state: str = "", at:
         return page(render(request, "study", BUILT_IN_SETTINGS, **values))
     study, findings = figures.study, figures.findings
     values |= {"study": study, "findings": findings, "rows": _rows(findings, sort, state, at)}
-    values |= {"sort": sort, "state": state, "state_of": state_of}
+    values |= {"sort": sort, "state": state}
     values["study_file"] = study_text(study.spec, trials=study.budget)
     return page(render(request, "study", study.spec.search_space.table, **values))
 
@@ -71,7 +70,7 @@ def show_figures(request: Request, name: str) -> Response:
             figures=figures,
             maps=choose_maps(figures.study, others=False),
             draw_heatmap=draw_heatmap,
-            trials_by_cell=lambda heatmap: _trials_by_cell(figures.findings, heatmap),
+            links_by_cell=links_by_cell,
         )
 
     return page(recently(request, ("figures", name), draw))
@@ -95,7 +94,7 @@ def _read(database: Database, name: str, redactor: Redactor) -> tuple[Status, St
 def _rows(findings: Findings, sort: str, state: str, at: int) -> TrialRows:
     by_state = defaultdict(list)
     for trial in findings.ranking:
-        by_state[state_of(trial)].append(trial)
+        by_state[trial.state_words].append(trial)
     trials = by_state.get(state, []) if state else findings.ranking
     if sort:
         cells = [(_cell(trial, sort.removeprefix("-")), trial) for trial in trials]
@@ -110,17 +109,6 @@ def _rows(findings: Findings, sort: str, state: str, at: int) -> TrialRows:
 
 def _cell(trial: Trial, column: str) -> Any:
     kind, _, name = column.partition(":")
-    own = {"number": trial.number, "state": state_of(trial), "epochs": trial.epochs}
+    own = {"number": trial.number, "state": trial.state_words, "epochs": trial.epochs}
     value = {"score": trial.metrics, "setting": trial.params, "trial": own}.get(kind, {}).get(name)
     return value if isinstance(value, str | int | float) else None
-
-
-def _trials_by_cell(findings: Findings, heatmap: MetricMap) -> dict[str, int]:
-    """The best trial of each "row,column". A filled map's runs are no trials of the study."""
-    if heatmap.kind == "filled":
-        return {}
-    return {
-        ",".join(str(axis.slot(trial.params[axis.name])) for axis in reversed(heatmap.axes)): trial.number
-        for trial in reversed(findings.ranking)
-        if heatmap.x in trial.params and heatmap.y in trial.params
-    }

@@ -65,6 +65,9 @@ def upgrade() -> None:
     connection = op.get_bind()
     _join_reruns()
     _keep_submissions(connection)
+    for name in ("time", "auto_request", "confirmed"):
+        op.add_column("ans_studies", sa.Column(name, sa.JSON(none_as_null=True)))
+    _finish_autos(connection)
     for study in connection.execute(sa.select(_studies).with_for_update()).all():
         spec, defaults = _whole_spec(study.spec, study.data), study.defaults
         if "function" not in spec:
@@ -110,6 +113,28 @@ def _keep_submissions(connection: sa.Connection) -> None:
         )
         submission = {"call": row.call, "arguments": arguments}
         connection.execute(sa.update(queue).where(queue.c.id == row.id).values(submission=submission))
+
+
+def _finish_autos(connection: sa.Connection) -> None:
+    """One that shipped a model, and shows no sign of a later run, is taken to have finished in its whole time."""
+    documents = ("spec", "time", "auto_request")
+    studies = _table("ans_studies", "id", "name", "budget", "lease_token", documents=documents)
+    queue, models = _table("ans_queue", "name", "call", "state").c, _table("ans_models", "study", "folder").c
+    went_on = set(
+        connection.scalars(sa.select(queue.name).where((queue.call != "auto") | (queue.state != "finished")))
+    )
+    for study in connection.execute(
+        sa.select(studies, models.folder).where(studies.c.id == models.study)
+    ).all():
+        known: dict[str, Any] = {"auto_request": {"folder": study.folder}}
+        is_untouched = (
+            study.name not in went_on
+            and not study.lease_token
+            and study.budget <= (study.spec.get("trials") or 0)
+        )
+        if is_untouched and (seconds := study.spec.get("time_limit")):
+            known["time"] = {"seconds": seconds, "spent": seconds, "shipped": True}
+        connection.execute(sa.update(studies).where(studies.c.id == study.id).values(known))
 
 
 def _with_search(document: dict[str, Any]) -> dict[str, Any]:
