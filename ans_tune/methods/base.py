@@ -16,6 +16,7 @@ from ans_tune.catalog.setting import Setting
 from ans_tune.jobs import Metrics
 from ans_tune.methods.baselines import Baselines
 from ans_tune.models.backbones import build_backbone
+from ans_tune.models.residual import residual_backbone
 from ans_tune.models.table_layout import TableLayout
 from ans_tune.models.user import Builder
 
@@ -65,7 +66,8 @@ class Method(nn.Module):
 
     def build_layers(self, blueprint: Blueprint) -> None:
         """Make the study's backbone and its head."""
-        backbone = build_backbone(blueprint.model, blueprint.shape, blueprint.settings, blueprint.layout)
+        build = residual_backbone if blueprint.settings.get("residual") else build_backbone
+        backbone = build(blueprint.model, blueprint.shape, blueprint.settings, blueprint.layout)
         self.stages = nn.ModuleList(backbone.stages)
         self.widths = backbone.widths
         self.head: nn.Module = nn.Linear(self.widths[-1], blueprint.outputs)

@@ -159,7 +159,9 @@ class Packer:
     def _step(self, settings: dict[str, Any]) -> tuple[float, float]:
         """The layers, and the multiplications of the forward pass, in one training step."""
         width, inputs = settings["width"], math.prod(self._data.shape) * (1 + settings.get("bins", 0))
-        layers = hidden = settings.get("layers", 0) * (2 if settings["method"] == "ans" else 1)
+        layers = hidden = (settings.get("residual") or settings.get("layers", 0)) * (
+            2 if settings["method"] == "ans" else 1
+        )
         if settings["method"] == "depth":
             layers = 2 * settings["depth.truncation"] + 4
             hidden = settings["depth.truncation"] * settings["depth.draws"]
