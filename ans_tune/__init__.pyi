@@ -26,6 +26,7 @@ from ans_tune.api.studies import (
     stop as stop,
     submit as submit,
 )
+from ans_tune.api.versus import versus as versus
 from ans_tune.api.estimators import AutoClassifier as AutoClassifier, AutoRegressor as AutoRegressor
 from ans_tune.callbacks.lightning import LightningCallback as LightningCallback
 from ans_tune.callbacks.transformers import TransformersCallback as TransformersCallback
@@ -55,3 +56,4 @@ from ans_tune.reports.pages.heatmap import Heatmap as Heatmap
 from ans_tune.scoring.own_scores import scores as scores
 from ans_tune.server.api.serve import serve as serve
 from ans_tune.server.model.server import serve_model as serve_model
+from ans_tune.studies.versus import Versus as Versus

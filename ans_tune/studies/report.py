@@ -11,6 +11,7 @@ from ans_tune.store.fills import read_with_fills
 from ans_tune.store.models import read_model
 from ans_tune.store.reading import StoredStudy, get_entry
 from ans_tune.store.verdicts import read_confirmation
+from ans_tune.studies.status import read_status
 from ans_tune.workloads.plugins import code_of
 
 
@@ -19,7 +20,8 @@ def read_figures(database: Database, name: str, model: str | None = None) -> Stu
     entry = get_entry(database, name)
     if model is not None:
         entry = _with_callers_model(entry, model)
-    figures = stored_figures(database, entry, read_with_fills(database, entry))
+    study = read_with_fills(database, entry)
+    figures = replace(stored_figures(database, entry, study), status=read_status(database, name, study))
     if figures.model or not entry.spec.workload.makes_model or not (best := figures.findings.best):
         return figures
     if not set(needed := code_of(entry.spec, best.params)) <= set((model or "").split(",")):

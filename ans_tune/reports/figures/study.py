@@ -7,7 +7,7 @@ from functools import cached_property
 from plotly.graph_objects import Figure
 
 from ans_tune.model_facts import StoredModel
-from ans_tune.records import Confirmation, Inspection, Study
+from ans_tune.records import Confirmation, Inspection, Status, Study
 from ans_tune.reports.figures.curves import draw_curves, trials_to_draw
 from ans_tune.reports.figures.front import Front, draw_front
 from ans_tune.reports.figures.heatmap import draw_heatmap
@@ -33,6 +33,7 @@ class StudyFigures:
     inspection: Inspection | None = None
     obstacle: str | None = None
     model: StoredModel | None = None
+    status: Status | None = None
 
     @cached_property
     def findings(self) -> Findings:

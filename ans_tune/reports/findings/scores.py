@@ -91,13 +91,17 @@ def varying_settings(space: Space) -> list[str]:
     ]
 
 
-def check_axes(study: Study, x: str, y: str) -> None:
-    space = study.spec.search_space
+def check_axes(study: Study, x: str, y: str, space: Space | None = None) -> None:
+    """`space` is that of a map whose values are given."""
+    space = space or study.spec.search_space
     varying = varying_settings(space)
     offer = f"It varies {listed(varying)}." if varying else "It varies no setting."
     for name in (x, y):
         if name in space.table.names() and name not in space.dimensions:
-            raise InputError(f"The study '{study.spec.name}' does not search {name}. {offer}")
+            raise InputError(
+                f"The study '{study.spec.name}' does not search {name}. {offer} "
+                f"`heatmap --fill --values {name}=A,B,C` maps it."
+            )
         if name not in space.dimensions:
             hint = _suggest_setting(name, varying or space.table.names())
             raise InputError(f"The study '{study.spec.name}' has no setting '{name}'. {hint}")

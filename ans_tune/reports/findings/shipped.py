@@ -10,6 +10,7 @@ from ans_tune.catalog.metrics import metric_named
 from ans_tune.errors import named
 from ans_tune.model_facts import USUAL_LEVEL, Assessment, Candidate, ModelFacts, StoredModel
 from ans_tune.records import ShippedModel
+from ans_tune.reports.findings import decisions
 from ans_tune.reports.findings.assessed import Grid as Grid
 from ans_tune.reports.findings.assessed import Passage, assessed, spell_defined
 from ans_tune.reports.labels import (
@@ -166,6 +167,10 @@ def passages(facts: ModelFacts) -> list[Passage]:
                 1,
                 "To allow for drift, each level is made to hold in the worst past period, so calm ones exceed it.",
             )
+        if passage.key == "threshold" and facts.threshold is not None:
+            aim = "least cost" if facts.assessment.costs else f"best {metric_words(facts.metric)}"
+            passage.parts.append(f"The one in use was chosen on held-out rows, for the {aim}.")
+    found[1:1] = decisions.of_model(facts)
     found += [Passage("columns", "The columns that matter", _reliance(facts))]
     found += [Passage("makeup", "What it is made of", _contributions(facts))]
     return [passage for passage in found if passage.parts]

@@ -21,7 +21,7 @@ def write_report(figures: StudyFigures, path: str | os.PathLike[str]) -> Path:
         study.spec.search_space.table,
         figures=figures,
         study=study,
-        status=summarise(study),
+        status=figures.status or summarise(study),
         findings=figures.findings,
         curves_drawn=len(trials_to_draw(figures.findings)),
         curves_by_setting=bool(compared_settings(figures.findings)),
