@@ -25,7 +25,12 @@ from ans_tune.reports.labels import (
 _MOST_NAMED, _MOST_RANKED, _MOST_COLUMNS = 5, 12, 12
 # A smaller share of the score is no reason to prefer one mixture.
 _WORTHWHILE = 0.005
-_FAMILY_WORDS = {"networks": "networks", "trees": "trees", "linear": "linear models"}
+_FAMILY_WORDS = {
+    "networks": "networks",
+    "trees": "trees",
+    "linear": "linear models",
+    "neighbours": "neighbours",
+}
 
 
 def split_at_code(paragraph: str) -> list[str]:
@@ -247,7 +252,7 @@ def _worth_of_networks(facts: ModelFacts, ranking: list[Candidate]) -> str:
         return f"Networks were not worth it here: they took {seconds:.0%} of the training time, and none was chosen."
     if _gain(facts.held_out_score, other, metric) > max(_WORTHWHILE * room, facts.networks_margin or 0):
         return f"Networks were worth it: {evidence}."
-    return f"Networks added little: {evidence}. `--families trees,linear` would do about as well."
+    return f"Networks added little: {evidence}. `--families trees,linear,neighbours` would do about as well."
 
 
 def _spent(candidates: list[Candidate]) -> list[str]:
