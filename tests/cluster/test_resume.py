@@ -135,7 +135,7 @@ def test_a_killed_driver_leaves_no_process_or_temporary_folder_behind(command):
     driver = command.start("run", "quickstart", "--workers", 1)
     command.wait_for_epochs(driver, "quickstart", 1)
     children = psutil.Process(driver.pid).children(recursive=True)
-    assert sum("Agent" in child.cmdline()[0] for child in children) == 2
+    assert any(child.cmdline()[0].startswith("ray::Worker") for child in children)
     assert {child.nice() for child in children} == {psutil.Process().nice()}
     assert list(command.ray_folder.iterdir())
     driver.kill()
@@ -144,7 +144,7 @@ def test_a_killed_driver_leaves_no_process_or_temporary_folder_behind(command):
         with contextlib.suppress(psutil.NoSuchProcess):
             return process.status() != psutil.STATUS_ZOMBIE
 
-    wait_for(lambda: not any(map(is_alive, children)), "Ray's processes to end", 40)  # Alone, agents take 60.
+    wait_for(lambda: not any(map(is_alive, children)), "Ray's processes to end", 40)
     assert list(command.ray_folder.iterdir()) == []
 
 
