@@ -84,9 +84,9 @@ def recomputed(path, scores):
     if "test_rows" not in runs:
         overlap = 0
     elif same_test:
-        overlap = first.validation_rows / first.train_rows
+        overlap = first.validation_rows / (first.pool_rows - first.validation_rows)
     else:
-        overlap = first.test_rows / (first.train_rows + first.validation_rows)
+        overlap = first.test_rows / first.pool_rows
 
     def t(freedom, rate):
         return stats.t.isf(rate / 2, freedom)
@@ -133,6 +133,7 @@ def erratic_and_failing(experiment):
     "experiment",
     [
         made_up(FOUR),
+        made_up(FOUR, rows=Rows(640, 160, 9000, False, 36000)),
         made_up(FOUR, same_test=True, repeats=6),
         erratic_and_failing(made_up(FOUR)),
         own_code(made_up({"none": {}, "mine": {}}, metrics={"gain": Metric("gain", "higher")})),

@@ -59,7 +59,13 @@ def overlap_of(rows: Rows | None) -> float:
     """Where the test rows are given, the repeats still draw their validation rows from one pool."""
     if rows is None:
         return 0.0
-    return rows.validation / rows.train if rows.same_test else rows.test / (rows.train + rows.validation)
+    pool = pool_of(rows)
+    return rows.validation / (pool - rows.validation) if rows.same_test else rows.test / pool
+
+
+def pool_of(rows: Rows) -> int:
+    """The rows from which a repeat's training and validation rows are drawn."""
+    return rows.pool or rows.train + rows.validation
 
 
 def margin_for(experiment: Experiment, metric: str) -> float | None:

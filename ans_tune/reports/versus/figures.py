@@ -98,7 +98,10 @@ def _figures(
     for method in experiment.methods:
         for one in method.maps:
             if np.isfinite(cells := _cells(experiment, one)).any():
-                held = listed(spell_params({k: v for k, v in one.held.items() if k in searched(method)}))
+                shown = searched(method) - {one.x, one.y}
+                held = listed(
+                    spell_params({name: value for name, value in one.held.items() if name in shown})
+                )
                 description = f"{method.label}, around the winner of repeat {one.repeat}" + (
                     held and f", with {held}"
                 )

@@ -13,6 +13,7 @@ _IN_A_SENTENCE = {label: label.lower() for label in (*METHODS.values(), *BASELIN
     METHODS["ans"]: METHODS["ans"],
     METHODS["depth"]: "the depth process",
 }
+_OF_CONFIDENCE = ("nll", "ece", "log_likelihood", "calibration_error")
 _LEFT_BY_CALIBRATION = 1 / 3
 """A gain of which less than this share outlasts calibration is put down to the method's confidence."""
 
@@ -41,13 +42,17 @@ def spell_difference(one: Difference, minus: str = "−") -> tuple[str, str]:
     ), "" if one.low is None or one.high is None else f"{spell(one.low)} to {spell(one.high)}"
 
 
-def outlook(one: Difference) -> str:
+def outlook(experiment: Experiment, one: Difference) -> str:
     """What would settle an undecided difference."""
     if one.verdict != "undecided":
         return ""
     if one.low is None:
-        return "too few repeats" if one.repeats < 2 else "too few test rows"
-    return counted(one.repeats_needed, "more repeat") if one.repeats_needed else "not by repeats"
+        return "more repeats" if one.repeats < 2 else "more test rows"
+    if one.repeats_needed:
+        return counted(one.repeats_needed, "more repeat")
+    if experiment.rows:
+        return "more rows"
+    return "a wider margin" if margin_for(experiment, one.metric) else "a margin"
 
 
 def verdict_of(experiment: Experiment, differences: list[Difference]) -> str:
@@ -136,7 +141,9 @@ def _between_rivals(experiment: Experiment, differences: list[Difference]) -> It
 def _only_a_temperature(experiment: Experiment, own: list[Difference]) -> str | None:
     """An undecided score after calibration shows no absence of a gain, so the wording follows its interval."""
     by_metric = {one.metric: one for one in own}
-    uncalibrated = [one for one in own if one.metric + CALIBRATED in by_metric]
+    uncalibrated = [
+        one for one in own if one.metric in _OF_CONFIDENCE and one.metric + CALIBRATED in by_metric
+    ]
     if any(one.verdict == "better" and one not in uncalibrated for one in own):
         return None
     findings, certain = [], False

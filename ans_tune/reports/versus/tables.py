@@ -6,7 +6,7 @@ from dataclasses import astuple, fields
 
 from ans_tune.reports.labels import spell_score
 from ans_tune.reports.output import csv_text
-from ans_tune.reports.versus.differences import CALIBRATED, Difference, mean_score
+from ans_tune.reports.versus.differences import CALIBRATED, Difference, mean_score, pool_of
 from ans_tune.reports.versus.sentences import coverage_of, design_of, label_of, spell_difference, words_of
 from ans_tune.versus_records import Experiment, MethodResults, Run
 
@@ -69,7 +69,7 @@ def runs_csv(experiment: Experiment) -> str:
     rows = experiment.rows
     sizes = (
         {"train_rows": rows.train, "validation_rows": rows.validation, "test_rows": rows.test}
-        | {"same_test": rows.same_test}
+        | {"pool_rows": pool_of(rows), "same_test": rows.same_test}
         if rows
         else {}
     )

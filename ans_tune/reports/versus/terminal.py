@@ -30,7 +30,7 @@ def summary(experiment: Experiment) -> Group:
                         f"  {experiment.metrics[one.metric].title}",
                         *spell_difference(one),
                         one.verdict,
-                        outlook(one),
+                        outlook(experiment, one),
                     ]
                     for one in pair
                 ),
