@@ -45,6 +45,7 @@ PRINTS = {
     "docs/study-file.md": "mine",
     "docs/trackers.md": "Logging to tensorboard",
     "docs/trainers.md": "{'lr': ",
+    "docs/versus-intervals.md": "Against no regulariser",
 }
 WHOLE = ("README.md", "docs/tutorial.md")
 # These prepare the machine, or never return. Each ans-tune command among them has tests of its own.
