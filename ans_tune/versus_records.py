@@ -84,6 +84,8 @@ class Rows:
     validation: int
     test: int
     same_test: bool
+    pool: int | None = None
+    """The rows that each repeat draws its training and validation rows from. None if all take the same."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,7 @@
-# ANS, dropout and no regulariser at an equal budget, on a CNN that has the time to overfit. Then `confirm`.
+# ANS, dropout and no regulariser on equal terms, on a CNN that has the time to overfit.
 data: {name: fashion-mnist, limit: 2500}
 model: cnn
-search: random
-equal_budget: true
-trials: 18
+versus: {trials: 6}
 epochs: 24
 select: {maximize: accuracy}
 space:

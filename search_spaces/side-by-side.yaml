@@ -1,8 +1,6 @@
-# All four methods at an equal budget. `confirm` then tests the best of each, before and after scaling.
+# All four methods on equal terms, on an MLP. Run it with `ans-tune versus side-by-side`.
 data: {name: fashion-mnist, limit: 7500}
-search: random
-equal_budget: true
-trials: 32
+versus: {trials: 8}
 epochs: 15
 space:
   method: [none, dropout, ans, depth]
@@ -10,9 +8,8 @@ space:
   weight_decay: {low: 1e-3, high: 1, log: true}
   batch_size: 128
   width: 128
-  layers: 2
   dropout.rate: {low: 0.05, high: 0.5}
-  ans.alpha: {low: 0.1, high: 4, log: true}
+  ans.alpha: {low: 0.01, high: 4, log: true}
   depth.alpha: {low: 1, high: 16, log: true}
   depth.truncation: 4
   depth.prediction_draws: 8

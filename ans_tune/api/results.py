@@ -80,6 +80,7 @@ def heatmap(
     where: Mapping[str, Value] | None = None,
     output: str | os.PathLike[str] | None = None,
     fill: bool = False,
+    values: Mapping[str, Sequence[Value]] | None = None,
     seeds: int | None = None,
     workers: int | None = None,
     address: str | None = None,
@@ -89,16 +90,17 @@ def heatmap(
     """The mean of a metric over two settings, saved to `output` (see `Heatmap.save`) if that is given.
 
     `fill` first trains every cell to the end on so many `seeds` (3), with the other settings held at the best
-    trial's or as `where` gives them. A study's filled map is shown from then on. Without one, the map takes the
+    trial's or as `where` gives them. `values` are those of an axis, which the study need not have searched.
+    A study's filled map is shown from then on. Without one, the map takes the
     COMPLETE trials or, with `epoch`, every trial that got that far. The default metric is accuracy, RMSE for
     regression, or a function's first objective.
     """
     from ans_tune.reports.pages.heatmap import SUFFIXES, build_heatmap
     from ans_tune.store.fills import read_with_fills
 
-    if not fill and (seeds, workers, address) != (None, None, None):
+    if not fill and (values or None, seeds, workers, address) != (None, None, None, None):
         raise InputError(
-            "--seeds, --workers and --address are for training a map. Add --fill, or leave them out."
+            "--values, --seeds, --workers and --address are for training a map. Add --fill, or leave them out."
         )
     if fill and epoch is not None:
         raise InputError(
@@ -118,7 +120,9 @@ def heatmap(
                 3 if seeds is None else seeds,
             )
             with Signals() as signals:
-                fill_map(database, name, (x, y), metric, where or {}, count, options, signals)
+                fill_map(
+                    database, name, (x, y), metric, where or {}, plain(values or {}), count, options, signals
+                )
         study = read_with_fills(
             database, get_entry(database, name), [epoch] if epoch and 0 < epoch < 2**31 else []
         )
@@ -172,8 +176,11 @@ def report(
         return write_text(output, client.report(name))
     from ans_tune.reports.pages.report import write_report
     from ans_tune.studies.report import read_figures
+    from ans_tune.studies.versus import read_versus
 
     with Database(storage) as database:
+        if (entry := get_entry(database, name)).spec.versus:
+            return write_text(output, read_versus(database, entry).html())
         return write_report(read_figures(database, name, model), output)
 
 

@@ -11,6 +11,8 @@ from ans_tune.jobs import Params, Value
 SGD_LEARNING_RATE = 0.05
 OF_THE_MODEL = "model."
 """Begins the name of a setting that is a keyword of the user's network builder."""
+REPEAT = "versus.repeat"
+"""Among the settings of a comparison's trial, the one that says which split it trains on."""
 OFFERED = ("shape", "width", "layers")
 """The keywords that such a builder is given in any case, if it takes them."""
 
@@ -54,6 +56,13 @@ SETTINGS = {
         "Not drawn for `depth`, which infers it. No effect on `resnet50` or `vgg16`.",
         low=1,
         high=256,
+        not_for_method="depth",
+    ),
+    "residual": Setting(
+        0,
+        "Above 0, in place of `layers`: so many of `depth`'s residual, normalised layers, without its masks.",
+        high=256,
+        label="residual layers",
         not_for_method="depth",
     ),
     "bins": Setting(

@@ -13,6 +13,7 @@ from ans_tune.cli.result_commands import compare, figures, heatmap, logs, report
 from ans_tune.cli.service_commands import dashboard, serve, submit
 from ans_tune.cli.shared_flags import with_shared_flags
 from ans_tune.cli.study_commands import check, enqueue, fork, presets, resume, run, schema, stop
+from ans_tune.cli.versus_command import versus
 
 app = typer.Typer(
     help="Find the regulariser and the settings that make a neural network both accurate and calibrated.",
@@ -44,7 +45,7 @@ def _root(
 _COMMANDS: list[Callable[..., None]] = [
     *(run, resume, stop, enqueue, fork, check, presets, schema),
     *(status, trials, logs, compare, report, heatmap, figures, dashboard),
-    *(confirm, export, predict, evaluate, serve_model, auto),
+    *(versus, confirm, export, predict, evaluate, serve_model, auto),
     *(rename, delete, clean),
     *(serve, submit, doctor),
 ]

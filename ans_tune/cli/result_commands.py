@@ -140,19 +140,30 @@ def heatmap(
         list[str] | None, option(metavar="KEY=VALUE", help="Only trials with this setting.")
     ] = None,
     fill: Annotated[bool, option("--fill", help="Train every cell, with the other settings held.")] = False,
+    values: Annotated[
+        list[str] | None, option(metavar="KEY=A,B,...", help="Of an axis of --fill, searched or not.")
+    ] = None,
     seeds: Annotated[int | None, option(metavar="N", help="For each cell of --fill. Default: 3.")] = None,
     workers: Workers = None,
     address: Address = None,
     storage: Storage = None,
 ) -> None:
     """Map a metric over two settings."""
-    arguments = forwarded(locals(), "where")
+    arguments = forwarded(locals(), "where", "values")
     from ans_tune.cli import result_views
     from ans_tune.cli.live import watching
 
+    arguments["values"] = values_of([_as_list(one) for one in values or []], "--values")
     with watching(lambda _: "The same command goes on from the runs that were stored.") as on_progress:
         result = ans_tune.heatmap(**arguments, where=values_of(where, "--where"), on_progress=on_progress)
     result_views.show_heatmap(result, output)
+
+
+def _as_list(assignment: str) -> str:
+    key, _, listed = assignment.partition("=")
+    return (
+        f"{key}=[{listed}]" if listed.strip() and not listed.lstrip().startswith(("[", "{")) else assignment
+    )
 
 
 def figures(

@@ -27,18 +27,23 @@ def count_weights(
     width, method = settings["width"], settings["method"]
     noise = int(outputs == 1)
     if method == "depth":
-        blocks = _depth_blocks(model, shape, settings, own)
-        return blocks + 2 * settings["depth.truncation"] + _dense(width, outputs) + noise
+        count = settings["depth.truncation"]
+        return (
+            _residual_blocks(model, shape, settings, own, count) + 2 * count + _dense(width, outputs) + noise
+        )
+    if count := settings.get("residual"):
+        dense, maps = (1, count) if model == "cnn" else (count, 0)
+        own = Outline(_residual_blocks(model, shape, settings, own, count), [width] * dense, (width,) * maps)
     weights, widths, channels = own or _OUTLINES[model](shape, settings)
     if method == "ans":
         weights += sum(_dense(units, units) for units in (*widths, *channels * settings["ans.channels"]))
     return weights + _dense(widths[-1], outputs) + noise
 
 
-def _depth_blocks(
-    model: str, shape: tuple[int, ...], settings: Mapping[str, Any], own: Outline | None
+def _residual_blocks(
+    model: str, shape: tuple[int, ...], settings: Mapping[str, Any], own: Outline | None, count: int
 ) -> int:
-    width, count = settings["width"], settings["depth.truncation"]
+    width = settings["width"]
     norm = 2 * width
     if model == "cnn":
         return 25 * shape[0] * width + (count - 1) * 9 * width**2 + _dense(width, width) + (count + 1) * norm

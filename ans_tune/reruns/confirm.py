@@ -5,10 +5,12 @@ from ans_tune.driver.progress import ProgressReporter
 from ans_tune.errors import InputError, named
 from ans_tune.records import Confirmation
 from ans_tune.reruns.rerun import Purpose, rerun
-from ans_tune.search.confirmation import choose_entrants, conclude, fresh_seeds
+from ans_tune.search.confirmation import Basis, choose_entrants, conclude, fresh_seeds
 from ans_tune.signals import Signals
+from ans_tune.spec.versus.refusal import refuse_a_comparison
 from ans_tune.store.database import Database
 from ans_tune.store.reading import get_entry, read_confirmations, read_study
+from ans_tune.store.verdicts import write_basis
 
 CONFIRM = Purpose("confirm", on_test_rows=True, stores_failures=False)
 _MOST = 100
@@ -28,6 +30,7 @@ def confirm_study(
     if not 1 <= top <= _MOST or not 2 <= seed_count <= _MOST:
         raise InputError(f"--top must be from 1 to {_MOST}, and --seeds from 2 to {_MOST}.")
     entry = get_entry(database, name)
+    refuse_a_comparison(entry.spec)
     workload = entry.spec.workload
     if per_method and not workload.has_methods:
         raise InputError(
@@ -51,4 +54,5 @@ def confirm_study(
 
     runs = [one.seeded(seed) for one in (*finalists, baseline) for seed in seeds]
     rerun(database, entry, runs, CONFIRM, options, signals, tell_reused)
+    database.write(lambda connection: write_basis(connection, entry, Basis(finalists, baseline, seeds)))
     return conclude(study, finalists, baseline, seeds, read_confirmations(database, entry))

@@ -8,8 +8,9 @@ from ans_tune.driver.progress import ProgressReporter
 from ans_tune.errors import InputError
 from ans_tune.reports.findings.scores import check_axes, known_metric
 from ans_tune.reruns.rerun import Purpose, rerun
-from ans_tune.search.filling import plan_fill, runs_of
+from ans_tune.search.filling import given_grids, plan_fill, runs_of
 from ans_tune.signals import Signals
+from ans_tune.spec.versus.refusal import refuse_a_comparison
 from ans_tune.store.database import Database
 from ans_tune.store.fills import read_with_fills
 from ans_tune.store.reading import get_entry
@@ -25,6 +26,7 @@ def fill_map(
     axes: tuple[str, str],
     metric: str | None,
     where: Mapping[str, Any],
+    values: Mapping[str, Any],
     seed_count: int,
     options: RunOptions,
     signals: Signals,
@@ -33,9 +35,11 @@ def fill_map(
     if not 1 <= seed_count <= _MOST_SEEDS:
         raise InputError(f"--seeds must be from 1 to {_MOST_SEEDS}.")
     entry = get_entry(database, name)
+    refuse_a_comparison(entry.spec)
     study = read_with_fills(database, entry, ())
-    check_axes(study, *axes)
-    plan = plan_fill(study, *axes, where, seed_count)
+    grids = given_grids(study, *axes, values)
+    check_axes(study, *axes, study.spec.search_space.with_choices(grids))
+    plan = plan_fill(study, *axes, where, seed_count, grids)
     known_metric(study, metric or study.spec.scores[0])
     database.write(lambda connection: store_fill_plan(connection, entry, plan))
     runs = runs_of(plan, study.spec.search_space)

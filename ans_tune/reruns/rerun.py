@@ -48,7 +48,9 @@ def rerun(
         return
     inputs = inputs_for_runs(entry, runs)
     spec = entry.spec.model_copy(update={"pruning": None, "keep_weights": len(runs), "time_limit": None})
-    reporter = ProgressReporter(options.on_progress, Study(spec, len(runs), entry.data, [], "this process"))
+    reporter = ProgressReporter(
+        options.on_progress, Study(spec, len(runs), entry.data, [], "this process", unit="run")
+    )
     reporter.announce()
     with on_cluster(spec, options, reporter, signals) as cluster:
         # The heavy imports come here, while the workers start.
@@ -70,7 +72,7 @@ def rerun(
 
 def _is_final(run: Trial) -> bool:
     """A run that diverged would again. Any other failure may have been the machine's or the code's."""
-    return run.reason is None or run.reason.startswith("diverged")
+    return run.state == "COMPLETE" or run.diverged
 
 
 def _test_scorer(inputs: StudyInputs) -> _Scorer:

@@ -6,28 +6,64 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
+from ans_tune.catalog.backbones import backbone_name
 from ans_tune.errors import InputError
 from ans_tune.jobs import Params, Value
 from ans_tune.records import Fill, FillPlan, Study, Trial
 from ans_tune.search.confirmation import fresh_seeds
 from ans_tune.search.ranking import ranked
-from ans_tune.spec.space import Dimension, Range, Space
+from ans_tune.spec.space import Dimension, Range, Space, parse_dimension
 
 _MOST_STEPS_KEPT = 8
+_MOST_VALUES = 50
 _POINTS_BY_PREFERENCE = (5, 6, 4, 7)
 _MOST_ROUND_DIGITS = 4
 
 
-def plan_fill(study: Study, x: str, y: str, where: Mapping[str, Any], seed_count: int) -> FillPlan:
-    """The map to train: one that was cut short, or else that of today's best trial. It keeps the seeds it had."""
+def given_grids(study: Study, x: str, y: str, values: Mapping[str, Any]) -> dict[str, list[Value]]:
+    """By axis, the `values` that the user gave. Without any, those of a map that was cut short."""
+    space, grids = study.spec.search_space, {}
+    if not values:
+        plans = (
+            fill.plan for fill in study.fills if {fill.plan.x, fill.plan.y} == {x, y} and runs_left(fill)
+        )
+        return next(map(_grids, plans), {})
+    for name, written in values.items():
+        if name not in (x, y):
+            raise InputError(f"--values {name}: the axes are {x} and {y}. Name one of them.")
+        try:
+            grids[name] = grid_over(parse_dimension(name, written, space.table))
+        except ValueError as error:
+            raise InputError(f"--values {name}: {error}") from None
+        if len(grids[name]) > _MOST_VALUES:
+            raise InputError(f"--values {name}: an axis has at most {_MOST_VALUES} values.")
+        if (models := space.table.setting(name).backbones) and backbone_name(study.spec.model) not in models:
+            raise InputError(
+                f"--values {name}: it is for the model {' or '.join(models)}. Choose another axis."
+            )
+    return grids
+
+
+def plan_fill(
+    study: Study,
+    x: str,
+    y: str,
+    where: Mapping[str, Any],
+    seed_count: int,
+    grids: Mapping[str, list[Value]] | None = None,
+) -> FillPlan:
+    """The map to train: one that was cut short, or else that of today's best trial. It keeps the seeds it had.
+
+    An axis that is not among the `grids` spans what the study searched.
+    """
     if "seed" in (x, y):
         raise InputError("--fill trains every cell on the same seeds, so `seed` is no axis. Choose another.")
     pinned = _pinned(study, (x, y), where)
     earlier = [fill for fill in study.fills if {fill.plan.x, fill.plan.y} == {x, y}]
-    plan = next((fill.plan for fill in earlier if fill.plan.pinned == pinned and runs_left(fill)), None)
-    if not plan:
-        plan = _new_plan(study, x, y, pinned)
-        plan = next((fill.plan for fill in earlier if fill.plan.held == plan.held), plan)
+    new = _new_plan(study, x, y, pinned, grids or {})
+    alike = [fill for fill in earlier if _grids(fill.plan) == _grids(new)]
+    plan = next((fill.plan for fill in alike if fill.plan.pinned == pinned and runs_left(fill)), None)
+    plan = plan or next((fill.plan for fill in alike if fill.plan.held == new.held), new)
     seeds = list(dict.fromkeys([*plan.seeds, *fresh_seeds(study, seed_count)]))
     return replace(plan, pinned=pinned, seeds=seeds[: max(seed_count, len(plan.seeds))])
 
@@ -37,6 +73,7 @@ def runs_of(plan: FillPlan, space: Space) -> list[Params]:
 
     A diagonal comes first, so that a row or a column that fails is not taken for a study that cannot run.
     """
+    space = space.with_choices(_grids(plan))
     places = itertools.product(enumerate(plan.xs), enumerate(plan.ys))
     diagonals = sorted(places, key=lambda place: (place[1][0] - place[0][0]) % len(plan.ys))
     cells = [_cell(space, plan.held | {plan.x: x, plan.y: y}) for (_, x), (_, y) in diagonals]
@@ -61,9 +98,13 @@ def grid_over(dimension: Dimension) -> list[Value]:
     return sorted(values) if all(isinstance(value, int | float) for value in values) else values
 
 
-def _new_plan(study: Study, x: str, y: str, pinned: Params) -> FillPlan:
-    space, trials = study.spec.search_space, _best_first(study)
-    if not (users := [trial for trial in trials if {x, y} <= trial.params.keys()]):
+def _grids(plan: FillPlan) -> dict[str, list[Value]]:
+    return {plan.x: plan.xs, plan.y: plan.ys}
+
+
+def _new_plan(study: Study, x: str, y: str, pinned: Params, grids: Mapping[str, list[Value]]) -> FillPlan:
+    space, trials = study.spec.search_space.with_choices(grids), _best_first(study)
+    if not (users := [trial for trial in trials if {x, y} <= space.settings(trial.params).keys()]):
         raise InputError(
             f"No trial of '{study.spec.name}' has trained with both {x} and {y}, so there is none to hold the "
             "other settings at. Run more with `ans-tune resume`."
@@ -73,7 +114,7 @@ def _new_plan(study: Study, x: str, y: str, pinned: Params) -> FillPlan:
     values = {name: _middle(dimension) for name, dimension in space.dimensions.items()}
     for params in (*(trial.params for trial in reversed(trials)), anchor.params, pinned):
         values |= params
-    xs, ys = (grid_over(space.dimensions[name]) for name in (x, y))
+    xs, ys = (grids.get(name) or grid_over(space.dimensions[name]) for name in (x, y))
     runs = runs_of(FillPlan(x, y, xs, ys, anchor.number, values, pinned, [0]), space)
     used = {name for run in runs for name in run} - {x, y, "seed"}
     if not runs or not pinned.keys() <= used:

@@ -106,6 +106,7 @@ class Origin:
     fingerprint, since decoders differ in the last bit. `order_by` and `group` are the columns by which rows were held
     out, whether the study named them or they were found. Image files of more than 8 bits were read on the
     `pixel_scale`. `index` has the levels of the index that a table was saved with, for each of its rows.
+    `validation_texts` are those rows' cells, by column of text.
     """
 
     class_names: list[Label] = field(default_factory=list)
@@ -119,8 +120,11 @@ class Origin:
     group: str | None = None
     pixel_scale: PixelScale | None = None
     index: "pd.DataFrame | None" = None
+    validation_texts: dict[str, list[str]] = field(default_factory=dict, repr=False)
     test_rows: str = ""
     """A checksum of which of the source's rows are the test rows."""
+    pool_rows: int = 0
+    """The rows that the training and validation rows were drawn from, before any limit."""
 
     @property
     def rules(self) -> ReadingRules:

@@ -32,6 +32,11 @@ def preprocessed(
         where = repr([sorted(source.splits), *(places[part].inputs.tolist() for part in sorted(places))])
         origin = replace(origin, checksum=hashlib.sha256(origin.checksum + where.encode()).digest())
     _check_enough(places, origin)
+    tested = hashlib.sha256(places["test"].inputs.tobytes()).hexdigest()[:16]
+    pool = (
+        sum(split.rows for split in source.splits.values()) - source.splits.get("test", places["test"]).rows
+    )
+    origin = replace(origin, test_rows=tested, pool_rows=pool)
     origin = replace(origin, notes=origin.notes + _rare_classes(source) + rows.notes)
 
     distinct = {part: split for part, split in places.items() if not (has_folds and part == "validation")}
@@ -91,15 +96,17 @@ def _with_texts(
     """The texts stand for their features in the fingerprint, since logarithms differ in the last bit."""
     from ans_tune.tables.cells import words
 
-    digest, unencoded = hashlib.sha256(), []
+    digest, unencoded, validated = hashlib.sha256(), [], {}
     for part, (rows, _) in sorted(places.items()):
         digest.update(splits[part].inputs[:, layout.plain].tobytes())
         for column in (one for one in origin.columns if one["kind"] == "text"):
             texts = words(table.cells[column["name"]]).iloc[rows].tolist()
             digest.update(json.dumps(texts).encode())
+            if part == ("validation" if "validation" in splits else "train"):
+                validated[column["name"]] = texts
             if column["embedded"]:
                 unencoded.append(Unencoded(part, layout.columns[column["name"]].start, texts))
-    return replace(origin, checksum=digest.digest(), unencoded=tuple(unencoded))
+    return replace(origin, checksum=digest.digest(), unencoded=tuple(unencoded), validation_texts=validated)
 
 
 def _positive_class(source: Source) -> int:

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
+from ans_tune.spec.versus.section import OPERATIONAL
 
 _PLACES = ("data.name", "data.path", "data.target")
 
@@ -23,7 +24,8 @@ def differences(stored: StudySpec, given: StudySpec) -> list[str]:
 
 def _flatten(spec: StudySpec) -> dict[str, Any]:
     flat = {key: value for key, value in spec.document().items() if key not in OPERATIONAL_KEYS}
-    for section in ("data", "space"):
+    flat["versus"] = {key: one for key, one in flat.get("versus", {}).items() if key not in OPERATIONAL}
+    for section in ("data", "space", "versus"):
         # A function's setting may be fixed at null, which is not the same as leaving it out.
         inner = flat.pop(section, {}).items()
         flat |= {f"{section}.{key}": "null" if value is None else value for key, value in inner}

@@ -23,6 +23,13 @@ def study_schema() -> dict[str, Any]:
     keys["data"] = {"anyOf": [{"type": "string", "examples": list(BUILT_IN)}, keys["data"]]}
     keys["model"]["examples"] = [*BACKBONES, "my_module:build"]
     keys["pruning"] = {"anyOf": [{"type": "boolean"}, *keys["pruning"]["anyOf"]]}
+    keys["versus"] = {"anyOf": [{"const": True}, *keys["versus"]["anyOf"]]}
+    versus, word = (
+        schema["$defs"]["VersusSpec"]["properties"],
+        {"type": ["string", "number", "boolean", "null"]},
+    )
+    versus["methods"], versus["against"] = {"type": ["array", "string"], "items": word}, word
+    versus["maps"] = {"anyOf": [{"type": "boolean"}, versus["maps"]]}
     keys["log_to"] = {"anyOf": [keys["log_to"]["anyOf"][0]["items"], *keys["log_to"]["anyOf"]]}
     keys["pack"] = {"anyOf": [{"const": "auto"}, {"type": "integer", "minimum": 1, "maximum": 1024}]}
     keys["space"] = _closed({name: _dimension(setting) for name, setting in SETTINGS.items()})

@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from ans_tune.catalog.encoders import ALIASES, NO_ENCODER, is_pretrained
 from ans_tune.catalog.plugins import Declaration
 from ans_tune.catalog.settings import SETTINGS
-from ans_tune.errors import InputError, suggest
+from ans_tune.errors import InputError, faults_in, suggest
 from ans_tune.plain_values import plain
 from ans_tune.sources.in_memory import is_in_memory, save_in_cache
 from ans_tune.spec import given_functions
@@ -21,6 +21,8 @@ from ans_tune.spec.presets import preset_names, preset_text
 from ans_tune.spec.sections import DataSpec, Pruning, Selection, SettingError, built_in_name
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.study_settings import may_name_a_setting
+from ans_tune.spec.versus.completion import complete_versus
+from ans_tune.spec.versus.section import VersusSpec
 from ans_tune.spec.workloads import OWN_CODE, WORKLOADS, foreign_keys, workload_of
 from ans_tune.spec.workloads.workload import Workload
 from ans_tune.spec.yaml_text import MOST_BYTES, YamlText
@@ -29,7 +31,12 @@ StudySource = str | os.PathLike[str] | Mapping[str, Any]
 
 _TEXT_KEYS = ("name", "command", "data", "path", "target", "data.name", "data.path", "data.target")
 _MOST_PROBLEMS = 20
-_SECTIONS: dict[str, type[BaseModel]] = {"data": DataSpec, "pruning": Pruning, "select": Selection}
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "data": DataSpec,
+    "pruning": Pruning,
+    "select": Selection,
+    "versus": VersusSpec,
+}
 _STORED_ONLY = {
     "defaults": "Fixed settings go under `space`.",
     "plugins": "Name a plugin in `space`, under `method`.",
@@ -39,8 +46,13 @@ _KEYS = [key for key in StudySpec.model_fields if key not in _STORED_ONLY]
 _KEYS += [key for kind in OWN_CODE for key in kind.own_keys()]
 
 
-def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) -> StudySpec:
-    """Validate a study. Paths in a file are relative to it; all others to the working directory."""
+def read_study(
+    source: StudySource, overrides: Mapping[str, Any] | None = None, *, as_comparison: bool = False
+) -> StudySpec:
+    """Validate a study. Paths in a file are relative to it; all others to the working directory.
+
+    Read `as_comparison`, one without a `versus` section gets it, and a name of its own.
+    """
     function = (overrides or {}).get(
         "function", source.get("function") if isinstance(source, Mapping) else None
     )
@@ -54,20 +66,31 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
         if not isinstance(document, dict):
             raise InputError(f"{label} is not a study: it must hold keys and values, such as `data: digits`.")
     document.setdefault("name", name)
+    if as_comparison and document.get("versus") is None:
+        document |= {"versus": {}, "name": f"{document['name']}-versus"}
     _anchor(document, folder)
-    overridden = [_override(document, key, value) for key, value in _as_written(overrides or {}).items()]
+    changes, states_space = _as_written(overrides or {}), "space" in document or "space" in (overrides or {})
+    if document.get("versus") is not None or any(key.partition(".")[0] == "versus" for key in changes):
+        document.setdefault("space", {})  # A comparison has defaults of its own.
+    overridden = [_override(document, key, value) for key, value in changes.items()]
+    if document.get("versus") is not None:
+        complete_versus(document, states_space=states_space)
     _anchor(document, Path())
     if type(document["name"]) in (int, float):
         document["name"] = str(document["name"])
     for key in _STORED_ONLY.keys() & document.keys():
-        raise InputError(f"{label}: {key}: there is no such key. {_STORED_ONLY[key]}")
+        raise faults_in([(label, None, f"{key}: there is no such key. {_STORED_ONLY[key]}")])
     kind = workload_of(document)
     derived = [name for name in kind.model_fields if name not in kind.own_keys()]
     for key in (*foreign_keys(kind), *derived) if kind in OWN_CODE else ():
         if key in document:
-            where = "--set" if any(path[0] == key for path in overridden) else text.locate((key,))
-            raise InputError(
-                f"{where}: {key}: a study with a `{kind.key}` has no such key. Remove one of the two."
+            where = (
+                ("--set", None)
+                if any(path[0] == key for path in overridden)
+                else (label, text.line_of((key,)))
+            )
+            raise faults_in(
+                [(*where, f"{key}: a study with a `{kind.key}` has no such key. Remove one of the two.")]
             )
     try:
         spec = StudySpec.model_validate(document)
@@ -76,9 +99,9 @@ def read_study(source: StudySource, overrides: Mapping[str, Any] | None = None) 
         for error in invalid.errors()[:_MOST_PROBLEMS]:
             keys, message = _explain(error, kind)
             given = any(keys[: len(path)] == path for path in overridden)
-            where = "--set" if given else text.locate(keys)
-            problems.append(": ".join(filter(None, [where, ".".join(map(str, keys)), message])))
-        raise InputError("\n".join(problems)) from None
+            where = ("--set", None) if given else (label, text.line_of(keys))
+            problems.append((*where, ": ".join(filter(None, [".".join(map(str, keys)), message]))))
+        raise faults_in(problems) from None
     if callable(function):
         given_functions.remember(spec.name, spec.model, function)
     return spec
@@ -159,7 +182,9 @@ def _as_written(given: Mapping[str, Any]) -> dict[str, Any]:
         written["model_folder"] = written.get("model_folder") or given_functions.folder_of(module)
         return f"{module}:{name}"
 
-    for key in ("model", "method"):
+    if isinstance(versus := written.get("versus"), Mapping):
+        written["versus"] = {key: reference("method", one) for key, one in versus.items()}
+    for key in ("model", "method", "versus.methods", "versus.against"):
         if key in written:
             written[key] = reference(key, written[key])
     space = written.get("space")

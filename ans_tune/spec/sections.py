@@ -59,6 +59,14 @@ class DataSpec(Section):
     name: str | None = None
     path: str | None = None
     target: str | None = None
+    positive: (
+        Annotated[
+            str,
+            Field(min_length=1),
+            BeforeValidator(lambda one: str(one) if type(one) in (int, float, bool) else one),
+        ]
+        | None
+    ) = None
     image_size: int | None = Field(None, ge=1, le=LARGEST_SIDE)
     validation: float = Field(0.2, gt=0, lt=1)
     test: float = Field(0.2, ge=0, lt=1)

@@ -1,5 +1,6 @@
 """A conditional search space: which values each setting may take, and which settings a trial draws."""
 
+import copy
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -172,6 +173,13 @@ class Space:
         """A trial's parameters with every setting that it uses filled in."""
         used = {name: value for name, value in self.fixed.items() if self._uses(name, params)}
         return self._off | used | params
+
+    def with_choices(self, choices: Mapping[str, Sequence[Value]]) -> "Space":
+        """A copy in which these settings take these values, whether or not the study searches them."""
+        space, given = copy.copy(self), {name: Choice(tuple(own)) for name, own in choices.items()}
+        known = self.dimensions | given
+        space.dimensions = {name: known[name] for name in (*self.table.conditions, *known) if name in known}
+        return space
 
     def tidied(self, params: Params) -> Params:
         """With `Range.tidy` applied. Stores hold steps that were added up in binary, such as 5.55e-17 for 0."""

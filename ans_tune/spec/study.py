@@ -37,6 +37,8 @@ from ans_tune.spec.sections import (
 )
 from ans_tune.spec.space import Space
 from ans_tune.spec.study_settings import StudySettings
+from ans_tune.spec.versus.section import VersusSpec
+from ans_tune.spec.versus.space import VersusSpace
 from ans_tune.spec.workloads import foreign_keys, workload_of
 from ans_tune.spec.workloads.workload import Workload
 
@@ -93,6 +95,7 @@ class StudySpec(Section):
     pruning: Pruning | None = Field(True, validate_default=True)
     select: SerializeAsAny[Selection] = Selection()
     constraints: dict[str, Bound] = Field({}, max_length=100)
+    versus: VersusSpec | None = None
     seed: int = Field(0, ge=0, lt=2**32)
     precision: Annotated[Literal["auto", "float32", "float64"], ANY_CASE] = "auto"
     plugins: dict[str, Declaration] = Field({}, exclude=True)
@@ -199,7 +202,17 @@ class StudySpec(Section):
         spec = validate({**kind.defaults, **fields, "workload": workload})
         spec.model_fields_set.intersection_update(fields)  # The workload's defaults were not stated.
         workload.check(spec)
+        if spec.versus:
+            spec._check_comparison()
         return spec
+
+    def _check_comparison(self) -> None:
+        if self.search != "random" or self.pruning:
+            raise ValueError("`versus` needs `search: random` and `pruning: false`.")
+        try:
+            self.search_space  # noqa: B018 - making it checks the methods and the maps
+        except ValueError as error:
+            raise ValueError(f"versus: {error}") from None
 
     @property
     def states_objectives(self) -> bool:
@@ -266,11 +279,13 @@ class StudySpec(Section):
 
     @cached_property
     def search_space(self) -> Space:
-        return self.workload.search_space(self)
+        plain = self.workload.search_space(self)
+        return VersusSpace(plain, self.versus) if self.versus else plain
 
     @property
     def plugin_methods(self) -> list[str]:
-        return table.plugins if isinstance(table := self.search_space.table, StudySettings) else []
+        table = (space.plain if isinstance(space := self.search_space, VersusSpace) else space).table
+        return table.plugins if isinstance(table, StudySettings) else []
 
     @property
     def own_code(self) -> list[str]:
@@ -305,6 +320,8 @@ class StudySpec(Section):
 
     def budget(self, trials: int | None = None) -> int:
         """The study's total: `trials`, else the file's, and never more than the space holds."""
+        if self.versus:
+            return self.versus.total()
         wanted = trials or self.trials or (MOST_TRIALS if self.search == "grid" else 60)
         return int(min(wanted, self.search_space.size()))
 

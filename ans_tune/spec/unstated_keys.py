@@ -11,4 +11,7 @@ def with_defaults_of(stored: StudySpec, given: StudySpec) -> StudySpec:
     if stored.pruning and given.pruning:
         unstated = {"rule", "scheduler"} - given.pruning.model_fields_set
         kept["pruning"] = given.pruning.model_copy(update=stored.pruning.model_dump(include=unstated))
+    if stored.versus and given.versus:  # Nor does the same command undo an extension.
+        unstated = {"trials", "repeats", "seeds"} - given.versus.model_fields_set
+        kept["versus"] = given.versus.model_copy(update=stored.versus.model_dump(include=unstated))
     return given.model_copy(update=kept)

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
-from ans_tune.errors import InputError
+from ans_tune.errors import InputError, faults_in
 
 MOST_BYTES = 100_000
 _DEEPEST = 10
@@ -36,16 +36,16 @@ class YamlText:
                 self._tame(self._root, depth=0)
                 self.value = yaml.constructor.construct_document(self._root)
 
-    def locate(self, keys: tuple[Any, ...]) -> str:
-        """The label, and the line of the deepest of these keys that stands in the text."""
-        node, place = self._root, self._label
+    def line_of(self, keys: tuple[Any, ...]) -> int | None:
+        """That of the deepest of these keys that stands in the text."""
+        node, line = self._root, None
         for key in keys:
             entries = node.value if isinstance(node, MappingNode) else []
             found = next((entry for entry in entries if entry[0].value == key), None)
             if not found:
                 break
-            node, place = found[1], self._place(found[0].start_mark)
-        return place
+            node, line = found[1], found[0].start_mark.line + 1
+        return line
 
     def _tame(self, node: Node, depth: int) -> None:
         """Check the tree before values are built from it: a few lines of aliases can stand for gigabytes."""
@@ -86,7 +86,8 @@ class YamlText:
         try:
             yield
         except MarkedYAMLError as error:
-            raise InputError(f"{self._place(error.problem_mark)}: {self._explain(error)}") from None
+            line = error.problem_mark.line + 1 if error.problem_mark else None
+            raise faults_in([(self._label, line, self._explain(error))]) from None
         except RecursionError:
             raise InputError(f"{self._label}: these values are nested too deeply for a study.") from None
         except (YAMLError, *_STRAY_ERRORS) as error:
@@ -108,7 +109,4 @@ class YamlText:
         return explanation
 
     def _error(self, node: Node, message: str) -> InputError:
-        return InputError(f"{self._place(node.start_mark)}: {message}")
-
-    def _place(self, mark: Any) -> str:
-        return f"{self._label}, line {mark.line + 1}" if mark else self._label
+        return faults_in([(self._label, node.start_mark.line + 1, message)])

@@ -5,6 +5,7 @@ from typing import Any
 
 from ans_tune.errors import InputError
 from ans_tune.records import Enqueued
+from ans_tune.spec.versus.refusal import refuse_a_comparison
 from ans_tune.store.database import Database
 from ans_tune.store.reading import get_entry, read_study
 from ans_tune.store.requests import add_request
@@ -14,6 +15,7 @@ from ans_tune.studies.status import read_status
 
 def enqueue_setting(database: Database, name: str, settings: Mapping[str, Any]) -> Enqueued:
     entry = get_entry(database, name)
+    refuse_a_comparison(entry.spec)
     if not settings:
         raise InputError("Say what to try, as in --set lr=0.01.")
     study = read_study(database, entry, ())

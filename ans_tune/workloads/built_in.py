@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ans_tune.catalog.backbones import BACKBONES, backbone_name, backbone_of
 from ans_tune.catalog.encoders import ENGLISH, PHOTOS, is_pretrained
+from ans_tune.catalog.families import CLASSICAL
 from ans_tune.catalog.metrics import SCORES
 from ans_tune.catalog.settings import SETTINGS
 from ans_tune.classical.lightgbm_check import require_lightgbm
@@ -17,8 +18,10 @@ from ans_tune.errors import InputError
 from ans_tune.jobs import Code, Params
 from ans_tune.sources.dataset import Dataset
 from ans_tune.sources.loading import load_dataset, split_source
+from ans_tune.sources.positive_class import with_positive
 from ans_tune.sources.source import Source
 from ans_tune.spec.study import StudySpec
+from ans_tune.spec.versus.refusal import refuse_a_comparison
 from ans_tune.store.reading import StoredStudy
 from ans_tune.tables.reading_version import READING
 from ans_tune.workloads.code_changes import data_changes, fingerprints, require_same_code
@@ -110,7 +113,7 @@ def load_inputs(spec: StudySpec, stored: StoredStudy | None = None) -> StudyInpu
     reading = stored.data.reading if stored else READING
     encoder = encoder_of(spec, stored)
     dataset = load_dataset(
-        **spec.data.model_dump(exclude={"encoder"}),
+        **spec.data.model_dump(exclude={"encoder", "positive"}),
         side=encoder.facts.side if encoder and is_pretrained(spec.model) else None,
         embedding=_embedding(spec, encoder),
         task=spec.named_task,
@@ -152,6 +155,7 @@ def _takes_codes(spec: StudySpec) -> bool:
 
 def reload_inputs(entry: StoredStudy) -> StudyInputs:
     """Features that the cache has lost are made again, in this process."""
+    refuse_a_comparison(entry.spec)
     inputs = load_inputs(entry.spec, entry)
     if changes := data_changes(entry.data, inputs.data):
         raise InputError(
@@ -171,7 +175,7 @@ def inputs_of(spec: StudySpec, dataset: Dataset, encoder: Encoder | None = None)
         dataset.summarise(), encoder=f"{encoder.facts.name}@{encoder.facts.revision}" if encoder else None
     )
     spec = declare_plugins(spec).for_task(data.task)
-    dataset = replace(dataset, asked=spec.scores[len(SCORES[data.task]) :])
+    dataset = with_positive(replace(dataset, asked=spec.scores[len(SCORES[data.task]) :]), spec.data.positive)
     _check_fit(spec, dataset.shape)
     if not data.classes or "boosting" in spec.search_space.dimensions.get("method", ()):
         require_lightgbm()
@@ -220,6 +224,10 @@ def _check_fit(spec: StudySpec, shape: tuple[int, ...]) -> None:
     for name, setting in SETTINGS.items():
         if (models := setting.backbones) and spec.space.get(name) and backbone_name(spec.model) not in models:
             raise InputError(f"`{name}` is for the model {' or '.join(models)}. Leave it out.")
+    methods = spec.search_space.dimensions.get("method", ())
+    for name, one in CLASSICAL.items():
+        if one.only_classes and name in methods and spec.task == "regression":
+            raise InputError(f"`{name}` is for classes, and this is a regression. `linear` suits both.")
     for name in ("label_smoothing", "focal"):
         if spec.space.get(name) and spec.task == "regression":
             raise InputError(

@@ -31,6 +31,8 @@ def idle_settings(spec: StudySpec, rows: int, own_network_ignores: Callable[[str
             continue
         elif name in _ACTS_THROUGH and values(_ACTS_THROUGH[name]) == (0,):
             yield f"`{name}` is searched, but has no effect while `{_ACTS_THROUGH[name]}` is 0."
+        elif name == "layers" and isinstance(residual := values("residual"), tuple) and 0 not in residual:
+            yield "`layers` is searched, but has no effect while `residual` is above 0."
         elif name == "batch_size" and sum(int(size) >= rows for size in dimension.values or ()) > 1:
             yield f"`batch_size` is searched, but all values from {rows:,}, the rows of an epoch, train alike."
         elif name in ("width", "layers") and (spec.model in _OF_ONE_SIZE or own_network_ignores(name)):

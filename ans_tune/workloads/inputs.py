@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ans_tune.jobs import Code, Params, Work
 from ans_tune.sources.dataset import DataSummary
@@ -13,8 +13,20 @@ from ans_tune.workloads.code_changes import refuse_changed_code
 from ans_tune.workloads.memory import Need
 
 if TYPE_CHECKING:
+    from ans_tune.driver.deadline import Deadline
     from ans_tune.driver.hosting import Cluster
     from ans_tune.driver.progress import ProgressReporter
+    from ans_tune.driver.session import ChangeSink
+    from ans_tune.search.trial_source import TrialSource
+    from ans_tune.store.database import Database
+
+
+class Steering(NamedTuple):
+    """Where a driver's changes go. The others, if given, stand in for the study's `search` and `time_limit`."""
+
+    sink: "ChangeSink"
+    source: "TrialSource | None"
+    deadline: "Deadline | None"
 
 
 @dataclass(frozen=True)
@@ -43,6 +55,11 @@ class Inputs(ABC):
     def completed_on(self, cluster: "Cluster", reporter: "ProgressReporter") -> "Inputs":
         """With the part of the preparation that needs workers."""
         return self
+
+    def steering(
+        self, usual: Steering, database: "Database", entry: StoredStudy, reporter: "ProgressReporter"
+    ) -> Steering:
+        return usual
 
     @property
     def work(self) -> Work:

@@ -21,7 +21,7 @@ ANYWHERE = "The limit on any machine is"
 # The weights and the optimiser's slots, and all of them again while a checkpoint is made.
 _COPIES = {"sgd": 4, "adamw": 6}
 LEAST_BYTES_A_WEIGHT = 4 * min(_COPIES.values())
-_SIZING = ("width", "layers", "bins", "stem", "batch_norm", "ans.channels", "depth.truncation")
+_SIZING = ("width", "layers", "residual", "bins", "stem", "batch_norm", "ans.channels", "depth.truncation")
 
 
 class Need(NamedTuple):
@@ -54,7 +54,9 @@ def need_of(
     """`own` outlines a user's network by width and layers. At any other size its need is unknown, and given as 0."""
     if not is_network(settings):
         return Need(0, 0, settings)
-    outline = own.get((int(settings["width"]), int(settings.get("layers", 1))))
+    outline = own.get(
+        (int(settings["width"]), 1 if settings.get("residual") else int(settings.get("layers", 1)))
+    )
     if not outline and spec.model not in BACKBONES:
         return Need(0, 0, settings)
     weights = count_weights(spec.model, tuple(data.shape), data.classes or 1, settings, outline)

@@ -14,18 +14,22 @@ from ans_tune.trackers.tracker import require_installed
 from ans_tune.workloads.inputs import Inputs
 from ans_tune.workloads.memory import machine_memory
 
+_OF_A_COMPARISON = "ans_tune.reruns.versus:VersusInputs"
 
-def _inputs_class(spec: StudySpec) -> type[Inputs]:
+
+def inputs_class(spec: StudySpec) -> type[Inputs]:
+    """That of its kind of trial."""
     found: type[Inputs] = resolve_name(spec.workload.inputs)
     return found
 
 
 def prepare_inputs(spec: StudySpec, stored: StoredStudy | None = None) -> Inputs:
-    return _inputs_class(spec).prepare(spec, stored)
+    found: type[Inputs] = resolve_name(_OF_A_COMPARISON) if spec.versus else inputs_class(spec)
+    return found.prepare(spec, stored)
 
 
 def inputs_for_runs(entry: StoredStudy, runs: Sequence[Params]) -> Inputs:
-    return _inputs_class(entry.spec).for_runs(entry, runs)
+    return inputs_class(entry.spec).for_runs(entry, runs)
 
 
 def check_counts(trials: int | None, workers: int | None = None) -> None:

@@ -1,0 +1,105 @@
+"""Comparing methods on equal terms."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ans_tune.api.places import remote
+from ans_tune.errors import InputError
+from ans_tune.plain_values import with_plain_scalars
+from ans_tune.records import Progress
+from ans_tune.store.database import Database
+from ans_tune.store.reading import get_entry
+
+if TYPE_CHECKING:
+    from ans_tune.spec.reader import StudySource
+    from ans_tune.studies.versus import Versus
+
+
+@with_plain_scalars
+def versus(
+    study: Any,
+    *,
+    methods: str | Sequence[Any] | None = None,
+    against: Any = None,
+    trials: int | None = None,
+    repeats: int | None = None,
+    seeds: int | None = None,
+    time: str | float | None = None,
+    margins: Mapping[str, float] | None = None,
+    maps: bool = True,
+    setting: str | None = None,
+    target: str | None = None,
+    limit: int | None = None,
+    name: str | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    output: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    address: str | None = None,
+    artifacts: str | os.PathLike[str] | None = None,
+    storage: str | None = None,
+    server: str | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+) -> "Versus":
+    """Compare methods on the same network, budget, splits and seeds. The same call goes on with a comparison.
+
+    `study` is a study as `run` takes it, or data as `auto` does. Each of the `repeats` (3) has its own split, in
+    which every method tries so many `trials` (10), and its winner is run on so many fresh `seeds` (3).
+    `margins` has, by score, the largest difference that counts as equivalent. For your own code, `setting` is the
+    one that names the method. `output` is a folder for the report, the runs, a LaTeX table and the figures.
+    """
+    from ans_tune.driver.hosting import RunOptions
+    from ans_tune.driver.run import launch
+    from ans_tune.signals import Signals
+    from ans_tune.spec.reader import read_study
+    from ans_tune.studies.versus import Versus, read_versus
+
+    of_the_comparison = {"methods": methods, "against": against, "trials": trials, "repeats": repeats}
+    of_the_comparison |= {
+        "seeds": seeds,
+        "margins": margins,
+        "maps": None if maps else False,
+        "setting": setting,
+    }
+    given = {f"versus.{key}": value for key, value in of_the_comparison.items()}
+    given |= {"time_limit": time, "data.target": target, "data.limit": limit, "name": name}
+    given = {key: value for key, value in given.items() if value is not None}
+    spec = read_study(_as_study(study), {**(overrides or {}), **given}, as_comparison=True)
+    if output is not None:
+        _check_folder(Path(output).expanduser())
+    if client := remote(server, storage, workers=workers, address=address, artifacts=artifacts):
+        client.follow(client.acknowledge(client.submit(spec, None, upload=True), on_progress), on_progress)
+        result = Versus(client.experiment(spec.name))
+    else:
+        with Signals() as signals, Database(storage) as database:
+            launch(database, spec, RunOptions(None, workers, address, artifacts, on_progress), signals)
+            result = read_versus(database, get_entry(database, spec.name))
+    if output is not None:
+        result.save(output)
+    return result
+
+
+def _as_study(given: Any) -> "StudySource":
+    from ans_tune.sources.in_memory import is_in_memory
+    from ans_tune.spec.presets import preset_names
+    from ans_tune.tables.files.file_kinds import table_suffix
+
+    if not isinstance(given, str | os.PathLike):
+        return (
+            given
+            if isinstance(given, Mapping) and not is_in_memory(given)
+            else {"name": "data", "data": given}
+        )
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 - an unknown user is named by the reader
+    is_other_file = os.path.isfile(path) and not (table_suffix(path) or path.suffix.lower() == ".npz")  # noqa: PTH113
+    if given in preset_names() or path.suffix.lower() in (".yaml", ".yml") or is_other_file:
+        return given
+    return {"name": path.name.partition(".")[0].strip("- ") or "data", "data": given}
+
+
+def _check_folder(folder: Path) -> None:
+    """Before anything trains."""
+    nearest = next(one for one in (folder, *folder.absolute().parents) if os.path.lexists(one))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise InputError(f"Cannot write the folder {folder}: {nearest} is no folder that can be written to.")
