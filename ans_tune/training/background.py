@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from queue import SimpleQueue
 
-from ans_tune.jobs import OUT_OF_MEMORY, Emit, Job, JobUpdate, Trainer
+from ans_tune.jobs import Emit, Job, JobUpdate, Trainer
 from ans_tune.training.device import DeviceData
 from ans_tune.training.engine import run_job
 from ans_tune.training.memory_watch import MemoryWatch
@@ -31,7 +31,7 @@ class EngineTrainer:
                 emit(report)
         # The last report has waited for the job's networks to be dropped.
         if job.directory:
-            is_short = len(job.members) == 1 and (report.error or "").startswith(OUT_OF_MEMORY)
+            is_short = len(job.members) == 1 and report.lacked_memory
             self._memory.review(report, job.members[0].number if is_short else None)
         emit(report)
 

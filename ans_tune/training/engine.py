@@ -11,7 +11,7 @@ import torch
 from ans_tune.jobs import EpochResult, Job, JobUpdate, Metrics
 from ans_tune.training.cohort import Cohort, cohorts_of
 from ans_tune.training.device import DeviceData, flushing_denormals
-from ans_tune.training.failures import describe_failure, is_usable
+from ans_tune.training.failures import describe_failure, is_out_of_memory, is_usable
 from ans_tune.training.fast.paths import build_learners, forget_refusals
 from ans_tune.training.learner import Learner
 from ans_tune.usercode.directory import holds_code
@@ -28,13 +28,14 @@ def run_job(job: Job, data: DeviceData, on_step: Callable[[], None] = lambda: No
         if not is_usable(data.device):
             raise  # This worker must be replaced.
         cause, trace = describe_failure(error), traceback.format_exc()
+        lacked_memory = is_out_of_memory(error)
     else:
         return
     forget_refusals(data)
     if data.device.type == "cuda":
         gc.collect()
         torch.cuda.empty_cache()  # cuBLAS and cuDNN cannot use what torch's allocator holds back.
-    yield JobUpdate(finished=True, error=cause, traceback=trace)
+    yield JobUpdate(finished=True, error=cause, lacked_memory=lacked_memory, traceback=trace)
 
 
 class _Run:
