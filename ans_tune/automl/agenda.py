@@ -1,8 +1,9 @@
 """What `auto` tries next on a table, and for how long. It is told the time that is left, and reads no clock.
 
-Networks take turns with each other kind of model. A kind tries its part of the portfolio, and then what a sampler
-of its own suggests. Its share of the time shrinks as its best loss falls behind, but never to nothing, since a
-mixture gains most from models that are unlike.
+The floor comes first: the well-known models that take moments. Networks then take turns with each other kind of model.
+A kind tries its part of the portfolio, and then what a sampler of its own suggests. Its share of the time shrinks as
+its best loss falls behind, but never to nothing, since a mixture gains most from models that are unlike. A kind that
+is dear on this table waits, gets a longer trial, or is left out.
 """
 
 import math
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from ans_tune.automl.network_portfolio import TableSize, lengthened
 from ans_tune.automl.plan import SearchBudget, loss_of
 from ans_tune.automl.table_portfolio import first_settings, is_wide
+from ans_tune.automl.trial_costs import needed_seconds
 from ans_tune.catalog.backbones import backbone_of
 from ans_tune.catalog.families import family_of, kind_of
 from ans_tune.jobs import Params, Value
@@ -24,32 +26,46 @@ from ans_tune.spec.study import StudySpec
 
 
 class _Kind(NamedTuple):
-    """Its `share` of the time if it leads, the most of a worker's time for one trial, and its most trials."""
+    """Its `share` of the time if it leads, the usual most of a worker's time for one trial, and its most trials.
+
+    So many `opening` trials come before all others, if they are cheap on this table.
+    """
 
     share: float
     longest: float
     most_trials: float = math.inf
+    opening: int = 0
 
 
-# In the order in which each has its first turn. The cheap ones go first, so that there soon is a good model.
+# In the order of their opening trials.
 _KINDS = {
-    "linear": _Kind(0.03, 0.04, 4),
-    "boosting": _Kind(0.6, 0.4),
+    "discriminant": _Kind(0.03, 0.08, 2, opening=2),
+    "linear": _Kind(0.03, 0.04, 4, opening=1),
+    "neighbours": _Kind(0.03, 0.04, 1, opening=1),
+    "boosting": _Kind(0.6, 0.4, opening=1),
     "networks": _Kind(1.0, 0.7),
+    "kernel": _Kind(0.25, 0.25, 8),
     "extra_trees": _Kind(0.1, 0.12, 10),
 }
-# With nearly as many features as rows, a linear model is often the best.
-_LINEAR_IF_WIDE = _Kind(0.3, 0.4, 4)
-# With text or an encoder's features, these kinds go first.
-_FOR_EMBEDDINGS = {"svm": _Kind(0.6, 0.4, 12), "networks": _KINDS["networks"], "linear": _Kind(0.2, 0.3, 2)}
+# With nearly as many features as rows, a linear model is often the best, and only a trial tells under which penalty.
+_LINEAR_IF_WIDE = _Kind(0.3, 0.4, 4, opening=2)
+# With text or an encoder's features, only the SVM opens, and networks follow it.
+_FOR_EMBEDDINGS = {kind: one._replace(opening=0) for kind, one in _KINDS.items()} | {
+    "svm": _Kind(0.6, 0.4, 12, opening=1),
+    "linear": _Kind(0.2, 0.3, 2),
+}
+# Of a worker's time: the most that an opening trial may need, and the most that any is given for its need.
+_CHEAP, _MOST_FOR_A_NEED = 0.25, 0.6
+# A trial may take this many times what it needs.
+_SLACK = 1.5
 # A kind's share falls by a factor of e for each tenth by which its loss exceeds the least.
 _TOLERATED_GAP, _LEAST_OF_A_SHARE = 0.1, 0.1
 # A kind is judged once its portfolio is through, or it has had this share of its longest trial's time.
 _FAIR_HEARING = 0.5
-# A trial begins only if this share of its kind's usual time is left. It is then hurried to end in time.
+# A trial begins only if this share of its kind's usual time is left, and a first one if all that it needs is.
+# It is then hurried to end in time.
 _LEAST_OF_A_TRIAL = 0.25
 _FAILURES_TO_GIVE_UP = 3
-_OPENING = ("linear", "boosting")
 _SHORTEST_TRIAL = 1.0
 
 
@@ -64,8 +80,7 @@ class Agenda:
         self._loss = "mae" if spec.selection.minimize == "mae" else loss_of(size.classes)
         self._kinds = _KINDS | ({"linear": _LINEAR_IF_WIDE} if is_wide(size) else {})
         if size.embedded:
-            self._kinds = _FOR_EMBEDDINGS | self._kinds | _FOR_EMBEDDINGS
-        self._opening = ("svm",) if size.embedded else _OPENING
+            self._kinds = _FOR_EMBEDDINGS
         points = [_point(spec, settings) for settings in first_settings(size, budget, spec.epochs)]
         self._portfolio = [one for place, one in enumerate(points) if one and one not in points[:place]]
         families = budget.families
@@ -74,26 +89,37 @@ class Agenda:
         ]
         by_kind = {kind: [one for one in methods if kind_of({"method": one}) == kind] for kind in self._kinds}
         self._methods = {kind: own for kind, own in by_kind.items() if own}
+        self._needs = {kind: needed_seconds(kind, size) for kind in self._methods}
+        self._opening = [
+            one
+            for kind, need in self._needs.items()
+            if need <= max(_CHEAP * budget.seconds, _SHORTEST_TRIAL)
+            for one in [one for one in self._portfolio if kind_of(one) == kind][: self._kinds[kind].opening]
+        ]
         self._samplers: dict[str, Sampler] = {}
 
     def next_trial(
         self, trials: Sequence[Trial], left: float, before_drawing: Callable[[], None] = lambda: None
     ) -> Params | None:
         """None if nothing is worth beginning in the seconds that are `left`."""
+        tried = [trial.params for trial in trials]
+        if due := [one for one in self._opening if one not in tried]:
+            return due[0]
         by_kind = {kind: [one for one in trials if kind_of(one.params) == kind] for kind in self._methods}
         losses = {kind: min(map(self._loss_of, own), default=math.inf) for kind, own in by_kind.items()}
         least = max(min(losses.values(), default=0), 1e-300)
 
-        def served(kind: str) -> float:
+        def served(kind: str) -> tuple[float, float]:
+            """Of the kinds that have had no turn, the one that gives most for its cost goes first."""
             is_judged = math.isfinite(losses[kind]) and self._is_heard(kind, by_kind[kind])
             gap = losses[kind] / least - 1 if is_judged else 0
             share = self._kinds[kind].share * max(math.exp(-gap / _TOLERATED_GAP), _LEAST_OF_A_SHARE)
-            return len(by_kind[kind]) * self._usual_seconds(kind, by_kind[kind]) / share
+            return len(by_kind[kind]) * self._usual_seconds(kind, by_kind[kind]) / share, self._needs[
+                kind
+            ] / share
 
         for kind in sorted(by_kind, key=served):
-            own = by_kind[kind]
-            if (kind in self._opening and not own) or self._is_open(kind, own, left):
-                tried = [trial.params for trial in own]
+            if self._is_open(kind, own := by_kind[kind], left):
                 due = [*self._longer_trial(kind, own), *self._portfolio]
                 untried = (one for one in due if kind_of(one) == kind and one not in tried)
                 if not (params := next(untried, None)):
@@ -103,14 +129,16 @@ class Agenda:
 
     def longest(self, params: Params) -> float:
         """The seconds after which a trial should have ended. A kind that has no rival may take longer."""
-        together = min(1, sum(self._kinds[kind].longest for kind in self._methods))
-        return max(_SHORTEST_TRIAL, self._seconds * min(0.9, self._kinds[kind_of(params)].longest / together))
+        together, kind = min(1, sum(self._kinds[kind].longest for kind in self._methods)), kind_of(params)
+        for_need = min(_SLACK * self._needs[kind], _MOST_FOR_A_NEED * self._seconds)
+        return max(_SHORTEST_TRIAL, for_need, self._seconds * min(0.9, self._kinds[kind].longest / together))
 
     def is_opened(self, trials: Sequence[Trial]) -> bool:
-        """Whether there is a model, and each cheap kind has had its turn. Until then, no deadline holds."""
-        tried = {kind_of(trial.params) for trial in trials if trial.finished}
-        is_owed = any(kind in self._methods and kind not in tried for kind in self._opening)
-        return not is_owed and any(trial.state == "COMPLETE" for trial in trials)
+        """Whether there is a model, and the opening trials have had their turns. Until then, no deadline holds."""
+        tried = [trial.params for trial in trials if trial.finished]
+        return all(one in tried for one in self._opening) and any(
+            trial.state == "COMPLETE" for trial in trials
+        )
 
     def _loss_of(self, trial: Trial) -> float:
         return trial.metrics[self._loss] if trial.state == "COMPLETE" else math.inf
@@ -141,7 +169,8 @@ class Agenda:
             self._kinds[kind].most_trials, self._own_spec(kind).search_space.size()
         ):
             return False
-        return left >= _LEAST_OF_A_TRIAL * self._usual_seconds(kind, own)
+        need = 0 if own else self._needs[kind]
+        return left >= max(_LEAST_OF_A_TRIAL * self._usual_seconds(kind, own), need)
 
     def _own_spec(self, kind: str) -> StudySpec:
         return self._spec.model_copy(update={"space": self._spec.space | {"method": self._methods[kind]}})

@@ -48,7 +48,9 @@ class TablePlan(AutoPlan):
     def study_keys(self, inputs: StudyInputs, source: Source, budget: SearchBudget) -> dict[str, Any]:
         keys = plan_table(_size_of(inputs), budget)
         if not keys["space"]["method"]:
-            raise InputError("Trees do not suit text or images alone. Add networks or linear to --families.")
+            raise InputError(
+                "Trees and neighbours do not suit text or images alone. Add networks or linear to --families."
+            )
         if inputs.spec.select.minimize == "mae" and "boosting" in keys["space"]["method"]:
             keys["space"]["boosting.absolute"] = [False, True]
         return keys | {"gpus_per_worker": inputs.spec.gpus_per_worker}

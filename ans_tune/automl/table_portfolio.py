@@ -6,12 +6,15 @@ from typing import Any
 from ans_tune.automl.head_portfolio import HEADS
 from ans_tune.automl.network_portfolio import TABLE_NETWORKS, Networks, TableSize, log_range
 from ans_tune.automl.plan import SearchBudget
+from ans_tune.catalog.families import CLASSICAL, is_network
 from ans_tune.jobs import Params
 
 # Below so many, trees are kept smaller.
 _FEW_ROWS = 3000
 # Rounds × outputs, which bound what a booster costs to predict with.
 _MOST_TREES, _FEWEST_ROUNDS = 1500, 60
+# With more, a kernel could store too few of the rows to learn from.
+_MOST_KERNEL_ROWS, _MOST_KERNEL_CLASSES = 20_000, 100
 
 
 def networks_for(size: TableSize) -> Networks:
@@ -19,10 +22,14 @@ def networks_for(size: TableSize) -> Networks:
 
 
 def suits(method: str, size: TableSize) -> bool:
-    """Of the methods that are no networks. Trees read only a table's other columns."""
+    """Of the methods that are no networks. Trees and neighbours read only a table's other columns."""
     if method == "svm":
         return bool(size.embedded)
-    return not size.has_only_embeddings or (method == "linear" and size.pretrained)
+    if method == "kernel" and (size.classes > _MOST_KERNEL_CLASSES or size.training_rows > _MOST_KERNEL_ROWS):
+        return False
+    if CLASSICAL[method].only_classes and not size.classes:
+        return False
+    return not size.has_only_embeddings or (CLASSICAL[method].family == "linear" and size.pretrained)
 
 
 def is_wide(size: TableSize) -> bool:
@@ -44,18 +51,26 @@ def first_settings(size: TableSize, budget: SearchBudget, epochs: int) -> list[P
     # Only a study after MAE has `absolute` in its space. To any other, that setting is the plain one.
     of_regression = [deep | {"boosting.poisson": True}, plain | {"boosting.absolute": True}, deep, plain]
     first = [plain, deep] if size.classes else of_regression
-    return [
+    portfolio = [
         *first,
         boosting(0.08, 4 if few_rows else 10, 5, columns / 2, l2=3.0, rows=0.8),
         boosting(0.08, 24 if few_rows else 63, 3, 1.5 * columns, l2=1.0, random_cuts=True),
         boosting(0.05, 8 if few_rows else 24, 20, columns / 2, l2=10.0, rows=0.8, random_cuts=True),
         _of("extra_trees", {"columns": max(0.02, min(0.5, 2 / size.features**0.5)) if size.classes else 0.8}),
         _of("extra_trees", {"columns": 1.0 if size.classes else 0.4, "leaf_rows": 3}),
-        _of("linear", {"l1": float(is_wide(size)), "discriminant": True}),
-        _of("linear", {"l1": float(not is_wide(size))}),
-        *(_svm_settings(size) if suits("svm", size) else ()),
+        _of("linear", {"l1": 0.0, "straight": True}),
+        _of("linear", {"l1": 1.0, "straight": True}),
+        _of("linear", {"l1": 0.0, "straight": False}),
+        _of("discriminant", {}),
+        *([] if size.has_only_embeddings else [_of("discriminant", {"quadratic": True})]),
+        _of("neighbours", {}),
+        _of("kernel", {}),
+        _of("kernel", {"smooth": True, "rotates": True}),
+        _of("kernel", {"smooth": True}),
+        *_svm_settings(size),
         *networks_for(size).portfolio(size, budget.for_networks, epochs),
     ]
+    return [one for one in portfolio if is_network(one) or suits(str(one["method"]), size)]
 
 
 def _of(method: str, own: dict[str, Any]) -> Params:
@@ -80,7 +95,10 @@ def classical_space(size: TableSize) -> dict[str, dict[str, Any]]:
         }
         | ({} if size.classes else {"poisson": [False, True]}),
         "extra_trees": {"trees": 40, "leaf_rows": log_range(1, 16), "columns": {"low": 0.02, "high": 1.0}},
-        "linear": {"l1": [0.0, 0.5, 0.9, 1.0]} | ({"discriminant": [False, True]} if size.classes else {}),
+        "linear": {"l1": [0.0, 0.5, 0.9, 1.0], "penalty": 1e-8, "straight": [False, True]},
+        "discriminant": {"quadratic": False if size.has_only_embeddings else [False, True]},
+        "neighbours": {},
+        "kernel": {"width": log_range(0.2, 5), "rotates": [False, True], "smooth": [False, True]},
         "svm": _svm_space(size),
     }
 

@@ -5,18 +5,23 @@ from typing import NamedTuple
 
 from ans_tune.catalog.setting import Setting
 
-FAMILIES = ("networks", "trees", "linear")
+FAMILIES = ("networks", "trees", "linear", "neighbours")
 
 
 class Classical(NamedTuple):
     label: str
     family: str
     settings: dict[str, Setting]
+    only_classes: bool = False
 
 
 def _share(default: float, meaning: str) -> Setting:
     return Setting(default, meaning, high=1, above_low=True)
 
+
+_STORED_ROWS = Setting(
+    8000, "The most training rows that each fold's model stores. Wide rows are fewer.", 10, 100_000
+)
 
 CLASSICAL = {
     "boosting": Classical(
@@ -58,10 +63,31 @@ CLASSICAL = {
             "penalty": Setting(
                 1e-6, "The least penalty. It falls to this, or until the held-out loss rises.", above_low=True
             ),
-            "discriminant": Setting(
-                False,
-                "For classes, a shrunk linear discriminant is fitted first, and kept if its loss is less.",
+            "straight": Setting(
+                False, "It reads a table's numbers as they are, and not with their far values drawn in."
             ),
+        },
+    ),
+    "discriminant": Classical(
+        "Discriminant",
+        "linear",
+        {"quadratic": Setting(False, "Each class has a covariance of its own, and not only a mean.")},
+        only_classes=True,
+    ),
+    "neighbours": Classical("Neighbours", "neighbours", {"rows": _STORED_ROWS}),
+    "kernel": Classical(
+        "Kernel ridge",
+        "neighbours",
+        {
+            "rows": _STORED_ROWS,
+            "width": Setting(
+                1.0, "How far a row's influence reaches, in usual distances between two rows.", above_low=True
+            ),
+            "rounds": Setting(
+                4, "The most rounds in which the metric is learned. With 0 it is the plain one.", 0, 20
+            ),
+            "rotates": Setting(False, "The metric may stretch any direction, and not only single features."),
+            "smooth": Setting(False, "Matérn's kernel of order 5/2 in place of Laplace's."),
         },
     ),
     "svm": Classical(
@@ -82,6 +108,11 @@ def family_of(method: object) -> str:
 
 def is_network(settings: Mapping[str, object]) -> bool:
     return settings.get("method") not in CLASSICAL
+
+
+def stores_rows(settings: Mapping[str, object]) -> bool:
+    """Whether such a model holds training rows, which whoever has it can read."""
+    return family_of(settings.get("method")) == "neighbours"
 
 
 def kind_of(settings: Mapping[str, object]) -> str:

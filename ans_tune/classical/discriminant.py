@@ -4,34 +4,38 @@ It takes one pass over the rows however many classes there are, where a logistic
 """
 
 import itertools
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from ans_tune.classical.design import Design
-from ans_tune.classical.problem import Fold, Problem
+from ans_tune.classical.design import Design, Designs
+from ans_tune.classical.problem import Clock, Fit, Fold, Problem, spread_over
+from ans_tune.classical.quadratic import fit_quadratic
 
-_SHRINKAGES = (1e-4, 1e-2, 0.1, 0.3, 0.6, 0.9)
+_SHRINKAGES = (1e-6, 1e-4, 1e-2, 0.1, 0.3, 0.6, 0.9, 1.0)
 # Classes are seldom Gaussian, and the evidence for them then counts for too much.
-_TRUSTS = (1.0, 0.8, 0.6, 0.4, 0.25, 0.1)
+_TRUSTS = (1.0, 0.8, 0.6, 0.4, 0.25, 0.1, 0.0)
 # The covariance is of the features that part the classes best, and of as many rows as these products allow.
 _MOST_FEATURES, _MOST_PRODUCTS = 512, 2e9
 # Rows × classes, of the held-out rows that choose the shrinkage and the trust.
-_MOST_LOGITS = 300_000
+_MOST_LOGITS, _MOST_ROWS_TO_CHOOSE = 300_000, 10_000
 _LEAST_VARIANCE = 1e-4
 
 
-def discriminant_slopes(problem: Problem, design: Design, held_design: Design) -> Tensor:
-    """Features × (folds × logits), with the shrinkage and the trust that have the least held-out loss."""
-    folds = [_FoldDiscriminant(problem, design, fold) for fold in problem.folds]
-    losses = sum(np.fromiter(one.losses(held_design), float) for one in folds)
+def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
+    if settings["discriminant.quadratic"]:
+        return fit_quadratic(problem, clock)
+    designs = Designs(problem, straight=True)
+    folds = [_FoldDiscriminant(problem, designs.train, fold) for fold in problem.folds]
+    losses = np.sum([one.losses(designs.held_out) for one in folds], 0)
     shrinkage, trust = list(itertools.product(_SHRINKAGES, _TRUSTS))[
-        np.argmin(np.nan_to_num(losses, nan=np.inf))
+        np.nan_to_num(losses, nan=np.inf).argmin()
     ]
-    return torch.cat([one.slopes(shrinkage, trust) for one in folds], 1)
+    slopes = torch.cat([one.slopes(shrinkage, trust) for one in folds], 1)
+    return Fit(designs.models(slopes), designs.predictions(slopes))
 
 
 class _FoldDiscriminant:
@@ -54,28 +58,25 @@ class _FoldDiscriminant:
         means, self._centre = means[:, self._features], centre[self._features]
         scale = within[self._features].rsqrt()
 
-        sample = _spread_over(len(targets), int(_MOST_PRODUCTS / len(scale) ** 2))
+        sample = spread_over(len(targets), int(_MOST_PRODUCTS / len(scale) ** 2))
         own_means = means[torch.from_numpy(targets[sample]).long()]
         residuals = (design.cells(fold.seen[sample], self._features) - own_means) * scale
         residuals *= torch.from_numpy(shares[sample] / max(shares[sample].sum(), 1e-30)).sqrt()[:, None]
         variances, axes = torch.linalg.eigh((residuals.T @ residuals).double())
         self._variances, self._axes = variances.float().clamp(min=0), scale[:, None] * axes.float()
         self._means = (means - self._centre) @ self._axes
-        constant = torch.from_numpy(problem.constant(fold)).float()
-        self._prior = torch.cat([torch.zeros(1), constant]) if problem.classes == 2 else constant
+        self._prior = torch.from_numpy(problem.log_priors(fold)).float()
 
-    def losses(self, design: Design) -> Iterator[float]:
+    def losses(self, design: Design) -> list[list[float]]:
         """Summed over some of the held-out rows, for each shrinkage and trust."""
         problem, held_out = self._problem, self._fold.held_out
-        rows = held_out[_spread_over(len(held_out), _MOST_LOGITS // (problem.classes * len(problem.folds)))]
-        targets, weights = (torch.from_numpy(array[rows]) for array in problem.validation[1:])
+        most = min(_MOST_ROWS_TO_CHOOSE, _MOST_LOGITS // problem.classes) // len(problem.folds)
+        rows = held_out[spread_over(len(held_out), most)]
         cells = design.cells(rows, self._features)
-        for shrinkage in _SHRINKAGES:
-            slopes, base = self._evidence(shrinkage)
-            evidence = cells @ slopes + base
-            for trust in _TRUSTS:
-                right = (trust * evidence + self._prior).log_softmax(1).gather(1, targets[:, None].long())
-                yield -float(right[:, 0].double() @ weights.double())
+        return [
+            problem.losses_by_trust(cells @ slopes + base, self._prior, rows, _TRUSTS)
+            for slopes, base in map(self._evidence, _SHRINKAGES)
+        ]
 
     def slopes(self, shrinkage: float, trust: float) -> Tensor:
         slopes, base = self._evidence(shrinkage)
@@ -88,7 +89,3 @@ class _FoldDiscriminant:
         whitened = self._means / ((1 - shrinkage) * self._variances + shrinkage)
         slopes = self._axes @ whitened.T
         return slopes, -(whitened * self._means).sum(1) / 2 - self._centre @ slopes
-
-
-def _spread_over(count: int, most: int) -> slice:
-    return slice(0, count, -(-count // max(most, 1)) or 1)

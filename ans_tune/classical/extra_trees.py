@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
+from ans_tune.classical.link import linked
 from ans_tune.classical.problem import Clock, Fit, Problem
 from ans_tune.classical.tree_tensors import of_forest
 
@@ -47,13 +48,7 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
         before, left = left, clock.left()
         if size * (count + 1) / count > _MOST_BYTES or left - spare < before - left:
             break
-    # A little doubt is spread over all classes, so that none is ever impossible.
-    doubt = 0.1 / count if problem.classes else 0.0
-    models = [of_forest(forest, outputs, present) for forest in forests]
-    for model in models:
-        model["values"] *= np.float32(1 - doubt)
-        model["base"] += doubt / outputs
-    return Fit(models, held_out / count * (1 - doubt) + doubt / outputs)
+    return linked(problem, Fit([of_forest(forest, outputs, present) for forest in forests], held_out / count))
 
 
 def _bytes(grown: Any, outputs: int) -> float:

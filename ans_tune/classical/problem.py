@@ -1,12 +1,13 @@
 """What every family is given to fit, and what it hands back."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ans_tune.classical.tree_tensors import Tensors
 from ans_tune.models.classical import from_logits
@@ -59,6 +60,7 @@ class Problem:
         self.dataset, self.classes, self.codes = dataset, dataset.classes, dataset.layout.codes
         self.logits = self.classes if self.classes > 2 else 1
         self.train = self._rows("train")
+        self.bends = np.isin(np.arange(self.train.inputs.shape[1]), dataset.layout.bent).astype(np.float32)
         if dataset.folds is None:
             self.validation = self._rows("validation")
             self.folds = [Fold(np.arange(dataset.train.rows), np.arange(dataset.validation.rows))]
@@ -78,6 +80,10 @@ class Problem:
         logits = np.log(np.where(counts > 0, counts, 0.5))
         return np.diff(logits) if self.classes == 2 else logits - logits.mean()
 
+    def log_priors(self, fold: Fold) -> NDArray[np.float64]:
+        """The same with a logit for each class, even of two."""
+        return np.append(0, self.constant(fold)) if self.classes == 2 else self.constant(fold)
+
     def predictions(self, sums: NDArray[Any]) -> NDArray[np.float64]:
         """From logits, or from a regressor's outputs."""
         sums = sums.astype(np.float64)
@@ -91,9 +97,33 @@ class Problem:
         right = held_out[np.arange(len(targets)), targets]
         return float(np.average(-np.log(right.clip(_LEAST_PROBABILITY)), weights=weights))
 
+    def squared_error(self, predicted: Tensor, rows: NDArray[np.intp]) -> float:
+        """Summed over these validation rows. Of classes, their flags are predicted."""
+        errors, targets = predicted.numpy().astype(np.float64), self.validation.targets[rows]
+        errors[np.arange(len(rows)), targets if self.classes else 0] -= 1 if self.classes else targets
+        return float(np.square(errors).sum(1) @ self.validation.weights[rows])
+
+    def losses_by_trust(
+        self, evidence: Tensor, prior: Tensor, rows: NDArray[np.intp], trusts: Sequence[float]
+    ) -> list[float]:
+        """The log loss of these validation rows, summed, for each factor on the `evidence` for their classes."""
+        targets, weights = (torch.from_numpy(array[rows]) for array in self.validation[1:])
+        evidence, prior, places = evidence.float(), prior.float(), targets[:, None].long()
+        return [
+            -float(
+                (trust * evidence + prior).log_softmax(1).gather(1, places)[:, 0].double() @ weights.double()
+            )
+            for trust in trusts
+        ]
+
     def _rows(self, part: str) -> Rows:
         dataset = self.dataset
         inputs, labels = getattr(dataset, part)
         targets = labels if self.classes else (labels - dataset.target_mean) / dataset.target_std
         flat = np.ascontiguousarray(inputs.reshape(len(labels), -1), np.float32)
         return Rows(flat, targets, dataset.weights.get(part, np.ones(len(labels))))
+
+
+def spread_over(count: int, most: int) -> slice:
+    """At most so many of `count` rows, evenly spaced."""
+    return slice(0, count, -(-count // max(most, 1)) or 1)

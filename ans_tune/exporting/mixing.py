@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ans_tune.exporting.finalist import Finalist
 from ans_tune.inference.prediction_cost import cost_of, fold_counts
 from ans_tune.scoring.margins import margin_of, rests_of
-from ans_tune.scoring.mixture_weights import Loss, log_loss, mixture_weights
+from ans_tune.scoring.mixture_weights import Loss, best_candidate, log_loss, mixture_weights
 from ans_tune.scoring.predictions import Prediction, Probabilities, mix
 from ans_tune.scoring.split_scores import validation_score
 from ans_tune.sources.dataset import Dataset
@@ -40,6 +40,7 @@ def weighted_mixture(
     allowed, folds = np.arange(len(scored)), len(scored[0].finalist.models)
     if len(scored) == 1:
         return [scored[0].finalist], scored[0].held_out
+    best = best_candidate(values, loss, dataset.weights.get("validation"))
     while True:
         weights = mixture_weights(
             values[allowed], loss, dataset.weights.get("validation"), dataset.units_to_fit
@@ -48,7 +49,9 @@ def weighted_mixture(
         chosen, weights = allowed[order], weights[order]
         if counts := fold_counts(weights.tolist(), costs[chosen].tolist(), folds, dataset.classes):
             break
-        allowed = np.delete(chosen, np.argmin(weights / costs[chosen]))
+        # The best trial stays, so that the mixture is never worse than it.
+        worth = np.where(chosen == best, np.inf, weights / costs[chosen])
+        allowed = np.union1d(np.delete(chosen, worth.argmin()), [best])
     # Trials take their folds in turn, so that all rows count about alike.
     turns = itertools.cycle(range(folds))
     finalists = [

@@ -13,6 +13,7 @@ _PICKS = 25
 _RESAMPLED_ROWS, _MOST_RESAMPLES = 40_000, 12
 _MOST_ROWS = 60_000
 _LEAST_WEIGHT = 0.025
+_STEPS_TO_THE_BEST = 4
 
 Loss = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -29,8 +30,28 @@ def mixture_weights(
 ) -> NDArray[Any]:
     """`values` are candidates × rows, and mix as the predictions do: errors, or the true classes' probabilities.
 
-    Rows of one of the `units` are resampled together.
+    Rows of one of the `units` are resampled together. The mixture's loss is never above the best candidate's.
     """
+    weights = _picked(values, loss, row_weights, units)
+    best = np.eye(len(values))[best_candidate(values, loss, row_weights)]
+    least = np.average(loss(best @ values), weights=row_weights)
+    # Resampling, and dropping small weights, can leave it behind that one, which is then given more.
+    for share in np.linspace(0, 1, _STEPS_TO_THE_BEST, endpoint=False):
+        if (
+            np.average(loss((moved := (1 - share) * weights + share * best) @ values), weights=row_weights)
+            <= least
+        ):
+            return moved
+    return best
+
+
+def best_candidate(values: NDArray[Any], loss: Loss, row_weights: NDArray[Any] | None = None) -> int:
+    return int(np.argmin([np.average(loss(own), weights=row_weights) for own in values]))
+
+
+def _picked(
+    values: NDArray[Any], loss: Loss, row_weights: NDArray[Any] | None, units: NDArray[Any] | None
+) -> NDArray[Any]:
     step = -(-values.shape[1] // _MOST_ROWS)
     values = np.ascontiguousarray(values[:, ::step], np.float32)
     rows = values.shape[1]

@@ -10,6 +10,8 @@ Unreadable = Literal["refuse", "empty"]
 """What predicting does with a cell that holds no value of its column's kind."""
 # Each part of a date gives its place in its cycle, and the sine and cosine that join the cycle's ends.
 FEATURES_A_CYCLE = 3
+# Standardised numbers are bent softly to stay within this, so that an outlier cannot swamp the other features.
+BOUND = 6.0
 EMPTY = "Empty in every row"
 
 
@@ -67,6 +69,11 @@ class Layout:
     @property
     def plain(self) -> list[int]:
         return sorted([*self.numbers, *self.flags, *self.codes])
+
+    @property
+    def bent(self) -> list[int]:
+        """The numbers that were bent to stay within the `BOUND`: each such column's first feature."""
+        return sorted({places.start for places in self.columns.values()} & {*self.numbers})
 
     @property
     def dense(self) -> list[int]:

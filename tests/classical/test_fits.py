@@ -7,18 +7,28 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.linear_model import LogisticRegression
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from ans_tune.catalog.families import CLASSICAL
 from ans_tune.classical.problem import Problem
 from ans_tune.classical.trainer import run_job
+from ans_tune.inference.prediction_cost import cost_of
 from ans_tune.jobs import Job, JobTrial
 from ans_tune.models.classical import ClassicalModel
 from ans_tune.sources.dataset import Dataset, Split
-from ans_tune.tables.features import Layout
+from ans_tune.tables.features import BOUND, Layout
 from ans_tune.training import snapshot
 
+QUADRATIC = {"quadratic": True}
+VARIANTS = [
+    *((method, {}) for method in CLASSICAL),
+    ("discriminant", QUADRATIC),
+    ("kernel", {"smooth": True, "rotates": True}),
+    ("linear", {"l1": 0.5}),
+]
 SMALL = {"boosting.rounds": 30, "boosting.rate": 0.2, "extra_trees.trees": 8}
 
 
@@ -51,11 +61,18 @@ def train(method, dataset, seconds=math.inf, **changes):
     return report.completed[0], snapshot.read(report.checkpoints[0])
 
 
-@pytest.mark.parametrize("method", CLASSICAL)
-@pytest.mark.parametrize(("classes", "folds"), [(0, 3), (2, 3), (3, 3), (3, None)])
-def test_the_stored_models_give_the_held_out_predictions_and_have_learned(method, classes, folds):
+@pytest.mark.parametrize(
+    ("method", "changes", "classes", "folds"),
+    [
+        (*variant, classes, folds)
+        for variant in VARIANTS
+        for classes, folds in [(0, 3), (2, 3), (3, 3), (3, None)]
+        if classes or not CLASSICAL[variant[0]].only_classes
+    ],
+)
+def test_the_stored_models_give_the_held_out_predictions_and_have_learned(method, changes, classes, folds):
     dataset = table(classes, folds=folds)
-    metrics, state = train(method, dataset)
+    metrics, state = train(method, dataset, **changes)
     assert metrics["accuracy"] > 0.72 if classes else metrics["rmse"] < 0.6 * dataset.target_std
     for fold, weights in zip(Problem(dataset).folds, state.weights, strict=True):
         own = ClassicalModel(method, weights, classes)(torch.tensor(dataset.validation.inputs[fold.held_out]))
@@ -65,24 +82,41 @@ def test_the_stored_models_give_the_held_out_predictions_and_have_learned(method
         )
 
 
-@pytest.mark.parametrize("method", CLASSICAL)
-def test_no_model_has_seen_the_rows_that_it_is_scored_on(method):
+@pytest.mark.parametrize(("method", "changes"), VARIANTS)
+def test_no_model_has_seen_the_rows_that_it_is_scored_on(method, changes):
     dataset = table(2)
     np.random.default_rng(1).shuffle(dataset.train.labels)
-    assert train(method, dataset)[0]["accuracy"] < 0.6
+    assert train(method, dataset, **changes)[0]["accuracy"] < 0.6
 
 
-@pytest.mark.parametrize("method", CLASSICAL)
-def test_heavy_rows_pull_the_prediction_their_way(method):
-    plain = train(method, table(2), leaf_rows=30)[1].out_of_fold
-    weighted = table(2, weights=lambda rows: np.where(rows.labels, 1.9, 0.1))
-    assert train(method, weighted, leaf_rows=30)[1].out_of_fold[:, 1].mean() > plain[:, 1].mean() + 0.05
+@pytest.mark.parametrize(("method", "changes"), VARIANTS)
+def test_heavy_rows_pull_the_prediction_their_way(method, changes):
+    plain, weighted = (
+        train(method, dataset, leaf_rows=30, **changes)[1].out_of_fold[:, 1].mean()
+        for dataset in (table(2), table(2, weights=lambda rows: np.where(rows.labels, 1.9, 0.1)))
+    )
+    assert weighted > plain + 0.05
 
 
-@pytest.mark.parametrize("method", CLASSICAL)
+@pytest.mark.parametrize("method", [name for name in CLASSICAL if name != "discriminant"])
 def test_without_time_a_trial_ends_at_once_with_a_model(method):
     hurried, whole = (train(method, table(2), seconds)[0]["nll"] for seconds in (0, math.inf))
     assert whole < hurried < math.inf
+
+
+@pytest.mark.parametrize(("method", "changes"), VARIANTS)
+@pytest.mark.parametrize("columns", ["constant", "copied", "wild", "few rows"])
+def test_degenerate_tables_give_probabilities(method, changes, columns):
+    dataset = table(3, rows=6 if columns == "few rows" else 60)
+    inputs = dataset.train.inputs
+    if columns == "constant":
+        inputs[:] = 1
+    elif columns == "copied":
+        inputs[:, 1:3] = inputs[:, :1] = inputs[:, :1].round()
+    elif columns == "wild":
+        inputs[0, 0] = 1e12
+    dataset = replace(dataset, mean=inputs.mean(0), std=np.maximum(inputs.std(0), 1))
+    np.testing.assert_allclose(train(method, dataset, **changes)[1].out_of_fold.sum(1), 1, rtol=1e-5)
 
 
 def test_a_busy_machine_still_gives_a_trial_a_second_of_its_processor(monkeypatch):
@@ -110,7 +144,8 @@ def test_a_class_that_one_fold_lacks_stays_possible():
     dataset = table(3)
     dataset.train.labels[:] = np.minimum(dataset.train.labels, 1)
     dataset.train.labels[0] = 2
-    assert all(0 < train(method, dataset)[1].out_of_fold[0, 2] < 0.1 for method in CLASSICAL)
+    for method, changes in VARIANTS:
+        assert 0 < train(method, dataset, **changes)[1].out_of_fold[0, 2] < 0.1, method
 
 
 def test_the_linear_model_is_scikit_learns_at_the_same_penalty():
@@ -156,21 +191,86 @@ def gaussian_classes(classes, rows, features=10):
 @pytest.mark.parametrize("classes", [2, 150])
 def test_with_no_time_the_discriminant_is_as_good_as_scikit_learns(classes):
     dataset = gaussian_classes(classes, 3000)
-    metrics, state = train("linear", dataset, 0, discriminant=True)
+    metrics, state = train("discriminant", dataset, 0)
     (inputs, labels), right = dataset.train, 0
     for (seen, held_out), weights in zip(Problem(dataset).folds, state.weights, strict=True):
         peer = LinearDiscriminantAnalysis().fit(inputs[seen], labels[seen])
         right += (peer.predict(inputs[held_out]) == labels[held_out]).sum()
-        own = ClassicalModel("linear", weights, classes)(torch.tensor(inputs[held_out]))
+        own = ClassicalModel("discriminant", weights, classes)(torch.tensor(inputs[held_out]))
         np.testing.assert_allclose(own, state.out_of_fold[held_out], atol=5e-3)
     assert metrics["accuracy"] > right / len(labels) - 0.02 > 0.5
 
 
-def test_the_discriminant_reads_codes_and_weights_and_is_kept_only_if_it_is_better():
-    assert train("linear", table(3), 0, discriminant=True)[0]["accuracy"] > 0.72
-    plain, weighted = (
-        train("linear", dataset, 0, discriminant=True)[1].out_of_fold[:, 1].mean()
-        for dataset in (table(2), table(2, weights=lambda rows: np.where(rows.labels, 1.9, 0.1)))
+def numbers(inputs, labels, classes=0):
+    rows, width = Split(inputs.astype(np.float32), labels), inputs.shape[1]
+    scale = [] if classes else [labels.mean(), labels.std()]
+    folds = np.arange(len(labels)) % 3
+    return Dataset(rows, rows, rows, classes, np.zeros(width), np.ones(width), *scale, folds=folds)
+
+
+def by_peer(peer, inputs, dataset, method="predict"):
+    return cross_val_predict(
+        peer, inputs, dataset.train.labels, cv=PredefinedSplit(dataset.folds), method=method
     )
-    assert weighted > plain + 0.05
-    assert train("linear", table(2), discriminant=True)[0]["nll"] == train("linear", table(2))[0]["nll"]
+
+
+def test_the_quadratic_discriminant_is_as_good_as_scikit_learns_where_classes_differ_only_in_shape():
+    random, labels = np.random.default_rng(0), np.arange(1200) // 300
+    mixing = np.eye(6) + 0.3 * random.normal(size=(4, 6, 6))
+    inputs = np.einsum("ri,rij->rj", random.normal(size=(1200, 6)), mixing[labels])
+    dataset = numbers(inputs, labels, 4)
+    peer = log_loss(labels, by_peer(QuadraticDiscriminantAnalysis(), inputs, dataset, "predict_proba"))
+    assert train("discriminant", dataset, **QUADRATIC)[0]["nll"] < 1.01 * peer < 0.7 * math.log(4)
+
+
+def test_a_line_through_correlated_and_skewed_numbers_is_found_exactly_though_they_were_bent():
+    random = np.random.default_rng(0)
+    raw = random.exponential(size=(600, 1)) + random.normal(0, 0.01, (600, 8))
+    raw = (raw - raw.mean(0)) / raw.std(0)
+    labels = 30 * (raw[:, 0] - raw[:, 1]) + raw[:, 2] + random.normal(0, 0.01, 600)
+    layout = Layout(tuple(range(8)), columns={str(place): range(place, place + 1) for place in range(8)})
+    dataset = replace(numbers(raw / np.sqrt(1 + (raw / BOUND) ** 2), labels), layout=layout)
+    peer = np.std(by_peer(LinearRegression(), raw, dataset) - labels)
+    metrics, state = train("linear", dataset, straight=True, penalty=1e-8)
+    assert metrics["rmse"] < 1.01 * peer < 0.2 * train("linear", dataset, penalty=1e-8)[0]["rmse"]
+    own = ClassicalModel("linear", state.weights[0], 0)(torch.tensor(dataset.train.inputs[::3]))[:, 0]
+    np.testing.assert_allclose(own * labels.std() + labels.mean(), state.out_of_fold[::3, 0], atol=1e-3)
+
+
+@pytest.mark.parametrize("rotates", [False, True])
+def test_the_learned_metric_finds_the_two_columns_that_matter(rotates):
+    inputs = np.random.default_rng(0).normal(size=(600, 10))
+    dataset = numbers(inputs, inputs[:, 0] * inputs[:, 1])
+    plain, learned = (train("kernel", dataset, rounds=rounds, rotates=rotates)[0] for rounds in (0, 4))
+    assert learned["rmse"] < 0.6 * plain["rmse"]
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_neighbours_are_weighted_by_their_distances_however_many_rows_are_asked_at_once(classes):
+    dataset = table(classes, rows=1500)
+    weights = train("neighbours", dataset)[1].weights[0]
+    model, inputs = ClassicalModel("neighbours", weights, classes), torch.tensor(dataset.train.inputs[::3])
+    distances = torch.cdist(points := model.step(inputs).double(), weights["rows"].double()) ** 2
+    shares = (distances + weights["reach"]) ** -weights["power"].double()
+    values = torch.eye(3)[weights["targets"]] if classes else weights["targets"][:, None]
+    expected = shares @ values.double() / shares.sum(1, True)
+    np.testing.assert_allclose(model.sums(points.float()), expected, atol=1e-3)
+    np.testing.assert_allclose(model(inputs[:1]), model(inputs)[:1], atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["neighbours", "kernel"])
+def test_a_model_stores_no_more_rows_than_are_asked_for_or_quick_to_predict_with(method):
+    assert {len(own["rows"]) for own in train(method, table(2), rows=50)[1].weights} == {50}
+    inputs = np.random.default_rng(0).normal(size=(1700, 300))
+    dataset = numbers(inputs, inputs[:, 299])
+    dataset = replace(dataset, folds=None, validation=dataset.train.take(np.arange(50)))
+    (weights,) = train(method, dataset, rounds=0)[1].weights
+    assert 1000 < len(weights["rows"]) < 1700 and 299 in weights["step.columns"]
+    assert cost_of({"method": method}, weights) < 0.35
+
+
+def test_a_forest_is_as_sure_as_its_held_out_rows_allow():
+    random = np.random.default_rng(0)
+    inputs, labels = random.normal(size=(600, 4)), random.choice(3, 600, p=[0.7, 0.2, 0.1])
+    constant = log_loss(labels, np.tile(np.bincount(labels) / 600, (600, 1)))
+    assert train("extra_trees", numbers(inputs, labels, 3))[0]["nll"] < 1.002 * constant

@@ -93,6 +93,7 @@ class Workers:
             patch("ans_tune.cluster.connection.connected", lambda *_: contextlib.nullcontext(True)),
             patch("ans_tune.cluster.capacity.Capacity", lambda *_, **__: contextlib.nullcontext(self)),
             patch("ans_tune.cluster.tuner.run_jobs", self.run_jobs),
+            patch("ans_tune.cluster.startup.forks.CAN_FORK", False),
             patch("ans_tune.cluster.encoding.encoding_workers", self.encoding_workers),
         ):
             yield self
@@ -207,12 +208,18 @@ def _own_code(sent, dispatcher, after_report):
 
 
 def shorten_auto(monkeypatch, trials=4, **keys):
-    """`auto` plans so many trials of two epochs. On a table, the first four are one of each kind."""
+    """`auto` plans so many trials of two epochs. On a table, the floor is only the linear model, so that the first
+    four are that, LightGBM, a network and extra trees.
+    """
     from ans_tune.automl import image_plan, table_plan
 
     small = {"trials": trials, "epochs": 2, "pruning": False} | keys
     for module, name in ((table_plan, "plan_table"), (image_plan, "plan_study")):
         plan = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given, plan=plan: plan(*given) | small)
+    suits, left_out = table_plan.suits, ("discriminant", "neighbours", "kernel")
+    monkeypatch.setattr(
+        table_plan, "suits", lambda method, size: method not in left_out and suits(method, size)
+    )
     monkeypatch.setattr(table_plan.SearchBudget, "for_networks", 0.5)
     monkeypatch.setattr("ans_tune.automl.table_portfolio._MOST_TREES", 60)

@@ -14,7 +14,8 @@ from ans_tune.spec.reader import read_study
 
 SIZE, BUDGET = TableSize(20_000, 20, 10, 2, 5), SearchBudget(100, 2)
 SCORES = {"accuracy": 0.9, "ece": 0.0, "confidence": 0.9, "train_loss": 0.1}
-EVEN = {"networks": 0.3, "boosting": 0.3, "linear": 0.3, "extra_trees": 0.3}
+FLOOR = ["discriminant", "discriminant", "linear", "neighbours"]
+EVEN = dict.fromkeys([*FLOOR, "networks", "boosting", "extra_trees", "kernel"], 0.3)
 
 
 def planned(size=SIZE, budget=BUDGET):
@@ -56,14 +57,14 @@ def test_larger_tables_get_fewer_folds_and_then_one_split(rows, keys):
 
 
 def test_the_time_goes_to_the_kind_that_leads_but_never_all_of_it():
-    ahead = Counter(kind_of(one.params) for one in followed(planned()[1], 14, EVEN | {"networks": 0.15}))
-    behind = Counter(kind_of(one.params) for one in followed(planned()[1], 14, EVEN | {"boosting": 0.15}))
+    ahead = Counter(kind_of(one.params) for one in followed(planned()[1], 18, EVEN | {"networks": 0.15}))
+    behind = Counter(kind_of(one.params) for one in followed(planned()[1], 18, EVEN | {"boosting": 0.15}))
     assert ahead["networks"] >= 10 and behind["boosting"] >= 9
     assert ahead.keys() == behind.keys() == EVEN.keys()
 
 
 def test_a_kind_is_not_judged_by_a_quick_first_trial():
-    trials = followed(planned()[1], 8, EVEN | {"networks": 0.9}, seconds=1)
+    trials = followed(planned()[1], 14, EVEN | {"networks": 0.9}, seconds=1)
     assert sum(kind_of(one.params) == "networks" for one in trials) >= 3
 
 
@@ -76,8 +77,31 @@ def test_after_the_portfolio_come_new_settings_of_the_space():
 
 def test_no_trial_begins_that_could_not_get_far_and_a_kind_that_always_fails_is_given_up():
     _, agenda = planned()
-    assert agenda.next_trial(followed(agenda, 4, EVEN), left=0.1) is None
-    assert len(followed(planned()[1], 100, EVEN, "FAIL")) == 3 * len(EVEN)
+    assert agenda.next_trial(followed(agenda, 8, EVEN), left=0.1) is None
+    failed = Counter(kind_of(one.params) for one in followed(planned()[1], 100, EVEN, "FAIL"))
+    assert failed == dict.fromkeys(EVEN, 3) | {"discriminant": 2, "neighbours": 1}
+
+
+def test_the_floor_goes_first_and_no_deadline_holds_until_it_and_lightgbm_are_through():
+    _, agenda = planned()
+    trials = followed(agenda, 6, EVEN)
+    assert [kind_of(one.params) for one in trials] == [*FLOOR, "boosting", "networks"]
+    assert agenda.is_opened(trials[:5]) and not agenda.is_opened(trials[:4])
+    assert agenda.next_trial(trials[:2], left=-1) == trials[2].params
+
+
+def test_a_kind_that_is_dear_on_this_table_gets_longer_or_is_left_out():
+    def tried(classes):
+        _, agenda = planned(SIZE._replace(classes=classes), SearchBudget(20, 2))
+        trials = []
+        while len(trials) < 12:
+            params = agenda.next_trial(trials, 20)
+            trials.append(Trial(len(trials), "COMPLETE", params, 1, SCORES | {"nll": 0.3, "seconds": 3}))
+        return {kind_of(one.params): agenda.longest(one.params) for one in trials}
+
+    few, more, hundreds = map(tried, (2, 100, 500))
+    assert few.keys() == EVEN.keys() and more["linear"] > 5 * few["linear"]
+    assert hundreds.keys() == {"discriminant", "neighbours", "networks", "extra_trees"}
 
 
 def networks_tried(seconds, share_of_best_epoch):
