@@ -4,8 +4,14 @@ from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from ans_tune.catalog.costs import Costs
+
 USUAL_LEVEL = 0.9
 """Of the intervals and sets whose coverage is broken down by band and by class."""
+ABSTAIN_CONFIDENCE = 0.95
+"""The share of all draws of held-out rows after which abstaining keeps the error under its level."""
+UNUSUAL = 0.95
+"""A row is unusual if more than this share of held-out rows were less so."""
 
 
 class _Facts(BaseModel):
@@ -84,6 +90,14 @@ class Band(_Facts):
     width: float | None = None
 
 
+class Abstention(_Facts):
+    """What comes of abstaining at a `level`: the share of rows that are `answered`, and their `error`."""
+
+    level: float
+    answered: float
+    error: float | None
+
+
 class Assessment(_Facts):
     """A model on some labelled rows, beside the `baseline` scores of a constant guess.
 
@@ -92,6 +106,8 @@ class Assessment(_Facts):
     from the guess's. That is often far smaller, since rows that are hard for one are hard for the other.
     Of the `rows`, `unknown_rows` are of classes that the model lacks. They count as errors in every score but those
     named in `without_unknown`, which have no value for them.
+    With costs, `cost` is the mean for a row. `cost_baseline` is that of the cheaper class for every row, and
+    `cost_of_likelier` that of predicting the more probable one.
     """
 
     rows: int
@@ -107,6 +123,54 @@ class Assessment(_Facts):
     confusion: list[list[int]] = []
     reliability: list[ConfidenceBin] = []
     operating_points: list[OperatingPoint] = []
+    costs: Costs | None = None
+    cost: float | None = None
+    cost_margin: float | None = None
+    cost_baseline: float | None = None
+    cost_of_likelier: float | None = None
+    abstention: list[Abstention] = []
+
+
+class Group(_Facts):
+    """The rows that have one `value` in a column. `margins` are of some of the `scores`, where the rows are enough.
+
+    `stated` and `observed` are means: of the positive class's probability and of its being true; of more classes, of
+    the confidence and of its being right; or else of the prediction and the true value.
+    """
+
+    value: str
+    rows: int
+    scores: dict[str, float]
+    margins: dict[str, float]
+    stated: float
+    observed: float
+
+
+class Difference(_Facts):
+    """One model's score minus another's on the same rows, with its 95% interval if the rows are enough."""
+
+    metric: str
+    score: float
+    other: float
+    difference: float
+    low: float | None
+    high: float | None
+    verdict: Literal["better", "worse", "unclear"]
+
+
+class Against(Difference):
+    """By the model's metric and, with costs, by the `cost` too. `model` names the other's study."""
+
+    model: str
+    cost: Difference | None = None
+
+
+class UnusualRows(_Facts):
+    """The share of `unusual` rows, whether that `has_drifted` beyond chance, and how many are `far` outside."""
+
+    unusual: float
+    has_drifted: bool
+    far: int
 
 
 class ModelFacts(_Facts):
@@ -115,6 +179,7 @@ class ModelFacts(_Facts):
     `reliance` is each column's share in how far predictions move when one column is shuffled. `without_networks` is
     the held-out score of the best mixture with no network, to set beside `held_out_score`, and `networks_margin` the
     95% margin of their difference. `groups_apart` is false where given splits share a `group`.
+    `abstention_rows` and `unfamiliar_rows` count the held-out rows behind those two answers.
     """
 
     metric: str
@@ -137,6 +202,8 @@ class ModelFacts(_Facts):
     without_networks: float | None = None
     networks_margin: float | None = None
     reliance: dict[str, float] = {}
+    abstention_rows: int = 0
+    unfamiliar_rows: int = 0
     notes: list[str] = []
 
 

@@ -37,7 +37,18 @@ def tickets(rows: int) -> pd.DataFrame:
     return pd.DataFrame({"message": messages, "topic": topics})
 
 
+def calls(rows: int) -> pd.DataFrame:
+    """Few of the people whom a bank calls subscribe: mostly the old, students, and those who did before."""
+    age, earlier = random.integers(18, 90, rows), random.random(rows) < 0.1
+    job = random.choice(["office", "trade", "student", "retired"], rows, p=[0.45, 0.35, 0.1, 0.1])
+    odds = np.exp(-3.5 + 0.03 * (age - 40) + 1.5 * (job == "student") + 3 * earlier)
+    subscribed = np.where(random.random(rows) < odds / (1 + odds), "yes", "no")
+    return pd.DataFrame({"age": age, "job": job, "subscribed_before": earlier, "y": subscribed})
+
+
 customers(400, 1000).to_csv("customers.csv", index=False)
 customers(20, 2000).drop(columns="plan").to_csv("new-customers.csv", index=False)
 customers(100, 3000).to_csv("last-month.csv", index=False)
 tickets(200).to_csv("tickets.csv", index=False)
+calls(2000).to_csv("calls.csv", index=False)
+calls(500).to_csv("new-calls.csv", index=False)

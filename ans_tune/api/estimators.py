@@ -1,7 +1,7 @@
 """`auto` as scikit-learn's estimators."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from ans_tune.api.models import auto
 from ans_tune.catalog.tasks import Task
-from ans_tune.errors import InputError
+from ans_tune.errors import InputError, named
+from ans_tune.inference.evaluation import Evaluation
 from ans_tune.inference.model import Model, load
 from ans_tune.sources.in_memory import storable
 from ans_tune.sources.saved_index import write_parquet
@@ -54,7 +55,7 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         targets = column_or_1d(y, warn=True)
         if pd.isna(targets).any():
             raise InputError("`y` has empty values. Leave those rows out.")
-        labels, learned = self._labels(targets)
+        labels, learned, arguments = self._labels(targets)
         added = {_TARGET: labels} | ({} if sample_weight is None else {_WEIGHTS: column_or_1d(sample_weight)})
         with tempfile.TemporaryDirectory(prefix="ans-tune-") as scratch:
             data = Path(scratch, "data.parquet")
@@ -73,7 +74,7 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
                 output=Path(scratch, "model"),
                 artifacts=Path(scratch, "artifacts"),
                 storage=f"sqlite:///{scratch}/store.db",
-                **self.get_params(),
+                **self.get_params() | arguments,
             )
             self._files = {file.name: file.read_bytes() for file in model.folder.iterdir()}
         for name in ("_opened", "feature_names_in_"):
@@ -83,6 +84,24 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         self._columns, self.n_features_in_ = list(frame.columns), frame.shape[1]
         self.__dict__.update(learned)
         return self
+
+    def unfamiliarity(self, X: Any) -> NDArray[np.float64]:
+        """For each row, the share of held-out rows that were less unusual."""
+        return self._predicted(X, unfamiliar=True)["unfamiliar"].to_numpy(np.float64, copy=True)
+
+    def evaluate(
+        self, X: Any, y: Any = None, *, by: str | None = None, against: Self | None = None, **options: Any
+    ) -> Evaluation:
+        """`Model.evaluate` with its `options`, or without `y` only drift. `against` is another fitted estimator."""
+        model, frame = self.model_, self._as_in_training(X)
+        if against and not np.array_equal(*(getattr(one, "classes_", []) for one in (self, against))):
+            raise InputError(
+                "The two estimators were fitted on different classes, so they cannot be compared."
+            )
+        if y is not None:
+            check_consistent_length(frame, y)
+            frame = frame.assign(**{_TARGET: self._as_learnt(column_or_1d(y, warn=True))})
+        return model.evaluate(frame, by=by, against=against.model_ if against else None, **options)
 
     @property
     def model_(self) -> Model:
@@ -110,12 +129,18 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
         """A pickle holds the export's files, which later releases read, and no network."""
         return {name: value for name, value in super().__getstate__().items() if name != "_opened"}
 
-    def _labels(self, targets: NDArray[Any]) -> tuple[NDArray[Any], dict[str, Any]]:
-        """What `auto` is to learn, and the attributes that come with it."""
-        return targets, {}
+    def _labels(self, targets: NDArray[Any]) -> tuple[NDArray[Any], dict[str, Any], dict[str, Any]]:
+        """What `auto` is to learn, the attributes that come with it, and the arguments that it changes."""
+        return targets, {}, {}
 
-    def _predicted(self, X: Any) -> pd.DataFrame:
-        model, X = self.model_, _with_names(X)
+    def _as_learnt(self, targets: NDArray[Any]) -> NDArray[Any]:
+        return targets
+
+    def _predicted(self, X: Any, **options: Any) -> pd.DataFrame:
+        return self.model_.predict(self._as_in_training(X), **options)
+
+    def _as_in_training(self, X: Any) -> pd.DataFrame:
+        X = _with_names(X)
         frame = _frame(X)
         if not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
             if frame.shape[1] != self.n_features_in_:
@@ -123,7 +148,7 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
                     f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_}."
                 )
             frame = frame.set_axis(self._columns, axis=1)
-        return model.predict(frame)
+        return frame
 
 
 class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
@@ -131,16 +156,41 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
     `metric`, `order_by`, `group`, `drop`, `categorical`, `text`, `encoder`, `families`, `seed`, `workers` and
     `address`.
 
-    Of two classes, `classes_[1]` is the positive one. `fit(X, y, sample_weight=None)` takes a table of pandas, polars
+    Of two classes, `classes_[1]` is the positive one, unless `positive` is given. A `cost` such as "fn=10,fp=1" sets
+    the rule by which it predicts. `fit(X, y, sample_weight=None)` takes a table of pandas, polars
     or Arrow, or an array, whose columns are named x0, x1 and so on. `model_` is then the `Model`, whose classes are
-    places in `classes_`.
+    places in `classes_`. `unfamiliarity(X)` and `evaluate(X, y)` give what the `Model` does.
     """
 
     _task = "classification"
     classes_: NDArray[Any]
 
+    def __init__(
+        self,
+        *,
+        time: str | float = "1m",
+        metric: str | None = None,
+        positive: Any = None,
+        cost: str | Mapping[str, float] | None = None,
+        order_by: str | None = None,
+        group: str | None = None,
+        drop: str | Sequence[str] | None = None,
+        categorical: str | Sequence[str] | None = None,
+        text: str | Sequence[str] | None = None,
+        encoder: str | None = None,
+        families: str | Sequence[str] | None = None,
+        seed: int = 0,
+        workers: int | None = None,
+        address: str | None = None,
+    ) -> None:
+        # scikit-learn reads an estimator's parameters from this signature.
+        shared = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
+        self.positive, self.cost = shared.pop("positive"), shared.pop("cost")
+        super().__init__(**shared)
+
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's class. For `metric="f1"` or `"balanced_accuracy"`, it need not be the most probable."""
+        """Each row's class. With a `cost`, or for `metric="f1"` or `"balanced_accuracy"`, it need not be the most
+        probable."""
         places = self._predicted(X)["prediction"].to_numpy(np.intp)
         return self.classes_[places]
 
@@ -150,14 +200,29 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
             np.float64, copy=True
         )
 
-    def _labels(self, targets: NDArray[Any]) -> tuple[NDArray[Any], dict[str, Any]]:
+    def abstains(self, X: Any, error: float = 0.05) -> NDArray[np.bool_]:
+        """The rows to leave unanswered, so that at most this share of the others are predicted wrongly."""
+        return self._predicted(X, abstain=error)["abstain"].to_numpy(np.bool_, copy=True)
+
+    def _as_learnt(self, targets: NDArray[Any]) -> NDArray[Any]:
+        """Places in `classes_`. Any other label is spelt so that it cannot pass for one."""
+        places = pd.Index(self.classes_).get_indexer(targets)
+        unseen = np.where(pd.isna(targets), "", [f"unseen {label}" for label in targets])
+        return np.where(places >= 0, places.astype(str), unseen)
+
+    def _labels(self, targets: NDArray[Any]) -> tuple[NDArray[Any], dict[str, Any], dict[str, Any]]:
         check_classification_targets(targets)
         classes, places = np.unique(targets, return_inverse=True)
-        return places, {"classes_": classes}
+        if self.positive is not None and self.positive not in classes.tolist():
+            raise InputError(
+                f"`positive` is {self.positive!r:.60}, and `y` has only {named(classes.tolist())}."
+            )
+        positive = None if self.positive is None else classes.tolist().index(self.positive)
+        return places, {"classes_": classes}, {"positive": positive}
 
 
 class AutoRegressor(RegressorMixin, _AutoEstimator):  # type: ignore[misc]
-    """A scikit-learn regressor, with the arguments, the `fit` and the `model_` of `AutoClassifier`."""
+    """A scikit-learn regressor, like `AutoClassifier` but for `positive`, `cost` and `abstains`."""
 
     _task = "regression"
 

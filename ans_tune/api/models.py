@@ -108,8 +108,8 @@ def auto(
     `data` is whatever a study's `data` may be. `name` defaults to the data's, and `output` to NAME-model.
     `metric` is the score to be best at. `order_by`, `group`, `weights`, `drop`, `categorical` and `text` name columns,
     as the keys of a study's `data` do; "none" for `order_by` or `group` splits the rows at random. `encoder` is a
-    pretrained one for text or images, or "none"; by default one is chosen. `families` are some of networks, trees and
-    linear. Another study's model in `output` is refused, unless `replace`.
+    pretrained one for text or images, or "none"; by default one is chosen. `families` are some of networks, trees,
+    linear and neighbours. Another study's model in `output` is refused, unless `replace`.
 
     Of two classes, `positive` names the one that is looked for. A `cost` such as "fn=10,fp=1" says what missing it
     costs, and what a false alarm does. The model then predicts by the rule that costs least.

@@ -22,12 +22,22 @@ from ans_tune.cli.options import (
 )
 
 _RUN_AGAIN = "The same command goes on from here."
-Folder = Annotated[str, typer.Argument(metavar="DIR", help="An exported model.")]
+Folder = Annotated[str, typer.Argument(metavar="DIR", help="An exported model, or its zip file.")]
 OwnCode = Annotated[
     str | None,
     option(metavar="MODULE:NAME", help="Your own network and methods, if any, with commas between."),
 ]
 Replace = Annotated[bool, option("--replace", help="Replace another study's export in that folder.")]
+Threshold = Annotated[
+    float | None,
+    option(
+        metavar="P",
+        help="Of two classes, predict the positive one from this probability. Default: the model's.",
+    ),
+]
+Against = Annotated[
+    str | None, option(metavar="DIR", help="Another model, to compare with on the same rows.")
+]
 WhenUnreadable = Annotated[
     str, typer.Option(metavar="refuse|empty", help="What becomes of a cell such as '2.5 kg' among numbers.")
 ]
@@ -89,22 +99,26 @@ def predict(
         float | None,
         option(metavar="LEVEL", help="Such as 0.9. Adds lower and upper, or the set of plausible classes."),
     ] = None,
-    threshold: Annotated[
+    threshold: Threshold = None,
+    abstain: Annotated[
         float | None,
         option(
-            metavar="P",
-            help="Of two classes, predict the positive one from this probability. Default: the model's.",
+            metavar="ERROR", help="Such as 0.05. Marks rows to leave, so that the others err no more often."
         ),
     ] = None,
+    unfamiliar: Annotated[
+        bool,
+        option("--unfamiliar", help="Add how unusual each row is beside the training rows, from 0 to 1."),
+    ] = False,
     unreadable: WhenUnreadable = "refuse",
     model: OwnCode = None,
 ) -> None:
     """Predict with an exported model."""
     arguments = forwarded(locals())
-    from ans_tune.inference.model import as_csv
+    from ans_tune.inference.prediction_csv import csv_blocks
 
     frame = ans_tune.predict(**arguments, on_note=lambda note: print(f"note: {note}", file=sys.stderr))
-    print(f"{output}\n" if output else as_csv(frame), end="")
+    sys.stdout.writelines([f"{output}\n"] if output else csv_blocks(frame))
 
 
 def evaluate(
@@ -121,11 +135,17 @@ def evaluate(
     importance: Annotated[
         bool, option("--importance", help="Measure each column's worth, by shuffling it.")
     ] = False,
+    by: Annotated[str | None, option(metavar="COLUMN", help="Score each of this column's groups.")] = None,
+    against: Against = None,
+    threshold: Threshold = None,
+    cost: Annotated[
+        str | None, option(metavar="fn=N,fp=N", help="Price its mistakes so. Default: as the model was told.")
+    ] = None,
     as_json: AsJson = False,
     unreadable: WhenUnreadable = "refuse",
     model: OwnCode = None,
 ) -> None:
-    """Score an exported model on new labelled rows."""
+    """Score an exported model on new rows or, without labels, report drift."""
     arguments = forwarded(locals(), "as_json")
     from ans_tune.cli import documents, model_views
 
@@ -194,7 +214,8 @@ def auto(
         ),
     ] = None,
     families: Annotated[
-        list[str] | None, option(metavar="FAMILY,…", help="Of networks, trees and linear. Default: all.")
+        list[str] | None,
+        option(metavar="FAMILY,…", help="Of networks, trees, linear and neighbours. Default: all."),
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Of the split and the search.")] = 0,
     onnx: Onnx = False,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import ans_tune
-from ans_tune.cli.model_commands import Folder, OwnCode
+from ans_tune.cli.model_commands import Against, Folder, OwnCode
 from ans_tune.cli.options import Host, Port, forwarded
 from ans_tune.cli.service_commands import TlsCert, TlsKey
 from ans_tune.errors import Interrupted
@@ -19,6 +19,7 @@ def serve_model(
     tls_cert: TlsCert = None,
     tls_key: TlsKey = None,
     max_upload: Annotated[int, typer.Option(metavar="MB", help="The largest request, once unpacked.")] = 20,
+    against: Against = None,
     model: OwnCode = None,
 ) -> None:
     """Answer HTTP requests with an exported model's predictions."""

@@ -9,8 +9,8 @@ from ans_tune.cli.views import print_table, settings_line
 from ans_tune.inference.destination import CARD, TRIAL_FILE
 from ans_tune.records import Confirmation, Contender, Interval
 from ans_tune.reports.findings import shipped
-from ans_tune.reports.findings.assessed import Passage, assessed
-from ans_tune.reports.labels import counted, metric_title, metric_words, spell_score
+from ans_tune.reports.findings.assessed import Passage
+from ans_tune.reports.labels import metric_title, metric_words, spell_score
 
 if TYPE_CHECKING:
     from ans_tune.inference.evaluation import Evaluation
@@ -96,7 +96,7 @@ def show_model(model: "Model") -> None:
         print(*shipped.verdict(facts), sep="\n")
         told = shipped.passages(facts)
         _show_passages(
-            [one._replace(parts=one.parts[-1:]) for one in told if one.key in ("scores", "coverage")]
+            [one._replace(parts=one.parts[-1:]) for one in told if one.key in ("scores", "cost", "coverage")]
         )
         if facts.threshold is not None:
             print(f"\nIt predicts '{facts.positive}' from a probability of {facts.threshold:g}.")
@@ -107,15 +107,8 @@ def show_model(model: "Model") -> None:
 
 
 def show_evaluation(result: "Evaluation") -> None:
-    assessment, metric = result.assessment, result.metric
-    stated = "" if result.stated is None else f" Its card stated {spell_score(result.stated, metric)}."
-    print(f"On {counted(assessment.rows, 'row')}: {shipped.headline(assessment, metric)}.{stated}")
-    print(*(f"note: {note}\n" for note in result.notes), sep="", end="")
-    _show_passages(assessed(assessment, metric, result.positive, result.threshold))
-    if result.importance is not None:
-        print("\nWhat each column is worth")
-        rows = ([name, spell_score(rise, metric)] for name, rise in result.importance.items())
-        print_table(["Column", f"{metric_title(metric)} worsens, when it is shuffled, by"], rows)
+    print(result.headline, *(f"note: {note}" for note in result.notes), sep="\n")
+    _show_passages(result.passages())
 
 
 def _show_passages(passages: list[Passage]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ans_tune.catalog.costs import Costs
 from ans_tune.errors import named
 from ans_tune.exporting.error_fitting import fit_spread
 from ans_tune.inference import columns
@@ -16,18 +17,19 @@ from ans_tune.inference.answers import assessor_of, outputs_of
 from ans_tune.inference.description import Interface
 from ans_tune.inference.ensemble import Ensemble
 from ans_tune.inference.error_model import ErrorModel
+from ans_tune.inference.unfamiliarity import Unfamiliarity
 from ans_tune.model_facts import Assessment, Candidate, ModelFacts
+from ans_tune.scoring.abstention import Outcomes
 from ans_tune.scoring.assessment import Assessor, Labelled
 from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.conformal import ConformalScores, Floats
-from ans_tune.scoring.decision_rule import choose_rule
-from ans_tune.scoring.margins import parts_of
+from ans_tune.scoring.decision_rule import Rule, cheapest_rule, choose_rule
 from ans_tune.scoring.predictions import Prediction
-from ans_tune.scoring.split_scores import assess
+from ans_tune.scoring.split_scores import assess, held_out_parts
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.workloads.built_in import StudyInputs
 
-_PARTS, _MOST_ROWS_CALIBRATED = 5, 25_000
+_MOST_ROWS_CALIBRATED = 25_000
 
 
 def finish_model(
@@ -37,21 +39,24 @@ def finish_model(
     *,
     predict_test: Callable[[Split], Prediction] | None = None,
     metric: str | None = None,
+    cost: Costs | None = None,
     candidates: Sequence[Candidate] = (),
     without_networks: float | None = None,
     networks_margin: float | None = None,
 ) -> None:
     """Completes the `ensemble`, given its unscaled prediction for the validation rows: out of fold, if there are folds.
 
-    With `predict_test`, which is unscaled too, the test rows are scored once all is fitted.
+    With `predict_test`, which is unscaled too, the test rows are scored once all is fitted. A `cost` sets the
+    decision rule, in place of the `metric`.
     """
     dataset, data = inputs.dataset, inputs.spec.data
     metric = metric or ("nll" if dataset.classes else "rmse")
     rows, parts, conformal = _calibrate(ensemble, dataset, held_out)
-    assessor = _add_decisions(ensemble, dataset, rows, metric)
+    assessor = _add_decisions(ensemble, dataset, rows, metric, cost)
     floor = ensemble.errors.least if ensemble.errors else -math.inf
     scores = {"validation": _split_scores(held_out, rows, ensemble.calibrator, assessor)}
 
+    tested = None
     if predict_test and dataset.test.rows:
         unscaled = predict_test(dataset.test)
         tested = _labelled(_finished(ensemble, unscaled, dataset.test.inputs), dataset, "test")
@@ -62,6 +67,12 @@ def finish_model(
     else:
         assessment = _assess_held_out(assessor, rows, parts, conformal, floor, dataset)
         measured_on = "validation" if dataset.folds is None else "latest fold" if dataset.ordered else "folds"
+
+    ensemble.unfamiliarity = Unfamiliarity.fit(ensemble.description.interface, dataset)
+    if dataset.classes:
+        ensemble.outcomes = _held_out_outcomes(dataset, assessor.rule, rows, tested)
+        abstention = ensemble.outcomes.at_usual_levels(assessor.rule, dataset.classes)
+        assessment = assessment.model_copy(update={"abstention": abstention})
 
     def predict(values: NDArray[Any]) -> Floats:
         return outputs_of(ensemble, values)[:, : dataset.classes or 1]
@@ -92,6 +103,8 @@ def finish_model(
             "without_networks": without_networks,
             "networks_margin": networks_margin,
             "reliance": columns.reliance(predict, dataset.validation.inputs, interface),
+            "abstention_rows": len(ensemble.outcomes.stated) if ensemble.outcomes else 0,
+            "unfamiliar_rows": ensemble.unfamiliarity.held_out_rows,
             "notes": [*description.notes, *dropped],
         }
     )
@@ -103,16 +116,12 @@ def _calibrate(
     ensemble: Ensemble, dataset: Dataset, held_out: Prediction
 ) -> tuple[Labelled, NDArray[Any], ConformalScores]:
     """Gives the ensemble its `calibrator` and `errors`. Returns its answers for the held-out rows, and their parts."""
-    validation, count = dataset.validation, dataset.validation.rows
+    validation = dataset.validation
     labels = torch.from_numpy(validation.labels)
-    ensemble.calibrator = Calibrator.fit(held_out, labels, dataset.weights.get("validation"))
+    parts = held_out_parts(dataset)
+    ensemble.calibrator = Calibrator.fit(held_out, labels, dataset.weights.get("validation"), parts)
     ensemble.describe(**ensemble.calibrator.stored())
-    outputs = ensemble.calibrator(held_out).outputs.numpy()
-    if (parts := dataset.folds) is None:
-        units = dataset.units_to_fit
-        # With fewer, some part would have no others to be calibrated by.
-        units = units if units is not None and len(np.unique(units)) >= _PARTS else None
-        parts = parts_of(count, _PARTS, units, ordered=dataset.ordered)
+    outputs = ensemble.calibrator.out_of_fold(held_out).outputs.numpy()
     periods = parts if dataset.ordered else np.zeros_like(parts)
     tensors: dict[str, NDArray[Any]] = {}
     if not dataset.classes:
@@ -149,7 +158,9 @@ def _usable_features(interface: Interface, dataset: Dataset) -> NDArray[np.intp]
     return np.setdiff1d(usable, days).astype(np.intp)
 
 
-def _add_decisions(ensemble: Ensemble, dataset: Dataset, rows: Labelled, metric: str) -> Assessor:
+def _add_decisions(
+    ensemble: Ensemble, dataset: Dataset, rows: Labelled, metric: str, cost: Costs | None
+) -> Assessor:
     labels, weights = dataset.train.labels, dataset.weights.get("train")
     if dataset.classes:
         # A guess that ruled out a class which only held-out rows have would be too easy to beat.
@@ -158,11 +169,26 @@ def _add_decisions(ensemble: Ensemble, dataset: Dataset, rows: Labelled, metric:
     else:
         median = np.quantile(labels, 0.5, weights=weights, method="inverted_cdf")
         constant = np.array([np.average(labels, weights=weights), dataset.target_std, median])
-    ensemble.describe(positive=dataset.positive, constant=constant.tolist())
+    ensemble.describe(positive=dataset.positive, constant=constant.tolist(), cost=cost)
     assessor = assessor_of(ensemble.description, metric, constant.tolist())
-    rule = choose_rule(*rows, metric, dataset.positive) if dataset.classes else assessor.rule
+    if cost:
+        rule = cheapest_rule(*rows, cost, dataset.positive)
+    else:
+        rule = choose_rule(*rows, metric, dataset.positive) if dataset.classes else assessor.rule
     ensemble.describe(threshold=rule.threshold, class_factors=[*rule.factors])
     return replace(assessor, rule=rule)
+
+
+def _held_out_outcomes(
+    dataset: Dataset, rule: Rule, validated: Labelled, tested: Labelled | None
+) -> Outcomes:
+    """Of the rows that the card's headline is of: test rows chose nothing, and only the latest fold is a forecast."""
+    rows, split = (tested, "test") if tested else (validated, "validation")
+    told: Any = slice(None)
+    if not tested and dataset.ordered and dataset.folds is not None:
+        told = dataset.folds == dataset.folds.max()
+    groups = dataset.units[split][told] if dataset.origin.group else None
+    return Outcomes.of(rows.outputs[told], rows.labels[told], rule, groups)
 
 
 def _assess_held_out(

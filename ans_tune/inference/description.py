@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from ans_tune.catalog.costs import Costs
 from ans_tune.catalog.methods import is_plugin, prefix_of
 from ans_tune.catalog.plugins import check_reference
 from ans_tune.catalog.settings import OF_THE_MODEL, SETTINGS
@@ -112,10 +113,11 @@ class MemberDescription(_Part):
 class Description(_Part):
     """`scaling` and `scaling_matrix` are its `Calibrator`'s. `scores` are by split.
 
-    Of two classes, the one numbered `positive` is predicted from a probability of `threshold` up. Of more, each
-    probability is multiplied by its entry of `class_factors` first. `constant` is the best guess without inputs: the
-    classes' shares, or the target's mean, standard deviation and median. `profiles` tell drifted columns.
-    `study_id` is the study's in its store, and `files` are those of the export, which replacing it removes.
+    Of two classes, the one numbered `positive` is predicted from a probability of `threshold` up, which any
+    `cost` has set. Of more, each probability is multiplied by its entry of `class_factors` first. `constant` is the
+    best guess without inputs: the classes' shares, or the target's mean, standard deviation and median. `profiles` tell
+    drifted columns. `study_id` is the study's in its store, and `files` are those of the export, which replacing it
+    removes.
     """
 
     format: Literal["ans-tune model"] = "ans-tune model"
@@ -131,6 +133,7 @@ class Description(_Part):
     positive: int = Field(default=1, ge=0, le=1)
     threshold: float | None = Field(default=None, ge=0, le=1)
     class_factors: list[PositiveFloat] = []
+    cost: Costs | None = None
     constant: list[float] = []
     profiles: dict[str, ColumnProfile] = {}
     facts: ModelFacts | None = None

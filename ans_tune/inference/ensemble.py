@@ -19,15 +19,17 @@ from ans_tune.inference.description import Description
 from ans_tune.inference.error_model import ErrorModel
 from ans_tune.inference.featuriser import Featuriser
 from ans_tune.inference.members import ClassicalMember, NetworkMember, Predictor, Weights
+from ans_tune.inference.unfamiliarity import Unfamiliarity
 from ans_tune.methods.base import Blueprint
 from ans_tune.models.table_layout import TableLayout
 from ans_tune.models.user import Builder
+from ans_tune.scoring.abstention import Outcomes
 from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, join, mix
 from ans_tune.tables.features import Layout
 
-# Of the inputs or the outputs of one batch.
-_MOST_CELLS = 2**24
+# Of the inputs of one batch, and of its members' outputs, which are in 64 bits and are copied several times.
+_MOST_CELLS, _MOST_OUTPUTS = 2**24, 2**22
 
 
 class Ensemble(nn.Module):
@@ -73,6 +75,8 @@ class Ensemble(nn.Module):
             self.register_buffer(f"output_{name}", torch.tensor(pair, dtype=torch.float64), persistent=False)
         self.calibrator = Calibrator.restored(vars(description))
         self.errors: ErrorModel | None = None
+        self.outcomes: Outcomes | None = None
+        self.unfamiliarity: Unfamiliarity | None = None
         self.eval()
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -88,8 +92,9 @@ class Ensemble(nn.Module):
 
     def batches(self, inputs: NDArray[Any]) -> Iterator[Tensor]:
         interface = self.description.interface
-        cells = max(math.prod(interface.shape), len(self.members) * len(interface.classes))
-        rows = min(max(member.rows_per_batch for member in self._members()), max(8, _MOST_CELLS // cells))
+        outputs = (len(self.members) + 3) * len(interface.classes) or 1
+        fitting = min(_MOST_CELLS // math.prod(interface.shape), _MOST_OUTPUTS // outputs)
+        rows = min(max(member.rows_per_batch for member in self._members()), max(8, fitting))
         # torch warns of a read-only array, which is never written to here.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             batches = torch.from_numpy(inputs).split(rows)

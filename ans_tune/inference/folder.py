@@ -4,6 +4,8 @@ import hashlib
 import json
 import logging
 import warnings
+import zipfile
+import zlib
 from pathlib import Path
 
 import safetensors.torch
@@ -28,8 +30,14 @@ from ans_tune.inference.ensemble import Ensemble, Weights
 from ans_tune.inference.error_model import PREFIX, ErrorModel
 from ans_tune.inference.members import NetworkMember
 from ans_tune.inference.own_code import NamedCode, trusted_code
+from ans_tune.inference.unfamiliarity import Unfamiliarity
 from ans_tune.inference.upgrade import FORMAT_VERSION, upgraded
+from ans_tune.limits import check_size
 from ans_tune.methods.plugins import standing_for
+from ans_tune.scoring.abstention import Outcomes
+
+# How the names of these parts' tensors begin.
+_OUTCOMES, _UNFAMILIARITY = "outcomes.", "unfamiliarity."
 
 
 def write_folder(
@@ -50,6 +58,11 @@ def write_folder(
     }
     if ensemble.errors:
         tensors |= {PREFIX + name: tensor for name, tensor in ensemble.errors.tensors.items()}
+    if ensemble.outcomes:
+        tensors |= {_OUTCOMES + name: torch.tensor(one) for name, one in vars(ensemble.outcomes).items()}
+    if ensemble.unfamiliarity:
+        arrays = ensemble.unfamiliarity.tensors
+        tensors |= {_UNFAMILIARITY + name: torch.tensor(one).contiguous() for name, one in arrays.items()}
     weights = safetensors.torch.save(tensors)
     further = {ENCODER: ensemble.encoder, ONNX: onnx, STUDY_FILE: study_file}
     files = [DESCRIPTION, WEIGHTS, CARD, *(name for name, wanted in further.items() if wanted)]
@@ -86,13 +99,24 @@ def read_folder(folder: Path, named: NamedCode) -> Ensemble:
     try:
         members: list[dict[str, torch.Tensor]] = [{} for _ in description.members]
         tensors = safetensors.torch.load(weights)
-        errors = {key.removeprefix(PREFIX): tensors.pop(key) for key in [*tensors] if key.startswith(PREFIX)}
+        errors, outcomes, unfamiliarity = (
+            {
+                key.removeprefix(prefix): tensors.pop(key).numpy()
+                for key in [*tensors]
+                if key.startswith(prefix)
+            }
+            for prefix in (PREFIX, _OUTCOMES, _UNFAMILIARITY)
+        )
         for key, tensor in tensors.items():
             index, _, name = key.partition(".")
             members[int(index)][name] = tensor
         with standing_for(methods):
             ensemble = Ensemble(description, list[Weights](members), builder, encoder)
         ensemble.errors = ErrorModel(errors) if errors else None
+        ensemble.outcomes = Outcomes(**outcomes) if outcomes else None
+        ensemble.unfamiliarity = (
+            Unfamiliarity(description.interface, unfamiliarity) if unfamiliarity else None
+        )
         return ensemble
     except (LookupError, ValueError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
@@ -102,11 +126,31 @@ def read_folder(folder: Path, named: NamedCode) -> Ensemble:
 
 
 def _read(path: Path) -> bytes:
+    """A zip file stands for a folder."""
     try:
-        return path.read_bytes()
+        return _unzipped(path.parent, path.name) if path.parent.is_file() else path.read_bytes()
     except OSError as error:
         raise InputError(
             f"Cannot read {path}: {error.strerror}. Give a folder that `ans-tune export` or `auto` wrote."
+        ) from None
+
+
+def _unzipped(file: Path, name: str) -> bytes:
+    """From the archive's top, or from the folder in it that holds the model."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            found = [one for one in archive.namelist() if one.rpartition("/")[2] == DESCRIPTION]
+            if len(found) != 1:
+                raise InputError(
+                    f"{file} holds {len(found):,} models, and not one. Give a model's folder, or its zip."
+                )
+            member = archive.getinfo(found[0].removesuffix(DESCRIPTION) + name)
+            check_size(member.file_size, f"Unpacked, {file}", "Unpack it, and give the folder.")
+            return archive.read(member)
+    except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, RuntimeError) as error:
+        raise InputError(
+            f"{file} is neither a model's folder nor a whole zip file of one ({error!s:.200}). Give the folder that "
+            "`ans-tune export` or `auto` wrote, or download it again."
         ) from None
 
 

@@ -1,7 +1,7 @@
 """Reads rows with their labels, as a model knows them."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -33,8 +33,9 @@ Tell = Callable[[str], None]
 
 
 class LabelledInputs(NamedTuple):
-    """The rows that have a label. Classes that are `unseen` by the model are numbered on from its own.
+    """The rows that have a label, which are those at `places` among all.
 
+    Classes that are `unseen` by the model are numbered on from its own.
     `table` has these rows' cells, if they came from one.
     """
 
@@ -43,26 +44,44 @@ class LabelledInputs(NamedTuple):
     weights: NDArray[np.float64]
     unlabelled: int
     unseen: dict[str, int]
-    table: Table | None = None
+    table: Table | None
+    places: NDArray[np.intp]
+    files: list[str] | None
+
+
+class Unlabelled(NamedTuple):
+    """`lack` says, as a sentence, where labels were looked for."""
+
+    inputs: Inputs
+    lack: str
 
 
 def read_labelled(
-    data: Any, ensemble: Ensemble, target: str | None, tell: Tell, unreadable: Unreadable = "refuse"
-) -> LabelledInputs:
+    data: Any,
+    ensemble: Ensemble,
+    target: str | None,
+    tell: Tell,
+    unreadable: Unreadable = "refuse",
+    wanted: Sequence[str] = (),
+) -> LabelledInputs | Unlabelled:
+    """A table's `wanted` columns are read too, if it has them."""
     interface, facts = ensemble.description.interface, ensemble.description.facts
     weighed_by = facts and facts.weights
     also = [name for name in (facts.weights, facts.group, facts.order_by) if name] if facts else []
-    inputs, table, name = _with_labels(data, ensemble, target, also, tell, unreadable)
+    found = _with_labels(data, ensemble, target, [*also, *wanted], tell, unreadable)
+    if isinstance(found, Unlabelled):
+        return found
+    inputs, table, name = found
     own, table = table.cells[name], replace(table, reading=READING)
     labels, known = (_classes if interface.classes else _quantities)(own, table, interface)
     text, are_names = table.names_in(own), any(isinstance(one, str) for one in interface.classes)
     blank = ~known & (are_missing(text) if are_names else cells.blank(own))
     unseen = text[~known & ~blank].value_counts()
+    if blank.all():
+        return Unlabelled(inputs, f"No row of {table.label} can be scored by '{name}': it is empty.")
     if not known.any():
         cause = f"it holds {named(unseen.index)}, and the model's classes are {named(map(str, interface.classes))}"
-        raise InputError(
-            f"No row of {table.label} can be scored by '{name}': {cause if len(unseen) else 'it is empty'}."
-        )
+        raise InputError(f"No row of {table.label} can be scored by '{name}': {cause}.")
     if blank.any():
         tell(f"Rows with no '{name}' are left out: {blank.sum():,}.")
     labels[~known & ~blank] = len(interface.classes) + pd.factorize(text[~known & ~blank])[0]
@@ -79,12 +98,14 @@ def read_labelled(
         int(blank.sum()),
         unseen.to_dict(),
         inputs.table and replace(inputs.table, cells=inputs.table.cells.iloc[rows]),
+        rows,
+        inputs.files and [inputs.files[row] for row in rows],
     )
 
 
 def _with_labels(
     data: Any, ensemble: Ensemble, target: str | None, also: list[str], tell: Tell, unreadable: Unreadable
-) -> tuple[Inputs, Table, str]:
+) -> tuple[Inputs, Table, str] | Unlabelled:
     """The inputs, and a table with the name of its column of labels."""
     interface, featuriser = ensemble.description.interface, ensemble.featuriser
     if isinstance(data, str | os.PathLike):
@@ -99,19 +120,22 @@ def _with_labels(
         inputs = read_inputs(data, interface, tell, [name, *also], featuriser, unreadable)
         if inputs.table and (found := inputs.table.find(name)):
             return inputs, inputs.table, found
-        raise InputError(
-            f"The data have no column '{name}' with the true values. Add it, or name it with --target. For rows "
-            "without them, use `predict`."
-        )
-    elif isinstance(data, Path) and (data.is_dir() or not data.exists()):
+        lack = f"The data have no column '{name}' with the true values. Add it, or name it with --target."
+        if target:
+            raise InputError(lack)
+        return Unlabelled(inputs, lack)
+    elif isinstance(data, Path) and data.is_dir():
         inputs = read_inputs(data, interface, tell, (), featuriser)
         labels = [file.partition("/")[0] if "/" in file else "" for file in inputs.files or ()]
         if not any(labels):
-            raise InputError(f"The images of {data} have no labels. Put them in a folder for each class.")
+            return Unlabelled(
+                inputs, f"The images of {data} have no labels. Put them in a folder for each class."
+            )
     else:
-        raise InputError(
-            "The model takes arrays or images. Give an .npz file with x and y, a folder with a folder of images for "
-            "each class or, from Python, a pair of inputs and labels."
+        return Unlabelled(
+            read_inputs(data, interface, tell, (), featuriser),
+            "The data have no labels. For those, give an .npz file with x and y, a folder with a folder of images for "
+            "each class or, from Python, a pair of inputs and labels.",
         )
     labels = labels if isinstance(labels, pd.Series | list) else as_array(labels)
     if np.shape(labels) not in ((rows := len(inputs.values),), (rows, 1)):
@@ -130,10 +154,6 @@ def _held_out_part(path: Path, of_tables: bool, tell: Tell) -> Any:
         arrays = read_npz(path)
         labelled = (split for split, role in arrays if role == "x" and (split, "y") in arrays)
         found = {split: (arrays[split, "x"], arrays[split, "y"]) for split in labelled}
-        if not found:
-            raise InputError(
-                f"{path} needs the arrays x and y, or x_test and y_test. For x alone, use `predict`."
-            )
     elif path.is_dir() and os.access(path, os.R_OK):
         # A class may be named train or test. Then its folder holds no folders.
         fit = is_table if of_tables else lambda one: one.is_dir() and any(map(Path.is_dir, one.iterdir()))

@@ -1,10 +1,9 @@
 """An exported model in use. It needs no database and no Ray."""
 
 import functools
-import json
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
@@ -14,16 +13,20 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import nn
 
+from ans_tune.catalog.costs import Costs
 from ans_tune.catalog.tasks import Label, Task
 from ans_tune.errors import InputError
 from ans_tune.inference.answers import Question
 from ans_tune.inference.ensemble import Ensemble
-from ans_tune.inference.evaluation import Evaluation, evaluate_ensemble
+from ans_tune.inference.evaluation import Evaluation, Examination, evaluate_ensemble
 from ans_tune.inference.few_records import FewRecords
 from ans_tune.inference.folder import read_description, read_folder
 from ans_tune.inference.inputs import read_inputs
 from ans_tune.inference.own_code import NamedCode
-from ans_tune.reports.output import checked_suffix, csv_text, write_text
+from ans_tune.inference.prediction_csv import as_csv as as_csv
+from ans_tune.inference.prediction_csv import csv_blocks
+from ans_tune.output_files import written_aside
+from ans_tune.reports.output import checked_suffix
 from ans_tune.summary import Summarised, Summary
 from ans_tune.tables.features import Unreadable
 from ans_tune.tables.frames import as_frame
@@ -89,6 +92,8 @@ class Model(Summarised):
         *,
         interval: float | None = None,
         threshold: float | None = None,
+        abstain: float | None = None,
+        unfamiliar: bool = False,
         keep: str | Sequence[str] = (),
         unreadable: Unreadable = "refuse",
         on_note: Callable[[str], None] | None = None,
@@ -98,10 +103,12 @@ class Model(Summarised):
         `data` is a path, a table of pandas, Arrow or polars, a dict or a list of dicts, an array or a tensor. A cell
         such as "2.5 kg" among numbers is refused, unless `unreadable` is "empty". An `interval` such as 0.9 adds
         `lower` and `upper`, or `set`, a list of the plausible classes. `threshold` replaces the probability from which
-        the positive one of two classes is predicted. The table's columns named in `keep` come first. Notes on its
-        cells are warnings, unless `on_note` is given.
+        the positive one of two classes is predicted. With `abstain=0.05`, the column `abstain` is true on enough
+        rows that at most 5% of the others are wrong. `unfamiliar` adds the share of held-out rows that were less
+        unusual than each. The table's columns named in `keep` come first. Notes on its cells, and on rows far outside
+        the training rows, are warnings, unless `on_note` is given.
         """
-        question = Question(self._ensemble, interval, threshold)
+        question = Question(self._ensemble, interval, threshold, abstain, unfamiliar)
         names = [str(name) for name in ([keep] if isinstance(keep, str) else keep)]
         if names and not self._interface.columns:
             raise InputError("--keep copies a table's columns, and this model takes none. Leave it out.")
@@ -111,9 +118,7 @@ class Model(Summarised):
         inputs = self._few_records.read(data, tell, names) or read_inputs(
             data, self._interface, tell, names, self._ensemble.featuriser, unreadable
         )
-        frame = question.answer(inputs.values)
-        if inputs.files:
-            frame["file"] = inputs.files
+        frame = question.answer(inputs, tell)
         if inputs.table and names:
             frame = pd.concat([_kept(data, inputs.table, names, list(frame)), frame], axis=1)
         return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
@@ -124,18 +129,38 @@ class Model(Summarised):
         *,
         target: str | None = None,
         importance: bool = False,
+        by: str | None = None,
+        against: "Model | str | os.PathLike[str] | None" = None,
+        threshold: float | None = None,
+        cost: str | Mapping[str, float] | None = None,
         unreadable: Unreadable = "refuse",
     ) -> Evaluation:
         """Score the model on labelled rows, beside a constant guess. `importance` also shuffles each column in turn.
 
         `data` is a table with the model's target or the column `target`, an npz file with x and y, a folder with a
-        folder of images for each class, or a pair of inputs and labels. `unreadable` is as for `predict`.
+        folder of images for each class, or a pair of inputs and labels. Without labels, only drift is reported.
+        `by` names a column, and scores each of its groups. `against` is another model or its folder, which is scored
+        on the same rows. A `cost` such as "fn=10,fp=1" replaces the model's in pricing its mistakes, and changes no
+        prediction. `threshold` and `unreadable` are as for `predict`.
         """
-        return evaluate_ensemble(self._ensemble, data, target, importance, _checked(unreadable))
+        other = against if against is None or isinstance(against, Model) else load(against)
+        asked = Examination(
+            target,
+            importance,
+            None if by is None else str(by),
+            other._ensemble if other else None,
+            threshold,
+            Costs.read(cost),
+            _checked(unreadable),
+        )
+        return evaluate_ensemble(self._ensemble, data, asked)
 
 
 def load(folder: str | os.PathLike[str], *, model: NamedCode = None) -> Model:
-    """Open an exported model. One of your own network or method also needs `model`: each, or its "my_module:name"."""
+    """Open an exported model's folder, or a zip file of it.
+
+    One of your own network or method also needs `model`: each, or its "my_module:name".
+    """
     path = Path(folder).expanduser()
     return Model(read_folder(path, model), path)
 
@@ -147,6 +172,8 @@ def predict(
     *,
     interval: float | None = None,
     threshold: float | None = None,
+    abstain: float | None = None,
+    unfamiliar: bool = False,
     keep: str | Sequence[str] = (),
     unreadable: Unreadable = "refuse",
     model: NamedCode = None,
@@ -160,10 +187,18 @@ def predict(
                 f"The predictions would overwrite the data, {os.fspath(data)}. Give -o another name."
             )
     frame = load(folder, model=model).predict(
-        data, interval=interval, threshold=threshold, keep=keep, unreadable=unreadable, on_note=on_note
+        data,
+        interval=interval,
+        threshold=threshold,
+        abstain=abstain,
+        unfamiliar=unfamiliar,
+        keep=keep,
+        unreadable=unreadable,
+        on_note=on_note,
     )
     if output is not None:
-        write_text(output, as_csv(frame))
+        with written_aside(output) as aside, aside.open("w", encoding="utf-8", errors="replace") as file:
+            file.writelines(csv_blocks(frame))
     return frame
 
 
@@ -173,21 +208,25 @@ def evaluate(
     *,
     target: str | None = None,
     importance: bool = False,
+    by: str | None = None,
+    against: Model | str | os.PathLike[str] | None = None,
+    threshold: float | None = None,
+    cost: str | Mapping[str, float] | None = None,
     unreadable: Unreadable = "refuse",
     model: NamedCode = None,
 ) -> Evaluation:
-    """`load(folder).evaluate(data)`."""
+    """`load(folder).evaluate(data)`. `model` names the code of both models."""
+    other = against if against is None or isinstance(against, Model) else load(against, model=model)
     return load(folder, model=model).evaluate(
-        data, target=target, importance=importance, unreadable=unreadable
+        data,
+        target=target,
+        importance=importance,
+        by=by,
+        against=other,
+        threshold=threshold,
+        cost=cost,
+        unreadable=unreadable,
     )
-
-
-def as_csv(frame: pd.DataFrame) -> str:
-    """A set is written as a JSON list, since a class's name may hold any separator."""
-    fields = frame.astype(object).where(frame.notna(), None)
-    if "set" in fields and isinstance(fields["set"].iloc[0], list):
-        fields["set"] = fields["set"].map(json.JSONEncoder(ensure_ascii=False).encode)
-    return csv_text(list(frame.columns), fields.itertuples(index=False))
 
 
 def _kept(data: Any, table: Table, names: list[str], taken: list[str]) -> pd.DataFrame:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ans_tune.catalog.costs import Costs
 from ans_tune.catalog.metrics import ALL_SCORES
 from ans_tune.model_facts import (
     USUAL_LEVEL,
@@ -25,6 +26,8 @@ from ans_tune.scoring.decision_rule import Rule
 from ans_tune.scoring.margins import margin_of, rests_of
 from ans_tune.scoring.predictions import Mixture, Probabilities
 
+COST = "cost"
+"""A score that only an assessor with `costs` has."""
 LEVELS = (0.5, 0.8, USUAL_LEVEL, 0.95)
 _OF_UNLIKE_ROWS = ("auc", "average_precision", "r2")
 _MOST_CLASSES_CONFUSED, _BANDS, _LEAST_ROWS_A_BAND = 10, 5, 10
@@ -61,6 +64,7 @@ class Assessor:
     classes: list[str]
     rule: Rule
     constant: list[float]
+    costs: Costs | None = None
 
     @property
     def positive(self) -> str | None:
@@ -77,6 +81,10 @@ class Assessor:
     def score(self, rows: Labelled, metric: str | None = None) -> float:
         """By the model's metric, unless another is named. NaN if the rows do not define it."""
         metric = metric or self.metric
+        if metric == COST and self.costs and rows.weights.any():
+            return float(
+                np.average(self.rule.costs_of(rows.outputs, rows.labels, self.costs), weights=rows.weights)
+            )
         if self._unknown(rows).any():
             if metric in _OF_KNOWN_CLASSES:
                 rows = rows.take(~self._unknown(rows))
@@ -128,7 +136,7 @@ class Assessor:
         coverage = [
             Coverage(level=level, covered=own[0].mean(), size=own[1].mean()) for level, own in covered.items()
         ]
-        usual = covered.get(USUAL_LEVEL)
+        usual, rests = covered.get(USUAL_LEVEL), rests_for_margins(len(rows.labels), units, ordered)
         return Assessment(
             rows=len(rows.labels),
             scores=scores,
@@ -136,7 +144,8 @@ class Assessor:
             without_unknown=[name for name in scores if unknown and name in _OF_KNOWN_CLASSES],
             baseline=_finite({name: self._guessed(rows, name) for name in self._names}),
             coverage=coverage,
-            **self._margins(rows, units, ordered),
+            **self._margins(rows, rests),
+            **self._costs(rows, rests),
             **(self._by_class(rows, usual) if self.classes else {"bands": _bands(rows, usual)}),
         )
 
@@ -150,9 +159,26 @@ class Assessor:
         outputs = np.tile(np.array(guess, np.float64), (len(rows.labels), 1))
         return guesser.score(rows._replace(outputs=outputs), metric)
 
-    def _margins(self, rows: Labelled, units: NDArray[Any] | None, ordered: bool) -> dict[str, Any]:
-        count = len(rows.labels)
-        if count < _LEAST_ROWS_FOR_A_MARGIN or not (kept := rests_of(count, units, ordered=ordered)):
+    def _costs(self, rows: Labelled, kept: list[NDArray[np.bool_]]) -> dict[str, Any]:
+        if not self.costs:
+            return {}
+        likelier, everyone, nobody = (
+            replace(self, rule=Rule(self.rule.positive, threshold)).score(rows, COST)
+            for threshold in (None, 0.0, 2.0)
+        )
+        return {"costs": self.costs} | _finite(
+            {
+                "cost": self.score(rows, COST),
+                "cost_margin": margin_of([self.score(rows.take(own), COST) for own in kept])
+                if kept
+                else math.nan,
+                "cost_baseline": min(everyone, nobody),
+                "cost_of_likelier": likelier,
+            }
+        )
+
+    def _margins(self, rows: Labelled, kept: list[NDArray[np.bool_]]) -> dict[str, Any]:
+        if not kept:
             return {}
         rests = map(rows.take, kept)
         own, guessed = np.array([(self.score(rest), self._guessed(rest, self.metric)) for rest in rests]).T
@@ -190,6 +216,11 @@ class Assessor:
             "reliability": _reliability(stated, came_true, rows.weights),
             "operating_points": _operating_points(stated, came_true, rows.weights, thresholds),
         }
+
+
+def rests_for_margins(rows: int, units: NDArray[Any] | None, ordered: bool) -> list[NDArray[np.bool_]]:
+    """None where the rows are too few for a margin."""
+    return rests_of(rows, units, ordered=ordered) if rows >= _LEAST_ROWS_FOR_A_MARGIN else []
 
 
 def _finite(scores: dict[str, float]) -> dict[str, Any]:

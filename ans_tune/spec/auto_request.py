@@ -16,7 +16,7 @@ from ans_tune.tables.files.file_kinds import bare_name
 
 Names = str | Iterable[str] | None
 _DATA_KEYS = ("target", "positive", "encoder", *COLUMN_KEYS)
-_LEAST_SECONDS = 30
+_LEAST_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class AutoRequest:
     """The `study` holds the name, the data, the task, the metric, the seed and the time. A plan adds the rest."""
 
     study: StudySpec
-    families: tuple[str, ...]
-    onnx: bool
+    families: tuple[str, ...] = FAMILIES
+    onnx: bool = False
     cost: Costs | None = None
 
     @classmethod
@@ -61,6 +61,11 @@ class AutoRequest:
         }
         stated = {key: value for key, value in arguments.items() if value}
         return stated | {"time": self.seconds, "seed": study.seed, "onnx": self.onnx}
+
+
+def read_seconds(time: str | float) -> float:
+    """As `auto` reads its time, whatever the data."""
+    return _read_study("digits", time_limit=time).time_limit or 0
 
 
 def _read_study(data: Any, *, name: str | None = None, metric: str | None = None, **keys: Any) -> StudySpec:

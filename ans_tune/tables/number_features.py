@@ -10,12 +10,10 @@ from ans_tune.errors import InputError
 from ans_tune.tables import cells
 from ans_tune.tables.amounts import Amounts, amounts
 from ans_tune.tables.dates import calendar_features, days
-from ans_tune.tables.features import EMPTY, FEATURES_A_CYCLE, Column, Unreadable, flagged_units
+from ans_tune.tables.features import BOUND, EMPTY, FEATURES_A_CYCLE, Column, Unreadable, flagged_units
 from ans_tune.tables.spelling import hashed
 from ans_tune.tables.table import Table
 
-# Standardised numbers are bent softly to stay within this, so that an outlier cannot swamp the other features.
-_BOUND = 6.0
 # How many times the width of its training range a value may lie outside it, before a note says so.
 _FAR = 10
 _TELLING_ROWS, _MOST_STAND_INS = 20, 10_000
@@ -112,8 +110,8 @@ def write_numbers(values: NDArray[np.float64], column: Column, block: NDArray[np
     """Of numbers or days, with NaN for an empty cell. Returns remarks on them."""
     empty = np.isnan(values)
     with np.errstate(over="ignore"):
-        standard = np.where(empty, 0, (values - column["mean"]) / column["std"]).clip(-1e100, 1e100)
-    block[:, 0] = standard / np.sqrt(1 + (standard / _BOUND) ** 2)
+        standard = np.where(empty, 0, (values - column["mean"]) / column["std"])
+    block[:, 0] = bent(standard)
     start = 1 + column["flag_empty"]
     block[:, 1:start] = empty[:, None]
     for index, part in enumerate(column.get("calendar") or ()):
@@ -125,6 +123,16 @@ def write_numbers(values: NDArray[np.float64], column: Column, block: NDArray[np
         or (column["kind"] == "number" and _are_far_smaller(known, column))
     )
     return ["Values lie far outside those of the training rows; check their unit"] if is_far else []
+
+
+def bent(standard: NDArray[np.float64]) -> NDArray[np.float64]:
+    standard = standard.clip(-1e100, 1e100)
+    return standard / np.sqrt(1 + (standard / BOUND) ** 2)
+
+
+def unbent(features: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The standardised numbers again, up to the thousands that 32 bits can tell apart near the bound."""
+    return features / np.sqrt(np.maximum(1 - (features / BOUND) ** 2, 1e-7))
 
 
 def _are_far_smaller(values: NDArray[np.float64], column: Column) -> bool:

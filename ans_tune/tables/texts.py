@@ -5,6 +5,7 @@ n-grams follow as they are: so many indices into `terms`, and so many weights. A
 stands for one of tens of thousands. The terms are hashed, so that a model holds no training text.
 """
 
+import functools
 import itertools
 import re
 import unicodedata
@@ -106,6 +107,25 @@ def encode_text(own: pd.Series, column: dict[str, Any], block: NDArray[np.float3
     remarks = [f"Of long texts, only the {slots} weightiest n-grams count"] * overflows
     is_cut = any(len(text) > _MOST_CHARACTERS for text in texts)
     return remarks + [f"N-grams are taken from the first {_MOST_CHARACTERS:,} characters of a text"] * is_cut
+
+
+def unknown_shares(texts: Sequence[str], column: dict[str, Any], *, were_fitted: bool) -> NDArray[np.float64]:
+    """About the share of each text's words that are not among the column's terms. A few words tell little.
+
+    Texts that `were_fitted` are judged as if they had not been, and so without the terms that needed them to be kept.
+    """
+    known, key_of = _known_terms(column["terms"], 2 + were_fitted), _KEYS[column["stored_as"]]
+    is_known = functools.cache(lambda word: str(key_of(word)) in known)
+    words = (
+        _WORD.findall(unicodedata.normalize("NFKC", text[:_MOST_CHARACTERS]).casefold()) for text in texts
+    )
+    return np.array([(len(own) - sum(map(is_known, own))) / (len(own) + 3) for own in words])
+
+
+@functools.lru_cache(8)
+def _known_terms(terms: str, least_rows: int) -> set[str]:
+    lines = (line.split(" ", 1) for line in terms.split("\n"))
+    return {name for rows, name in lines if int(rows) >= least_rows}
 
 
 def ngram_seconds(own: pd.Series) -> float:

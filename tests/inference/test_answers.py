@@ -121,7 +121,7 @@ def test_evaluate_tells_of_blank_labels_unseen_classes_and_drift(exported, capsy
     assert drift[0].change.startswith("'north' is 100% of the rows")
     assert drift[1].change == "its values are higher"
     with pytest.raises(InputError, match="no column 'plan' with the true values"):
-        model.evaluate(new.drop(columns="plan"))
+        model.evaluate(new.drop(columns="plan"), importance=True)
     with pytest.raises(InputError, match=r"No row .* can be scored"):
         model.evaluate(new.assign(plan="gold"))
     assert model.evaluate(new.rename(columns={"plan": "truth"}), target="truth").scores == result.scores
@@ -187,5 +187,4 @@ def test_images_and_arrays_are_evaluated(engine):
     assert model.evaluate(pair).scores["accuracy"] == 1
     with pytest.raises(InputError, match="takes images"):
         model.evaluate("new", importance=True)
-    with pytest.raises(InputError, match="a folder for each class"):
-        model.evaluate("new/test/a")
+    assert "a folder for each class" in model.evaluate("new/test/a").notes[-1]

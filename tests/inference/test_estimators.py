@@ -73,3 +73,22 @@ def test_other_libraries_tables_are_read_by_name_and_with_their_types(quick, con
     fitted = AutoClassifier().fit(convert(frame), labels)
     assert fitted.feature_names_in_.tolist() == ["a", "b", "city"]
     assert fitted.score(convert(frame[["city", "b", "a"]]), labels) == fitted.score(frame, labels) > 0.9
+
+
+def test_a_classifier_decides_by_cost_abstains_and_is_evaluated_in_its_own_labels(quick):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.normal(size=800), "shop": ["x", "y"] * 400})
+    labels = np.where(3 * frame["a"] + random.logistic(size=800) > 0, 5, 1)
+    fitted = clone(AutoClassifier(positive=1, cost="fn=4,fp=1", families="linear")).fit(frame, labels)
+    predicted = fitted.predict(frame)
+    assert ((predicted == 1) == (fitted.predict_proba(frame)[:, 0] >= 0.2)).all()
+    assert (predicted != labels)[~fitted.abstains(frame, 0.1)].mean() <= 0.1 < (predicted != labels).mean()
+    with pytest.warns(UserWarning, match="far outside"):
+        assert fitted.unfamiliarity(frame.assign(a=30.0)).min() == 1
+    result = fitted.evaluate(frame, labels, by="shop", against=fitted)
+    assert result.cost == pytest.approx(np.where(labels == 1, 4 * (predicted == 5), predicted == 1).mean())
+    assert ([one.rows for one in result.groups], result.against.difference) == ([400, 400], 0)
+    assert fitted.evaluate(frame, [0, *labels[1:]]).unseen_classes == {"unseen 0": 1}
+    assert fitted.evaluate(frame.assign(shop="x")).drift[0].column == "shop"
+    with pytest.raises(ans_tune.InputError, match="`positive` is 0"):
+        AutoClassifier(positive=0).fit(frame, labels)

@@ -31,9 +31,10 @@ TOKEN = "made-up-for-this-test"
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 
-def http_for(model, token="", most_bytes=10**6):
+def http_for(model, token="", most_bytes=10**6, against=None):
     return TestClient(
-        Guard(build_app(model), model_policy(token, "127.0.0.1", most_bytes)), base_url="http://localhost"
+        Guard(build_app(model, against=against), model_policy(token, "127.0.0.1", most_bytes)),
+        base_url="http://localhost",
     )
 
 
@@ -192,7 +193,7 @@ def test_the_page_shows_the_columns_as_text_and_its_example_works(model, chromiu
         page.goto(address_of(listener))
         assert page.locator("td code").nth(1).text_content() == HOSTILE
         page.fill("[name=interval]", "0.8")
-        page.click("button")
+        page.click("#predict button")
         page.wait_for_selector("#answer:has-text('\"set\"')")
 
 
@@ -204,3 +205,64 @@ def test_the_command_serves_until_it_is_stopped(model, rows, command, monkeypatc
     assert answer.json()[1]["p_True"] == pytest.approx(model.predict(rows[:2])["p_True"][1])
     server.send_signal(signal.SIGTERM)
     assert "Traceback" not in server.finish(143).err
+
+
+def test_decisions_and_evaluations_are_those_of_python(model, rows):
+    http = http_for(model, against=model)
+    new, options = rows.assign(age=[400, *rows["age"][1:]]), {"abstain": 0.7, "unfamiliar": True}
+    answer, notes = http.post("/predict", params=options, json=new.to_dict("records")), []
+    pd.testing.assert_frame_equal(
+        pd.DataFrame(answer.json()), model.predict(new, **options, on_note=notes.append)
+    )
+    assert json.loads(answer.headers["X-Notes"]) == notes
+    assert "row 1 by 'age'" in notes[0]
+    options = {"by": HOSTILE, "threshold": 0.3, "cost": "fn=5,fp=1"}
+    for body in ({"json": new.to_dict("records")}, {"files": {"data": ("new.csv", new.to_csv(index=False))}}):
+        answer = http.post("/evaluate", params=options | {"against": True}, **body)
+        assert answer.json() == model.evaluate(new, **options, against=model).to_dict()
+    unlabelled = http.post("/evaluate", json=new.drop(columns="buys").to_dict("records")).json()
+    assert (unlabelled["unlabelled"], "--" in " ".join(unlabelled["notes"])) == (300, False)
+    assert (
+        http.post("/predict?abstain=5", json=new.to_dict("records"))
+        .json()["detail"]
+        .startswith("?abstain is a")
+    )
+    assert http.post("/evaluate", json=[]).status_code == 422
+    assert "without another model" in http_for(model).post("/evaluate?against=true", json=[]).json()["detail"]
+    routes = http.get("/openapi.json").json()["paths"]
+    assert [
+        {one["name"] for one in routes[name]["post"]["parameters"]} for name in ("/predict", "/evaluate")
+    ] == [
+        {"interval", "abstain", "unfamiliar", "keep", "threshold", "unreadable"},
+        {"target", "by", "cost", "against", "threshold", "unreadable"},
+    ]
+
+
+def test_the_page_has_one_input_and_shows_only_the_latest_answer(model, rows, chromium, tmp_path):
+    rows[:3].to_csv(file := tmp_path / "three.csv", index=False)
+    with (
+        listen("127.0.0.1", 0) as listener,
+        serving(Guard(build_app(model), model_policy("", "127.0.0.1", 10**6)), listener),
+        watched_page(chromium, address_of(listener)) as page,
+    ):
+
+        def shown(route, key):
+            page.click(f"#{route} button")
+            return json.loads(
+                page.wait_for_selector(f"#answer:has-text('{key}')").text_content().removeprefix("200")
+            )
+
+        page.goto(address_of(listener))
+        page.set_input_files("#files", file)
+        assert (page.is_visible("#rows"), page.text_content("#attached span")) == (False, "three.csv")
+        assert shown("evaluate", "scores")["rows"] == 3
+
+        page.route("**/predict*", lambda route: None)  # This request is never answered.
+        with page.expect_request("**/predict*"):
+            page.click("#predict button")
+        with page.expect_event("requestfailed"):
+            page.click("#clear")
+        page.unroute("**/predict*")
+        assert (page.is_visible("#rows"), page.text_content("#answer")) == (True, "")
+        page.check("[name=unfamiliar]")
+        assert len(shown("predict", "unfamiliar")) == 1

@@ -18,6 +18,8 @@ Schema = dict[str, Any]
 NOTES_HEADER = "X-Notes"
 _MOST_EXAMPLES, _LARGEST_EXAMPLE = 20, 4096
 _FILE = {"type": "string", "format": "binary"}
+_SHARE = {"type": "number", "minimum": 0, "maximum": 1}
+_FLAG, _TEXT = {"type": "boolean", "default": False}, {"type": "string"}
 _ERRORS = {
     "401": "The token is missing or wrong.",
     "413": "The request is too large.",
@@ -25,7 +27,8 @@ _ERRORS = {
 }
 
 
-def document_of(description: Description) -> Schema:
+def document_of(description: Description, *, compares: bool = False) -> Schema:
+    """A server `compares` if it has another model to evaluate against."""
     interface = description.interface
     form = {"type": "object", "required": ["data"], "properties": {"data": {"type": "array", "items": _FILE}}}
     kinds = [kind for kind in FILE_NAMES if _takes(interface, kind)]
@@ -42,14 +45,21 @@ def document_of(description: Description) -> Schema:
         "content": {"application/json": {"schema": _list_of("Prediction")}, "text/csv": {"schema": _FILE}},
     }
     error = {"application/json": {"schema": {"type": "object", "properties": {"detail": {"type": "string"}}}}}
+    errors = {code: {"description": text, "content": error} for code, text in _ERRORS.items()}
     predict = {
         "operationId": "predict",
         "summary": "Predict from a JSON list, or from a file",
         "parameters": _options(interface),
         "requestBody": {"required": True, "content": bodies},
-        "responses": {"200": rows}
-        | {code: {"description": text, "content": error} for code, text in _ERRORS.items()},
+        "responses": {"200": rows} | errors,
         "security": [{}, {"token": []}],
+    }
+    scores = {"description": "The evaluation.", "content": {"application/json": {"schema": _evaluation()}}}
+    evaluate = predict | {
+        "operationId": "evaluate",
+        "summary": "Score the model on rows with their true values or, without those, report drift",
+        "parameters": _evaluation_options(interface, compares),
+        "responses": {"200": scores} | errors,
     }
     health = {"operationId": "health", "responses": {"200": {"description": "The model is loaded."}}}
     return {
@@ -59,7 +69,7 @@ def document_of(description: Description) -> Schema:
             "version": version("ans-tune"),
             "description": f"Predicts {interface.target or ('a class' if interface.classes else 'a number')}.",
         },
-        "paths": {"/predict": {"post": predict}, "/health": {"get": health}},
+        "paths": {"/predict": {"post": predict}, "/evaluate": {"post": evaluate}, "/health": {"get": health}},
         "components": {
             "schemas": {"Input": _input(interface), "Prediction": _prediction(interface)},
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -75,7 +85,7 @@ def page_of(document: Schema) -> tuple[bytes, dict[str, str]]:
     text = jinja2.Template(template, autoescape=True).render(
         info=document["info"],
         schemas=document["components"]["schemas"],
-        predict=predict,
+        routes={name: document["paths"][f"/{name}"]["post"] for name in ("predict", "evaluate")},
         example=json.dumps(example, ensure_ascii=False),
         nonce=nonce,
     )
@@ -97,21 +107,69 @@ def _list_of(name: str) -> Schema:
 
 
 def _options(interface: Interface) -> list[Schema]:
-    share = {"type": "number", "minimum": 0, "maximum": 1}
     added = "`set`" if interface.classes else "`lower` and `upper`"
-    options: list[tuple[str, Schema, str]] = [("interval", share, f"A level such as 0.9. It adds {added}.")]
-    if len(interface.classes) == 2:
-        options.append(("threshold", share, "The probability from which the positive class is predicted."))
+    options = [_option("interval", _SHARE, f"A level such as 0.9. It adds {added}.")]
+    if interface.classes:
+        text = "An error such as 0.05. It adds `abstain`, so that the answered rows err no more often."
+        options.append(_option("abstain", _SHARE, text))
+    options.append(_option("unfamiliar", _FLAG, "It adds how unusual each row is, from 0 to 1."))
     if interface.columns:
-        names = {"type": "array", "items": {"type": "string"}}
+        names = {"type": "array", "items": _TEXT}
         options.append(
-            ("keep", names, "A column to copy into the answer, such as an ID. It may be repeated.")
+            _option("keep", names, "A column to copy into the answer, such as an ID. It may be repeated.")
         )
+    return options + _shared_options(interface)
+
+
+def _evaluation_options(interface: Interface, compares: bool) -> list[Schema]:
+    options = []
+    if interface.columns:
+        options.append(
+            _option("target", _TEXT, "The column of true values, if it has another name than in training.")
+        )
+        options.append(_option("by", _TEXT, "A column, each of whose groups is scored."))
+    if len(interface.classes) == 2:
+        options.append(
+            _option("cost", _TEXT, "Such as fn=10,fp=1: of a missed positive, and of a false alarm.")
+        )
+    if compares:
+        options.append(
+            _option("against", _FLAG, "It compares with the server's other model, on the same rows.")
+        )
+    return options + _shared_options(interface)
+
+
+def _shared_options(interface: Interface) -> list[Schema]:
+    options = []
+    if len(interface.classes) == 2:
+        options.append(
+            _option("threshold", _SHARE, "The probability from which the positive class is predicted.")
+        )
+    if interface.columns:
         choices = {"type": "string", "enum": ["refuse", "empty"], "default": "refuse"}
-        options.append(("unreadable", choices, "With `empty`, a cell that cannot be read counts as empty."))
-    return [
-        {"name": name, "in": "query", "schema": schema, "description": text} for name, schema, text in options
-    ]
+        options.append(
+            _option("unreadable", choices, "With `empty`, a cell that cannot be read counts as empty.")
+        )
+    return options
+
+
+def _option(name: str, schema: Schema, text: str) -> Schema:
+    return {"name": name, "in": "query", "schema": schema, "description": text}
+
+
+def _evaluation() -> Schema:
+    keys = {
+        "rows": ("integer", "How many were scored."),
+        "scores": ("object", "Each score of the model."),
+        "cost": (["number", "null"], "The mean for a row, if there are costs."),
+        "groups": (["array", "null"], "With `by`: each group's value, rows, scores and margins."),
+        "against": (["object", "null"], "With `against`: the metric's difference, from low to high."),
+        "drift": ("array", "The columns that have drifted."),
+        "unfamiliar": (["object", "null"], "How many rows are unusual."),
+        "notes": ("array", "Remarks on the data."),
+    }
+    properties = {name: {"type": kind, "description": text} for name, (kind, text) in keys.items()}
+    return {"type": "object", "required": list(keys), "properties": properties}
 
 
 def _input(interface: Interface) -> Schema:
@@ -176,14 +234,20 @@ def _prediction(interface: Interface) -> Schema:
     def number(text: str) -> Schema:
         return {"type": "number", "description": text}
 
+    others: dict[str, Schema]
     if classes := interface.classes:
         always = {"prediction": {"enum": classes, "description": "The predicted class."}}
         always |= {f"p_{name}": number(f"The probability of {name}.") for name in classes}
         text = "With `interval`: the plausible classes."
         others = {"set": {"type": "array", "items": {"enum": classes}, "description": text}}
+        others["abstain"] = {
+            "type": "boolean",
+            "description": "With `abstain`: whether to leave the row unanswered.",
+        }
     else:
         always = {"prediction": number("The predicted value."), "std": number("Its standard deviation.")}
         others = {end: number(f"With `interval`: its {end} end.") for end in ("lower", "upper")}
+    others["unfamiliar"] = number("With `unfamiliar`: the share of held-out rows that were less unusual.")
     if _takes_images(interface):
         others["file"] = {"type": "string", "description": "For an image: its name."}
     return {"type": "object", "required": list(always), "properties": always | others}

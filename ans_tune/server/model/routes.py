@@ -16,7 +16,9 @@ from pydantic_core import to_json
 
 from ans_tune.errors import InputError
 from ans_tune.inference.description import Description
-from ans_tune.inference.model import Model, as_csv
+from ans_tune.inference.model import Model
+from ans_tune.inference.prediction_csv import as_csv
+from ans_tune.notes import Vocabulary, worded
 from ans_tune.server.http.bodies import content_type, most_bytes, read_body, read_form, upload_of
 from ans_tune.server.http.uploads import TooLargeError, Unpacked, Upload, unpack_together
 from ans_tune.server.model.bodies import FILE_NAMES, read_json
@@ -29,15 +31,25 @@ _MOST_BYTES_OF_NOTES = 3000
 _BYTES_OF_A_SMALL_REQUEST, _IMAGES_OF_A_SMALL_REQUEST = 100_000, 4
 # No other request makes progress while a part of an answer is encoded.
 _ROWS_A_PART = 5000
+_OPTIONS = ("interval", "threshold", "abstain", "unfamiliar", "keep", "target", "by", "cost")
+_QUERY = Vocabulary(
+    {f"--{name}": f"?{name}" for name in _OPTIONS} | {"--unreadable empty": "?unreadable=empty"}
+)
+
+Respond = Callable[[Model, Any, Callable[[str], str]], Response]
+"""From a copy of the model, the request's data, and what words a note for the caller."""
 
 
-def build_app(model: Model, for_large: Model | None = None) -> FastAPI:
-    """Large requests go to `for_large`, a second copy of the model, so that small ones need not wait for them."""
+def build_app(model: Model, for_large: Model | None = None, against: Model | None = None) -> FastAPI:
+    """Large requests go to `for_large`, a second copy of the model, so that small ones need not wait for them.
+
+    So do all evaluations, which may compare it `against` another model.
+    """
     app = FastAPI(
         openapi_url=None, exception_handlers={InputError: _explain, RequestValidationError: _explain}
     )
     description = Description.model_validate(model.description)
-    document = document_of(description)
+    document = document_of(description, compares=bool(against))
     page, page_headers = page_of(document)
     # Each copy makes one prediction at a time, since a user's network need not bear threads.
     small = model, anyio.CapacityLimiter(1)
@@ -56,53 +68,83 @@ def build_app(model: Model, for_large: Model | None = None) -> FastAPI:
     async def docs() -> Response:
         return HTMLResponse(page, headers=page_headers)
 
+    async def answer(request: Request, respond: Respond, *, may_be_small: bool = True) -> Response:
+        async def in_turn(is_small: bool, work: Callable[[Model], Response]) -> Response:
+            own, turns = small if is_small and may_be_small else large
+            return await anyio.to_thread.run_sync(work, own, limiter=turns)
+
+        if content_type(request) not in (*FILE_NAMES, "multipart/form-data"):
+            body = await read_body(request)
+            return await in_turn(
+                len(body) <= _BYTES_OF_A_SMALL_REQUEST,
+                lambda own: respond(own, read_json(body, description.interface), _for_callers),
+            )
+        scratch = tempfile.TemporaryDirectory(prefix="ans-tune-")
+        try:
+            folder = Path(scratch.name)
+            unpacked = await anyio.to_thread.run_sync(unpack_together, await _uploads_of(request), folder)
+            return await in_turn(_is_small(unpacked), lambda own: _of_upload(respond, own, folder, unpacked))
+        finally:
+            await request.close()
+            await anyio.to_thread.run_sync(scratch.cleanup)
+
     @app.post("/predict")
     async def predict(
         request: Request,
         interval: float | None = None,
         threshold: float | None = None,
+        abstain: float | None = None,
+        unfamiliar: bool = False,
         keep: Annotated[list[str] | None, Query()] = None,
         unreadable: Unreadable = "refuse",
     ) -> Response:
-        notes: list[str] = []
-
-        def rows_of(own: Model, data: Any) -> pd.DataFrame:
-            return own.predict(
+        def respond(own: Model, data: Any, reworded: Callable[[str], str]) -> Response:
+            notes: list[str] = []
+            as_text = "text/csv" in request.headers.get("accept", "")
+            if isinstance(data, list) and not data:
+                return _response(pd.DataFrame(), notes, as_text=as_text)
+            frame = own.predict(
                 data,
                 interval=interval,
                 threshold=threshold,
+                abstain=abstain,
+                unfamiliar=unfamiliar,
                 keep=keep or (),
                 unreadable=unreadable,
                 on_note=notes.append,
             )
+            return _response(frame, [*map(reworded, notes)], as_text=as_text)
 
-        async def in_turn(is_small: bool, frame_of: Callable[[Model], pd.DataFrame]) -> Response:
-            (own, turns), as_text = (
-                small if is_small else large,
-                "text/csv" in request.headers.get("accept", ""),
-            )
-            return await anyio.to_thread.run_sync(
-                lambda: _response(frame_of(own), notes, as_text=as_text), limiter=turns
-            )
+        return await answer(request, respond)
 
-        def from_json(own: Model, body: bytes) -> pd.DataFrame:
-            rows = read_json(body, description.interface)
-            return pd.DataFrame() if isinstance(rows, list) and not rows else rows_of(own, rows)
+    @app.post("/evaluate")
+    async def evaluate(
+        request: Request,
+        target: str | None = None,
+        by: str | None = None,
+        threshold: float | None = None,
+        cost: str | None = None,
+        unreadable: Unreadable = "refuse",
+        compares: Annotated[bool, Query(alias="against")] = False,
+    ) -> Response:
+        if compares and not against:
+            raise InputError("This server was started without another model to compare with.")
 
-        if content_type(request) not in (*FILE_NAMES, "multipart/form-data"):
-            body = await read_body(request)
-            return await in_turn(len(body) <= _BYTES_OF_A_SMALL_REQUEST, lambda own: from_json(own, body))
-        scratch = tempfile.TemporaryDirectory(prefix="ans-tune-")
-        try:
-            folder = Path(scratch.name)
-            unpacked = await anyio.to_thread.run_sync(unpack_together, await _uploads_of(request), folder)
-            return await in_turn(
-                _is_small(unpacked),
-                lambda own: _as_sent(folder, notes, lambda: rows_of(own, folder / unpacked.data)),
+        def respond(own: Model, data: Any, reworded: Callable[[str], str]) -> Response:
+            other = against if compares else None
+            found = own.evaluate(
+                data,
+                target=target,
+                by=by,
+                against=other,
+                threshold=threshold,
+                cost=cost,
+                unreadable=unreadable,
             )
-        finally:
-            await request.close()
-            await anyio.to_thread.run_sync(scratch.cleanup)
+            document = found.to_dict() | {"notes": [*map(reworded, found.notes)]}
+            return Response(json.dumps(document, allow_nan=False), media_type="application/json")
+
+        return await answer(request, respond, may_be_small=False)
 
     return app
 
@@ -127,18 +169,20 @@ def _is_small(unpacked: Unpacked) -> bool:
     )
 
 
-def _as_sent(folder: Path, notes: list[str], predict: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+def _of_upload(respond: Respond, model: Model, folder: Path, unpacked: Unpacked) -> Response:
     """Errors and notes name the files as their sender knows them."""
 
     def shortened(text: str) -> str:
         return text.replace(f"{folder}/", "").replace(str(folder), "the upload")
 
     try:
-        frame = predict()
+        return respond(model, folder / unpacked.data, lambda note: _for_callers(shortened(note)))
     except InputError as error:
         raise InputError(shortened(str(error))) from None
-    notes[:] = map(shortened, notes)
-    return frame
+
+
+def _for_callers(message: str) -> str:
+    return worded(message, _QUERY)
 
 
 def _response(frame: pd.DataFrame, notes: list[str], *, as_text: bool) -> Response:
@@ -159,7 +203,7 @@ def _response(frame: pd.DataFrame, notes: list[str], *, as_text: bool) -> Respon
 
 
 async def _explain(_: Request, error: Exception) -> Response:
-    message = str(error).replace("--unreadable empty", "?unreadable=empty")
+    message = _for_callers(str(error))
     if isinstance(error, RequestValidationError):
         message = " ".join(f"{one['loc'][-1]}: {one['msg']}." for one in error.errors())
     status = 413 if isinstance(error, TooLargeError) else 422

@@ -25,14 +25,16 @@ def serve_model(
     tls_cert: str | os.PathLike[str] | None = None,
     tls_key: str | os.PathLike[str] | None = None,
     max_upload: int = 20,
+    against: str | os.PathLike[str] | None = None,
     model: "NamedCode" = None,
     on_ready: Callable[[str], None] = print,
 ) -> None:
-    """Answer `POST /predict` with an exported model, until interrupted. `on_ready` is given the address.
+    """Answer `POST /predict` and `/evaluate` with an exported model, until interrupted. `on_ready` is given the
+    address.
 
     Requests need the token ANS_TUNE_MODEL_TOKEN if that is set, as it must be unless `host` is loopback. With
     `tls_cert` and `tls_key`, which are PEM files, it serves HTTPS. `max_upload` is in MB, once unpacked. `model` names
-    your own code, as for `load`.
+    your own code, as for `load`. `against` is another model, which `/evaluate?against=true` compares with.
     """
     if max_upload < 1:
         raise InputError("--max-upload must be at least 1.")
@@ -46,6 +48,7 @@ def serve_model(
         from ans_tune.inference.model import load
         from ans_tune.server.model.routes import build_app
 
-        app = build_app(load(folder, model=model), for_large=load(folder, model=model))
+        other = None if against is None else load(against, model=model)
+        app = build_app(load(folder, model=model), load(folder, model=model), other)
         on_ready(url_of(listener, certificate))
         web_server(Guard(app, model_policy(token, host, max_upload * 10**6)), certificate).run([listener])
