@@ -7,7 +7,6 @@ import os
 import secrets
 import socket
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,9 +19,17 @@ from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.exceptions import AuthenticationError
 
 from ans_tune.cluster.gpu_probe import GpuProbe
-from ans_tune.cluster.ray_internals import TUNE_SETTINGS, replaced
+from ans_tune.cluster.ray_internals import replaced
+from ans_tune.cluster.resources import usable_cores
 from ans_tune.cluster.scratch import Scratch, scratch_folder
-from ans_tune.cluster.worker_variables import inherited_by_workers, worker_variables
+from ans_tune.cluster.startup.forks import CAN_FORK, expect_no_workers, fork_server
+from ans_tune.cluster.startup.raylet import lean_raylet
+from ans_tune.cluster.worker_variables import (
+    DRIVER_SETTINGS,
+    inherited_by_workers,
+    private_ray_settings,
+    worker_variables,
+)
 from ans_tune.environment import with_variables
 from ans_tune.errors import AnsTuneError, InputError, first_line
 from ans_tune.secret_variables import secrets_hidden
@@ -31,23 +38,32 @@ _PROBE_SECONDS = 4
 # A head speaks gRPC, and so answers HTTP/2's greeting with a SETTINGS frame.
 _HTTP2_GREETING, _HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
 _MOST_PRELOADED_WORKERS = 8
+# `ray.init` would wait for the workers that it starts ahead.
+_ON_DEMAND = {"enable_worker_prestart": False, "prestart_worker_first_driver": False}
 _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 
 
 @contextlib.contextmanager
 def connected(
-    address: str | None, cores: int | None, variables: dict[str, str] | None = None
+    address: str | None,
+    cores: int | None,
+    variables: dict[str, str] | None = None,
+    *,
+    for_others: bool = False,
 ) -> Iterator[bool]:
     """Yields whether the connection is ours. A program that has called `ray.init` itself keeps its own.
 
-    A private Ray has so many `cores`, and starts its workers with the `variables`.
+    A private Ray has so many `cores`, and starts its workers with the `variables`. One that is `for_others`
+    prepares no workers, since a driver that joins it cannot use those.
     """
+    if address or ray.is_initialized():
+        expect_no_workers()
     if ray.is_initialized():
         yield False
         return
     with (
         # Tune's are set before Ray has threads that read the environment.
-        with_variables({"RAY_USAGE_STATS_ENABLED": "0"} | TUNE_SETTINGS),
+        with_variables(DRIVER_SETTINGS),
         warnings.catch_warnings(),
         # Ray would print its guesses about a dead worker on standard output, among the command's results.
         replaced(worker, "print_to_stdstream", _log_rays_message),
@@ -65,7 +81,7 @@ def connected(
                     _join(address)
                 else:
                     private.enter_context(inherited_by_workers())
-                    _embed(cores, variables or {}, private.enter_context(scratch_folder()))
+                    _embed(cores, variables or {}, private, for_others)
             yield True
         finally:
             ray.shutdown()
@@ -79,7 +95,7 @@ def shared_cluster(address: str | None, cores: int | None) -> Iterator[tuple[str
     The address is the given one, once it has been tried, or a private Ray's.
     """
     with contextlib.ExitStack() as connection:
-        connection.enter_context(connected(address, cores))
+        connection.enter_context(connected(address, cores, for_others=True))
         found = ray.get_runtime_context().gcs_address
         resources = ray.cluster_resources()
         if address:  # Ray would end this process along with that cluster's head.
@@ -94,19 +110,17 @@ def _log_rays_message(message: dict[str, Any], ignore_prefix: bool) -> None:
     logging.getLogger(__name__).warning("Ray: %s", " ".join(message["lines"]))
 
 
-def _embed(cores: int | None, variables: dict[str, str], scratch: Scratch) -> None:
-    os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
+def _embed(
+    cores: int | None, variables: dict[str, str], until_shutdown: contextlib.ExitStack, for_others: bool
+) -> None:
+    os.environ |= private_ray_settings()
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
-    # Workers that start with Ray import torch while the driver is still busy with its own imports.
-    # Without the soft limit, Ray ends them as idle the moment that Tune reserves their cores.
-    cores_in_use = cores or os.cpu_count() or 1
-    preloading = {
-        "preload_python_modules": ["ans_tune.cluster.preload"],
-        "num_workers_soft_limit": cores_in_use,
-    }
-    # Workers are killed, and so cannot remove their temporary files. Compiled steps should outlast them.
-    compiled = Path(tempfile.gettempdir(), f"torchinductor_{os.getuid()}")
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(compiled))
+    if not cores and usable_cores() < (os.cpu_count() or 1):  # Ray heeds only a container's limits.
+        cores = min(usable_cores(), utils.get_num_cpus())
+    # It is closed after the folder, whose janitor ends the forks that are left.
+    forks = until_shutdown.enter_context(contextlib.ExitStack())
+    scratch = until_shutdown.enter_context(scratch_folder())
+    forks_at = scratch.path / "forks" if CAN_FORK and not for_others else None
     with contextlib.ExitStack() as patches:
         patches.enter_context(with_variables(worker_variables() | variables | {"TMPDIR": str(scratch.path)}))
         patches.enter_context(replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
@@ -114,17 +128,30 @@ def _embed(cores: int | None, variables: dict[str, str], scratch: Scratch) -> No
         # The monitors serve an autoscaler and log streaming. None is needed, and `ray.init` has no switch.
         for starter in ("start_api_server", "start_monitor", "start_log_monitor"):
             patches.enter_context(replaced(node.Node, starter, lambda *_, **__: None))
+        if CAN_FORK:
+            patches.enter_context(lean_raylet(forks_at, until_shutdown))
         patches.enter_context(_explaining_a_failed_start(scratch))
+        if forks_at:
+            server = forks.enter_context(contextlib.closing(fork_server()))
+            scratch.end_with_it([server.pid])
+            server.listen(forks_at)
         ray.init(
             address="local",
             num_cpus=cores,
             num_gpus=0 if sys.platform == "darwin" else None,  # Ray counts Apple's GPU, and we train on CUDA.
             include_dashboard=False,
             _temp_dir=str(scratch.path),
-            _system_config=preloading if cores_in_use <= _MOST_PRELOADED_WORKERS else {},
+            _system_config=_ON_DEMAND if CAN_FORK or for_others else _preloading(cores or usable_cores()),
             **_QUIET,
         )
     scratch.end_with_it(_agents())
+
+
+def _preloading(cores: int) -> dict[str, Any]:
+    """Workers that start with Ray import torch while the driver is still busy with its own imports."""
+    # Without the soft limit, Ray ends them as idle the moment that Tune reserves their cores.
+    settings = {"preload_python_modules": ["ans_tune.cluster.preload"], "num_workers_soft_limit": cores}
+    return settings if cores <= _MOST_PRELOADED_WORKERS else {}
 
 
 @contextlib.contextmanager

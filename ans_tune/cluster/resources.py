@@ -1,6 +1,7 @@
 """What one worker reserves, and how many such workers a node holds."""
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -45,6 +46,11 @@ class Resources:
             return work
         variables = _thread_variables(max(1, self.threads // self.processes))
         return Work("ans_tune.ranks.trainer:RanksTrainer", (work.content, self.processes, variables))
+
+
+def usable_cores() -> int:
+    """Those that this process may run on, which Slurm and `taskset` limit."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _thread_variables(threads: int) -> dict[str, str]:

@@ -18,13 +18,12 @@ from ray.tune.search import Searcher
 
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.cluster.exit_note import cause_of_death
-from ans_tune.cluster.ray_internals import TUNE_SETTINGS, replaced
+from ans_tune.cluster.ray_internals import replaced
 from ans_tune.cluster.resources import Resources
 from ans_tune.cluster.scratch import Scratch, scratch_folder
 from ans_tune.cluster.trainable import Parcel, Worker
-from ans_tune.cluster.worker_variables import variables_to_send
+from ans_tune.cluster.worker_variables import TUNE_SETTINGS, variables_to_send
 from ans_tune.environment import with_variables
-from ans_tune.errors import first_line
 from ans_tune.jobs import Job, JobUpdate, Work
 
 _MOST_WORKERS = 4096
@@ -48,7 +47,7 @@ class Dispatcher(Protocol):
     def is_pruned(self, number: int) -> bool:
         """The answer for a trial whose report has just asked."""
 
-    def lost(self, ticket: int, cause: str) -> None: ...
+    def lost(self, ticket: int, why: BaseException | str) -> None: ...
 
     def tick(self) -> list[int]:
         """Called several times a second. Returns the tickets of the jobs whose workers must be killed."""
@@ -230,11 +229,11 @@ class _Callback(tune.Callback):
         self._link.tick()
 
 
-def _cause(trial: Trial) -> str:
+def _cause(trial: Trial) -> BaseException | str:
     # `get_pickled_error` looks in Tune's storage, which this file reaches only when Tune saves its state.
     if not (file := trial.pickled_error_file):
         return "its worker died"
     error = pickle.loads(Path(file).read_bytes())  # This process has just written it.
     if isinstance(error, RayTaskError):
         error = error.cause
-    return cause_of_death(error) if isinstance(error, RayActorError) else first_line(error)
+    return cause_of_death(error) if isinstance(error, RayActorError) else error

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from ans_tune.secret_variables import secret_names
 
@@ -12,12 +14,39 @@ _DEFAULTS = {
     # Some of torch's operations on a GPU would build a Triton kernel, which needs a C compiler and Python's headers.
     "TORCH_DISABLE_NATIVE_JIT": "1",
 }
+TUNE_SETTINGS = {
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "TUNE_RESULT_BUFFER_LENGTH": "1",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+DRIVER_SETTINGS = {"RAY_USAGE_STATS_ENABLED": "0"} | TUNE_SETTINGS
 _inherited = False
 
 
 def worker_variables() -> dict[str, str]:
     """A value that the user has set for the driver is kept."""
     return {name: os.environ.get(name, default) for name, default in _DEFAULTS.items()}
+
+
+def private_ray_settings() -> dict[str, str]:
+    """What the driver of a private Ray sets for itself, for as long as that Ray runs."""
+    # Workers are killed, and so cannot remove their temporary files. Compiled steps should outlast them.
+    compiled = Path(tempfile.gettempdir(), f"torchinductor_{os.getuid()}")
+    return {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_MODE": "token",
+        "TORCHINDUCTOR_CACHE_DIR": os.environ.get("TORCHINDUCTOR_CACHE_DIR", str(compiled)),
+    }
+
+
+def private_ray_variables() -> dict[str, str]:
+    """All that a private Ray's workers inherit from us, and that is known before it starts."""
+    return DRIVER_SETTINGS | private_ray_settings() | worker_variables()
 
 
 @contextlib.contextmanager

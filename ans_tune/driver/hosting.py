@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ans_tune.cluster.resources import Resources
+from ans_tune.cluster.resources import Resources, usable_cores
 from ans_tune.driver.deadline import Deadline
 from ans_tune.driver.progress import Clock, ProgressReporter
 from ans_tune.records import Progress
@@ -107,7 +107,7 @@ def on_cluster(
     from ans_tune.cluster.connection import connected
 
     head_lost = "The Ray head does not answer. Unless it is back within a minute, Ray ends this process. "
-    asked, cores = _resources(spec), os.cpu_count() or 1
+    asked, cores = _resources(spec), usable_cores()
     # A worker that is larger than the machine is refused, and `--workers` must not hide that.
     needed = options.workers * asked.threads if options.workers and asked.threads <= cores else None
     if not options.address and (needed or 0) > cores:

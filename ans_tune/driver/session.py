@@ -12,7 +12,7 @@ from typing import Protocol
 from ans_tune.cluster.capacity import Capacity
 from ans_tune.driver.deadline import Deadline
 from ans_tune.driver.progress import ProgressReporter
-from ans_tune.errors import AnsTuneError, ChangedCodeError, WorkerSetupError
+from ans_tune.errors import AnsTuneError, ChangedCodeError, WorkerSetupError, first_line
 from ans_tune.jobs import Checkpoint, Job, JobUpdate
 from ans_tune.records import Changes, Request, cause_of
 from ans_tune.search.coordinator import Coordinator
@@ -119,14 +119,15 @@ class Session:
     def is_pruned(self, number: int) -> bool:
         return self._coordinator.is_pruned(number)
 
-    def lost(self, ticket: int, cause: str) -> None:
+    def lost(self, ticket: int, why: BaseException | str) -> None:
+        cause = why if isinstance(why, str) else first_line(why)
         _logger.warning("job %d was lost: %s", ticket, cause)
         if os.strerror(errno.ENOSPC) in cause:  # No trial is at fault, so none must use up its attempts.
             raise AnsTuneError(f"A worker's temporary folder is full ({cause}). Free some space on its node.")
-        if cause.startswith(marker := f"{ChangedCodeError.__name__}: "):
-            raise AnsTuneError(f"{cause.removeprefix(marker)}.")
-        if cause.startswith(marker := f"{WorkerSetupError.__name__}: "):
-            cause = f"its worker could not be set up ({cause.removeprefix(marker)})"
+        if isinstance(why, ChangedCodeError):
+            raise AnsTuneError(f"{why}.")
+        if isinstance(why, WorkerSetupError):
+            cause = f"its worker could not be set up ({why})"
             self._failed_setups += 1
             if self._failed_setups >= _MOST_FAILED_SETUPS and not self._has_trained:
                 raise AnsTuneError(f"The study cannot start: {cause}.")

@@ -16,7 +16,7 @@ import sys
 import time
 from pathlib import Path
 
-_RAYS_PROGRAMS = ("_worker.py", "dashboard/agent.py", "agent/main.py", "monitor.py")
+_RAYS_PROGRAMS = ("_worker.py", "startup/fork_server.py", "dashboard/agent.py", "agent/main.py", "monitor.py")
 if os.environ.get("FORK_SERVER"):
     _program = next((word for word in sys.orig_argv[1:] if not word.startswith("-")), "")
     if _program.endswith((*_RAYS_PROGRAMS, ".api_process", "bin/ans-tune", "ipykernel_launcher")):
