@@ -1,112 +1,95 @@
-"""`ans-tune auto` beside AutoGluon, default and bagged, and CatBoost, on real tables and the same cores.
+"""`ans-tune auto` beside AutoGluon, default and bagged, on real tables and the same cores.
 
-    python benchmarks/auto.py RESULTS.jsonl --tables FOLDER --peers PYTHON [--seconds 60] [--only ans-tune]
+    python benchmarks/auto.py RESULTS.jsonl --tables FOLDER --peers PYTHON [--seconds 60 20] [--pinned]
 
 FOLDER holds NAME.csv for each table, with the target last: `california_housing` as in ageron/data, the others from
 the UCI Machine Learning Repository. PYTHON is of an environment of its own, with
-`autogluon.tabular[lightgbm,catboost,xgboost,fastai]`. A random fifth of the rows is kept for testing, and the loss
-is their NLL or RMSE. Each result is appended to RESULTS.jsonl, and one that is there already is not measured again.
+`autogluon.tabular[lightgbm,catboost,xgboost,fastai]`. Each split keeps a random fifth of the rows for testing, and
+the loss is their NLL or RMSE. Ours runs for each of the `--seconds`, and the peers for the longest. Without `--data`,
+the tables are the four that had no say in `auto`'s design. Each result is appended to RESULTS.jsonl, and one that is
+there already is not measured again.
 """
 
 import argparse
-import itertools
-import json
-import subprocess
+import functools
 import sys
-import tempfile
-import time
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
+from auto_runs import (
+    OURS,
+    PEERS,
+    Run,
+    execute,
+    geometric_mean,
+    measured,
+    ours,
+    parser_for,
+    scored,
+    usable_cores,
+)
 from sklearn.model_selection import train_test_split
 
 CLASSIFIED = ("adult", "credit_g", "letter", "bank_marketing", "spambase")
 DEVELOPED_ON = ("adult", "credit_g", "letter", "airfoil", "bike_sharing")
 HELD_OUT = ("bank_marketing", "spambase", "abalone", "california_housing")
 AUTOGLUON = ["autogluon", "autogluon-bagged"]
-CONTENDERS = ["ans-tune", *AUTOGLUON, "catboost"]
-KEY = ("data", "limit", "contender")
 
 
-def run(folder: Path, *command: object) -> str:
-    done = subprocess.run(list(map(str, command)), cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return done.stdout
-
-
-def ours(folder: Path, task: str, seconds: float) -> float:
-    """Our time is the whole command's."""
-    command, started = (sys.executable, "-m", "ans_tune"), time.perf_counter()
-    run(folder, *command, "auto", "train.csv", "--task", task, "--time", seconds, "-o", "model")
-    spent = time.perf_counter() - started
-    run(folder, *command, "predict", "model", "test.csv", "--interval", 0.9, "-o", "predicted.csv")
-    return spent
-
-
-def scores(predicted: pd.DataFrame, truth: pd.Series, classes: bool) -> dict[str, float]:
-    if classes:
-        own = predicted.columns.get_indexer("p_" + truth.astype(str))
-        assert own.min() >= 0
-        chances = predicted.to_numpy()[np.arange(len(truth)), own].astype(float)
-        return {"loss": -np.log(chances.clip(1e-12)).mean()}
-    found = {"loss": np.sqrt(((predicted["prediction"] - truth) ** 2).mean())}
-    if "lower" in predicted:
-        covered = truth.between(predicted["lower"], predicted["upper"])
-        fifths = pd.qcut(predicted["prediction"].rank(method="first"), 5, labels=False)
-        found |= {"coverage": covered.mean(), "worst_fifth": covered.groupby(fifths).mean().min()}
-    return found
-
-
-def measure(name: str, seconds: float, contender: str, options: argparse.Namespace) -> dict[str, float]:
-    table, classes = pd.read_csv(options.tables / f"{name}.csv"), name in CLASSIFIED
+def measure(options: argparse.Namespace, run: Run) -> dict:
+    table, classes = pd.read_csv(options.tables / f"{run.data}.csv"), run.data in CLASSIFIED
     strata, task = (table.iloc[:, -1], "classification") if classes else (None, "regression")
-    train, test = train_test_split(table, test_size=0.2, random_state=0, stratify=strata)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        train.to_csv(folder / "train.csv", index=False)
-        test.iloc[:, :-1].to_csv(folder / "test.csv", index=False)
-        if contender == "ans-tune":
-            spent = ours(folder, task, seconds)
-        else:
-            script = Path(__file__).resolve().parent / "peer" / "tabular.py"
-            spent = float(run(folder, options.peers, script, contender, folder, task, seconds).split()[-1])
-        predicted = pd.read_csv(folder / "predicted.csv")
-    return scores(predicted, test.iloc[:, -1].reset_index(drop=True), classes) | {"seconds": round(spent, 1)}
+    train, test = train_test_split(table, test_size=0.2, random_state=run.split, stratify=strata)
+
+    def contender(folder: Path) -> dict:
+        if run.contender == OURS:
+            return ours(folder, task, run.limit)
+        arguments = (run.contender, folder, task, run.limit, usable_cores())
+        seconds, *fitted = (
+            execute(folder, options.peers, PEERS / "tabular.py", *arguments).splitlines()[-1].split()
+        )
+        return {"seconds": round(float(seconds), 1), "fitted": fitted}
+
+    return scored(train, test, classes, contender)
 
 
 def show(results: pd.DataFrame) -> None:
-    losses = results.pivot_table("loss", "data", "contender").reindex(columns=CONTENDERS)
-    losses["ratio"] = losses["ans-tune"] / losses[AUTOGLUON].min(axis=1)
+    results["name"] = results["contender"] + results["limit"].map(" {:g} s".format)
+    losses = results.pivot_table("loss", ["data", "split"], "name")
     print(losses.to_string(float_format="{:.5g}".format))
-    for title, names in {"All": losses.index, "Developed on": DEVELOPED_ON, "Held out": HELD_OUT}.items():
-        ratio = np.exp(np.log(losses["ratio"].reindex(names)).mean())
-        print(f"{title}: {ratio:.3f} of the better AutoGluon's loss, as a geometric mean")
-    print("Longest run, in seconds:", results.groupby("contender")["seconds"].max().to_dict())
+    peers = losses[results["name"][results["contender"].isin(AUTOGLUON)].unique()].dropna()
+    if peers.size:
+        # The better one for each table, and not for each split, which would credit it with luck.
+        better = peers.groupby("data").mean().idxmin(axis=1)
+        theirs = pd.Series({key: row[better[key[0]]] for key, row in peers.iterrows()}).rename_axis(
+            peers.index.names
+        )
+        ratios = losses[results["name"][results["contender"] == OURS].unique()].div(theirs, axis=0)
+        by_table = ratios.groupby("data").agg(geometric_mean)
+        by_table.loc["geometric mean"] = by_table.agg(geometric_mean)
+        print(f"Of the better AutoGluon's loss:\n{by_table.round(3)}")
+    print("Longest run, in seconds:", results.groupby("name")["seconds"].max().to_dict())
     if "coverage" in results:
-        print(results.set_index("data")[["coverage", "worst_fifth"]].dropna().round(3))
+        print(results.groupby(["data", "name"])[["coverage", "worst_fifth"]].mean().dropna().round(3))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("results", type=Path)
+    parser = parser_for(__doc__, DEVELOPED_ON + HELD_OUT, splits=3)
     parser.add_argument("--tables", type=Path, required=True)
     parser.add_argument("--peers", default=sys.executable)
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--data", nargs="+", choices=DEVELOPED_ON + HELD_OUT, default=DEVELOPED_ON + HELD_OUT)
-    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
+    parser.add_argument("--seconds", nargs="+", type=float, default=[60.0, 20.0])
+    parser.add_argument(
+        "--only", nargs="+", choices=[OURS, *AUTOGLUON, "catboost"], default=[OURS, *AUTOGLUON]
+    )
     options = parser.parse_args()
-    options.results.touch()
-    results = [json.loads(line) for line in options.results.read_text().splitlines()]
-    done = {tuple(result[part] for part in KEY) for result in results}
-    for key in itertools.product(options.data, [options.seconds], options.only):
-        if key not in done:
-            results.append(dict(zip(KEY, key, strict=True)) | measure(*key, options))
-            print(results[-1], file=sys.stderr)
-            with options.results.open("a") as file:
-                print(json.dumps(results[-1]), file=file)
-    show(pd.DataFrame([result for result in results if result["limit"] == options.seconds]))
+    runs = [
+        Run(name, split, contender, seconds)
+        for split in options.splits
+        for name in options.data or HELD_OUT
+        for contender in options.only
+        for seconds in (options.seconds if contender == OURS else [max(options.seconds)])
+    ]
+    show(measured(runs, functools.partial(measure, options), options))
 
 
 if __name__ == "__main__":

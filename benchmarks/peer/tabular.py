@@ -1,8 +1,8 @@
 """Fits a peer on FOLDER/train.csv and writes FOLDER/predicted.csv, with the columns that `ans-tune predict` gives.
 
-    python tabular.py PEER FOLDER classification|regression SECONDS
+    python tabular.py PEER FOLDER classification|regression SECONDS CORES
 
-It prints the seconds that reading and fitting took, without its imports.
+It prints the seconds that reading and fitting took, without its imports, and the models that were fitted.
 """
 
 import sys
@@ -21,7 +21,7 @@ def autogluon(train: pd.DataFrame, classes: bool, folder: Path, **fitting: float
     model = TabularPredictor(target, kind, metric, path=folder / "autogluon", verbosity=0).fit(
         train, **fitting
     )
-    return model.predict_proba if classes else model.predict
+    return model.predict_proba if classes else model.predict, model.model_names()
 
 
 def catboost(train: pd.DataFrame, classes: bool):
@@ -35,19 +35,21 @@ def catboost(train: pd.DataFrame, classes: bool):
     return lambda rows: model.predict(rows.fillna(blanks))
 
 
-def main(peer: str, folder: Path, classes: bool, seconds: float) -> None:
+def main(peer: str, folder: Path, classes: bool, seconds: float, cores: int) -> None:
     started = time.perf_counter()
     train = pd.read_csv(folder / "train.csv")
     if peer == "catboost":
-        predict = catboost(train, classes)
+        predict, fitted = catboost(train, classes), [peer]
     else:
         bagging = {"num_bag_folds": 5} if peer == "autogluon-bagged" else {}
-        predict = autogluon(train, classes, folder, time_limit=seconds, **bagging)
-    print(time.perf_counter() - started)
+        predict, fitted = autogluon(train, classes, folder, time_limit=seconds, num_cpus=cores, **bagging)
+    print(time.perf_counter() - started, *fitted)
     predicted = predict(pd.read_csv(folder / "test.csv"))
     frame = predicted.add_prefix("p_") if classes else pd.DataFrame({"prediction": predicted})
     frame.to_csv(folder / "predicted.csv", index=False)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), sys.argv[3] == "classification", float(sys.argv[4]))
+    main(
+        sys.argv[1], Path(sys.argv[2]), sys.argv[3] == "classification", float(sys.argv[4]), int(sys.argv[5])
+    )
