@@ -15,16 +15,16 @@ from ans_tune.search.trial_source import TrialSource
 from ans_tune.search.trial_table import TrialTable
 from ans_tune.sources.dataset import DataSummary
 
-# To mix, calibrate and write: at any size, and for each of a row's outputs.
-_FINISH_SECONDS, _FINISH_SECONDS_AN_OUTPUT, _OUTPUTS_OF_A_ROW = 3.0, 3e-6, 6
+# To mix, calibrate and write: at any size, for each row, and for each of its classes.
+_FINISH_SECONDS, _FINISH_SECONDS_A_ROW, _FINISH_SECONDS_A_CLASS = 3.0, 2e-5, 1.1e-6
 # What the imports take on the machine for which those seconds hold.
 _USUAL_IMPORT_SECONDS = 4.0
 _LEAST_SECONDS_WITHOUT_A_MODEL = 2.0
 
 
 def finish_seconds(data: DataSummary) -> float:
-    outputs = (data.validation_rows + 10 * data.test_rows) * (_OUTPUTS_OF_A_ROW + data.classes)
-    return _FINISH_SECONDS + _FINISH_SECONDS_AN_OUTPUT * outputs
+    rows = data.validation_rows + 10 * data.test_rows
+    return _FINISH_SECONDS + rows * (_FINISH_SECONDS_A_ROW + _FINISH_SECONDS_A_CLASS * data.classes)
 
 
 class AgendaDeadline(Deadline):
