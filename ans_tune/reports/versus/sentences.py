@@ -32,7 +32,10 @@ def spell_difference(one: Difference, minus: str = "−") -> tuple[str, str]:
     if one.mean is None:
         return "", ""
     scale = one.mean if one.high is None or one.high == one.mean else one.high - one.mean
-    decimals = min(max(1 - math.floor(math.log10(abs(scale) or 1)), 0), 8)
+    usual = 1 - math.floor(math.log10(abs(scale) or 1))
+    # A wide interval would round a small mean to 0, which reads as no difference.
+    first_digit = -math.floor(math.log10(abs(one.mean) or 1))
+    decimals = min(max(usual, min(first_digit, usual + 1), 0), 8)
 
     def spell(value: float) -> str:
         return f"{value:+.{decimals}f}".replace("-", minus)
