@@ -155,6 +155,11 @@ class Study:
     lost: bool = field(default=False, kw_only=True)
     unit: Unit = field(default="trial", kw_only=True)
 
+    @property
+    def has_best(self) -> bool:
+        """Runs do not compete, and a comparison's trials are of different splits."""
+        return self.unit == "trial" and not self.spec.versus
+
 
 @dataclass(frozen=True)
 class ShippedModel:

@@ -89,10 +89,6 @@ def no_best_words(status: Status) -> str:
     return f"No trial meets the rule for the best: {status.rule}.\n{status.miss}"
 
 
-def state_words(status: Status) -> str:
-    return f"waiting at place {status.place}" if status.place else status.state
-
-
 def headline(status: Status) -> str:
     driver = f" ({status.driver})" if status.state == "running" and status.driver else ""
     return f"{status.name}: {status.state_words}{driver}, {counts_line(status)}, {status.epochs:,} epochs"

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ans_tune.jobs import OUT_OF_MEMORY, Checkpoint, Code, Job, JobTrial, JobUpdate, Params
+from ans_tune.jobs import Checkpoint, Code, Job, JobTrial, JobUpdate, Params
 from ans_tune.records import Request, Study, Trial
 from ans_tune.search.failure_watch import FailureWatch
 from ans_tune.search.packing import Segment
@@ -235,7 +235,7 @@ class Coordinator:
         breaks_up = self._hurries and can_cancel and len(assignment.segments) > 1 and report.checkpoints
         if assignment.segments and not report.finished and not overran and not breaks_up:
             return True
-        if (report.error or "").startswith(OUT_OF_MEMORY) and assignment.segments:
+        if report.lacked_memory and assignment.segments:
             self._packer.halve(list(assignment.segments.values()), assignment.size)
             for segment in self._waiting:
                 segment.most = min(segment.most, self._packer.most_for(segment.settings))

@@ -269,7 +269,7 @@ def summarise(study: Study) -> Status:
     spec, trials = study.spec, study.trials
     states = Counter(trial.state for trial in trials)
     rungs = spec.rungs if spec.promotes else []
-    state, has_best = state_of(study), study.unit == "trial"
+    state, has_best = state_of(study), study.has_best
     competing = trials if has_best else []
     found = candidates(competing, spec.selection)
     best = next((one for one in found if one.eligible), None)

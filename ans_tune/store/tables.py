@@ -186,7 +186,6 @@ queue = Table(
     Column("state", String(16), nullable=False),
     Column("position", Integer, nullable=False),
     Column("error", Text),
-    Column("spent", Double),
     Column("submission", JSON(none_as_null=True)),
 )
 

@@ -48,6 +48,8 @@ def fork_study(
     refuse_a_comparison(parent.spec)
     old = read_study(database, parent)
     spec = reader.read_study(parent.spec.document() if source is None else source, {**overrides, "name": new})
+    if spec.versus:
+        raise InputError("A comparison draws all its own trials, so it is no fork. Use `ans-tune versus`.")
     spec = spec.model_copy(update={"defaults": _inherited_defaults(parent.spec, spec)})
     taken = InputError(f"There is already a study named '{new}' in {database.label}. Choose another name.")
     if find_entry(database, new):

@@ -13,6 +13,7 @@ from ans_tune.store.lease import EXPIRY_SECONDS, ask_to_stop
 from ans_tune.store.models import read_model
 from ans_tune.store.reading import StoredStudy, find_entry, get_entry, read_study, study_names
 from ans_tune.store.verdicts import read_confirmation
+from ans_tune.studies.versus import read_versus
 
 
 def read_statuses(database: Database) -> list[Status]:
@@ -34,11 +35,11 @@ def read_status_and_study(database: Database, name: str) -> tuple[Status, Study 
 def stored_status(database: Database, entry: StoredStudy, study: Study | None = None) -> Status:
     """Whatever a queue says. A caller that has read the `study` hands it over."""
     study = study or read_study(database, entry, ())
-    confirmation = read_confirmation(database, entry, study)
+    found = read_versus(database, entry) if entry.spec.versus else read_confirmation(database, entry, study)
     return replace(
         summarise(study),
         model=in_brief(read_model(database, entry)),
-        verdict=confirmation.verdict if confirmation else None,
+        verdict=found.verdict if found else None,
     )
 
 
@@ -78,8 +79,6 @@ def _status(
     line = _line(database, [other for other in in_queue.values() if other.server == queued.server])
     if queued not in line:
         return replace(status, state=queued.state, error=queued.error)
-    if queued.call == "resume" and queued.state == "waiting":
-        status = replace(status, budget=max(queued.budget, status.budget))
     return replace(status, state="waiting", place=line.index(queued) + 1, error=None)
 
 

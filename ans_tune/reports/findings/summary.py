@@ -91,11 +91,13 @@ class Findings:
 
     @cached_property
     def best(self) -> Trial | None:
-        return best_trial(self.study.trials, self.study.spec.selection)
+        return best_trial(self.study.trials, self.study.spec.selection) if self.study.has_best else None
 
     @cached_property
     def ranking(self) -> list[Trial]:
         """The COMPLETE trials best first, then the others by how far they got, and by how well they stood there."""
+        if not self.study.has_best:
+            return sorted(self.study.trials, key=lambda trial: trial.number)
         goal = Goal.of(self.study.spec)
 
         def lag(trial: Trial) -> float:

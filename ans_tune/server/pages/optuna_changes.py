@@ -7,7 +7,9 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from ans_tune.errors import AnsTuneError
+from ans_tune.notes import worded
 from ans_tune.server.pages.backend import StoreBackend
+from ans_tune.server.pages.vocabulary import PLAIN
 from ans_tune.server.redaction import Redactor
 from ans_tune.store.reading import StoredStudy, get_entry, study_names
 
@@ -29,7 +31,7 @@ class WithOurChanges:
         except AnsTuneError as error:
             status, answer = (
                 "400 Bad Request",
-                {"reason": Redactor.of(environ["asgi.scope"]).message(str(error))},
+                {"reason": worded(Redactor.of(environ["asgi.scope"]).message(str(error)), PLAIN)},
             )
         start_response(status, [("Content-Type", "application/json")])
         return [json.dumps(answer).encode()]

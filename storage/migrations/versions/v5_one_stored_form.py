@@ -47,7 +47,7 @@ _SETTINGS = {
     "extra_trees.columns": 0.5,
     "linear.l1": 0.0,
     "linear.penalty": 1e-06,
-    "linear.discriminant": False,
+    "linear.straight": False,
     "svm.c": 1.0,
     "svm.ngrams": 1.0,
     "svm.embedding": 1.0,
@@ -105,6 +105,7 @@ def _keep_submissions(connection: sa.Connection) -> None:
     with op.batch_alter_table("ans_queue") as changes:  # SQLite drops a column by itself only from 3.35.
         changes.drop_column("digest")
         changes.drop_column("sent_as")
+        changes.drop_column("spent")
         changes.add_column(sa.Column("submission", sa.JSON(none_as_null=True)))
     queue = _table("ans_queue", "id", "call", documents=("arguments", "submission"))
     for row in connection.execute(sa.select(queue).where(queue.c.call != "resume")).all():
