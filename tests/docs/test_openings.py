@@ -44,6 +44,7 @@ PRINTS = {
     "docs/storage.md": "quickstart",
     "docs/study-file.md": "mine",
     "docs/trackers.md": "Logging to tensorboard",
+    "docs/versus.md": "Dropout",
     "docs/trainers.md": "{'lr': ",
     "docs/versus-intervals.md": "Against no regulariser",
 }
@@ -53,6 +54,21 @@ NOT_RUN = ("make ", "pip ", "ray ", "export ", "ans-tune doctor", "ans-tune serv
 # These are added to a command. `run` is shrunk in the function, which the command calls.
 SHRUNK = {
     "run": ["--port", "0"],
+    "versus": [
+        "--trials",
+        "1",
+        "--repeats",
+        "2",
+        "--seeds",
+        "1",
+        "--limit",
+        "100",
+        "--no-maps",
+        "--set",
+        "epochs=1",
+        "--set",
+        "width=8",
+    ],
     "resume": ["--trials", "6"],
     "confirm": ["--top", "1", "--seeds", "2"],
 }
