@@ -11,6 +11,7 @@ from ans_tune.jobs import Value
 from ans_tune.plain_values import plain, with_plain_scalars
 from ans_tune.records import Progress, Status, Trial
 from ans_tune.reports.output import checked_suffix, trial_rows, write_text
+from ans_tune.spec.versus.refusal import refuse_a_comparison
 from ans_tune.store.database import Database
 from ans_tune.store.reading import get_entry
 from ans_tune.studies.status import read_status, read_statuses, read_trials
@@ -200,6 +201,7 @@ def figures(
     from ans_tune.studies.report import read_figures
 
     with Database(storage) as database:
+        refuse_a_comparison(get_entry(database, name).spec)
         drawn = read_figures(database, name, model).by_name()
     if output is not None:
         write_folder_of_images(drawn, Path(output).expanduser(), format)

@@ -10,7 +10,7 @@ from ans_tune.errors import InputError
 from ans_tune.plain_values import with_plain_scalars
 from ans_tune.records import Progress
 from ans_tune.store.database import Database
-from ans_tune.store.reading import get_entry
+from ans_tune.store.reading import find_entry, get_entry, study_names
 
 if TYPE_CHECKING:
     from ans_tune.spec.reader import StudySource
@@ -44,7 +44,8 @@ def versus(
 ) -> "Versus":
     """Compare methods on the same network, budget, splits and seeds. The same call goes on with a comparison.
 
-    `study` is a study as `run` takes it, or data as `auto` does. Each of the `repeats` (3) has its own split, in
+    `study` is a study as `run` takes it, data as `auto` does, or a stored comparison's name.
+    Each of the `repeats` (3) has its own split, in
     which every method tries so many `trials` (10), and its winner is run on so many fresh `seeds` (3).
     `margins` has, by score, the largest difference that counts as equivalent. For your own code, `setting` is the
     one that names the method. `output` is a folder for the report, the runs, a LaTeX table and the figures.
@@ -65,10 +66,13 @@ def versus(
     given = {f"versus.{key}": value for key, value in of_the_comparison.items()}
     given |= {"time_limit": time, "data.target": target, "data.limit": limit, "name": name}
     given = {key: value for key, value in given.items() if value is not None}
-    spec = read_study(_as_study(study), {**(overrides or {}), **given}, as_comparison=True)
+    client = remote(server, storage, workers=workers, address=address, artifacts=artifacts)
+    stored = None if client else _stored_comparison(study, storage)
+    # The methods come first, since they decide which settings there are.
+    spec = read_study(stored or _as_study(study), {**given, **(overrides or {})} | given, as_comparison=True)
     if output is not None:
         _check_folder(Path(output).expanduser())
-    if client := remote(server, storage, workers=workers, address=address, artifacts=artifacts):
+    if client:
         client.follow(client.acknowledge(client.submit(spec, None, upload=True), on_progress), on_progress)
         result = Versus(client.experiment(spec.name))
     else:
@@ -78,6 +82,20 @@ def versus(
     if output is not None:
         result.save(output)
     return result
+
+
+def _stored_comparison(given: Any, storage: str | None) -> dict[str, Any] | None:
+    """Its study file, if that is what is named. Its report's folder often has the same name."""
+    from ans_tune.spec.presets import preset_names
+    from ans_tune.spec.sections import built_in_name
+
+    if not isinstance(given, str) or given in preset_names() or built_in_name(given):
+        return None
+    if os.path.lexists(given) and not os.path.lexists(Path(given, "report.html")):
+        return None
+    with Database(storage) as database:
+        entry = find_entry(database, given) if given in study_names(database) else None
+    return entry.spec.document() if entry and entry.spec.versus else None
 
 
 def _as_study(given: Any) -> "StudySource":

@@ -29,7 +29,7 @@ def versus(
         str,
         typer.Argument(
             metavar="STUDY|DATA",
-            help="A YAML file or a preset; or a table, a folder or a built-in data set.",
+            help="A YAML file or a preset; a table, a folder or a built-in data set; or a comparison's name.",
             autocompletion=preset_names,
         ),
     ],

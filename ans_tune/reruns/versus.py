@@ -14,7 +14,7 @@ from ans_tune.jobs import Code, Params, Work
 from ans_tune.records import Trial
 from ans_tune.search.trial_table import TrialTable
 from ans_tune.search.versus.draws import split_seed
-from ans_tune.search.versus.experiment import compared_metrics
+from ans_tune.search.versus.experiment import possible_metrics
 from ans_tune.search.versus.source import VersusTrials, seconds_of
 from ans_tune.search.versus.standing import Standing
 from ans_tune.spec.study import StudySpec
@@ -45,9 +45,12 @@ class VersusInputs(Inputs):
         first = prepare(spec, stored)
         spec = first.spec
         assert spec.versus
+        for name in spec.versus.margins.keys() - (known := possible_metrics(spec)):
+            raise InputError(f"--margin {name}: no such score is compared. {suggest(name, known)}")
         if not spec.workload.has_data:
             return cls(spec, first.data, (first,), started)
-        _check(spec, first.data.test_rows)
+        if not first.data.test_rows:
+            raise InputError("A comparison needs test rows, which choose nothing. Give --set data.test=0.2.")
         seeds = [split_seed(spec, repeat) for repeat in range(1, spec.versus.repeats)]
         others = [prepare(spec.model_copy(update={"seed": seed}), stored) for seed in seeds]
         spec = spec if stored else _with_enough_steps(spec, first.data.train_rows)
@@ -130,14 +133,6 @@ def _refuse_fewer(stored: StudySpec, given: StudySpec) -> None:
                 f"The comparison '{stored.name}' has {count} {key}, and can only get more. Its report shows those "
                 "that are done. `--name NEW` starts afresh."
             )
-
-
-def _check(spec: StudySpec, test_rows: int) -> None:
-    assert spec.versus
-    if not test_rows:
-        raise InputError("A comparison needs test rows, which choose nothing. Give --set data.test=0.2.")
-    for name in spec.versus.margins.keys() - (known := compared_metrics(spec)):
-        raise InputError(f"--margin {name}: no such score is compared. {suggest(name, known)}")
 
 
 def _with_enough_steps(spec: StudySpec, rows: int) -> StudySpec:

@@ -21,7 +21,7 @@ from ans_tune.spec.presets import preset_names, preset_text
 from ans_tune.spec.sections import DataSpec, Pruning, Selection, SettingError, built_in_name
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.study_settings import may_name_a_setting
-from ans_tune.spec.versus.completion import complete_versus
+from ans_tune.spec.versus.completion import complete_versus, methods_named
 from ans_tune.spec.versus.section import VersusSpec
 from ans_tune.spec.workloads import OWN_CODE, WORKLOADS, foreign_keys, workload_of
 from ans_tune.spec.workloads.workload import Workload
@@ -252,7 +252,7 @@ def _override(document: dict[str, Any], key: str, value: Any) -> tuple[str, ...]
         section, inner = "data", key
     elif not (dot and section in ("space", *_SECTIONS)):
         section, inner = "space", key
-        if not may_name_a_setting(key, document.get("space")):
+        if not may_name_a_setting(key, {"method": methods_named(document)}):
             raise InputError(f"--set {key}: there is no such key. {suggest(key, [*_KEYS, *SETTINGS])}")
     if not isinstance(document.get(section), dict):
         document[section] = kind.defaults["space"] if section == "space" else {}

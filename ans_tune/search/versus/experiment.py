@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ans_tune.catalog.methods import method_label
+from ans_tune.catalog.methods import method_label, prefix_of
 from ans_tune.catalog.metrics import Metric
 from ans_tune.catalog.settings import REPEAT
 from ans_tune.catalog.tasks import Task
@@ -54,6 +54,12 @@ def compared_metrics(spec: StudySpec) -> dict[str, Metric]:
             title=f"{one.title} after calibration", in_a_sentence=f"{one.words} after calibration"
         )
     return metrics
+
+
+def possible_metrics(spec: StudySpec) -> list[str]:
+    if spec.workload.has_test_rows:
+        return list(compared_metrics(spec))
+    return [*spec.scores, *map(_of_test_rows, spec.scores)]
 
 
 def experiment_of(study: Study, on_test_rows: Mapping[str, Trial]) -> Experiment:
@@ -195,6 +201,11 @@ def _notes(standing: Standing, metrics: Mapping[str, Metric]) -> list[str]:
         notes.append(f"The time limit cut each search to {standing.size} of its {versus.trials} settings.")
     if spec.workload.has_methods and "depth" in versus.methods:
         notes.append("The other methods train the depth process's network, without its masks.")
+    for method, declared in spec.plugins.items():
+        if declared and not any(name.startswith(f"{prefix_of(method)}.") for name in spec.space):
+            notes.append(
+                f"{method_label(method)} has its default settings, since `space` gives them no range."
+            )
     if not spec.workload.has_test_rows:
         noun = spec.workload.key
         if OWN_REPEAT not in spec.space:

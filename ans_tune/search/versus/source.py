@@ -86,8 +86,12 @@ class VersusTrials(TrialSource):
 
     def _maps(self, standing: Standing) -> list[Params]:
         """Against the clock they wait until every run is on its way, since the verdict comes first."""
-        last = standing.versus.repeats - 1
-        if self._time_left and not all(standing.of(RUN, arm, last) for arm in standing.arms):
+        runs = (
+            standing.of(RUN, arm, repeat)
+            for arm in standing.arms
+            for repeat in range(standing.versus.repeats)
+        )
+        if self._time_left and not all(runs):
             return []
         return [
             cell

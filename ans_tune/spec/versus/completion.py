@@ -45,8 +45,7 @@ def complete_versus(document: dict[str, Any], *, states_space: bool) -> None:
     space.pop("seed", None)
     naming, is_built_in = str(versus.get("setting", "method")), workload_of(document).has_methods
     of_regularisers = is_built_in and naming == "method"
-    listed = versus.get("methods") or _listed(space.get(naming), of_regularisers)
-    listed = [one.strip() for one in listed.split(",")] if isinstance(listed, str) else listed
+    listed = _split(versus.get("methods")) or _listed(space.get(naming), of_regularisers)
     if not isinstance(listed, list):
         return
     as_named = _known_spelling if of_regularisers else spelled
@@ -69,6 +68,18 @@ def complete_versus(document: dict[str, Any], *, states_space: bool) -> None:
         versus["maps"] = _usual_maps(space, methods) if of_regularisers else {}
     elif versus["maps"] is False:
         versus["maps"] = {}
+
+
+def methods_named(document: Mapping[str, Any]) -> list[str]:
+    """In `space` or in `versus`."""
+    compared = (
+        _split(versus.get("methods")) if isinstance(versus := document.get("versus"), Mapping) else None
+    )
+    return [*methods_in(document.get("space")), *methods_in({"method": compared})]
+
+
+def _split(methods: object) -> object:
+    return [one.strip() for one in methods.split(",")] if isinstance(methods, str) else methods
 
 
 def _listed(domain: object, of_regularisers: bool) -> list[Any]:

@@ -10,6 +10,6 @@ def refuse_a_comparison(spec: StudySpec) -> None:
     """For whatever takes a study's best trial, or changes its trials. A comparison's are of different splits."""
     if spec.versus:
         raise InputError(
-            f"'{spec.name}' is a comparison of methods, which has a fixed plan and no best trial. `ans-tune report "
-            f"{shlex.quote(spec.name)}` shows its verdict. For a model, tune the method with `run` or `auto`."
+            f"'{spec.name}' is a comparison of methods, which has a fixed plan and no best trial. `ans-tune versus "
+            f"{shlex.quote(spec.name)}` gives its verdict and figures. For a model, use `run` or `auto`."
         )
