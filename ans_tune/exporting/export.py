@@ -13,6 +13,7 @@ from ans_tune.inference.folder import write_folder
 from ans_tune.inference.model import Model
 from ans_tune.records import Study, Trial
 from ans_tune.search.ranking import contenders, require_best, shortlist
+from ans_tune.spec.versus.refusal import refuse_a_comparison
 from ans_tune.store.database import Database
 from ans_tune.store.reading import StoredStudy, get_entry, read_study
 from ans_tune.workloads.built_in import StudyInputs
@@ -44,6 +45,7 @@ def export_study(
     if ensemble and trial is not None:
         raise InputError("Give --trial or --ensemble, not both.")
     entry = get_entry(database, name)
+    refuse_a_comparison(entry.spec)
     workload = entry.spec.workload
     if (ensemble or onnx) and not workload.makes_model:
         raise InputError(
