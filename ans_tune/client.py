@@ -31,6 +31,7 @@ from ans_tune.server.http.limits import LIMIT_HEADER, too_large
 from ans_tune.sources.files_read import files_read
 from ans_tune.spec.sections import DataSpec
 from ans_tune.spec.study import StudySpec
+from ans_tune.versus_records import Experiment
 
 if TYPE_CHECKING:
     from ans_tune.inference.model import Model
@@ -84,6 +85,9 @@ class Client:
     def trials(self, name: str) -> list[Trial]:
         return self._parse(list[Trial], self._ask("GET", _path(name, "trials")))
 
+    def experiment(self, name: str) -> Experiment:
+        return self._parse(Experiment, self._ask("GET", _path(name, "versus")))
+
     def logs(self, name: str, trial: int) -> str:
         return self._ask("GET", _path(name, "trials", str(trial), "log")).text
 
@@ -91,9 +95,14 @@ class Client:
         return self._parse(Status, self._ask("POST", _path(name, "stop")))
 
     def resume(
-        self, name: str, trials: int | None, overrides: Mapping[str, Any], same_scores: bool = False
+        self,
+        name: str,
+        trials: int | None,
+        overrides: Mapping[str, Any],
+        same_scores: bool = False,
+        time: str | float | None = None,
     ) -> Status:
-        asked = {"trials": trials, "overrides": dict(overrides), "same_scores": same_scores}
+        asked = {"trials": trials, "time": time, "overrides": dict(overrides), "same_scores": same_scores}
         return self._parse(Status, self._ask("POST", _path(name, "resume"), json=_plain(asked)))
 
     def rename(self, name: str, new: str) -> Status:

@@ -116,6 +116,8 @@ class JobUpdate:
     finished: bool = False
     error: str | None = None
     """Why the job ended early, when no single member is known to be the cause."""
+    lacked_memory: bool = False
+    """Whether that `error` is of the kind that a smaller pack may be spared."""
     traceback: str | None = None
     completed: dict[int, Metrics] = field(default_factory=dict)
     """The final scores of members that have ended by themselves, at whatever epoch."""
@@ -152,6 +154,7 @@ class JobUpdate:
         self.notices += later.notices
         self.progressed |= later.progressed
         self.finished, self.error, self.traceback = later.finished, later.error, later.traceback
+        self.lacked_memory = later.lacked_memory
 
 
 Emit = Callable[[JobUpdate], bool | None]

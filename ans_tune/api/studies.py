@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from ans_tune.api.dashboards import dashboard_beside
@@ -13,7 +14,7 @@ from ans_tune.records import Enqueued, Plan, Progress, Status
 from ans_tune.spec.presets import preset_summaries, preset_text
 from ans_tune.store.database import Database
 from ans_tune.store.reading import get_entry
-from ans_tune.studies.status import read_status, stop_study
+from ans_tune.studies.status import read_status, stop_study, stored_status
 
 if TYPE_CHECKING:
     from ans_tune.spec.reader import StudySource
@@ -54,7 +55,8 @@ def run(
             on_progress = stack.enter_context(dashboard_beside(database, dashboard, on_progress))
         sources = [start_from] if isinstance(start_from, str) else plain(start_from) or []
         options = RunOptions(trials, workers, address, artifacts, on_progress, start_from=sources)
-        return launch(database, spec, options, signals, same_scores=same_scores)
+        launch(database, spec, options, signals, same_scores=same_scores)
+        return stored_status(database, get_entry(database, spec.name))
 
 
 @with_plain_scalars
@@ -62,8 +64,10 @@ def resume(
     name: str,
     *,
     trials: int | None = None,
+    time: str | float | None = None,
     overrides: Mapping[str, Any] | None = None,
     same_scores: bool = False,
+    output: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     address: str | None = None,
     artifacts: str | os.PathLike[str] | None = None,
@@ -75,13 +79,34 @@ def resume(
     """Continue a study from its store alone, or extend it to a total of `trials`.
 
     `overrides` may change how the study is run, such as its `time_limit`, and where its data lie.
-    `same_scores` is as for `run`.
+    `same_scores` is as for `run`. A study of `auto` is extended by `time` instead: by default what it had left, or
+    else as much again. It ends by making its model anew, in the folder where it last did or in `output`.
     """
     here = {"workers": workers, "address": address, "artifacts": artifacts, "dashboard": dashboard}
-    if client := remote(server, storage, **here):
-        return client.follow(client.resume(name, trials, plain(overrides or {}), same_scores), on_progress)
-    with Database(storage) as database:
+    if client := remote(server, storage, **here, output=output):
+        return client.follow(
+            client.resume(name, trials, plain(overrides or {}), same_scores, time), on_progress
+        )
+    from ans_tune.automl.stored_request import time_to_resume
+
+    with Database(storage) as database, contextlib.ExitStack() as stack:
         entry = get_entry(database, name)
+        if given := time_to_resume(entry, time, trials, overrides or {}):
+            from ans_tune.automl.run import resume_auto
+            from ans_tune.driver.hosting import RunOptions
+            from ans_tune.signals import Signals
+
+            signals = stack.enter_context(Signals())
+            if dashboard is not None:
+                on_progress = stack.enter_context(dashboard_beside(database, dashboard, on_progress))
+            options = RunOptions(None, workers, address, artifacts, on_progress)
+            folder = None if output is None else Path(output).expanduser()
+            resume_auto(database, entry, given, overrides or {}, folder, options, signals)
+            return read_status(database, name)
+    if output is not None:
+        raise InputError(
+            f"-o is for the model of `auto`, which did not make '{name}'. Use `ans-tune export`."
+        )
     if trials is None and "trials" not in (overrides or {}):
         trials = entry.budget
     return run(

@@ -1,26 +1,33 @@
 """`auto`: plan a study, search until the time is nearly up, then mix, calibrate and export."""
 
+import contextlib
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ans_tune.automl.encoder_choice import with_features
 from ans_tune.automl.image_plan import START_SECONDS, STOP_SECONDS
 from ans_tune.automl.plan import SearchBudget
+from ans_tune.automl.stored_request import StoredRequest, first_seconds
 from ans_tune.automl.study import plan_for, planned, read_data
 from ans_tune.driver.hosting import RunOptions, on_cluster
-from ans_tune.driver.progress import ProgressReporter
+from ans_tune.driver.progress import Clock, ProgressReporter
 from ans_tune.driver.run import launch
 from ans_tune.errors import InputError
 from ans_tune.exporting.destination import check_export
-from ans_tune.records import Study
+from ans_tune.records import Study, TimeBudget
 from ans_tune.signals import Signals
 from ans_tune.sources.source import Source
+from ans_tune.spec import reader
 from ans_tune.spec.auto_request import AutoRequest
+from ans_tune.spec.study import MOST_TRIALS
+from ans_tune.store.activity import store_time
 from ans_tune.store.database import Database
 from ans_tune.store.lease import await_silence
-from ans_tune.store.reading import StoredStudy, find_entry
+from ans_tune.store.reading import StoredStudy, find_entry, get_entry, read_study
+from ans_tune.store.recorder import Recorder
 from ans_tune.workloads.built_in import StudyInputs
 
 if TYPE_CHECKING:
@@ -35,6 +42,8 @@ def checked_data(request: AutoRequest, entry: StoredStudy | None) -> tuple[Study
     """All that can be done, and refused, before there are workers."""
     inputs, source = read_data(request.study, entry, request.seconds - START_SECONDS - STOP_SECONDS)
     plan = plan_for(inputs.spec)
+    if request.cost:
+        request.cost.check_classes(inputs.data.classes)
     if plan.only_networks and "networks" not in request.families:
         raise InputError("This study trains only networks, as all of images do. Leave --families out.")
     if not entry and plan.suits_cores(inputs):
@@ -53,33 +62,83 @@ def run_auto(
     replaces: bool,
 ) -> "Model":
     """The time counts from `started`. The model goes to `folder`, where it `replaces` another study's or not."""
+    asked = StoredRequest(request, folder, replaces)
+    return _run(database, find_entry(database, request.study.name), asked, started, options, signals)
+
+
+def resume_auto(
+    database: Database,
+    entry: StoredStudy,
+    given: TimeBudget,
+    overrides: Mapping[str, Any],
+    folder: Path | None,
+    options: RunOptions,
+    signals: Signals,
+) -> "Model":
+    """For what is left of the `given` time, if anything. Without a `folder`, the model goes where it last did."""
+    started = time.monotonic() - min(given.spent, given.seconds)
+    changes = {key: value for key, value in overrides.items() if key != "time_limit"}
+    spec = reader.read_study(entry.spec.document(), changes) if changes else entry.spec
+    asked = StoredRequest.read(
+        entry.auto_request or {}, spec.model_copy(update={"time_limit": given.seconds})
+    )
+    asked = asked._replace(folder=folder or asked.folder)
+    return _run(database, replace(entry, spec=spec), asked, started, options, signals)
+
+
+def _run(
+    database: Database,
+    entry: StoredStudy | None,
+    asked: StoredRequest,
+    started: float,
+    options: RunOptions,
+    signals: Signals,
+) -> "Model":
+    request, folder, replaces = asked
     name, seconds = request.study.name, request.seconds
-    entry, end = find_entry(database, name), started + seconds
+    end, clock = started + seconds, Clock(started, seconds, asked.document())
     check_export(database, entry, folder, onnx=request.onnx, replace=replaces)
     inputs, source = checked_data(request, entry)
-    reporter = ProgressReporter(options.on_progress, Study(inputs.spec, 1, inputs.data, []))
+    reporter = ProgressReporter(options.on_progress, Study(inputs.spec, 1, inputs.data, []), clock)
     if entry:
         await_silence(database, entry.id, reporter.tell)
+    options = replace(options, clock=clock, trials=_total_trials(database, entry, end) if entry else None)
 
-    with on_cluster(inputs.spec, options, reporter, signals) as cluster:
-        inputs, fine_tuning = with_features(inputs, source, request, cluster, reporter, end)
-        plan = fine_tuning or plan_for(inputs.spec)
-        left = max(end - time.monotonic() - plan.overhead(inputs.data, seconds), _LEAST_SECONDS_OF_SEARCH)
-        workers, on_gpu = max(1, cluster.capacity.available), bool(cluster.capacity.gpus)
-        budget = SearchBudget(left, workers, request.families, on_gpu)
-        if source:
-            inputs = planned(inputs, source, plan.study_keys(inputs, source, budget))
-        del source
-        if not entry and (other := find_entry(database, name)):
-            await_silence(database, other.id, reporter.tell)
-            raise InputError(
-                f"Another process has run the study '{name}' meanwhile. The same command goes on with it, "
-                "and --name begins another."
+    with contextlib.ExitStack() as held:
+        with on_cluster(inputs.spec, options, reporter, signals) as cluster:
+            inputs, fine_tuning = with_features(inputs, source, request, cluster, reporter, end)
+            plan = fine_tuning or plan_for(inputs.spec)
+            left = max(end - time.monotonic() - plan.overhead(inputs.data, seconds), _LEAST_SECONDS_OF_SEARCH)
+            workers, on_gpu = max(1, cluster.capacity.available), bool(cluster.capacity.gpus)
+            budget = SearchBudget(left, workers, request.families, on_gpu)
+            if source:
+                inputs = planned(inputs, source, plan.study_keys(inputs, source, budget))
+            del source
+            if not entry and (other := find_entry(database, name)):
+                await_silence(database, other.id, reporter.tell)
+                raise InputError(
+                    f"Another process has run the study '{name}' meanwhile. The same command goes on with it, "
+                    "and --name begins another."
+                )
+            with plan.searching(inputs, budget, options, end, seconds) as timed:
+                launch(database, inputs.spec, timed, signals, inputs, cluster)
+            # With the lease, the study still reads as running, and cannot be renamed or deleted.
+            stored = get_entry(database, name)
+            held.enter_context(Recorder(database, stored, reporter.tell))
+            store_time(database, stored, clock.read(), clock.request)
+        from ans_tune.automl.final_model import make_model
+
+        # Up to where the store describes the model that is in the folder.
+        with signals.deferred():
+            model = make_model(
+                database, inputs, request, plan, end + seconds * _OVERRUN, reporter, folder, replace=replaces
             )
-        with plan.searching(inputs, budget, options, end, seconds) as timed:
-            launch(database, inputs.spec, timed, signals, inputs, cluster)
-    from ans_tune.automl.final_model import make_model
+            store_time(database, stored, clock.read(shipped=True), asked._replace(replaces=False).document())
+        return model
 
-    return make_model(
-        database, inputs, request, plan, end + seconds * _OVERRUN, reporter, folder, replace=replaces
-    )
+
+def _total_trials(database: Database, entry: StoredStudy, end: float) -> int:
+    """Room for as many further trials a second as were first planned, so that the clock ends this search too."""
+    share = max(end - time.monotonic(), 0) / first_seconds(entry)
+    drawn = len(read_study(database, entry, ()).trials)
+    return min(max(entry.budget, drawn + round(share * entry.spec.budget())), MOST_TRIALS)

@@ -11,6 +11,7 @@ from ans_tune.automl.table_plan import TablePlan, held_out
 from ans_tune.encoders.encoder import Encoder
 from ans_tune.errors import InputError, TooFewForFoldsError
 from ans_tune.sources.loading import roles_of
+from ans_tune.sources.positive_class import with_positive
 from ans_tune.sources.reading import read_source
 from ans_tune.sources.source import Source
 from ans_tune.spec import reader
@@ -96,6 +97,10 @@ def _read_again(asked: StudySpec, entry: StoredStudy) -> StudyInputs:
     if not is_same or (inputs := load_inputs(spec, entry)).data.fingerprint != entry.data.fingerprint:
         raise InputError(
             f"There is already a study named '{asked.name}', of other data, another target or seed. Give --name."
+        )
+    if with_positive(inputs.dataset, asked.data.positive).positive != inputs.dataset.positive:
+        raise InputError(
+            f"There is already a study named '{asked.name}', with another positive class. Give --name."
         )
     goal = asked.select.maximize or asked.select.minimize
     if goal and goal not in (spec.selection.maximize, spec.selection.minimize):

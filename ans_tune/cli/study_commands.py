@@ -63,8 +63,15 @@ def run(
 def resume(
     name: Name,
     trials: Trials = None,
+    time: Annotated[
+        str | None, option("--time", metavar="TIME", help="For a study of auto: so much more, such as 5m.")
+    ] = None,
     assignments: Set = None,
     same_scores: SameScores = False,
+    output: Annotated[
+        str | None,
+        option("--output", "-o", metavar="DIR", help="For auto's model. Default: where it last went."),
+    ] = None,
     workers: Workers = None,
     address: Address = None,
     artifacts: Artifacts = None,
@@ -73,7 +80,7 @@ def resume(
     storage: Storage = None,
     server: Server = None,
 ) -> None:
-    """Continue a study, or extend it with --trials."""
+    """Continue a study, or extend it with --trials or --time."""
     arguments = forwarded(locals(), "name", "assignments", "dashboard", "port", "server")
     overrides = values_of(assignments)
     follow(

@@ -16,6 +16,7 @@ from ans_tune.store.activity import Activity
 from ans_tune.store.database import Database
 from ans_tune.store.files.artifacts import Artifacts, choose_place
 from ans_tune.store.reading import NO_STUDY_YET
+from ans_tune.versus_records import Experiment
 
 S = TypeVar("S", bound=Status)
 _LONGEST_LOG = 2**22
@@ -109,6 +110,10 @@ class Redactor:
 
     def comparison(self, comparison: Comparison) -> Comparison:
         return replace(comparison, studies=list(map(self.status, comparison.studies)))
+
+    def experiment(self, experiment: Experiment) -> Experiment:
+        methods = [replace(one, failures=list(map(self.reason, one.failures))) for one in experiment.methods]
+        return replace(experiment, methods=methods, notes=list(map(self.text, experiment.notes)))
 
     def activity(self, activity: Activity) -> Activity:
         return activity._replace(notices={self.text(text): at for text, at in activity.notices.items()})

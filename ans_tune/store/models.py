@@ -24,7 +24,7 @@ def store_model(database: Database, entry: StoredStudy, facts: ModelFacts | None
 
 
 def read_model(database: Database, entry: StoredStudy) -> StoredModel | None:
-    served = exists().where(queue.c.name == entry.spec.name, queue.c.call == "auto").label("served")
+    served = exists().where(queue.c.name == entry.spec.name).label("served")
     query = select(models.c.facts, models.c.folder, served).where(models.c.study == entry.id)
     row = database.read(lambda connection: connection.execute(query).first())
     return (

@@ -1,16 +1,17 @@
 """A server's queue: one row for each study that was sent to it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, ScalarSelect, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, ScalarSelect, func, insert, or_, select, update
 
 from ans_tune.catalog.tasks import Task
 from ans_tune.errors import InputError
 from ans_tune.records import StudyState
 from ans_tune.store.database import Database
 from ans_tune.store.schema import is_ready
-from ans_tune.store.tables import queue
+from ans_tune.store.tables import queue, studies
 
 ACTIVE = ("waiting", "running")
 
@@ -19,8 +20,8 @@ ACTIVE = ("waiting", "running")
 class QueuedStudy:
     """The work is the API's function `call` with `arguments`. A `resume` replaces those, but not the `submission`.
 
-    `budget` and `task` stand in for the study's until its driver has stored it. `spent` is the seconds for which
-    drivers have run it since it was last queued. A study that an earlier release resumed has no `submission`.
+    `budget` and `task` stand in for the study's until its driver has stored it. A study that an earlier release
+    resumed has no `submission`.
     """
 
     id: int
@@ -33,7 +34,6 @@ class QueuedStudy:
     state: StudyState
     position: int
     error: str | None
-    spent: float | None
     submission: dict[str, Any] | None
 
 
@@ -60,7 +60,11 @@ def read_active(database: Database, server: str) -> list[QueuedStudy]:
 
 
 def _read(database: Database, *conditions: ColumnElement[bool]) -> list[QueuedStudy]:
-    query = select(queue).where(*conditions).order_by(queue.c.position, queue.c.id)
+    query = (
+        select(*(queue.c[field.name] for field in fields(QueuedStudy)))
+        .where(*conditions)
+        .order_by(queue.c.position, queue.c.id)
+    )
     return database.read(
         lambda connection: [QueuedStudy(**row._asdict()) for row in connection.execute(query)]
     )
@@ -71,13 +75,21 @@ def enqueue(database: Database, **columns: Any) -> None:
     database.write(lambda connection: connection.execute(statement))
 
 
-def requeue(database: Database, name: str, **changes: Any) -> None:
-    afresh = {"state": "waiting", "position": _last_place(), "error": None, "spent": None}
-    _change(database, queue.c.name == name, **afresh, **changes)
+def requeue(
+    database: Database, name: str, extend: Callable[[Connection], None] = lambda _: None, **changes: Any
+) -> None:
+    """`extend` stores what more the study is to do, so that stopping it while it waits loses none of that."""
+    afresh = {"state": "waiting", "position": _last_place(), "error": None}
+
+    def write(connection: Connection) -> None:
+        extend(connection)
+        connection.execute(update(queue).where(queue.c.name == name).values(afresh | changes))
+
+    database.write(write)
 
 
-def record_spent(database: Database, queued: QueuedStudy, seconds: float) -> None:
-    _change(database, queue.c.id == queued.id, queue.c.position == queued.position, spent=seconds)
+def write_budget(connection: Connection, study: int, budget: int) -> None:
+    connection.execute(update(studies).where(studies.c.id == study).values(budget=budget))
 
 
 def withdraw(database: Database, name: str) -> None:

@@ -1,28 +1,56 @@
 "use strict";
 // Sends forms and fetches downloads without leaving the page, and says beside each how it went.
 
+// By area: the request that is under way. By file input: its files, which it does not keep, so that it reports
+// the same file when that is chosen again.
+const pending = new WeakMap();
+const chosenFiles = new WeakMap();
+
 function parse(html) {
   return new DOMParser().parseFromString(html, "text/html");
 }
 
-// Runs `work` with the buttons around `element` locked, and shows its error.
-async function attempt(element, words, work) {
-  const area = element.closest("dialog, .actions") ?? element.closest("form");
-  if (area.ariaBusy === "true") return;
-  const [working, problem] = [".working", ".problem[role=alert]"].map((kind) => area.querySelector(kind));
-  [area.ariaBusy, working.textContent, problem.textContent] = ["true", words, ""];
-  try {
-    await work();
-  } catch (error) {
-    problem.textContent = error instanceof TypeError ? "The server does not answer, or the file is too large for it." : error.message;
-  }
-  [area.ariaBusy, working.textContent] = [null, ""];
+function areaOf(element) {
+  return element.closest("dialog, .actions") ?? element.closest("form");
 }
 
-async function request(address, options = {}) {
+function say(area, working, ...problem) {
+  area.querySelector(".working").textContent = working;
+  area.querySelector(".problem[role=alert]").replaceChildren(...problem);
+}
+
+// Gives up an answer that would now be out of date. A change is waited for.
+function abandon(area) {
+  if (area.ariaBusy) return;
+  pending.get(area)?.abort();
+  say(area, "");
+}
+
+// Runs `work`, and shows its error. One that `changes` something locks the area; any other gives way to the next.
+async function attempt(element, words, changes, work) {
+  const area = areaOf(element);
+  if (area.ariaBusy) return;
+  abandon(area);
+  const own = new AbortController();
+  pending.set(area, own);
+  area.ariaBusy = changes ? "true" : null;
+  say(area, words);
+  const problem = await work(own.signal).then(() => [], explain);
+  if (own.signal.aborted) return;
+  area.ariaBusy = null;
+  say(area, "", ...problem);
+}
+
+function explain(error) {
+  if (error.cause !== "signed out") return [error instanceof TypeError ? "The server does not answer. Try again shortly." : error.message];
+  const link = Object.assign(document.createElement("a"), { href: "sign-in", target: "_blank", textContent: "Sign in, in a new tab" });
+  return ["You have been signed out. ", link, ", and then try again here. What you have entered stays."];
+}
+
+async function request(address, options) {
   const answer = await fetch(address, { ...options, headers: { Accept: "text/html, */*" } });
   if (answer.ok && !answer.redirected) return answer;
-  if (answer.redirected || answer.status === 401) throw new Error("You have been signed out. Reload the page to sign in.");
+  if (answer.redirected || answer.status === 401) throw new Error("", { cause: "signed out" });
   const text = await answer.text();
   const isJson = answer.headers.get("content-type")?.includes("json");
   const words = isJson ? JSON.parse(text).detail : parse(text).getElementById("error")?.textContent;
@@ -35,21 +63,58 @@ function save(content, name) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-function fieldsOf(form, address) {
+function filesOf(form) {
+  return chosenFiles.get(document.getElementById(form.dataset.file)) ?? [];
+}
+
+async function fieldsOf(form) {
   const fields = new FormData();
-  for (const [name, value] of new FormData(form)) if (value instanceof File ? value.name : value) fields.append(name, value);
-  if (form.dataset.fileFrom) fields.set("data", document.getElementById(form.dataset.fileFrom).files[0]);
-  if (address === "/api/v1/studies") fields.set("study", new File([fields.get("text")], "study.yaml"));
+  for (const [name, value] of new FormData(form)) if (value) fields.append(name, value);
+  // A browser reports the server's early refusal of a large upload only as a broken connection.
+  let room = document.getElementById(form.dataset.file)?.dataset.mostBytes;
+  for (const file of filesOf(form)) {
+    if ((room -= file.size) < 0) throw new Error("That is more than the server takes. Send a part of it, or ask its operator to raise the limit.");
+    await file.slice(0, 1).arrayBuffer().catch(() => {
+      throw new Error(`${file.name} has changed since it was chosen. Choose it again, and it is read anew.`);
+    });
+    fields.append("data", file);
+  }
   return fields;
 }
 
-async function send(form, address) {
+async function send(form, address, signal) {
   const shown = document.getElementById(form.dataset.shows);
   shown?.replaceChildren();
-  const answer = await request(address, { method: "POST", body: fieldsOf(form, address) });
-  if (answer.headers.get("content-type").includes("html")) return shown.replaceChildren(...parse(await answer.text()).body.childNodes);
-  const { next, status } = await answer.json();
-  location.assign(next ?? `/study?${new URLSearchParams({ name: status.name })}`);
+  const answer = await request(address, { method: "POST", body: await fieldsOf(form), signal });
+  const text = await answer.text();
+  if (signal.aborted) return;
+  if (answer.headers.get("content-type").includes("json")) return location.assign(JSON.parse(text).next);
+  shown.replaceChildren(...parse(text).body.childNodes);
+}
+
+// What the form showed was of its earlier contents.
+function renew(form) {
+  abandon(areaOf(form));
+  document.getElementById(form.dataset.shows).replaceChildren();
+  if ("onChange" in form.dataset && filesOf(form).length) form.requestSubmit();
+}
+
+function choose(input, files) {
+  chosenFiles.set(input, files);
+  input.value = "";
+  const line = document.getElementById(`${input.id}-chosen`);
+  line.hidden = !files.length;
+  line.firstElementChild.textContent = files.length > 1 ? `${files.length} files` : files[0]?.name;
+  renew(input.form);
+}
+
+function openDialog(dialog) {
+  const form = dialog.querySelector("form");
+  if (!form.dataset.shows && !dialog.ariaBusy) {
+    form.reset();
+    say(dialog, "");
+  }
+  dialog.showModal();
 }
 
 function selectLine(number) {
@@ -64,39 +129,39 @@ document.addEventListener("submit", (event) => {
   const { target: form, submitter } = event;
   if (!form.dataset.send) return;
   event.preventDefault();
-  const address = submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  attempt(form, submitter?.dataset.send ?? form.dataset.send, async () => {
-    try {
-      await send(form, address);
-    } catch (error) {
-      // A study file that was refused is checked, which puts each error beside its line.
-      if (address !== "/api/v1/studies" || !error.message.startsWith("study.yaml, line")) throw error;
-      await send(form, form.getAttribute("action"));
-    }
-  });
+  const other = submitter?.getAttribute("formaction");
+  const words = submitter?.dataset.send ?? form.dataset.send;
+  attempt(form, words, other || !form.dataset.shows, (signal) => send(form, other ?? form.getAttribute("action"), signal));
 });
 
 document.addEventListener("click", (event) => {
   const control = event.target.closest("a, button");
-  const { opens, closes, fetch: words, saves, text, line } = control?.dataset ?? {};
-  if (opens) document.getElementById(opens).showModal();
+  const { opens, closes, fetch: words, saves, removes, text, line } = control?.dataset ?? {};
+  if (opens) openDialog(document.getElementById(opens));
   if (closes !== undefined) control.closest("dialog").close();
-  if (saves) save(new Blob([text], { type: "text/csv" }), saves);
+  if (saves) save(new Blob([text]), saves);
+  if (removes) choose(document.getElementById(removes), []);
   if (line) selectLine(Number(line));
   if (words) {
     event.preventDefault();
-    attempt(control, words, async () => save(await (await request(control.href)).blob(), control.download));
+    attempt(control, words, true, async () => save(await (await request(control.href)).blob(), control.download));
   }
 });
 
 document.addEventListener("change", ({ target }) => {
-  if (target.files?.length && "onFile" in target.form.dataset) target.form.requestSubmit();
-  const chosen = target.selectedOptions?.[0]?.dataset;
-  if (target.dataset.explains) document.getElementById(target.dataset.explains).textContent = chosen.words;
-  if (target.id === "preset" && chosen.text) {
-    document.getElementById("text").value = chosen.text;
-    document.getElementById("plan").replaceChildren();
-  }
+  const { explains } = target.dataset;
+  const preset = target.id === "preset" && target.selectedOptions[0].dataset.text;
+  if (preset) document.getElementById("text").value = preset;
+  if (target.type === "file") choose(target, [...target.files]);
+  else if (preset || target.matches("[data-on-change] *")) renew(target.form);
+  if (explains) document.getElementById(explains).replaceChildren(document.getElementById(`${explains}-${target.selectedIndex}`).content.cloneNode(true));
+});
+
+// A plan is of the text that was checked. Problems stay in view while they are mended.
+document.addEventListener("input", ({ target }) => {
+  if (target.id !== "text") return;
+  if (document.querySelector("#plan .problem")) abandon(target.form);
+  else renew(target.form);
 });
 
 for (const kind of ["dragover", "dragleave", "drop"]) {
@@ -105,8 +170,6 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
     if (!zone) return;
     event.preventDefault();
     zone.classList.toggle("over", kind === "dragover");
-    if (kind !== "drop") return;
-    zone.control.files = event.dataTransfer.files;
-    zone.control.dispatchEvent(new Event("change", { bubbles: true }));
+    if (kind === "drop") choose(zone.control, [...event.dataTransfer.files]);
   });
 }

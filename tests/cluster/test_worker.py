@@ -70,7 +70,7 @@ def lose_jobs(workers, monkeypatch, cause, count):
 
 
 def test_workers_that_cannot_be_set_up_stop_the_study_with_the_cause_and_fail_no_trial(workers, monkeypatch):
-    lose_jobs(workers, monkeypatch, "WorkerSetupError: OSError: libcudnn.so is missing", 100)
+    lose_jobs(workers, monkeypatch, WorkerSetupError("OSError: libcudnn.so is missing"), 100)
     notices = []
     with pytest.raises(ans_tune.AnsTuneError, match=r"could not be set up \(OSError: libcudnn"):
         ans_tune.run(SEEDS, on_progress=lambda progress: notices.extend(progress.notices))
@@ -88,7 +88,9 @@ def test_one_cause_of_lost_jobs_is_said_once(workers, monkeypatch):
 def test_a_pack_that_ran_out_of_memory_stays_halved_for_later_trials(workers):
     def work(job):
         return (
-            iter([JobUpdate(finished=True, error="out of memory")]) if len(job.members) > 4 else pretend(job)
+            iter([JobUpdate(finished=True, error="out of memory", lacked_memory=True)])
+            if len(job.members) > 4
+            else pretend(job)
         )
 
     workers.work = work

@@ -9,7 +9,8 @@ import pytest
 
 import ans_tune
 from ans_tune.errors import BusyError
-from ans_tune.server.http.tokens import SESSION_SECONDS, Tokens
+from ans_tune.server.http.sessions import SESSION_SECONDS
+from ans_tune.server.http.tokens import Tokens
 from ans_tune.store.activity import read_activity
 
 pytestmark = pytest.mark.xdist_group("site")
@@ -42,7 +43,7 @@ def test_the_read_only_token_and_a_password_read_and_never_write(site, stranger)
 
 def test_a_cookie_writes_only_from_the_servers_own_pages(site, stranger):
     signed_in = stranger.post("/sign-in", params={"then": "//other.example"}, data={"token": site.token})
-    assert signed_in.headers["location"] == "/"
+    assert signed_in.headers["location"] == "./"
     for path in WRITES:
         assert stranger.post(path, headers={"Origin": site.url.rstrip("/")}).is_success
         for headers in (
@@ -57,19 +58,35 @@ def test_a_cookie_writes_only_from_the_servers_own_pages(site, stranger):
 
 def test_a_cookie_ends_with_its_time_or_its_token(monkeypatch):
     tokens = Tokens({"writer": "a", "watcher": "b"}, "name")
-    cookie = tokens.cookie_for("watcher")
+    cookie = tokens.sign_in("watcher")
     assert tokens.role_of_cookie(cookie) == "watcher"
     assert tokens.role_of_cookie("9" + cookie) is None
-    assert Tokens({"writer": "a", "watcher": "c"}, "name").role_of_cookie(cookie) is None
+    assert Tokens({"writer": "a", "watcher": "c"}, "name", tokens.sessions).role_of_cookie(cookie) is None
     later = time.time() + SESSION_SECONDS + 1
-    monkeypatch.setattr("ans_tune.server.http.tokens.time", SimpleNamespace(time=lambda: later))
+    monkeypatch.setattr("ans_tune.server.http.sessions.time", SimpleNamespace(time=lambda: later))
     assert tokens.role_of_cookie(cookie) is None
+
+
+def test_a_cookie_outlasts_a_restart_and_no_copy_of_it_outlasts_signing_out(site, stranger):
+    def after_a_restart(cookie):
+        return site.folder.tokens().role_of_cookie(cookie)
+
+    ended, other = (
+        httpx.post(f"{site.url}sign-in", data={"token": site.token}, trust_env=False)
+        .headers["set-cookie"]
+        .split(";")[0]
+        for _ in range(2)
+    )
+    assert stranger.get("/", headers={"Cookie": ended}).is_success
+    stranger.post("/sign-out", headers={"Cookie": ended})
+    assert [stranger.get("/", headers={"Cookie": one}).status_code for one in (ended, other)] == [401, 200]
+    assert [after_a_restart(one.partition("=")[2]) for one in (ended, other)] == [None, "writer"]
 
 
 def test_a_check_imports_no_code_and_reads_no_path_that_is_not_listed(site, tmp_path):
     for text, cure in (
-        ("model: 'mine:build'\ndata: digits", "--allow-model"),
-        (f"data: {tmp_path}", "--allow-data"),
+        ("model: 'mine:build'\ndata: digits", "allowed networks"),
+        (f"data: {tmp_path}", "allowed data"),
     ):
         assert cure in site.http.post("/new/check", data={"text": text}).text
     refused = site.http.post("/new/columns", files={"data": ("rows.pkl", b"anything")})

@@ -8,6 +8,7 @@ from rig.site import CallInPlace
 import ans_tune
 from ans_tune.errors import NameTakenError
 from ans_tune.server.http.uploads import Upload
+from ans_tune.server.pages.auto_form import AutoForm
 from ans_tune.server.queue.policy import Policy
 from ans_tune.server.queue.server_folder import occupy
 from ans_tune.server.queue.submissions import SubmissionService
@@ -49,13 +50,13 @@ def test_an_extended_study_is_still_the_one_that_was_sent(service, by_an_earlier
 
 
 def test_auto_is_the_same_for_another_time_and_with_empty_arguments(service):
-    service.submit_auto("digits", None, "", time="1m")
+    service.submit_auto(AutoForm("digits", time="1m").request, None, "")
     sent = queue.read_queue(service.database)["digits"].submission
     sent["arguments"] |= {"target": None, "task": None}  # As an earlier release stored them.
     queue.requeue(service.database, "digits", submission=sent)
     queue.withdraw(service.database, "digits")
 
-    assert service.submit_auto("digits", None, "", time="2m").status.state == "waiting"
+    assert service.submit_auto(AutoForm("digits", time="2m").request, None, "").status.state == "waiting"
     assert queue.read_queue(service.database)["digits"].arguments["time"] == 120
     with pytest.raises(NameTakenError):
-        service.submit_auto("digits", None, "", time="2m", families=["networks"])
+        service.submit_auto(AutoForm("digits", time="2m", families=["networks"]).request, None, "")

@@ -14,6 +14,7 @@ from ans_tune.server.api.serve import open_site
 from ans_tune.server.http.web_server import url_of
 from ans_tune.server.pages.local_server import serving, serving_store
 from ans_tune.server.queue.api_process import ANSWERING
+from ans_tune.server.queue.driver_calls import driver_call
 from ans_tune.server.queue.policy import Policy
 from ans_tune.server.queue.server_folder import ServerFolder, occupy
 from ans_tune.server.queue.submissions import SubmissionService
@@ -48,31 +49,31 @@ class Site:
     def drive(self, name, work=pretend, after_report=lambda: None):
         """Run a waiting study to its end, as its driver would. A `work` of None is the real engine."""
         ticket = queue.read_queue(self.database)[name]
-        own = {"output": self.folder.model_of(ticket.id)} if ticket.call == "auto" else {}
+        call, arguments = driver_call(self.database, self.folder, ticket)
         queue.move(self.database, ticket, "waiting", "running")
         with Workers(work=work).in_place_of_ray() as workers:
             workers.after_report = after_report
             try:
-                getattr(ans_tune, ticket.call)(**ticket.arguments, **own, storage=self.database.full_url)
+                CallInPlace(call, arguments | {"storage": self.database.full_url}).result()
             except AnsTuneError as error:
                 queue.move(self.database, ticket, "running", "failed", str(error))
         queue.move(self.database, ticket, "running", "finished")
 
 
 @contextlib.contextmanager
-def running_site(folder, storage=None, functions=(), certificate=None):
+def running_site(folder, storage=None, functions=(), commands=(), certificate=None):
     with contextlib.ExitStack() as stack:
         stack.enter_context(patch("ans_tune.server.queue.submissions.ApiProcess", CallInPlace))
         database = stack.enter_context(Database(storage or f"sqlite:///{folder}/ans-tune.db"))
         prepare(database)
         home, policy = (
             stack.enter_context(occupy(Path(folder, "home"))),
-            Policy((), frozenset(), Path(folder), functions=frozenset(functions)),
+            Policy(
+                (), frozenset(), Path(folder), functions=frozenset(functions), commands=frozenset(commands)
+            ),
         )
         tokens = home.tokens()
-        app = stack.enter_context(
-            open_site(SubmissionService(database, home, policy), home, policy, tokens, 10**7)
-        )
+        app = stack.enter_context(open_site(SubmissionService(database, home, policy), home, tokens, 10**7))
         listener = stack.enter_context(listen("127.0.0.1", 0))
         stack.enter_context(serving(app, listener, certificate))
         url, (token, read_token) = url_of(listener, certificate), tokens.by_role.values()

@@ -39,7 +39,7 @@ def test_the_listed_score_and_the_kept_weights_are_of_the_last_epoch(workers, tm
 
 
 def test_a_study_whose_every_trial_fails_stops_early_with_the_cause(workers):
-    workers.work = lambda job: iter([JobUpdate(finished=True, error="out of memory")])
+    workers.work = lambda job: iter([JobUpdate(finished=True, error="out of memory", lacked_memory=True)])
     with pytest.raises(
         ans_tune.AnsTuneError, match=r"Every trial has failed(.|\n)*× out of memory"
     ) as caught:
@@ -51,7 +51,11 @@ def test_a_study_whose_every_trial_fails_stops_early_with_the_cause(workers):
 def test_out_of_memory_halves_the_pack_and_fails_only_a_lone_trial(workers):
     def work(job):
         too_much = len(job.members) > 2 or 5 in numbers(job)
-        return iter([JobUpdate(finished=True, error="out of memory")]) if too_much else pretend(job)
+        return (
+            iter([JobUpdate(finished=True, error="out of memory", lacked_memory=True)])
+            if too_much
+            else pretend(job)
+        )
 
     workers.work = work
     ans_tune.run(SEEDS)
@@ -180,7 +184,11 @@ def test_a_gpu_gets_stacks_of_different_shapes_in_one_job(workers):
 def test_a_study_is_not_given_up_because_its_largest_trials_fail(workers, search):
     def work(job):
         too_large = any(member.settings["width"] > 64 for member in job.members)
-        return iter([JobUpdate(finished=True, error="out of memory")]) if too_large else pretend(job)
+        return (
+            iter([JobUpdate(finished=True, error="out of memory", lacked_memory=True)])
+            if too_large
+            else pretend(job)
+        )
 
     workers.work = work
     space = {"width": [4096, 32, 64], "lr": {"low": 0.001, "high": 0.02, "step": 0.001}}

@@ -3,11 +3,11 @@
 import os
 import socket
 import ssl
-import subprocess
 
 import httpx
 import pytest
 import typer
+from rig.proxy import make_certificate
 from rig.site import running_site
 from starlette.responses import RedirectResponse
 from typer.testing import CliRunner
@@ -40,14 +40,6 @@ def no_connection(monkeypatch):
         raise ConnectingError
 
     monkeypatch.setattr(Client, "_connect", stop)
-
-
-def make_certificate(folder):
-    folder.mkdir()
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    command += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder / "cert.pem", folder / "key.pem"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from ans_tune.server.http.guard import AccessPolicy
 from ans_tune.server.http.tokens import Tokens
 from ans_tune.server.pages.assets import ASSETS
 
-_OPTUNAS = "Optuna Dashboard may only read here. Use the study's own page, or the `ans-tune` command."
+_OPTUNAS = "Optuna Dashboard may only read here. Use the study's own page."
 
 
 def team_policy(tokens: Tokens, most_bytes: int) -> AccessPolicy:

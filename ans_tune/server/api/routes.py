@@ -18,6 +18,7 @@ from ans_tune.removal import Removal
 from ans_tune.reports.pages.comparison import Comparison
 from ans_tune.server.http.bodies import BodyRoute, upload_of
 from ans_tune.server.http.recent import RecentAnswers
+from ans_tune.server.pages.auto_form import AutoForm
 from ans_tune.server.pages.error_codes import code_of, headers_of
 from ans_tune.server.queue.submissions import SubmissionService
 from ans_tune.server.redaction import Redactor
@@ -25,10 +26,10 @@ from ans_tune.studies.compare import compare_studies
 from ans_tune.studies.enqueue import enqueue_setting
 from ans_tune.studies.logs import read_log
 from ans_tune.studies.status import read_status, read_statuses, read_trials, stop_study
+from ans_tune.studies.versus import read_experiment
+from ans_tune.versus_records import Experiment
 
 _log = logging.getLogger("ans_tune.server")
-Text = Annotated[str | None, Form()]
-Texts = Annotated[list[str] | None, Form()]
 Origin = Annotated[str, Form(description="The folder that the data came from, for messages.")]
 
 
@@ -41,6 +42,7 @@ Shown = Annotated[Redactor, Depends(_redactor)]
 
 class Resumption(BaseModel):
     trials: int | None = None
+    time: str | float | None = None
     overrides: dict[str, Any] = {}
     same_scores: bool = False
 
@@ -113,48 +115,13 @@ def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
     def auto(
         request: Request,
         shown: Shown,
+        form: Annotated[AutoForm, Depends()],
         data: UploadFile | None = None,
-        source: Text = None,
-        target: Text = None,
-        task: Text = None,
-        name: Text = None,
-        metric: Text = None,
-        order_by: Text = None,
-        group: Text = None,
-        weights: Text = None,
-        drop: Texts = None,
-        categorical: Texts = None,
-        text: Texts = None,
-        encoder: Text = None,
-        families: Texts = None,
-        time: Annotated[str, Form()] = "5m",
-        seed: Annotated[int, Form()] = 0,
-        onnx: Annotated[bool, Form()] = False,
         origin: Origin = "",
     ) -> Acceptance:
         """Queue an `auto` job on `data`, or on `source`: a built-in name, or a path that the operator lists."""
         request.state.origin, upload = origin, upload_of(request, data) if data else None
-        acceptance = service.submit_auto(
-            source,
-            upload,
-            origin,
-            target=target,
-            task=task,
-            name=name,
-            metric=metric,
-            order_by=order_by,
-            group=group,
-            weights=weights,
-            drop=drop,
-            categorical=categorical,
-            text=text,
-            encoder=encoder,
-            families=families,
-            time=time,
-            seed=seed,
-            onnx=onnx,
-        )
-        return accepted(acceptance, shown)
+        return accepted(service.submit_auto(form.request, upload, origin), shown)
 
     @router.get("/studies")
     def studies(shown: Shown) -> list[Status]:
@@ -176,6 +143,11 @@ def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
         """What a trial of a command or a function has printed. The read-only token is shown none of it."""
         return shown.log(read_log(database, name, trial))
 
+    @router.get("/studies/{name}/versus")
+    def versus(name: str, shown: Shown) -> Experiment:
+        """What a comparison of methods has measured so far."""
+        return shown.experiment(read_experiment(database, service.begun(name)))
+
     @router.get("/compare")
     def compare(name: Annotated[list[str], Query()], shown: Shown) -> Comparison:
         """The fronts, best trials and progress of several studies. Repeat `name` for each."""
@@ -188,13 +160,8 @@ def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
 
     @router.post("/studies/{name}/resume")
     def resume(name: str, shown: Shown, resumption: Resumption | None = None) -> Status:
-        """Queue a study again, or extend it to a total of `trials`."""
-        resumption = resumption or Resumption()
-        return recent.changed(
-            shown.status(
-                service.resume(name, resumption.trials, resumption.overrides, resumption.same_scores)
-            )
-        )
+        """Queue a study again, or extend it: to a total of `trials` or, if `auto` made it, by `time`."""
+        return recent.changed(shown.status(service.resume(name, **dict(resumption or Resumption()))))
 
     @router.post("/studies/{name}/enqueue")
     def enqueue(name: str, suggestion: Suggestion, shown: Shown) -> Enqueued:
@@ -230,7 +197,7 @@ def _studies(service: SubmissionService, recent: RecentAnswers) -> APIRouter:
         responses={200: {"content": {"application/zip": {}}}},
     )
     def model(name: str, trial: int | None = None, ensemble: bool = False, onnx: bool = False) -> Response:
-        """The exported model's folder, as a zip file. That of an `auto` job is the one that the job made."""
+        """The study's model as a zip file: the one that `auto` last shipped, or else its best trial."""
         return Response(service.model(name, trial, ensemble, onnx), media_type="application/zip")
 
     return router

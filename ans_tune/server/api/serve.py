@@ -91,7 +91,7 @@ def serve(
         # A study without a worker would only use up its time limit.
         concurrent = int(min(concurrent, most_workers))
         service = SubmissionService(database, server_folder, policy, place)
-        app = stack.enter_context(open_site(service, server_folder, policy, tokens, max_upload * 10**6))
+        app = stack.enter_context(open_site(service, server_folder, tokens, max_upload * 10**6))
         options = {"storage": database.full_url, "address": cluster, "workers": workers}
         supervisor = stack.enter_context(
             Supervisor(
@@ -109,11 +109,11 @@ def serve(
 
 @contextlib.contextmanager
 def open_site(
-    service: SubmissionService, server_folder: ServerFolder, policy: Policy, tokens: Tokens, most_bytes: int
+    service: SubmissionService, server_folder: ServerFolder, tokens: Tokens, most_bytes: int
 ) -> Iterator[ASGIApp]:
     """The REST routes, our pages and Optuna Dashboard, behind the tokens."""
     app = build_app(service)
-    with open_pages(PageBackend(service, server_folder, policy), tokens) as pages:
+    with open_pages(PageBackend(service, server_folder), tokens) as pages:
         pages.state.recent = app.state.recent
         app.mount("/", pages)
         yield Guard(app, team_policy(tokens, most_bytes))

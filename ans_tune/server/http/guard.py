@@ -13,6 +13,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ans_tune.notes import Vocabulary, worded
 from ans_tune.server.http.addresses import host_name, is_loopback
 from ans_tune.server.http.limits import LIMIT_HEADER, too_large
 from ans_tune.server.http.tokens import Role, Tokens
@@ -139,7 +140,7 @@ class Guard:
             if wants_page and request.scope["method"] == "GET" and not path.startswith("/api/"):
                 asked = path + (f"?{request.url.query}" if request.url.query else "")
                 then = "" if asked == "/" else f"?{urlencode({'then': asked}, errors='replace')}"
-                return RedirectResponse(SIGN_IN + then, 303)
+                return RedirectResponse(root_from(path) + SIGN_IN.removeprefix("/") + then, 303)
             if wants_page or "sec-fetch-site" in headers or "referer" in headers:
                 challenge = {}
         return refusal(401, self._policy.stranger, challenge)
@@ -148,7 +149,17 @@ class Guard:
         if self._policy.has_pages and "transfer-encoding" in headers:
             return refusal(411, _NO_LENGTH)
         size = int(headers.get("content-length", 0))
-        return refusal(413, self._policy.too_large(size, most_bytes)) if size > most_bytes else None
+        if size <= most_bytes:
+            return None
+        reason = self._policy.too_large(size, most_bytes)
+        return refusal(
+            413, worded(reason, Vocabulary()) if "text/html" in headers.get("accept", "") else reason
+        )
+
+
+def root_from(path: str) -> str:
+    """The site's root as a relative address. All are relative, so that a proxy may put the site under any path."""
+    return "../" * (path.count("/") - 1) or "./"
 
 
 def role_of(scope: Scope) -> Role | Literal["local"]:

@@ -2,14 +2,13 @@
 
 import hmac
 import os
-import time
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ans_tune.errors import InputError
+from ans_tune.server.http.sessions import Sessions
 
 Role = Literal["writer", "watcher"]
-SESSION_SECONDS = 14 * 24 * 3600
 SHORTEST_TOKEN = 16
 
 
@@ -26,26 +25,32 @@ def token_in(variable: str) -> str:
 
 @dataclass(frozen=True)
 class Tokens:
-    """A cookie is its expiry, signed with a token. It outlasts a restart, and ends when that token is changed."""
+    """A cookie is a session's key, signed with a token. It ends with the session, or when that token is changed."""
 
     by_role: dict[Role, str] = field(repr=False)
     cookie_name: str
+    sessions: Sessions = field(default_factory=Sessions)
 
     def role_of_token(self, offered: bytes) -> Role | None:
         return next(
             (role for role, own in self.by_role.items() if hmac.compare_digest(offered, own.encode())), None
         )
 
-    def cookie_for(self, role: Role) -> str:
-        return self._signed(role, str(int(time.time()) + SESSION_SECONDS))
+    def sign_in(self, role: Role) -> str:
+        """The cookie of a new session."""
+        return self._signed(role, self.sessions.begin())
+
+    def sign_out(self, cookie: str) -> None:
+        if self.role_of_cookie(cookie):
+            self.sessions.end(cookie.partition(".")[0])
 
     def role_of_cookie(self, cookie: str) -> Role | None:
-        expiry = cookie.partition(".")[0]
-        for role in self.by_role:
-            if hmac.compare_digest(cookie.encode(), self._signed(role, expiry).encode()):
-                return role if int(expiry) > time.time() else None
+        key = cookie.partition(".")[0]
+        for role in self.by_role if self.sessions.is_open(key) else ():
+            if hmac.compare_digest(cookie.encode(), self._signed(role, key).encode()):
+                return role
         return None
 
-    def _signed(self, role: Role, expiry: str) -> str:
-        signature = hmac.new(self.by_role[role].encode(), f"session {expiry}".encode(), "sha256")
-        return f"{expiry}.{signature.hexdigest()}"
+    def _signed(self, role: Role, key: str) -> str:
+        signature = hmac.new(self.by_role[role].encode(), f"session {key}".encode(), "sha256")
+        return f"{key}.{signature.hexdigest()}"

@@ -10,7 +10,7 @@ from ans_tune.server.http.tokens import Tokens, token_in
 from ans_tune.server.pages.assets import ASSETS
 
 TOKEN_VARIABLE = "ANS_TUNE_DASHBOARD_TOKEN"
-_READ_ONLY = "This dashboard is read-only. Start it with --writable to change studies."
+_READ_ONLY = "This dashboard is read-only. The dashboard command can start a writable one."
 # The longest that it is sent is a note in Optuna Dashboard.
 _MOST_BYTES = 10**7
 

@@ -11,8 +11,9 @@ from ans_tune.records import Study
 from ans_tune.reports.pages.dashboard import open_application
 from ans_tune.server.http.recent import RecentAnswers
 from ans_tune.server.http.tokens import Tokens
-from ans_tune.server.pages import actions, assets, cell, new_study, studies, study, trial
+from ans_tune.server.pages import actions, assets, cell, model_dialogs, new_study, studies, study, trial
 from ans_tune.server.pages.backend import StoreBackend
+from ans_tune.server.pages.optuna_addresses import WithRelativeAddresses
 from ans_tune.server.pages.optuna_changes import WithOurChanges
 from ans_tune.server.pages.optuna_redaction import WithRedactedReasons
 from ans_tune.server.pages.sign_in import sign_in_routes
@@ -32,10 +33,11 @@ def open_pages(backend: StoreBackend, tokens: Tokens | None) -> Iterator[FastAPI
     app.state.backend, app.state.recent = backend, RecentAnswers()
     app.state.redactor = backend.redactor
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    for part in (assets, studies, study, trial, cell, actions, new_study):
+    for part in (assets, studies, study, trial, cell, actions, model_dialogs, new_study):
         app.include_router(part.router)
     if tokens:
         app.include_router(sign_in_routes(tokens))
     with open_application(database.full_url, our_study) as dashboard:
-        app.mount("/", WSGIMiddleware(WithOurChanges(WithRedactedReasons(dashboard), backend)))  # type: ignore[arg-type]
+        adapted = WithRelativeAddresses(WithOurChanges(WithRedactedReasons(dashboard), backend))
+        app.mount("/", WSGIMiddleware(adapted))  # type: ignore[arg-type]
         yield app

@@ -10,12 +10,13 @@ import os
 import subprocess
 import sys
 import threading
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import ans_tune
-from ans_tune.errors import AnsTuneError, InputError, Interrupted
+from ans_tune.errors import AnsTuneError, Failure, Interrupted
 from ans_tune.secret_variables import without_secrets
+from ans_tune.server.queue.driver_calls import finish_auto
 from ans_tune.server.queue.page_calls import PAGE_CALLS
 
 
@@ -52,7 +53,7 @@ class ApiProcess:
             )
         outcome, value = json.loads(answer)
         if outcome != "done":
-            raise (InputError if outcome == "refused" else AnsTuneError)(value)
+            raise Failure(*value).error()
         return value
 
 
@@ -76,6 +77,7 @@ def _check(study: dict[str, Any], trials: int | None, trains_here: bool) -> dict
         "task": data.task,
         "fingerprint": data.fingerprint,
         "notices": plan.notices,
+        "plan": asdict(plan) | {"data": str(data)},
     }
 
 
@@ -90,7 +92,12 @@ def _check_auto(**arguments: Any) -> dict[str, Any]:
     return {"budget": 0, "task": inputs.data.task, "fingerprint": None, "notices": notices}
 
 
-ANSWERING: dict[str, Any] = {"check": _check, "check_auto": _check_auto, **PAGE_CALLS}
+ANSWERING: dict[str, Any] = {
+    "check": _check,
+    "check_auto": _check_auto,
+    "finish_auto": finish_auto,
+    **PAGE_CALLS,
+}
 """The calls whose results come back. Any other is one of the API."""
 
 
@@ -103,7 +110,7 @@ def _main() -> None:
         result = (ANSWERING.get(call) or getattr(ans_tune, call))(**arguments)
         answer: Any = "done", result if call in ANSWERING else None
     except AnsTuneError as error:
-        answer = "refused" if isinstance(error, InputError) else "failed", str(error)
+        answer = "failed", Failure.of(error)
     except Interrupted as stop:
         sys.exit(128 + stop.signal)
     with answers:

@@ -1,13 +1,16 @@
 """How a table's columns are understood, for one who has yet to choose its target."""
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ans_tune.automl.study import read_data
 from ans_tune.errors import InputError
 from ans_tune.sources.reading import is_table
+from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.tables import cells
 from ans_tune.tables.columns import fit_and_encode
 from ans_tune.tables.files.file_kinds import SPELLED, bare_name
@@ -17,32 +20,47 @@ from ans_tune.tables.targets import default_target, read_targets
 from ans_tune.tables.texts import is_text
 
 _EXAMPLES, _LONGEST_EXAMPLE = 3, 40
+# Of a large table, as many rows are read as so short a run would use.
+_SECONDS = 30
 
 
 def describe_columns(path: Path) -> dict[str, Any]:
-    """As plain JSON. A study fits its encoding on the training rows alone, and this on all."""
+    """As plain JSON. The `notes` are those of `auto`'s own reading, with the likely `target`."""
     if not is_table(path):
         raise InputError(f"{path} is no table. Give a {SPELLED} file; for other data, write a study file.")
     table = read_table(path)
-    texts = [name for name, own in table.cells.items() if is_text(own)]  # Their n-grams would take long.
-    others = replace(table, cells=table.cells.drop(columns=texts))
-    try:
-        fitted, _, notes = fit_and_encode(others, np.arange(len(table.cells)), coded=True)
-    except InputError as error:
-        fitted, notes = [], [] if texts else [str(error)]
-    kinds = {column["name"]: column["kind"] for column in fitted} | dict.fromkeys(texts, "text")
-    columns = [_described(table, name, kinds.get(name)) for name in table.cells]
     try:
         target = default_target(table)
     except InputError:
-        target = columns[-1]["name"]
+        target = table.cells.columns[-1]
+    try:
+        # The encoder is left out, since it changes no column's kind and may have to be downloaded.
+        asked = AutoRequest.read(str(path), target=target, encoder="none", time=_SECONDS)
+        origin = read_data(asked.study, None, asked.seconds)[0].dataset.origin
+        kinds = {one["name"]: one["kind"] for one in origin.columns} | _kinds_alone(table, [target])
+        notes = origin.notes
+    except InputError as error:
+        kinds, notes = _kinds_alone(table, list(table.cells)), [*table.notes, str(error)]
+    columns = [_described(table, name, kinds.get(name)) for name in table.cells]
     return {
         "name": bare_name(path),
         "rows": len(table.cells),
         "target": target,
         "columns": columns,
-        "notes": [*table.notes, *notes],
+        "notes": notes,
     }
+
+
+def _kinds_alone(table: Table, names: list[str]) -> dict[str, str]:
+    """Of columns that `auto` has not read as features: the target, or all if that is of no use."""
+    kinds = {name: "text" for name in names if is_text(table.cells[name])}
+    others = replace(table, cells=table.cells[[name for name in names if name not in kinds]])
+    with contextlib.suppress(InputError):
+        kinds |= {
+            one["name"]: one["kind"]
+            for one in fit_and_encode(others, np.arange(len(table.cells)), coded=True)[0]
+        }
+    return kinds
 
 
 def _described(table: Table, name: str, kind: str | None) -> dict[str, Any]:
@@ -54,7 +72,7 @@ def _described(table: Table, name: str, kind: str | None) -> dict[str, Any]:
         task = "classification" if classes else "regression"
         as_target = f"Classification into {len(classes):,} classes." if classes else "Regression."
     except InputError as error:
-        task, as_target = "", str(error)
+        classes, task, as_target = [], "", str(error)
     return {
         "name": name,
         "kind": kind,
@@ -63,4 +81,5 @@ def _described(table: Table, name: str, kind: str | None) -> dict[str, Any]:
         "examples": [str(value)[:_LONGEST_EXAMPLE] for value in values[:_EXAMPLES]],
         "task": task,
         "as_target": as_target,
+        "two_classes": list(map(str, classes)) if len(classes) == 2 else [],
     }

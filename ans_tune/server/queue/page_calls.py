@@ -1,8 +1,10 @@
 """What an API process does for the pages. Each call takes and gives plain JSON."""
 
-from dataclasses import asdict
+import json
 from pathlib import Path
 from typing import Any
+
+_ANSWERS = ("prediction", "std", "lower", "upper", "set", "abstain", "unfamiliar")
 
 
 def columns(path: str) -> dict[str, Any]:
@@ -11,28 +13,40 @@ def columns(path: str) -> dict[str, Any]:
     return describe_columns(Path(path))
 
 
-def plan(study: dict[str, Any], trains_here: bool) -> dict[str, Any]:
-    from ans_tune.spec.reader import read_study
-    from ans_tune.workloads.planning import check_study
+def predictions(folder: str, data: str, model: list[str], keep: str | None, **options: Any) -> dict[str, Any]:
+    """The policy has allowed the code that `model` names. The first `kept` columns are the file's own."""
+    from ans_tune.inference.model import as_csv, load
 
-    found = check_study(read_study(study), None, trains_here=trains_here)
-    return asdict(found) | {"data": str(found.data)}
+    loaded, notes = load(folder, model=model), list[str]()
+    kept = _to_keep(Path(data), loaded.description["interface"], keep)
+    frame = loaded.predict(data, keep=kept, on_note=notes.append, **options)
+    return {"csv": as_csv(frame), "notes": notes, "kept": list(frame.columns).index("prediction")}
 
 
-def predictions(
-    name: str, folder: str, data: str, code: list[str], storage: str | None, unreadable: Any
-) -> dict[str, Any]:
-    """With a `storage`, the study's best trial is exported to the folder first. The policy has allowed the `code`."""
-    from ans_tune.api.models import export
-    from ans_tune.inference.model import as_csv, predict
+def _to_keep(data: Path, interface: dict[str, Any], keep: str | None) -> list[str]:
+    """By default those that the model does not read, which is how a user tells the rows apart."""
+    from ans_tune.sources.reading import is_table
+    from ans_tune.tables.files.table_file import read_table
 
-    if storage:
-        export(name, folder, storage=storage)
-    notes: list[str] = []
-    return {
-        "csv": as_csv(predict(folder, data, model=code, unreadable=unreadable, on_note=notes.append)),
-        "notes": notes,
-    }
+    if not (read := [column["name"] for column in interface["columns"]]) or not is_table(data):
+        return [keep] if keep else []
+    table = read_table(data, read, reading=interface["reading"])
+    if keep:
+        return [keep] if table.find(keep) else [name.strip() for name in keep.split(",") if name.strip()]
+    taken = {*map(table.find, read), *_ANSWERS, *(f"p_{name}" for name in interface["classes"])}
+    return [name for name in table.cells if name not in taken]
+
+
+def evaluation(folder: str, data: str, **options: Any) -> dict[str, Any]:
+    from ans_tune.inference.model import evaluate
+
+    found = evaluate(folder, data, **options)
+    passages = [
+        (passage.title, [part if isinstance(part, str) else part._asdict() for part in passage.parts])
+        for passage in found.passages()
+    ]
+    document = json.dumps(found.to_dict(), indent=1)
+    return {"headline": found.headline, "notes": found.notes, "passages": passages, "document": document}
 
 
 def report(name: str, storage: str, role: str) -> str:
@@ -44,4 +58,9 @@ def report(name: str, storage: str, role: str) -> str:
         return StoreBackend(database).report(name, Redactor(role))
 
 
-PAGE_CALLS: dict[str, Any] = {"report": report, "columns": columns, "plan": plan, "predictions": predictions}
+PAGE_CALLS: dict[str, Any] = {
+    "report": report,
+    "columns": columns,
+    "evaluation": evaluation,
+    "predictions": predictions,
+}

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ans_tune.encoders.finding import not_allowed
-from ans_tune.errors import InputError
+from ans_tune.errors import InputError, about, suggest
+from ans_tune.sources.dataset import BUILT_IN
 from ans_tune.spec.reader import read_study
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.database import Database
@@ -30,14 +31,22 @@ class Policy:
 
     def admit(self, spec: StudySpec, uploaded: Path | None) -> StudySpec:
         """The study as it may run here. Its data may lie in the folder `uploaded`, too."""
-        check_name(spec.name)
+        with about("name"):
+            check_name(spec.name)
         self.require_allowed(spec)
         folders = (*self.data, *filter(None, [uploaded]))
         if spec.data.path and not any(map(Path(spec.data.path).resolve().is_relative_to, folders)):
-            raise InputError(
-                "The data were not uploaded, and are not among those that the server's operator lists with "
-                "--allow-data. Check their path."
+            path = Path(spec.data.path)
+            hint = (
+                "Check their path."
+                if path.suffix
+                else f"They are not built in. {suggest(path.name, BUILT_IN)}"
             )
+            with about("data"):
+                raise InputError(
+                    f"The data '{path.name}' were not uploaded, and are not among those that the server's operator "
+                    f"lists with --allow-data. {hint}"
+                )
         return spec.model_copy(update={"model_folder": str(self.model_folder) if spec.own_code else None})
 
     def require_allowed_now(self, database: Database, queued: QueuedStudy) -> None:
@@ -50,21 +59,25 @@ class Policy:
     def require_allowed(self, spec: StudySpec) -> None:
         kind = spec.workload.key
         allowed = {"model": self.models, "function": self.functions, "command": self.commands}.get(kind, ())
-        if refused := [name for name in spec.encoders if name not in self.encoders]:
-            raise not_allowed(refused[0])
-        if spec.model in spec.own_code and spec.model not in allowed:
-            verb = "run" if kind == "command" else "import"
-            raise InputError(
-                f"The server does not {verb} the {kind} {spec.model}. Its operator can install it, and list it with "
-                f"--allow-{kind}."
-            )
-        if refused := [name for name in spec.plugin_methods if name not in self.models]:
-            raise InputError(
-                f"The server does not import the method {refused[0]}. Its operator can install it, and list it with "
-                "--allow-model."
-            )
-        if refused := [name for name in spec.log_to or () if name not in self.trackers]:
-            raise InputError(
-                f"The server does not log to {refused[0]}. Its operator can allow that with "
-                f"--allow-tracker {refused[0]}."
-            )
+        with about("data", "encoder") if spec.data.encoder else about("model"):
+            if refused := [name for name in spec.encoders if name not in self.encoders]:
+                raise not_allowed(refused[0])
+        with about(kind):
+            if spec.model in spec.own_code and spec.model not in allowed:
+                verb = "run" if kind == "command" else "import"
+                raise InputError(
+                    f"The server does not {verb} the {kind} '{spec.model}'. Its operator can install it, and list it "
+                    f"with --allow-{kind}."
+                )
+        with about("space", "method"):
+            if refused := [name for name in spec.plugin_methods if name not in self.models]:
+                raise InputError(
+                    f"The server does not import the method '{refused[0]}'. Its operator can install it, and list it "
+                    "with --allow-model."
+                )
+        with about("log_to"):
+            if refused := [name for name in spec.log_to or () if name not in self.trackers]:
+                raise InputError(
+                    f"The server does not log to {refused[0]}. Its operator can allow that with "
+                    f"--allow-tracker {refused[0]}."
+                )

@@ -9,11 +9,13 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.output_files import written_aside
+from ans_tune.server.http.sessions import Sessions
 from ans_tune.server.http.tokens import SHORTEST_TOKEN, Tokens, is_fit
 from ans_tune.server.http.uploads import Unpacked, Upload, unpack_together
 from ans_tune.spec import reader
@@ -31,6 +33,14 @@ class StagedUpload:
     @property
     def path(self) -> str | None:
         return str(self.folder / self.unpacked.data) if self.unpacked else None
+
+    def as_sent(self, value: Any) -> Any:
+        """In whose texts the files have the names that their sender knows."""
+        if isinstance(value, dict):
+            return {key: self.as_sent(one) for key, one in value.items()}
+        if isinstance(value, list):
+            return list(map(self.as_sent, value))
+        return value.replace(f"{self.folder}/", "") if isinstance(value, str) else value
 
     def read_study(self, text: bytes) -> StudySpec:
         """A study file, with these data in place of its own."""
@@ -62,11 +72,18 @@ class ServerFolder:
         """Errors name the files as the sender knows them, in `origin`, and so read as those of `check` do."""
         with self.scratch() as scratch:
             folder = scratch / "upload"
+
+            def as_sent(text: str) -> str:
+                return text.replace(f"{folder}/", origin and f"{origin.rstrip('/')}/").replace(
+                    f"{scratch}/", ""
+                )
+
             try:
                 yield StagedUpload(folder, unpack_together(uploads, folder) if uploads else None)
             except InputError as error:
-                message = str(error).replace(f"{folder}/", origin and f"{origin.rstrip('/')}/")
-                raise type(error)(message.replace(f"{scratch}/", "")) from None
+                error.args = (as_sent(str(error)),)
+                error.problems = [(line, as_sent(text)) for line, text in error.problems]
+                raise
 
     def remove_claimed(self, claim: Claim, dry_run: bool) -> list[int] | None:
         """The sizes of the files, or None if they are another server's."""
@@ -93,7 +110,11 @@ class ServerFolder:
         if writer == watcher:
             raise InputError("The read-only token is the same as the other. Change ANS_TUNE_READ_TOKEN.")
         # Servers on the ports of one host share their cookies.
-        return Tokens({"writer": writer, "watcher": watcher}, f"ans-tune-{self.id[:8]}")
+        return Tokens(
+            {"writer": writer, "watcher": watcher},
+            f"ans-tune-{self.id[:8]}",
+            Sessions(self.folder / "sessions"),
+        )
 
     def _token(self, variable: str, file: str) -> str:
         token = os.environ.get(variable, "").strip() or _kept(self.folder / file, secrets.token_urlsafe)

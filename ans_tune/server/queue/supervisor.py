@@ -12,6 +12,7 @@ from typing import Any, Self
 from ans_tune.errors import AnsTuneError, named
 from ans_tune.records import StudyState
 from ans_tune.server.queue.api_process import ApiProcess, ProcessLostError
+from ans_tune.server.queue.driver_calls import driver_call
 from ans_tune.server.queue.policy import Policy
 from ans_tune.server.queue.server_folder import ServerFolder
 from ans_tune.server.redaction import Redactor
@@ -23,9 +24,6 @@ _log = logging.getLogger("ans_tune.server")
 _ROUND_SECONDS = 0.5
 _MOST_ATTEMPTS = 3
 _SECONDS_TO_STOP = 20
-_SECONDS_A_COUNT = 2
-# A job whose time is up still has to make its model.
-_LEAST_SECONDS_LEFT = 1.0
 
 
 class Supervisor:
@@ -45,8 +43,6 @@ class Supervisor:
         self._hide = Redactor.of_server(
             database, server_folder.folder, options.get("artifacts")
         ).without_private
-        self._started: dict[str, float] = {}
-        self._counted = time.monotonic()
         self._kill_at: dict[str, float] = {}
         self._losses: Counter[tuple[int, int]] = Counter()
         self._closing = threading.Event()
@@ -90,10 +86,6 @@ class Supervisor:
 
     def _round(self) -> None:
         self._reap()
-        if time.monotonic() - self._counted > _SECONDS_A_COUNT:
-            self._counted = time.monotonic()
-            for queued, _ in self._drivers.values():
-                self._count_time(queued)
         studies = queue.read_active(self._database, self._server_folder.id)
         wanted = {(queued.name, queued.position) for queued in studies}
         # A deleted study's id and position may both go to the next one.
@@ -118,28 +110,15 @@ class Supervisor:
         except AnsTuneError as error:
             queue.move(self._database, queued, "running", "failed", self._hide(str(error)))
             return
-        own: dict[str, Any] = {}
-        if queued.call == "auto":
-            # The folder is the server's own, and SQLite gives a deleted study's id to the next one.
-            own = {"output": str(self._server_folder.model_of(queued.id)), "replace": True}
-            if queued.spent:
-                own["time"] = max(queued.arguments["time"] - queued.spent, _LEAST_SECONDS_LEFT)
-        self._started[queued.name] = time.monotonic()
-        self._drivers[queued.name] = queued, ApiProcess(queued.call, queued.arguments | own | self._options)
+        call, arguments = driver_call(self._database, self._server_folder, queued)
+        self._drivers[queued.name] = queued, ApiProcess(call, arguments | self._options)
         self._share_out()
         _log.info("%r has started.", queued.name)
-
-    def _count_time(self, queued: QueuedStudy) -> None:
-        """It is stored as it passes, since a server that is killed cannot say afterwards."""
-        if queued.call == "auto":
-            seconds = time.monotonic() - self._started[queued.name]
-            queue.record_spent(self._database, queued, (queued.spent or 0) + seconds)
 
     def _reap(self) -> None:
         for name, (queued, driver) in list(self._drivers.items()):
             if driver.process.poll() is not None:
-                self._count_time(queued)
-                del self._drivers[name], self._started[name]
+                del self._drivers[name]
                 self._kill_at.pop(name, None)
                 self._share_out()
                 state, error = self._outcome(queued, driver)
