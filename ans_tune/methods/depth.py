@@ -12,23 +12,16 @@ from ans_tune.catalog.methods import METHOD_SETTINGS
 from ans_tune.jobs import Metrics
 from ans_tune.methods import sticks
 from ans_tune.methods.base import Blueprint, Method
-from ans_tune.models.backbones import build_backbone, mlp_stem
-from ans_tune.models.batch_norm import BatchNorm
-
-_FLOOR = 0.01
+from ans_tune.models.residual import residual_layers
 
 
 def _concentrations(raw: Tensor) -> Tensor:
-    return functional.softplus(raw) + _FLOOR
+    return functional.softplus(raw) + sticks.FLOOR
 
 
 def _raw(concentration: float) -> float:
-    excess = concentration - _FLOOR
+    excess = concentration - sticks.FLOOR
     return excess + math.log(-math.expm1(-excess))
-
-
-def _block(layer: nn.Module, width: int) -> nn.Sequential:
-    return nn.Sequential(layer, nn.LeakyReLU(0.01, inplace=True), BatchNorm(width))
 
 
 def _reads_are_free(tensor: Tensor) -> bool:
@@ -38,35 +31,6 @@ def _reads_are_free(tensor: Tensor) -> bool:
 def _is_alone_on_a_core(tensor: Tensor) -> bool:
     """Not in a stack, where other members may need more layers."""
     return _reads_are_free(tensor) and torch.func.debug_unwrap(tensor) is tensor
-
-
-class _PooledDense(nn.Module):
-    """The convolutional network's neck: a global average, then one unmasked residual block."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.block = _block(nn.Linear(width, width), width)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        features = maps.mean((2, 3))
-        return features + self.block(features)
-
-
-def _layers(blueprint: Blueprint, width: int, count: int) -> tuple[list[nn.Module], nn.Module]:
-    """The masked blocks, and the neck between them and the head."""
-    if blueprint.model == "cnn":
-        first = _block(nn.Conv2d(blueprint.shape[0], width, 5, padding=1, bias=False), width)
-        rest = [_block(nn.Conv2d(width, width, 3, padding=1, bias=False), width) for _ in range(count - 1)]
-        return [first.append(nn.AvgPool2d(2)), *rest], _PooledDense(width)
-    if blueprint.model == "mlp":
-        stem, features = mlp_stem(blueprint.shape, blueprint.settings)
-    else:
-        stages, (*_, features) = build_backbone(
-            blueprint.model, blueprint.shape, blueprint.settings, blueprint.layout
-        )
-        stem = nn.Sequential(*stages)
-    first = _block(nn.Linear(features, width), width).insert(0, stem)
-    return [first, *(_block(nn.Linear(width, width), width) for _ in range(count - 1))], nn.Identity()
 
 
 class DepthNetwork(Method):
@@ -83,7 +47,9 @@ class DepthNetwork(Method):
         settings = blueprint.settings
         self.width: int = settings["width"]
         self.training_rows = blueprint.training_rows
-        blocks, self.neck = _layers(blueprint, self.width, self.truncation)
+        blocks, self.neck = residual_layers(
+            blueprint.model, blueprint.shape, settings, blueprint.layout, self.truncation
+        )
         self.blocks = nn.ModuleList(blocks)
         self.head = nn.Linear(self.width, blueprint.outputs)
         prior = settings["depth.alpha"], settings["depth.beta"]

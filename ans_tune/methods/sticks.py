@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_BOOST = 8
-NOISE_PER_GAMMA = _BOOST + 1
-_TINY = 1e-6
-_ACTIVE = 0.01
+BOOST = 8
+NOISE_PER_GAMMA = BOOST + 1
+TINY = 1e-6
+ACTIVE = 0.01
+FLOOR = 0.01
+"""Of a posterior's a and b."""
 
 
 def log_gamma_draw(shape: Tensor, noise: Tensor) -> Tensor:
@@ -19,11 +21,11 @@ def log_gamma_draw(shape: Tensor, noise: Tensor) -> Tensor:
     Marsaglia and Tsang's transform needs no rejection step at shape + 8. Each further uniform lowers the
     shape by one, since Gamma(s) = Gamma(s + 1)·U^(1/s).
     """
-    noise = noise.clamp(_TINY, 1 - _TINY)
+    noise = noise.clamp(TINY, 1 - TINY)
     normal = math.sqrt(2) * torch.erfinv(2 * noise[..., 0] - 1)
-    d = shape + (_BOOST - 1 / 3)
+    d = shape + (BOOST - 1 / 3)
     boosted = torch.log(d) + 3 * torch.log1p(normal * torch.rsqrt(9 * d))
-    shapes = shape[..., None] + torch.arange(_BOOST, device=noise.device)
+    shapes = shape[..., None] + torch.arange(BOOST, device=noise.device)
     return boosted + (torch.log(noise[..., 1:]) / shapes).sum(-1)
 
 
@@ -31,13 +33,13 @@ def log_keep_probabilities(concentrations: Tensor, noise: Tensor) -> Tensor:
     """log π as layers × draws, from 2 × layers (a, b) and 2 × layers × draws × NOISE_PER_GAMMA uniforms."""
     first, second = log_gamma_draw(concentrations[..., None], noise)
     log_sticks = -functional.softplus(second - first)
-    return log_sticks.clamp(math.log(_TINY), -_TINY).cumsum(0)
+    return log_sticks.clamp(math.log(TINY), -TINY).cumsum(0)
 
 
 def concrete_masks(log_keep: Tensor, noise: Tensor, temperature: Tensor) -> Tensor:
     """Relaxed Bernoulli(π) draws, for training."""
     logit_keep = log_keep - torch.log(-torch.expm1(log_keep))
-    return torch.sigmoid((logit_keep + torch.logit(noise, _TINY)) / temperature)
+    return torch.sigmoid((logit_keep + torch.logit(noise, TINY)) / temperature)
 
 
 def hard_masks(log_keep: Tensor, noise: Tensor) -> Tensor:
@@ -50,7 +52,7 @@ def reached_layers(masks: Tensor) -> Tensor:
 
     The first layer is always reached.
     """
-    active = masks.detach().amax((-2, -1)) > _ACTIVE
+    active = masks.detach().amax((-2, -1)) > ACTIVE
     index = torch.arange(active.shape[-1], device=masks.device)
     return (index <= (active * index).amax(-1, keepdim=True)).to(masks.dtype)
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_MOMENTUM = 0.1
-_EPSILON = 1e-5
+MOMENTUM = 0.1
+EPSILON = 1e-5
 
 
 class BatchNorm(nn.Module):
@@ -32,7 +32,7 @@ class BatchNorm(nn.Module):
             return self._native(features, share)
         mean, variance = self.running_mean, self.running_var
         if not self.training:
-            scale = self.weight * torch.rsqrt(variance + _EPSILON)
+            scale = self.weight * torch.rsqrt(variance + EPSILON)
             return features * scale + (self.bias - mean * scale)
         features = features.to(mean.dtype)
         rows = features.shape[0]
@@ -41,16 +41,16 @@ class BatchNorm(nn.Module):
         centred = features - batch_mean
         squares = (centred * centred).sum(0)
         with torch.no_grad():
-            momentum = _MOMENTUM if share is None else _MOMENTUM * share
+            momentum = MOMENTUM if share is None else MOMENTUM * share
             mean += (batch_mean - mean) * momentum
             variance += (squares / (rows - 1) - variance) * momentum
-        return centred * (self.weight * torch.rsqrt(squares / rows + _EPSILON)) + self.bias
+        return centred * (self.weight * torch.rsqrt(squares / rows + EPSILON)) + self.bias
 
     def _native(self, features: Tensor, share: Tensor | None) -> Tensor:
         running = self.running_mean, self.running_var
         mean, variance = running if share is None else (statistic.clone() for statistic in running)
         normalised = functional.batch_norm(
-            features, mean, variance, self.weight, self.bias, self.training, _MOMENTUM, _EPSILON
+            features, mean, variance, self.weight, self.bias, self.training, MOMENTUM, EPSILON
         )
         if share is not None:
             for statistic, updated in zip(running, (mean, variance), strict=True):

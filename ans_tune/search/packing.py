@@ -20,8 +20,8 @@ from ans_tune.spec.study import StudySpec
 _MOST_STACKED = 64
 # A stack of depth processes runs as many layers as its deepest member.
 _MOST_STACKED_DEPTHS = 16
-# The fewest members at which a stack gains on a core, for steps of up to so many multiplications.
-_LEAST_STACKED = {4e6: 4, 3e7: 8}
+# The fewest members at which a stack gains on a core, and the most multiplications in a step of theirs.
+_LEAST_STACKED, _MOST_STACKED_WORK = 4, 3e7
 # Short trials share a job until it is this long, since handing one out takes about 0.1 s.
 _JOB_SECONDS = 3.0
 _SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 1e-4, 8e9
@@ -142,12 +142,10 @@ class Packer:
 
     def _gains_on_a_core(self, group: list[Segment]) -> bool:
         size, (_, work) = min(len(group), self.most), self._step(group[0].settings)
-        return self._may_stack and any(
-            work <= limit and size >= least for limit, least in _LEAST_STACKED.items()
-        )
+        return self._may_stack and work <= _MOST_STACKED_WORK and size >= _LEAST_STACKED
 
     def _stacks_folds(self, segments: list[Segment]) -> bool:
-        is_small = all(self._step(segment.settings)[1] <= max(_LEAST_STACKED) for segment in segments)
+        is_small = all(self._step(segment.settings)[1] <= _MOST_STACKED_WORK for segment in segments)
         return self._may_stack and bool(self._data.folds) and is_small
 
     def _steps(self, settings: dict[str, Any]) -> int:

@@ -56,6 +56,10 @@ def _seed_of(member: JobTrial, fold: int, data: DeviceData) -> int:
     return fold_seed(member.settings["seed"], fold) if data.folds else member.settings["seed"]
 
 
+def _examine_batch(stack: Stack, inputs: Tensor, structures: Tensor) -> Tensor:
+    return stack.each(type(stack.network).examine, inputs, structures)
+
+
 class Learner:
     """Trains members of one shape from one epoch. Nothing is read from the device until `examine`.
 
@@ -74,6 +78,8 @@ class Learner:
         self.replay: Callable[[], None] | None = None
         self.graph: torch.cuda.CUDAGraph | None = None
         self.replay_gradients: Callable[[], None] | None = None
+        self.examine_batch: Callable[[Stack, Tensor, Tensor], Tensor] = _examine_batch
+        self.least_rows_to_examine = 0
         self.stream = torch.cuda.Stream() if self.arithmetic.on_gpu else None
         self.draws_random_numbers = False
         self.breaks_rules = False
@@ -87,8 +93,9 @@ class Learner:
         streams = list(dict.fromkeys(wanted))
         self._seeds = [seed for seed, _ in streams]
         self._are_streams_shared = 1 < len(streams) < len(wanted)
+        self.streams = 1 if len(streams) == 1 else len(wanted)
         self._stream_of_network = torch.tensor([streams.index(one) for one in wanted], device=data.device)
-        self._batch_size = batch_size = min(settings["batch_size"], data.rows)
+        self.batch_size = batch_size = min(settings["batch_size"], data.rows)
         noise_size = step_noise_size(networks[0], batch_size)
         self._feed = Feed(
             data,
@@ -126,8 +133,12 @@ class Learner:
             self._memory.pull()
         self.stack.descend()
 
+    def next_batch(self) -> list[Tensor]:
+        """Each part has a leading entry for each of the `streams`."""
+        return [self._for_networks(part) for part in self._feed.next_batch()]
+
     def find_gradients(self) -> None:
-        batch = [self._for_networks(part) for part in self._feed.next_batch()]
+        batch = self.next_batch()
         with self.arithmetic.autocast():
             losses = self.stack.each(self.losses, *batch)
         self.stack.differentiate(losses[:, 0])
@@ -149,7 +160,7 @@ class Learner:
         if self.breaks_rules:
             self.stack.follow_buffers()
         if self._memory and self.epoch % self._task_epochs == 0:
-            self._memory.end_task(self._batch_size, self._feed.steps)
+            self._memory.end_task(self.batch_size, self._feed.steps)
 
     @contextmanager
     def rehearsal(self, epochs_ahead: int = 0) -> Iterator[Callable[..., None]]:
@@ -194,7 +205,9 @@ class Learner:
                 if not is_out_of_memory(error):
                     raise
                 self._validates_in_large_batches = False
-        return self._examine(rows_per_batch or rows_per_pass(self._job.model, passes))
+        return self._examine(
+            rows_per_batch or max(self.least_rows_to_examine, rows_per_pass(self._job.model, passes))
+        )
 
     def _prepare_steps(self, draw: int) -> Iterator[None]:
         """Yields whenever a step of the next epoch can be taken, on the rows and noise of epoch `draw`."""
@@ -228,7 +241,7 @@ class Learner:
         scores, predictions, gauges, count = [], [], [], data.classes or 1
         for inputs, labels in data.held_out_batches(rows, self.folds * len(self.members)):
             standardised = data.standardise(inputs.to(data.device), self.arithmetic.dtype)
-            outputs = stack.each(type(network).examine, standardised, structures)
+            outputs = self.examine_batch(stack, standardised, structures)
             own_scores, prediction = self._row_scores(outputs[..., :count], labels.to(data.device))
             scores.append(own_scores)
             predictions += [prediction] if data.folds or data.dataset.asked else []

@@ -20,12 +20,27 @@ def training_losses(
 
     The rows' `weights` have a mean of 1 over the training set.
     """
+    inputs, labels, noise, weights = mixed(network, inputs, labels, noise, weights)
+    outputs, cost = network(inputs, noise)
+    return losses_of(network, outputs, cost, labels, weights)
+
+
+def mixed(
+    network: Method, inputs: Tensor, labels: Tensor, noise: Tensor, weights: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+    """The minibatch as the baselines leave it."""
     baselines: Baselines | None = network.baselines
     if baselines:
         targets = labels if network.regresses else one_hot(labels, network.outputs, inputs.dtype)
         inputs, labels, weights = baselines.mix(inputs, targets, noise[: baselines.noise_size], weights)
         noise = noise[baselines.noise_size :]
-    outputs, cost = network(inputs, noise)
+    return inputs, labels, noise, weights
+
+
+def losses_of(
+    network: Method, outputs: Tensor, cost: Tensor | None, labels: Tensor, weights: Tensor | None
+) -> Tensor:
+    baselines: Baselines | None = network.baselines
     if network.regresses:
         loss, score = regression.training_fit(outputs, network.log_noise, labels, weights)
         fit, accuracy = loss, (1 - score).clamp(min=0)

@@ -1,7 +1,7 @@
 """Networks of one shape, run as one. A stack of one is the plain network, with no `vmap` in its way."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -17,7 +17,7 @@ _ALIGNMENT = 16
 class Stack:
     """Holds the members' parameters as views of one members × weights matrix for each learning rate.
 
-    Every tensor in `weights` and `slots` has one leading entry for each member.
+    Every tensor in `weights`, `gradients` and `slots` has one leading entry for each member.
     """
 
     def __init__(self, networks: list[Method], settings: Sequence[Mapping[str, Any]], steps: int) -> None:
@@ -25,7 +25,7 @@ class Stack:
         self.weights: dict[str, Tensor] = {}
         self.slots: dict[str, Tensor] = {}
         self.optimisers: list[Optimiser] = []
-        self._gradients: list[Tensor] = []
+        self.gradients: dict[str, Tensor] = {}
         parameters = [dict(network.named_parameters()) for network in networks]
         frozen = {name: one[None] for name, one in parameters[0].items() if not one.requires_grad}
         for names, rates in self._groups(settings):
@@ -35,19 +35,19 @@ class Stack:
             )
 
         if self.size == 1:
-            self._leaves: list[Tensor] = [parameters[0][name] for name in self.weights]
-            for leaf, view in zip(self._leaves, self.weights.values(), strict=True):
-                leaf.data = view[0]
-            self._gradients = [gradient[0] for gradient in self._gradients]
+            self._leaves: dict[str, Tensor] = {name: parameters[0][name] for name in self.weights}
+            for name, leaf in self._leaves.items():
+                leaf.data = self.weights[name][0]
+            self._by_leaf = {name: gradient[0] for name, gradient in self.gradients.items()}
             self.weights |= frozen | {name: buffer[None] for name, buffer in self.network.named_buffers()}
             return
-        self._leaves = [view.detach().requires_grad_() for view in self.weights.values()]
-        leaves = dict(zip(self.weights, self._leaves, strict=True))
+        self._leaves = {name: view.detach().requires_grad_() for name, view in self.weights.items()}
+        self._by_leaf = self.gradients
         shared = dict(_shared_buffers(self.network))
         for name, _ in self.network.named_buffers():
             if name not in shared:
                 self.weights[name] = torch.stack([network.get_buffer(name) for network in networks])
-        self._state = self.weights | leaves
+        self._state = self.weights | self._leaves
         self.weights |= {name: torch.stack([buffer] * self.size) for name, buffer in shared.items()}
         self._places = [
             (vars(self.network.get_submodule(module)), attribute)
@@ -57,9 +57,24 @@ class Stack:
             if isinstance(module, BatchNorm):
                 module.written_out = True
 
+    @property
+    def largest_parameter(self) -> int:
+        return max(math.prod(gradient.shape[1:]) for gradient in self.gradients.values())
+
     def follow_buffers(self) -> None:
         """Find the buffers of a lone network again, in case it has replaced them instead of changing them."""
         self.weights |= {name: buffer.detach()[None] for name, buffer in self.network.named_buffers()}
+
+    def join_buffers(self, names: list[str]) -> Tensor:
+        """Move buffers of one shape into one tensor, through which they can all be changed at once."""
+        joined = torch.stack([self.weights[name] for name in names])
+        for name, own in zip(names, joined, strict=True):
+            self.weights[name] = own
+            if self.size == 1:
+                self.network.get_buffer(name).data = own[0]
+            else:
+                self._state[name] = own
+        return joined
 
     def add_slots(self, **matrices: Tensor) -> None:
         """Further state for the first optimiser's weights, laid out like its values."""
@@ -73,10 +88,18 @@ class Stack:
 
         An argument has one leading entry for each member, or a single one that they all share.
         """
-        if self.size == 1:
-            return function(self.network, *(argument[0] for argument in arguments))[None]
+        return self.each_part(lambda *given: (function(*given),), *arguments)[0]
 
-        def one(*tensors: Tensor) -> Tensor:
+    def each_part(
+        self, function: Callable[..., tuple[Tensor, ...]], *arguments: Tensor
+    ) -> tuple[Tensor, ...]:
+        """`each`, for a function with several results."""
+        if self.size == 1:
+            # The gradient of an index is a copy, where that of `squeeze` is a view.
+            parts = function(self.network, *(argument.squeeze(0) for argument in arguments))
+            return tuple(part[None] for part in parts)
+
+        def one(*tensors: Tensor) -> tuple[Tensor, ...]:
             # Plain attributes shadow a module's own tensors. `functional_call` does the same, slowly.
             for (attributes, name), tensor in zip(self._places, tensors, strict=False):
                 attributes[name] = tensor
@@ -89,13 +112,25 @@ class Stack:
         spread = (argument.expand(self.size, *argument.shape[1:]) for argument in arguments)
         return torch.vmap(one)(*self._state.values(), *spread)
 
-    def differentiate(self, losses: Tensor) -> None:
-        """Members share no weights, so the sum hands each its own gradient."""
-        gradients = torch.autograd.grad(losses.sum(), self._leaves, allow_unused=True)
-        places = [place for place, one in zip(self._gradients, gradients, strict=True) if one is not None]
-        torch._foreach_copy_(places, [one for one in gradients if one is not None])
-        if unused := [place for place, one in zip(self._gradients, gradients, strict=True) if one is None]:
+    def differentiate(
+        self,
+        results: Tensor,
+        names: Collection[str] | None = None,
+        *,
+        also: Sequence[Tensor] = (),
+    ) -> tuple[Tensor, ...]:
+        """Write the gradients of the results' sum, which hands each member its own, since they share no weights.
+
+        It may be for some `names` only. Returns the gradients of `also`.
+        """
+        chosen = [name for name in self._leaves if names is None or name in names]
+        leaves = [*(self._leaves[name] for name in chosen), *also]
+        found = torch.autograd.grad(results.sum(), leaves, allow_unused=True)
+        pairs = [(self._by_leaf[name], one) for name, one in zip(chosen, found, strict=False)]
+        torch._foreach_copy_(*zip(*(pair for pair in pairs if pair[1] is not None), strict=True))
+        if unused := [place for place, one in pairs if one is None]:
             torch._foreach_zero_(unused)
+        return found[len(chosen) :]
 
     def descend(self) -> None:
         for optimiser in self.optimisers:
@@ -136,7 +171,7 @@ class Stack:
                 like = like.new_empty(like.shape[::-1]).T
             self.weights[name] = _view(optimiser.values, start, like)
             self.weights[name].copy_(torch.stack([member[name].detach() for member in parameters]))
-            self._gradients.append(_view(optimiser.gradients, start, like))
+            self.gradients[name] = _view(optimiser.gradients, start, like)
             self.slots |= {
                 f"{slot}.{name}": _view(matrix, start, like) for slot, matrix in optimiser.slots.items()
             }

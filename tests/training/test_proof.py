@@ -46,7 +46,7 @@ def test_a_wrong_replay_is_given_up_with_one_notice_and_spoils_nothing(monkeypat
 def test_a_shape_is_proved_once(monkeypatch):
     proofs, data = [], patterns()
     monkeypatch.setattr(
-        paths, "prove", lambda learner, *_: proofs.append(learner.members[0].settings["width"])
+        paths, "prove", lambda learner, *_, **__: proofs.append(learner.members[0].settings["width"])
     )
     for width, lr in [(4, 0.1), (4, 0.01), (8, 0.1)]:
         paths.build_learners(job([member("none", width=width, lr=lr)], **LONG), data, [])
@@ -99,7 +99,7 @@ def test_the_driver_takes_only_an_idle_gpu_that_the_study_may_use(
 
 
 def test_a_lone_trial_trains_plainly_where_only_the_fast_path_lacks_memory(monkeypatch):
-    def lack_memory(*_):
+    def lack_memory(*_, **__):
         raise torch.OutOfMemoryError("tried to allocate 2 GiB")
 
     members = [member("none")]

@@ -56,12 +56,13 @@ def test_members_may_leave_and_join_stacks_between_rungs(data, method):
 def test_skipping_inactive_layers_trains_like_running_them_masked(data, monkeypatch, model, stack):
     members = varied_members("depth", (0, 1), **{"depth.truncation": 12})
     members = [JobTrial(one.number, one.settings | {"depth.beta": 4.0}) for one in members]
-    skipping = train(members, data, model=model, stack=stack, precision="float64")
+    options = {"model": model, "stack": stack, "precision": "float64", "replay": False}
+    skipping = train(members, data, **options)
     weights = tensors(skipping, 0)
     assert weights["network.blocks.1.2.running_mean"].any()
     assert not weights["network.blocks.11.2.running_mean"].any()
     monkeypatch.setattr(depth, "_reads_are_free", lambda _: False)
-    assert_same_training(skipping, train(members, data, model=model, stack=stack, precision="float64"))
+    assert_same_training(skipping, train(members, data, **options))
 
 
 def test_only_members_of_one_shape_and_epoch_share_a_stack(data):
@@ -117,4 +118,4 @@ def test_a_model_that_cannot_be_compiled_runs_plainly_with_a_notice(data, monkey
     report = train(members, data, compile=True)
     assert len(report.notices) == 1
     assert "cannot be compiled" in report.notices[0]
-    assert_same_training(report, train(members, data))
+    assert_same_training(report, train(members, data, replay=False))

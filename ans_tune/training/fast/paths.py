@@ -20,7 +20,7 @@ from ans_tune.errors import first_line
 from ans_tune.jobs import Job, JobTrial
 from ans_tune.training.device import DeviceData
 from ans_tune.training.failures import is_out_of_memory, is_usable
-from ans_tune.training.fast import tape
+from ans_tune.training.fast import depth_step, examining, products, tape
 from ans_tune.training.fast.plugin_rules import plain_path_notice
 from ans_tune.training.fast.proof import DifferenceError, prove, refuse_work_on_the_host
 from ans_tune.training.learner import Learner
@@ -94,10 +94,14 @@ def build_learners(job: Job, data: DeviceData, notices: list[str]) -> list[Learn
                 # A graph's end frees the cuBLAS workspace of its stream, and torch has only 32 streams to share out.
                 # So a refused one stays until the job ends, unless there is no other.
                 learner.graph = learner.graph if len(learners) > 1 else None
-        elif _repays_a_tape(job, learner) and not works(
-            "replayed", learner, build=_record, check=_prove_tape
-        ):
-            learner.replay_gradients = None
+        elif job.replay and backbone_of(job.model).stacks and not job.compile:
+            examining.choose(learner, data)
+            if _repays_a_tape(learner):
+                is_held = works("replayed", learner, build=_record, check=_prove_on_a_core)
+            else:
+                is_held = works("run without autograd", learner, build=_work_by_hand, check=_prove_on_a_core)
+            if not is_held:
+                learner.replay_gradients = None
     return learners
 
 
@@ -115,13 +119,12 @@ def _plain(learner: Learner) -> Learner:
     return learner
 
 
-def _repays_a_tape(job: Job, learner: Learner) -> bool:
-    return (
-        job.replay
-        and backbone_of(job.model).stacks
-        and not job.compile
-        and learner.steps_to_come >= _STEPS_TO_REPAY_A_TAPE
+def _repays_a_tape(learner: Learner) -> bool:
+    """A tape rounds large products differently. They always get one, so that a job's length changes no result."""
+    is_large = products.is_large(
+        learner.stack.largest_parameter * learner.batch_size, learner.arithmetic.dtype
     )
+    return is_large or learner.steps_to_come >= _STEPS_TO_REPAY_A_TAPE
 
 
 def _draws_random_numbers(learner: Learner) -> bool:
@@ -146,9 +149,10 @@ def _prove_users_graph(learner: Learner) -> None:
     _prove_graph(learner)
 
 
-def _prove_tape(learner: Learner) -> None:
+def _prove_on_a_core(learner: Learner) -> None:
     if learner.replay_gradients:
-        prove(learner, learner.step, _step_with(learner, replay_gradients=None))
+        plain = _step_with(learner, replay_gradients=None)
+        prove(learner, learner.step, plain, with_penalty=not depth_step.suits(learner))
 
 
 def _prove_compiled(learner: Learner) -> None:
@@ -177,11 +181,17 @@ def _rehearse(learner: Learner) -> None:
         rehearse()
 
 
+def _work_by_hand(learner: Learner) -> None:
+    if depth_step.suits(learner):
+        learner.replay_gradients = depth_step.gradient_finder(learner)
+
+
 def _record(learner: Learner) -> None:
     def record() -> None:
-        learner.replay_gradients = tape.record(learner.find_gradients)
+        learner.replay_gradients = tape.record(learner.replay_gradients or learner.find_gradients)
 
-    # The depth process looks up how many layers a step needs, which saves it more than a tape would.
+    _work_by_hand(learner)
+    # A method that looks up how many layers a step needs saves more by that than a tape would.
     with learner.rehearsal() as rehearse, suppress(tape.UnrecordableError):
         rehearse(record)
 

@@ -23,7 +23,14 @@ class DifferenceError(RuntimeError):
     pass
 
 
-def prove(learner: Learner, fast: Step, plain: Step, plain_rounded_otherwise: Step | None = None) -> None:
+def prove(
+    learner: Learner,
+    fast: Step,
+    plain: Step,
+    plain_rounded_otherwise: Step | None = None,
+    *,
+    with_penalty: bool = True,
+) -> None:
     """Raises DifferenceError unless the steps agree. The learner is left as it was.
 
     Some GPU kernels sum in no fixed order, and a deep network magnifies that. A gap is therefore allowed if
@@ -32,7 +39,7 @@ def prove(learner: Learner, fast: Step, plain: Step, plain_rounded_otherwise: St
     # Other rows than those of a warm-up, which a stale buffer would still hold.
     with learner.rehearsal(epochs_ahead=1) as rehearse:
         for _ in range(_STEPS):
-            rehearse(lambda: _compare(learner, fast, plain, plain_rounded_otherwise or plain))
+            rehearse(lambda: _compare(learner, fast, plain, plain_rounded_otherwise or plain, with_penalty))
 
 
 def refuse_work_on_the_host(learner: Learner) -> None:
@@ -69,13 +76,13 @@ def refuse_work_on_the_host(learner: Learner) -> None:
         rehearse(step)
 
 
-def _compare(learner: Learner, fast: Step, plain: Step, second_plain: Step) -> None:
+def _compare(learner: Learner, fast: Step, plain: Step, second_plain: Step, with_penalty: bool) -> None:
     def outcome(step: Step) -> dict[str, Tensor]:
         with learner.unchanged():
             step()
-            return _flattened(learner)
+            return _flattened(learner, with_penalty)
 
-    before, expected, actual = _flattened(learner), outcome(plain), outcome(fast)
+    before, expected, actual = _flattened(learner, with_penalty), outcome(plain), outcome(fast)
     other = None
     for name, values in expected.items():
         gap = _distance(actual[name], values)
@@ -88,11 +95,11 @@ def _compare(learner: Learner, fast: Step, plain: Step, second_plain: Step) -> N
     plain()
 
 
-def _flattened(learner: Learner) -> dict[str, Tensor]:
+def _flattened(learner: Learner, with_penalty: bool) -> dict[str, Tensor]:
     stack = learner.stack
     statistics = [stack.weights[name] for name, _ in stack.network.named_buffers()]
     groups = {
-        "losses": [learner.totals[:, 0]],
+        "losses": [learner.totals[:, 0 if with_penalty else 1]],
         "gradients": [slot for optimiser in stack.optimisers for slot in optimiser.slots.values()],
         "statistics": [tensor for tensor in statistics if tensor.is_floating_point()],
         "weights": [optimiser.values for optimiser in stack.optimisers],
