@@ -27,6 +27,7 @@ PRINTS = {
     "docs/commands.md": '"state": "finished"',
     "docs/constraints.md": "with ECE at most 0.05",
     "docs/data.md": "customer_id",
+    "docs/decisions.md": "What its mistakes cost",
     "docs/encoders.md": "tickets-model",
     "docs/functions.md": "loop",
     "docs/gpu.md": "quickstart",
