@@ -5,10 +5,12 @@
     python benchmarks/against_peer.py cnn --peer-trials 8 --peer-sharing 1 4 8
 
 Times are of whole commands, start-up included. `ans-grid` and `mixed` use two cores, `mlp`, `cnn` and `resnet50`
-one GPU. The peer starts a stock Ray, which queries cloud metadata addresses at start-up.
+one GPU. For MLPs on cores it also gives the share of a core's peak in matrix products that our epochs reach.
+The peer starts a stock Ray, which queries cloud metadata addresses at start-up.
 """
 
 import argparse
+import functools
 import json
 import math
 import random
@@ -17,10 +19,12 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ans_tune.errors import InputError
+from ans_tune.sources.dataset import Dataset
 from ans_tune.sources.loading import load_dataset
 from ans_tune.spec.reader import parse_assignments, read_study
 from ans_tune.spec.study import StudySpec
@@ -36,6 +40,7 @@ class Timing(NamedTuple):
     label: str
     seconds: float
     accuracies: list[float]
+    eces: list[float]
     seconds_a_trial: float
     """Without the start-up: what one more trial would add."""
     note: str = ""
@@ -86,17 +91,55 @@ def seconds_a_trial(results: list[Trial], workers: int) -> float:
     return statistics.mean(trial["ended"] - trial["started"] for trial in typical) / workers
 
 
-def compare(spec: StudySpec, study: list[Any], options: argparse.Namespace, folder: Path) -> None:
+def multiplications(spec: StudySpec, dataset: Dataset, trial: Trial) -> float:
+    """In the matrix products of an MLP's training steps. The depth process counts only its non-empty layers."""
+    settings = spec.search_space.settings(trial["params"])
+    width, batch = settings["width"], min(settings["batch_size"], dataset.train.rows)
+    total = 0.0
+    for entry in trial["curve"]:
+        if settings["method"] == "depth":
+            draws, hidden = settings["depth.draws"], max(0, entry["depth_nonempty"] - 1)
+        else:
+            draws, hidden = 1, settings["layers"] * (2 if settings["method"] == "ans" else 1) - 1
+        # A layer multiplies for its output and for two gradients, but nothing needs the gradient of the inputs.
+        total += 2 * math.prod(dataset.shape) * width + 3 * draws * width * (hidden * width + dataset.classes)
+    return total * (dataset.train.rows // batch * batch)
+
+
+def peak_of_a_core() -> float:
+    """Multiplications a second in a large product, by the quicker of torch's two libraries."""
+    import torch
+
+    torch.set_num_threads(1)
+    matrix = torch.randn(1024, 1024)
+    forms = [matrix, *([matrix.to_mkldnn()] if torch.backends.mkldnn.is_available() else [])]
+    products = (functools.partial(torch.nn.functional.linear, form, form) for form in forms)
+    return len(matrix) ** 3 / min(min(timeit.repeat(product, number=1, repeat=20)) for product in products)
+
+
+def share_of_the_peak(spec: StudySpec, dataset: Dataset, trials: list[Trial], ours: Timing) -> str:
+    work, peak = sum(multiplications(spec, dataset, trial) for trial in trials) / CORES, peak_of_a_core()
+    in_epochs = work / (ours.seconds_a_trial * len(trials))
+    return (
+        f"{2 * in_epochs / 1e9:.0f} GFLOP/s a core in our epochs, validation's time included: {in_epochs / peak:.0%} "
+        f"of the peak of {2 * peak / 1e9:.0f}, and {work / ours.seconds / peak:.0%} over the whole command"
+    )
+
+
+def compare(
+    spec: StudySpec, dataset: Dataset, study: list[Any], options: argparse.Namespace, folder: Path
+) -> None:
     on_gpu = bool(spec.gpus_per_worker)
     seconds, trials = run_ours(study, spec.name, 1 if on_gpu else CORES, folder / "ours")
     training = sum(entry["seconds"] for trial in trials for entry in trial["curve"])
-    ours = Timing(
-        "ans-tune", seconds, final_accuracies(trials), training / len(trials) / (1 if on_gpu else CORES)
-    )
+    each = training / len(trials) / (1 if on_gpu else CORES)
+    ours = Timing("ans-tune", seconds, finals(trials, "accuracy"), finals(trials, "ece"), each)
     print(
         f"{spec.name}: {len(trials)} trials of {spec.epochs} epochs, {'one GPU' if on_gpu else 'two cores'}"
     )
-    print(f"{'':<18}{'seconds':>9}{'ratio':>8}{'best accuracy':>15}{'mean accuracy':>15}")
+    if spec.model == "mlp" and not on_gpu:
+        print(share_of_the_peak(spec, dataset, trials, ours))
+    print(f"{'':<18}{'seconds':>9}{'ratio':>8}{'best accuracy':>15}{'mean accuracy':>15}{'mean ECE':>10}")
     rows = []
 
     def record(timing: Timing) -> None:
@@ -113,23 +156,26 @@ def compare(spec: StudySpec, study: list[Any], options: argparse.Namespace, fold
         each = seconds_a_trial(results, workers)
         label, note = f"peer, {workers} a GPU" if on_gpu else "peer", ""
         if len(chosen) < len(trials):
-            same = statistics.mean(final_accuracies(chosen))
+            same = statistics.mean(finals(chosen, "accuracy"))
             note = f"scaled from {len(chosen)} trials in {seconds:.1f} s; our mean on those: {same:.4f}"
             seconds += (len(trials) - len(results)) * each
-        record(Timing(label, seconds, [trial["accuracy"] for trial in results], each, note))
+        accuracies, eces = ([trial[name] for trial in results] for name in ("accuracy", "ece"))
+        record(Timing(label, seconds, accuracies, eces, each, note))
 
 
-def final_accuracies(trials: list[Trial]) -> list[float]:
-    return [trial["metrics"]["accuracy"] for trial in trials]
+def finals(trials: list[Trial], metric: str) -> list[float]:
+    return [trial["metrics"][metric] for trial in trials]
 
 
 def show(timing: Timing, ours: Timing) -> dict[str, Any]:
     best, mean = max(timing.accuracies), statistics.mean(timing.accuracies)
     figures = f"{timing.seconds:>9.1f}{timing.seconds / ours.seconds:>8.2f}{best:>15.4f}{mean:>15.4f}"
-    print(f"{timing.label:<18}{figures}  {timing.note}".rstrip(), flush=True)
+    ece = statistics.mean(timing.eces)
+    print(f"{timing.label:<18}{figures}{ece:>10.4f}  {timing.note}".rstrip(), flush=True)
     return timing._asdict() | {
         "ratio": timing.seconds / ours.seconds,
         "accuracies": {"best": best, "mean": mean},
+        "eces": {"mean": ece},
     }
 
 
@@ -164,14 +210,20 @@ def main() -> None:
     try:
         spec = read_study(file, parse_assignments(assignments, "--set"))
         # Whichever side came first would otherwise pay for the download and for a cold disk cache.
-        load_dataset(**spec.data.model_dump(), seed=spec.seed)
+        dataset = load_dataset(**spec.data.model_dump(), seed=spec.seed)
     except InputError as error:
         parser.exit(2, f"{error}\n")
     if spec.data.path:
         # Both sides run in a temporary folder, where a relative path would lead nowhere.
         assignments.append(f"data.path={spec.data.path}")
     with tempfile.TemporaryDirectory() as folder:
-        compare(spec, [file, *(f"--set={assignment}" for assignment in assignments)], options, Path(folder))
+        compare(
+            spec,
+            dataset,
+            [file, *(f"--set={assignment}" for assignment in assignments)],
+            options,
+            Path(folder),
+        )
 
 
 if __name__ == "__main__":
