@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ans_tune.cluster.resources import Resources, usable_cores
+from ans_tune.cluster.startup.forks import expecting_workers
 from ans_tune.driver.deadline import Deadline
 from ans_tune.driver.progress import Clock, ProgressReporter
 from ans_tune.records import Progress
@@ -94,6 +95,11 @@ def _resources(spec: StudySpec) -> Resources:
     return Resources(spec.gpus_per_worker, spec.cpus_per_worker, spec.workload.process_count())
 
 
+def workers_expected(options: RunOptions) -> contextlib.AbstractContextManager[None]:
+    """Enter it before reading the data, so that a private Ray's workers do their imports meanwhile."""
+    return contextlib.nullcontext() if options.address else expecting_workers()
+
+
 def reassurance(name: str) -> str:
     return f"What was stored is safe. `ans-tune resume {shlex.quote(name)}` goes on from there."
 
@@ -102,7 +108,7 @@ def reassurance(name: str) -> str:
 def on_cluster(
     spec: StudySpec, options: RunOptions, reporter: ProgressReporter, signals: Signals
 ) -> Iterator[Cluster]:
-    """Enter it before any heavy import, so that the workers start meanwhile."""
+    """Enter it before any heavy import, so that the workers' own go on meanwhile."""
     from ans_tune.cluster.capacity import Capacity
     from ans_tune.cluster.connection import connected
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from ans_tune.catalog.backbones import is_own
-from ans_tune.driver.hosting import Cluster, RunOptions, on_cluster, reassurance
+from ans_tune.driver.hosting import Cluster, RunOptions, on_cluster, reassurance, workers_expected
 from ans_tune.driver.progress import ProgressReporter
 from ans_tune.driver.warm_start import gather_prior
 from ans_tune.errors import AnsTuneError, InputError
@@ -46,6 +46,19 @@ def launch(
     same_scores: bool = False,
 ) -> Status:
     """A caller that has loaded the `inputs`, or is on the `cluster` already, may hand them over."""
+    with contextlib.nullcontext() if cluster else workers_expected(options):
+        return _launch(database, spec, options, signals, inputs, cluster, same_scores)
+
+
+def _launch(
+    database: Database,
+    spec: StudySpec,
+    options: RunOptions,
+    signals: Signals,
+    inputs: Inputs | None,
+    cluster: Cluster | None,
+    same_scores: bool,
+) -> Status:
     entry, kept = find_entry(database, spec.name), []
     if entry:
         kept = differences(spec.for_task(spec.named_task or entry.data.task), entry.spec)
