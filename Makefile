@@ -6,8 +6,10 @@ IN_GROUPS := --dist loadgroup --no-loadscope-reorder
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test quick lowest lint
+# Two targets would install into .venv at once.
+.NOTPARALLEL:
 
-demo: .venv
+demo: .venv/runnable
 	$(BIN)/ans-tune run quickstart
 	$(BIN)/ans-tune report quickstart -o quickstart.html
 
@@ -35,10 +37,21 @@ lint: .venv
 
 .venv/installed: pyproject.toml setup.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python .ci/install.py --compile-bytecode ".[dev]"
+	@touch $@ .venv/runnable
+
+# The product alone, without its extras and the tests' tools.
+.venv/runnable: pyproject.toml setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/python .ci/install.py .
 	@touch $@
 
 # Options, such as ARGS="--data FOLDER" or ARGS=--rehearse, are in benchmarks/gpu_check.py.
 .PHONY: gpu-check
 gpu-check: .venv
 	$(BIN)/python benchmarks/gpu_check.py $(ARGS)
+
+# One part of a comparison of ANS on ResNet-50, in under 9 minutes. Its options are in benchmarks/versus/gpu.py.
+.PHONY: gpu-versus
+gpu-versus: .venv
+	$(BIN)/python benchmarks/versus/gpu.py $(ARGS)
