@@ -42,7 +42,7 @@ def main() -> None:
 
 
 def is_safe_to_fork() -> bool:
-    """A fork has none of the other threads, and cannot use a GPU that its parent has opened. Only a hook opens one."""
+    """A fork has none of the other threads, and cannot use a GPU that its parent has opened."""
     files = (os.path.realpath(link) for link in Path("/proc/self/fd").iterdir())
     return threading.active_count() == 1 and not any(file.startswith(_GPU_DEVICES) for file in files)
 
