@@ -28,8 +28,8 @@ from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, join, mix
 from ans_tune.tables.features import Layout
 
-# Of the inputs of one batch, and of its members' outputs, which are in 64 bits and are copied several times.
-_MOST_CELLS, _MOST_OUTPUTS = 2**24, 2**22
+# Of the inputs of one batch, and of a member's outputs, which are in 64 bits and are copied several times.
+_MOST_CELLS, _MOST_OUTPUTS = 2**24, 2**19
 
 
 class Ensemble(nn.Module):
@@ -92,8 +92,9 @@ class Ensemble(nn.Module):
 
     def batches(self, inputs: NDArray[Any]) -> Iterator[Tensor]:
         interface = self.description.interface
-        outputs = (len(self.members) + 3) * len(interface.classes) or 1
-        fitting = min(_MOST_CELLS // math.prod(interface.shape), _MOST_OUTPUTS // outputs)
+        fitting = min(
+            _MOST_CELLS // math.prod(interface.shape), _MOST_OUTPUTS // (len(interface.classes) or 1)
+        )
         rows = min(max(member.rows_per_batch for member in self._members()), max(8, fitting))
         # torch warns of a read-only array, which is never written to here.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -116,5 +117,10 @@ class Ensemble(nn.Module):
     def _unscaled(self, inputs: Tensor) -> Prediction:
         """A regressor's is of the standardised target."""
         standardised = (inputs.to(self.mean.dtype) - self.mean) * self.scale
-        parts = [member.predict(inputs, standardised) for member in self._members()]
-        return mix(parts, [member.weight for member in self.description.members])
+        parts = (member.predict(inputs, standardised) for member in self._members())
+        weights = [member.weight for member in self.description.members]
+        if not self.description.interface.classes:
+            return mix(list(parts), weights)
+        # Each is added as it comes, since many members' probabilities of many classes would fill the memory.
+        shared = (part.outputs * (weight / sum(weights)) for part, weight in zip(parts, weights, strict=True))
+        return Probabilities(sum(shared, next(shared)))

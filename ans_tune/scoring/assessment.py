@@ -152,12 +152,16 @@ class Assessor:
     def _guessed(self, rows: Labelled, metric: str) -> float:
         """The best constant depends on the score: for MAE it is the median, and for F1 to flag every row."""
         guess, flags_all = self.constant, metric == "f1" and len(self.classes) == 2
-        if not self.classes:
+        if self.classes:  # The rows of a class all get the same guess, so one stands for them.
+            labels, places = np.unique(rows.labels, return_inverse=True)
+            rows = rows._replace(labels=labels, weights=np.bincount(places, rows.weights))
+        else:
             mean, std, median = guess
             guess = [median if metric == "mae" else mean, std]
         guesser = replace(self, rule=Rule(self.rule.positive, 0.0 if flags_all else None))
         outputs = np.tile(np.array(guess, np.float64), (len(rows.labels), 1))
-        return guesser.score(rows._replace(outputs=outputs), metric)
+        score = guesser.score(rows._replace(outputs=outputs), metric)
+        return round(score, 12) if self.classes else score  # The classes' own shares have an ECE of just 0.
 
     def _costs(self, rows: Labelled, kept: list[NDArray[np.bool_]]) -> dict[str, Any]:
         if not self.costs:

@@ -137,10 +137,11 @@ def _title(name: str) -> str:
 
 
 def _spelled(score: float, name: str) -> str:
-    return spell_score(score, name, 3 if name == "cost" else 4)
+    return spell_value(score, 4) if name == "cost" else spell_score(score, name)
 
 
 def _with_margin(score: float | None, margin: float | None, name: str) -> str:
     if score is None:
         return ""
-    return spell_score(score, name, 3) + ("" if margin is None else f" ± {spell_value(margin, 2)}")
+    spelled = _spelled(score, name) if name == "cost" else spell_score(score, name, 3)
+    return spelled + ("" if margin is None else f" ± {spell_value(margin, 2)}")
