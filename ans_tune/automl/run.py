@@ -12,7 +12,7 @@ from ans_tune.automl.image_plan import START_SECONDS, STOP_SECONDS
 from ans_tune.automl.plan import SearchBudget
 from ans_tune.automl.stored_request import StoredRequest, first_seconds
 from ans_tune.automl.study import plan_for, planned, read_data
-from ans_tune.driver.hosting import RunOptions, on_cluster
+from ans_tune.driver.hosting import RunOptions, on_cluster, workers_expected
 from ans_tune.driver.progress import Clock, ProgressReporter
 from ans_tune.driver.run import launch
 from ans_tune.errors import InputError
@@ -26,6 +26,7 @@ from ans_tune.spec.study import MOST_TRIALS
 from ans_tune.store.activity import store_time
 from ans_tune.store.database import Database
 from ans_tune.store.lease import await_silence
+from ans_tune.store.models import read_model
 from ans_tune.store.reading import StoredStudy, find_entry, get_entry, read_study
 from ans_tune.store.recorder import Recorder
 from ans_tune.workloads.built_in import StudyInputs
@@ -63,7 +64,8 @@ def run_auto(
 ) -> "Model":
     """The time counts from `started`. The model goes to `folder`, where it `replaces` another study's or not."""
     asked = StoredRequest(request, folder, replaces)
-    return _run(database, find_entry(database, request.study.name), asked, started, options, signals)
+    with workers_expected(options):
+        return _run(database, find_entry(database, request.study.name), asked, started, options, signals)
 
 
 def resume_auto(
@@ -83,7 +85,8 @@ def resume_auto(
         entry.auto_request or {}, spec.model_copy(update={"time_limit": given.seconds})
     )
     asked = asked._replace(folder=folder or asked.folder)
-    return _run(database, replace(entry, spec=spec), asked, started, options, signals)
+    with workers_expected(options):
+        return _run(database, replace(entry, spec=spec), asked, started, options, signals)
 
 
 def _run(
@@ -139,6 +142,9 @@ def _run(
 
 def _total_trials(database: Database, entry: StoredStudy, end: float) -> int:
     """Room for as many further trials a second as were first planned, so that the clock ends this search too."""
-    share = max(end - time.monotonic(), 0) / first_seconds(entry)
-    drawn = len(read_study(database, entry, ()).trials)
-    return min(max(entry.budget, drawn + round(share * entry.spec.budget())), MOST_TRIALS)
+    if not entry.auto_request:
+        return entry.budget
+    further = round(max(end - time.monotonic(), 0) / first_seconds(entry) * entry.spec.budget())
+    # Before its first model, the trials so far are a part of those that were planned.
+    earlier = len(read_study(database, entry, ()).trials) if read_model(database, entry) else 0
+    return min(max(entry.budget, earlier + further), MOST_TRIALS)

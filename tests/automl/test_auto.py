@@ -3,6 +3,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from rig.earlier_store import as_tables_4
@@ -58,7 +59,22 @@ def test_a_table_gets_folds_of_all_rows_and_a_mixture_that_beats_each_trial(brie
     assert len({member["fold"] for member in described["members"]}) == 8
     assert described["facts"]["held_out_score"] <= min(trial.metrics["nll"] for trial in trials)
     assert ans_tune.check("t-model/study.yaml").data.folds == 8
-    assert ans_tune.resume("t", trials=5).finished_trials == 5
+    assert ans_tune.resume("t", time="3m").finished_trials == 5
+
+
+@pytest.mark.parametrize("families", [None, "networks,trees,linear"])
+def test_the_floor_alone_ships_a_model_and_stores_rows_only_if_it_may(engine, monkeypatch, families):
+    monkeypatch.setattr("ans_tune.automl.table_plan._MOST_TRIALS", 3 if families else 4)
+    random = np.random.default_rng(0)
+    place = random.uniform(0, 6, (600, 2))
+    board = pd.DataFrame(place, columns=["x", "z"]).assign(square=(place // 2).sum(1) % 2 == 0)
+    board[:400].to_csv("t.csv", index=False)
+    model = ans_tune.auto("t.csv", families=families, time="10m")
+    methods = [trial.params["method"] for trial in ans_tune.trials("t")]
+    assert methods == ["discriminant", "discriminant", "linear", *["neighbours"] * (not families)]
+    assert ("store training rows" in Path("t-model/README.md").read_text()) == (not families)
+    assert any("rows" in own for own in model.module.weights()) == (not families)
+    assert families or model.evaluate(board[400:]).assessment.scores["accuracy"] > 0.85
 
 
 def test_a_stopped_search_goes_on_with_the_same_command(brief):
@@ -137,7 +153,7 @@ def test_with_its_time_already_spent_it_still_makes_a_model(brief, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"time": "5s"}, "at least 30s"),
+        ({"time": "5s"}, "at least 10s"),
         ({"time": "soon"}, "--time: 'soon'"),
         ({"task": "clustering"}, "--task"),
         ({"target": "plans"}, "Did you mean 'plan'"),
@@ -172,7 +188,7 @@ def test_a_study_stored_with_a_size_that_it_did_not_use_exports_and_resumes(brie
     with as_tables_4() as store:
         store.execute("UPDATE ans_studies SET spec = json_set(spec, '$.data.image_size', 6)")
     assert ans_tune.export("photos", "again").description["interface"]["shape"][1:] == [12, 12]
-    assert ans_tune.resume("photos", trials=5).finished_trials == 5
+    assert ans_tune.resume("photos", time="3m").finished_trials == 5
 
 
 @pytest.fixture

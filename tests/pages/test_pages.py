@@ -53,7 +53,7 @@ def test_the_list_follows_the_queue_keeps_ticks_searches_and_compares(site, visi
         page.get_by_label(f"Compare {name}").check()
     site.submit("{name: latecomer, data: digits}")
     page.get_by_role("searchbox").fill("LATE waiting")
-    expect(rows).to_have_text([re.compile(r"latecomer\s+waiting, place 1")])
+    expect(rows).to_have_text([re.compile(r"latecomer\s+waiting at place 1")])
     site.http.post("/api/v1/studies/latecomer/stop")
     expect(page.locator("#studies")).to_contain_text("No study matches")
     page.get_by_role("searchbox").fill("")
@@ -129,7 +129,7 @@ def test_a_pasted_study_is_corrected_started_stopped_resumed_and_extended(site, 
     page.get_by_role("button", name="Start the study").click()
 
     state = page.locator("#head .state")
-    for shown, button in (("waiting, place 1", "Stop"), ("stopped", "Resume")):
+    for shown, button in (("waiting at place 1", "Stop"), ("stopped", "Resume")):
         expect(state).to_have_text(shown)
         page.get_by_role("button", name=button).click()
     expect(page.locator(".reasons")).to_contain_text("Stop the study first.")
@@ -154,10 +154,15 @@ def test_a_study_is_renamed_and_then_deleted_after_a_question(site, visit):
     site.drive("draft")
     page = visit(link("/study", name="draft"), expected=["409", "404"])
     page.get_by_role("button", name="Rename").click()
-    for name, shown, words in (("grid", "#rename .problem", "grid"), ("final", "h1", "final")):
-        page.get_by_label("New name").fill(name)
-        page.keyboard.press("Enter")
-        expect(page.locator(shown)).to_contain_text(words)
+    page.get_by_label("New name").fill("grid")
+    page.keyboard.press("Enter")
+    expect(page.locator("#rename .problem")).to_contain_text("grid")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Rename").click()
+    expect(page.get_by_label("New name")).to_have_value("draft")
+    page.get_by_label("New name").fill("final")
+    page.keyboard.press("Enter")
+    expect(page.locator("h1")).to_have_text("final")
     page.get_by_role("button", name="Delete").click()
     assert len(trials_of(site, "final")) == 1
     page.get_by_role("button", name="Delete it").click()
@@ -192,9 +197,9 @@ def test_a_table_becomes_a_model_that_predicts_and_downloads(site, visit, tmp_pa
         page.get_by_role("link", name="Download the report").click()
     assert "The shipped model" in download.value.path().read_text()
     page.get_by_role("button", name="Predict").click()
-    page.locator("#rows").set_input_files(tmp_path / "lacking.csv")
+    page.locator("#predict-file").set_input_files(tmp_path / "lacking.csv")
     expect(page.locator("#predict .problem")).to_contain_text("lacking.csv lacks the column 'income'")
-    page.locator("#rows").set_input_files(tmp_path / "customers.csv")
+    page.locator("#predict-file").set_input_files(tmp_path / "customers.csv")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download the predictions").click()
     predicted = pd.read_csv(io.StringIO(download.value.path().read_text()))
@@ -214,8 +219,7 @@ def test_a_watcher_is_told_why_and_when_the_driver_or_the_server_has_gone(site, 
     site.database.write(lambda connection: connection.execute(long_ago))
     page = visit(link("/study", name="orphan"), token=site.read_token, expected=["ERR_INTERNET_DISCONNECTED"])
     assert "The study's driver has gone" in page.inner_text("#head")
-    expect(page.get_by_role("button", name="Stop")).to_be_disabled()
-    assert "read-only token" in page.inner_text(".reasons")
+    assert page.locator("#actions button").count() == 0
     page.context.set_offline(True)
     expect(page.locator("#connection")).to_contain_text("The server does not answer")
     page.context.set_offline(False)
@@ -239,7 +243,10 @@ def test_optuna_dashboard_puts_each_score_on_its_own_settings_in_the_readers_zon
     complete = [trial for trial in trials_of(site, site.pruned) if trial.state == "COMPLETE"]
     with running_dashboard(site.database.full_url) as address, watched_page(chromium, address) as page:
         page.goto(address + link("study", name=site.pruned))
-        assert "--writable" in page.inner_text(".reasons")
+        assert page.locator("#actions .buttons > *").all_inner_texts() == [
+            "Best trial",
+            "Download the report",
+        ]
         started = page.request.get(f"{address}api/studies/1").json()["trials"][0]["datetime_start"]
         assert abs(datetime.now(UTC) - datetime.fromisoformat(started)) < timedelta(hours=1)
         page.goto(f"{address}dashboard/studies/1/analytics")

@@ -9,7 +9,11 @@ _BACK_TO_TABLES_4 = """
     DROP TABLE ans_reruns;
     ALTER TABLE ans_queue ADD digest TEXT;
     ALTER TABLE ans_queue ADD sent_as TEXT;
+    ALTER TABLE ans_queue ADD spent DOUBLE;
     ALTER TABLE ans_queue DROP submission;
+    ALTER TABLE ans_studies DROP time;
+    ALTER TABLE ans_studies DROP auto_request;
+    ALTER TABLE ans_studies DROP confirmed;
     UPDATE ans_version SET version_num = '4';
 """
 

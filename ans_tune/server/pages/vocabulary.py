@@ -35,7 +35,7 @@ _OF_AUTO = (*_OF_DATA, "time", "name", "task", "metric", "families", "seed")
 _OF_ANSWERS = ("keep", "interval", "threshold", "abstain", "unfamiliar", "by", "against", "importance")
 _ALLOWED = {"data": "data", "model": "networks and methods", "function": "functions", "command": "commands"}
 _ALLOWED |= {"encoder": "encoders", "tracker": "trackers"}
-_OF_THE_OPERATOR = {f"--allow-{flag}": f"the allowed {what}" for flag, what in _ALLOWED.items()}
+_OF_THE_OPERATOR = {f"--allow-{flag}": f"the option for allowed {what}" for flag, what in _ALLOWED.items()}
 _OF_THE_OPERATOR["--max-upload"] = "that limit"
 
 

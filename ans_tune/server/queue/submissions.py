@@ -189,8 +189,10 @@ class SubmissionService:
             time.sleep(0.1)
 
     def _with_stored_defaults(self, spec: StudySpec) -> StudySpec:
-        entry = find_entry(self.database, spec.name)
-        return with_defaults_of(entry.spec, spec) if entry else spec
+        if entry := find_entry(self.database, spec.name):
+            with contextlib.suppress(InputError):  # Then it is another study, whose name is taken.
+                return with_defaults_of(entry.spec, spec)
+        return spec
 
     def _examine(
         self,
