@@ -53,7 +53,7 @@ def _state_of(trial: Trial, entry: StoredStudy) -> RunState:
     if trial.finished:
         return _STATES[trial.state]
     if entry.spec.promotes and trial.epochs in entry.spec.rungs:
-        return "resting"
+        return "waiting at a rung"
     return "stopped" if trial.epochs else "waiting"
 
 

@@ -18,7 +18,7 @@ TRACKERS = {
 }
 _DIGEST_VERSION = 1
 
-RunState = Literal["waiting", "running", "resting", "stopped", "complete", "pruned", "failed"]
+RunState = Literal["waiting", "running", "waiting at a rung", "stopped", "complete", "pruned", "failed"]
 Point = tuple[int, str, float]
 """An epoch, a metric and its value."""
 

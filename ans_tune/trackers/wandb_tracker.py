@@ -1,6 +1,7 @@
 """A study as a group of W&B runs.
 
-W&B cannot take back a value, nor use a deleted run's id again. So a run is written once its trial has ended or rests.
+W&B cannot take back a value, nor use a deleted run's id again.
+So a run is written once its trial has ended or waits at a rung.
 """
 
 import json

@@ -65,7 +65,9 @@ def test_the_verdict_comes_first_and_states_its_rule(report, make_study, trials,
 
 
 def test_a_best_value_at_an_edge_is_pointed_out(report, make_study, trials):
-    assert "Try a larger width M." in words(report(make_study(trials, epochs=2, space=SPACE)), "verdict")
+    assert "width M is at the high end of its range." in words(
+        report(make_study(trials, epochs=2, space=SPACE)), "verdict"
+    )
     inside = make_study(trials, epochs=2, space=SPACE, select={"maximize": "accuracy"})
     assert "edge" not in words(report(inside), "verdict")
 
@@ -106,13 +108,13 @@ def test_no_advice_is_given_on_a_setting_without_effect(report, make_study, make
         for n, beta in enumerate([0.5, 1.0])
     ]
     page = report(make_study(trials, epochs=1, space={"ans.alpha": [0, 1, 2], "ans.beta": [0.5, 1, 2]}))
-    assert ("a smaller ANS β" in words(page, "verdict")) == advised
+    assert ("ANS β is at the low end" in words(page, "verdict")) == advised
 
 
 def test_a_stopped_study_counts_its_resting_trials_as_tried(report, make_study, make_trial, trials):
     resting = make_trial(4, {"method": "none", "width": 16}, [(0.4, 0.1)], "WAITING")
     page = report(make_study([*trials, resting], budget=9, epochs=2, space=SPACE, pruning={"first_epoch": 1}))
-    assert re.search(r"5 of 9 trials\s+\([^)]*1 resting", page)
+    assert re.search(r"5 of 9 trials</span>\s+\([^)]*1 waiting at a rung", page)
 
 
 def test_the_methods_count_only_trials_that_began(report, make_study, make_trial, trials):
@@ -146,7 +148,7 @@ def test_a_best_trial_that_came_after_the_confirmation_is_not_called_retrained(m
     study = make_study(trials[:3], epochs=2, space=SPACE)
     page = confirmed_report(study, retrain(study, [0, 2], 3), tmp_path)
     verdict = words(page, "verdict")
-    assert "Trial 1 has not been retrained. An earlier confirmation covered trials 0 and 2." in verdict
+    assert "is withdrawn, since trial 1 is now the best." in verdict
     assert "ans-tune confirm" in verdict
     assert "It was retrained" not in verdict
     assert "The study's best" not in html.unescape(page)
@@ -180,7 +182,7 @@ def test_a_running_study(report, make_study, make_trial, trials):
     undrawn = [make_trial(5, {}, [], "WAITING")]
     page = report(make_study(trials + live + undrawn, driver="host:1", budget=9, epochs=2, space=SPACE))
     assert words(page, "verdict").startswith("So far, trial 1 is the best")
-    assert "Still running" in page
+    assert ">Running: " in page
 
 
 def test_no_trial_and_one_trial(report, make_study, make_searched_study):

@@ -164,7 +164,7 @@ def test_a_run_follows_its_trial_through_rests_kills_and_fresh_starts(name, requ
     first = new_driver()
     first.write(Run(1, "waiting", {"x": 2}, []))
     write(first, "running", 1.0)
-    write(first, "resting", 1.0, 2.0)
+    write(first, "waiting at a rung", 1.0, 2.0)
     write(first, "running", 1.0, 2.0, 3.0, 4.0)
     second = new_driver()
     write(second, "stopped", 1.0, 2.0, 3.0)

@@ -59,5 +59,5 @@ def _scores(pruning: Pruning) -> str:
         return listed(
             [f"{metric_words(name)} {spell_score(one, name)}" for name, one in pruning.scores.items()]
         )
-    name = pruning.rule if pruning.rule in _RULES else "error + half the ECE"
-    return f"{name} {spell_value(pruning.scores[pruning.rule], 4)}"
+    name = f"{pruning.rule} score" if pruning.rule in _RULES else "error + half the ECE"
+    return f"{name} of {spell_value(pruning.scores[pruning.rule], 4)}"

@@ -10,28 +10,38 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 _SCRIPT = "/static/bundle.js"
-# The contour plot lists the settings of all trials, and then looks them up by a trial's position among the
-# complete ones. So each score lands on the settings of another trial. The names are those of minified code.
-_CONTOUR = re.compile(
-    r'(?P<before>(?P<complete>[\w$]+)=(?P<all>[\w$]+)\.filter\([^;]*"Complete"[^;]*;var [\w$]+\}\);if\((?P=complete)'
-    r"\.length<2[^;]*;const [\w$]+=(?P<axis>[\w$]+)\()(?P=all)(?P<between>,[\w$]+\),[\w$]+=(?P=axis)\()(?P=all),"
-)
-# Each is a pattern in the script, and what replaces it.
+_NEAR = 5000
+# Each is a text of the script, a pattern near it, and what replaces that. The names are those of minified code.
 _REPAIRS = (
-    # The contour plot keeps the last trial of those at one point, such as a setting's seeds. This takes their mean.
+    # The contour plot lists the settings of all trials, and then looks them up by a trial's position among the
+    # complete ones. So each score lands on the settings of another trial.
     (
-        r"(?<=\.values\[[\w$]\];)([\w$]+)\[([\w$]+)\]\[([\w$]+)\]=([\w$]+)(?=\}\}\),![\w$]+\.is_preferential)",
-        r"const atPoint=(\1.atPoints??={})[[\2,\3]]??=[];atPoint.push(\4);"
+        "connectgaps:!0",
+        r'(?P<before>(?P<complete>[\w$]+)=(?P<all>[\w$]+)\.filter\([^;]*"Complete"[^;]*;var [\w$]+\}\);if\('
+        r"(?P=complete)\.length<2[^;]*;const [\w$]+=(?P<axis>[\w$]+)\()(?P=all)"
+        r"(?P<between>,[\w$]+\),[\w$]+=(?P=axis)\()(?P=all),",
+        r"\g<before>\g<complete>\g<between>\g<complete>,",
+    ),
+    # It keeps the last of the trials at one point, such as a setting's seeds. This takes their mean.
+    (
+        "connectgaps:!0",
+        r";([\w$]+)\[([\w$]+)\]\[([\w$]+)\]=([\w$]+)(?=\}\}\),![\w$]+\.is_preferential)",
+        r";const atPoint=(\1.atPoints??={})[[\2,\3]]??=[];atPoint.push(\4);"
         r"\1[\2][\3]=atPoint.reduce((sum,one)=>sum+one)/atPoint.length",
     ),
-    # It also leaves out a trial whose setting is 0.
+    # It leaves out a trial whose setting is 0.
     (
+        "connectgaps:!0",
         r"if\(([\w$]+\.values\[[\w$]+\])&&([\w$]+\.values\[[\w$]+\])(?=&&[\w$]+\.values\)\{[\w$]+\.constraints)",
         r"if(null!=\1&&null!=\2",
     ),
     # An open tab asks only for the trials from the first unfinished one on, but a pruned trial may go on after all.
-    (r'(\["Running","Waiting"\]\.includes\([\w$]+\.state\)\);[\w$]+=)-1===[^}]*', r"\g<1>0"),
-    (r"(\.renameStudy\([^`]*`Success to )delete", r"\1rename"),
+    (
+        "updateStudyDetail:",
+        r'(\["Running","Waiting"\]\.includes\([\w$]+\.state\)\);[\w$]+=)-1===[^}]*',
+        r"\g<1>0",
+    ),
+    ("Failed to rename study", r"(\.renameStudy\([^`]*`Success to )delete", r"\1rename"),
 )
 
 
@@ -67,13 +77,12 @@ class WithFreshCaches:
 
 @functools.cache
 def _repaired_script() -> bytes:
-    script = (resources.files("optuna_dashboard") / "public" / "bundle.js").read_text(encoding="utf-8")
-    start = max(script.find("connectgaps:!0") - 5000, 0)
-    repaired = _CONTOUR.sub(r"\g<before>\g<complete>\g<between>\g<complete>,", script[start:], count=1)
-    script = script[:start] + repaired
-    for pattern, replacement in _REPAIRS:
-        script = re.sub(pattern, replacement, script, count=1)
-    return script.encode()
+    script = bytearray((resources.files("optuna_dashboard") / "public" / "bundle.js").read_bytes())
+    for text, pattern, replacement in _REPAIRS:
+        start = max(script.find(text.encode()) - _NEAR, 0)
+        near = slice(start, start + 2 * _NEAR)
+        script[near] = re.sub(pattern.encode(), replacement.encode(), bytes(script[near]), count=1)
+    return bytes(script)
 
 
 def add_time_zones(detail: dict[str, Any]) -> None:
