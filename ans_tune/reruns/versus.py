@@ -102,7 +102,7 @@ class VersusInputs(Inputs):
         if limit := self.spec.time_limit:
             end = self.started + limit - min(_REPORT_SHARE * limit, _REPORT_SECONDS)
             clock = _Clock(end, self.spec, reporter.study.trials)
-        return Steering(sink, VersusTrials(self.spec, clock and clock.time_left, on_cut), clock)
+        return Steering(sink, VersusTrials(self.spec, clock.time_left if clock else None, on_cut), clock)
 
 
 class _Clock(Deadline):

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from rig.manual import ROOT
+from rig.site import running_site
 from typer.testing import CliRunner
 
 import ans_tune
@@ -158,6 +159,21 @@ def test_a_plugin_and_a_baseline_get_the_same_network(engine, monkeypatch):
     assert (jitter.runs[0].settings["mixup"], jitter.label) == (0, "Jitter")
     assert mixup.runs[0].settings["mixup"] > 0
     assert {one.verdict for one in result.differences} == {"undecided"}
+
+
+def test_a_server_trains_it_and_the_result_comes_back(sqlite, tmp_path, monkeypatch):
+    np.savez("rows.npz", **dict(zip("xy", rows(100), strict=True)))
+    options = SMALL | {"methods": "none,dropout", "seeds": 1, "overrides": QUICK}
+    with running_site(tmp_path) as site:
+        monkeypatch.setenv("ANS_TUNE_TOKEN", site.token)
+
+        def drive(progress):
+            if progress.status.state == "waiting":
+                site.drive("rows-versus", None)
+
+        served = ans_tune.versus("rows.npz", **options, server=site.url, on_progress=drive)
+    assert served.experiment.repeats == 2
+    assert served.to_dict() == ans_tune.versus("rows-versus").to_dict()
 
 
 def noisy(trial):

@@ -65,7 +65,7 @@ def map_cells(spec: StudySpec, arm: Arm, winner: Params) -> list[Params]:
     if not (axes := space_of(spec).maps.get(arm.name)):
         return []
     (x, xs), (y, ys) = axes.items()
-    held = winner | {ROLE: MAP, SEED: _seed(spec.seed, MAP)}
+    held: Params = winner | {ROLE: MAP, SEED: _seed(spec.seed, MAP)}
     return [held | {x: one, y: other} for one in xs for other in ys]
 
 
