@@ -167,10 +167,10 @@ def _explaining_a_failed_start(scratch: Scratch) -> Iterator[None]:
 
 
 def _agents() -> list[int]:
-    """The raylet's children. It dies with the driver, but they would go on calling the dead head for a minute."""
+    """With the raylet. It dies with the driver, but its children would go on calling the dead head for a minute."""
     head: Any = worker.global_worker.node
     (raylet,) = head.all_processes[ray_constants.PROCESS_TYPE_RAYLET]
-    return [child.pid for child in psutil.Process(raylet.process.pid).children()]
+    return [raylet.process.pid, *(child.pid for child in psutil.Process(raylet.process.pid).children())]
 
 
 def _join(address: str) -> None:

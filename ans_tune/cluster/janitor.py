@@ -21,11 +21,14 @@ def main() -> None:
     while line := sys.stdin.readline().strip():
         with contextlib.suppress(psutil.Error):
             processes.append(psutil.Process(int(line)))
+    # All are found before any is killed, since one's end may leave another without its parent.
+    members = []
     for process in processes:
         with contextlib.suppress(psutil.Error):
-            for member in (*process.children(recursive=True), process):
-                with contextlib.suppress(psutil.Error):
-                    member.kill()
+            members += (*process.children(recursive=True), process)
+    for member in members:
+        with contextlib.suppress(psutil.Error):
+            member.kill()
     for path in map(Path, sys.argv[1:]):
         _remove(path)
 

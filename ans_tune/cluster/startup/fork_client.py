@@ -18,11 +18,16 @@ def main() -> None:
     address, *arguments = sys.argv[1:]
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as server:
         # A runtime environment may change what is imported.
-        if "--runtime-env-hash=0" in arguments and _was_forked(server, address, arguments):
-            server.settimeout(None)
-            server.recv(1)
-            return
-    os.execv(sys.executable, [sys.executable, *arguments])
+        if "--runtime-env-hash=0" in arguments:
+            if _was_forked(server, address, arguments):
+                server.settimeout(None)
+                server.recv(1)
+                return
+            if os.getppid() != int(
+                os.environ["RAY_RAYLET_PID"]
+            ):  # A worker would go on calling the dead Ray.
+                return
+    os.execv(sys.executable, [sys.executable, *["-s"] * sys.flags.no_user_site, *arguments])
 
 
 def _was_forked(server: socket.socket, address: str, arguments: list[str]) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 from ans_tune.cluster.worker_variables import private_ray_variables
 from ans_tune.secret_variables import without_secrets
 
+_SERVER = Path(__file__).with_name("fork_server.py")
 # macOS's libraries do not survive a fork.
 CAN_FORK = sys.platform == "linux"
 # They are set after the server has started, and are read only when they are needed.
@@ -27,7 +28,7 @@ class ForkServer:
         self._control, theirs = socket.socketpair()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", Path(__file__).with_name("fork_server.py")],
+                [sys.executable, *["-s"] * sys.flags.no_user_site, "-P", _SERVER],
                 # Ray gives a worker one thread by default, but only after these imports have counted the cores.
                 env={"OMP_NUM_THREADS": "1"} | self._environment,
                 stdin=theirs.fileno(),

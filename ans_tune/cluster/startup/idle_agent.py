@@ -11,9 +11,10 @@ import sys
 
 
 def main() -> None:
-    raylet, listeners = os.getppid(), []
+    raylet, listeners = int(os.environ["RAY_RAYLET_PID"]), []
     if sys.argv[1:]:
-        listeners.append(socket.create_server((sys.argv[1], int(sys.argv[2]))))
+        family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
+        listeners.append(socket.create_server((sys.argv[1], int(sys.argv[2])), family=family))
     while os.getppid() == raylet:
         if select.select(listeners, [], [], 1)[0]:
             os.execv(sys.argv[3], sys.argv[3:])

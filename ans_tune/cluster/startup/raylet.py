@@ -57,10 +57,11 @@ def _with_forks(flags: dict[str, str], address: Path) -> dict[str, str]:
 
 def _with_late_agent(flags: dict[str, str], until_shutdown: contextlib.ExitStack) -> dict[str, str]:
     # A socket that is bound and does not listen keeps the port from being given away, and lets the agent bind it.
-    reserved = until_shutdown.enter_context(socket.socket())
+    host = flags["--node_ip_address"]
+    reserved = until_shutdown.enter_context(socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET))
     reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    reserved.bind((flags["--node_ip_address"], 0))
-    host, port = reserved.getsockname()
+    reserved.bind((host, 0))
+    port = reserved.getsockname()[1]
     _announce(flags, "RUNTIME_ENV_AGENT", port)
     ours = list2cmdline([sys.executable, *_script("idle_agent.py"), host, str(port)])
     rays = flags["--runtime_env_agent_command"]
