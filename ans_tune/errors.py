@@ -65,8 +65,7 @@ class Failure(NamedTuple):
     @staticmethod
     def of(error: AnsTuneError) -> "Failure":
         kind = next(one for one in type(error).__mro__ if one.__module__ == __name__)
-        facts = {name: getattr(error, name) for name in ("key", "problems") if name in vars(error)}
-        return Failure(kind.__name__, str(error), facts)
+        return Failure(kind.__name__, str(error), dict(vars(error)))
 
     def error(self) -> AnsTuneError:
         error: AnsTuneError = globals()[self.kind](self.message)

@@ -75,6 +75,7 @@ def test_auto_ships_after_a_restart_with_no_time_left_and_is_extended_by_time(si
     restart(site)
     first, before = served(site), status(site)
     assert (before.state, before.tried_trials) == ("finished", 2)
+    assert before.time.spent >= before.time.seconds == 3600
 
     # The server was killed before it had learnt of that end.
     queue.requeue(site.database, "t")
@@ -125,8 +126,8 @@ def test_resume_goes_on_with_auto_as_it_was_asked_and_ships_where_it_did(engine,
 
 
 def test_an_extension_outlasts_a_stop_while_it_waits_and_a_used_up_space_says_so(site):
-    site.submit = lambda text: site.http.post("/studies", files={"study": text.encode()})
-    site.submit("{name: t, data: digits, epochs: 1, trials: 2, search: random, space: {width: [8, 16, 32]}}")
+    study = b"{name: t, data: digits, epochs: 1, trials: 2, search: random, space: {width: [8, 16, 32]}}"
+    site.http.post("/studies", files={"study": study})
     site.drive("t")
     assert "by trials" in site.http.post("/studies/t/resume", json={"time": "1m"}).json()["detail"]
     site.http.post("/studies/t/resume", json={"trials": 3})

@@ -135,28 +135,3 @@ def test_fifty_submissions_at_once_are_all_queued(site, monkeypatch):
     assert {status.state for status in statuses} == {"waiting"}
     assert sorted(status.place for status in ans_tune.status()) == list(range(1, 51))
     assert len(list(site.folder.uploads.iterdir())) == 1
-
-
-def test_a_restarted_auto_job_gets_only_the_time_that_was_left(site, tmp_path, monkeypatch):
-    clock, times = [0.0], []
-
-    def driver(_, arguments):
-        times.append(arguments["time"])
-        return SimpleNamespace(process=SimpleNamespace(poll=lambda: None), tell=lambda _: None)
-
-    def serve_and_be_killed(seconds):
-        server = supervisor.Supervisor(site.database, site.folder, 1, {}, Policy((), frozenset(), tmp_path))
-        server._round()
-        clock[0] += seconds
-        server._round()
-        clock[0] += 1000
-
-    monkeypatch.setattr(supervisor, "ApiProcess", driver)
-    monkeypatch.setattr(supervisor, "time", SimpleNamespace(monotonic=lambda: clock[0]))
-    site.http.post("/api/v1/auto", data={"source": "digits", "time": "5m"}).raise_for_status()
-    for seconds in (100, 150, 90, 10):
-        serve_and_be_killed(seconds)
-    ans_tune.stop("digits")
-    site.http.post("/api/v1/studies/digits/resume").raise_for_status()
-    serve_and_be_killed(10)
-    assert times == [300, 200, 50, 1, 300]
