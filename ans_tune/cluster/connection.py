@@ -116,7 +116,7 @@ def _embed(
     os.environ |= private_ray_settings()
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
     if not cores and usable_cores() < (os.cpu_count() or 1):  # Ray heeds only a container's limits.
-        cores = min(usable_cores(), utils.get_num_cpus())
+        cores = min(usable_cores(), int(utils.get_num_cpus()))
     # It is closed after the folder, whose janitor ends the forks that are left.
     forks = until_shutdown.enter_context(contextlib.ExitStack())
     scratch = until_shutdown.enter_context(scratch_folder())

@@ -22,7 +22,7 @@ def main() -> None:
         with contextlib.suppress(psutil.Error):
             processes.append(psutil.Process(int(line)))
     # All are found before any is killed, since one's end may leave another without its parent.
-    members = []
+    members: list[psutil.Process] = []
     for process in processes:
         with contextlib.suppress(psutil.Error):
             members += (*process.children(recursive=True), process)
