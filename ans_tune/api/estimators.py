@@ -94,7 +94,7 @@ class _AutoEstimator(BaseEstimator):  # type: ignore[misc]
     ) -> Evaluation:
         """`Model.evaluate` with its `options`, or without `y` only drift. `against` is another fitted estimator."""
         model, frame = self.model_, self._as_in_training(X)
-        if against and not np.array_equal(*(getattr(one, "classes_", []) for one in (self, against))):
+        if against and not np.array_equal(getattr(self, "classes_", []), getattr(against, "classes_", [])):
             raise InputError(
                 "The two estimators were fitted on different classes, so they cannot be compared."
             )

@@ -46,7 +46,7 @@ def difference_of(own: Scoring, other: Scoring, metric: str) -> Difference | Non
     if not math.isfinite(difference := score - others):
         return None
     rests = rests_for_margins(len(own.rows.labels), own.units, own.ordered)
-    margin = margin_of([np.subtract(*scores(kept)) for kept in rests]) if rests else math.nan
+    margin = margin_of([first - second for first, second in map(scores, rests)]) if rests else math.nan
     low, high = (difference - margin, difference + margin) if math.isfinite(margin) else (None, None)
     verdict: Literal["better", "worse", "unclear"] = "unclear"
     if abs(difference) > margin:

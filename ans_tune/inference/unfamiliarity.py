@@ -30,9 +30,11 @@ _MOST_DIRECTIONS, _ROWS_A_DIRECTION, _MOST_STORED = 64, 10, 500_000
 _MOST_ROWS, _CELLS_FITTED, _CELLS_AT_ONCE, _MOST_PATTERNED = 20_000, 5_000_000, 2**21, 4096
 # Of the mean variance. Without it, a direction in which no training row varies would outweigh all others.
 _LEAST_VARIANCE = 0.02
-# A row is far outside once a measure lies twice as far above its median as on all but this share of held-out rows.
+# The share of held-out rows that lie beyond a measure's tail.
 _TAIL = 0.005
-_LEAST_REACH_OF_WORDS, _SQUARES = 0.3, 8
+# The `stretch` and the `least_reach` of a text's share of unknown words.
+_OF_WORDS = 1.5, 0.3
+_SQUARES = 8
 MOST_CAUSES = 3
 
 
@@ -48,8 +50,12 @@ class Scored(NamedTuple):
 
 
 class _Measure(Protocol):
-    """One way in which a row can be unusual. It is far outside no sooner than `least_reach` above the median."""
+    """One way in which a row can be unusual.
 
+    A row is far outside from `stretch` times as far above the median as the tail is, and at least `least_reach`.
+    """
+
+    stretch: float
     least_reach: float
     names: list[str]
 
@@ -62,7 +68,7 @@ class _Measure(Protocol):
 class _Range:
     """How far each number lies outside its training range, in widths of that range."""
 
-    least_reach = 0.5
+    stretch, least_reach = 2.0, 0.5
 
     def __init__(self, places: dict[str, int], are_bent: bool) -> None:
         self.names, self._places, self._are_bent = list(places), np.array([*places.values()]), are_bent
@@ -83,7 +89,7 @@ class _Range:
 class _Rarity:
     """Minus the logarithm of the share of training rows that are of each cell's category."""
 
-    least_reach = 3.0
+    stretch, least_reach = 2.0, 3.0
 
     def __init__(self, columns: list[CategoryColumn], layout: Layout) -> None:
         self.names = [column.name for column in columns]
@@ -111,7 +117,7 @@ class _Rarity:
 class _Pattern:
     """The Mahalanobis distance from the mean under probabilistic PCA, which sees values that do not go together."""
 
-    least_reach = 0.1
+    stretch, least_reach = 2.0, 0.1
 
     def __init__(self, name: str, features_of: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
         self.names, self._features_of = [name], features_of
@@ -149,7 +155,8 @@ class _Pattern:
 class _Likeness:
     """Minus the cosine between a text's or a photo's features and their mean. It is least for one of the usual kind."""
 
-    least_reach = 0.05
+    # A cosine ends near 0 for what is unrelated, and so has no room for twice the tail.
+    stretch, least_reach = 1.2, 0.05
 
     def __init__(self, name: str, features_of: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
         self.names, self._features_of = [name], features_of
@@ -202,11 +209,9 @@ class Unfamiliarity:
         }
         worst, _ = own._measured(inputs[places], texts, were_fitted=dataset.folds is not None)
         medians, tails = np.quantile(worst, [0.5, 1 - _TAIL], axis=0, method="higher")
-        least = [
-            *(measure.least_reach for measure in own._measures),
-            *[_LEAST_REACH_OF_WORDS] * len(own._texts),
-        ]
-        reaches = np.maximum(2 * (tails - medians), least)
+        limits = [(one.stretch, one.least_reach) for one in own._measures] + [_OF_WORDS] * len(own._texts)
+        stretches, least = np.reshape(limits, (-1, 2)).T
+        reaches = np.maximum(stretches * (tails - medians), least)
         held_out = np.sort(_ranked((worst - medians) / reaches))
         own.tensors |= {"medians": medians, "reaches": reaches, "held_out": held_out}
         for index, (measure, fitted) in enumerate(zip(own._measures, own._fitted, strict=True)):

@@ -154,7 +154,7 @@ class Assessor:
         guess, flags_all = self.constant, metric == "f1" and len(self.classes) == 2
         if self.classes:  # The rows of a class all get the same guess, so one stands for them.
             labels, places = np.unique(rows.labels, return_inverse=True)
-            rows = rows._replace(labels=labels, weights=np.bincount(places, rows.weights))
+            rows = rows._replace(labels=labels, weights=np.bincount(places, rows.weights).astype(np.float64))
         else:
             mean, std, median = guess
             guess = [median if metric == "mae" else mean, std]
