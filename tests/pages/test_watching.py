@@ -195,7 +195,9 @@ def test_optuna_dashboard_agrees_on_seeds_and_reopened_trials_and_says_what_it_d
 
     page.goto(home)
     page.get_by_label("rename study").first.click()
-    page.get_by_role("dialog").get_by_role("textbox").fill("renamed")
+    for name, warnings in (("seeds", 1), ("renamed", 0)):  # The warning shows that it has read the field.
+        page.get_by_role("dialog").get_by_role("textbox").fill(name)
+        expect(page.get_by_text("is already used")).to_have_count(warnings)
     page.get_by_role("button", name="Rename", exact=True).click()
     expect(page.get_by_text("Success to rename a study")).to_be_visible()
     page.get_by_label("delete study").first.click()
