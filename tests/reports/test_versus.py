@@ -163,7 +163,7 @@ def test_simulated_intervals_hold_together_and_find_a_large_effect(luck, monkeyp
 def test_the_verdict_follows_each_scores_direction_and_names_a_mere_temperature():
     judgement = judge(made_up(FOUR))
     assert judgement.verdict == (
-        "Against no regulariser, dropout is undecided in accuracy, and better in NLL and ECE; ANS is worse in "
+        "Against no regulariser: dropout is undecided in accuracy, and better in NLL and ECE; ANS is worse in "
         "accuracy; the depth process is undecided in every score."
     )
     assert [one.split(".")[0] for one in judgement.remarks if "temperature" in one] == [
@@ -210,7 +210,7 @@ def test_no_number_of_repeats_outweighs_the_luck_of_one_test_set():
             scores["accuracy"] += 0.003 * (-1) ** part
     judgement = judge(lucky)
     assert (judgement.differences[0].verdict, judgement.differences[0].repeats_needed) == ("undecided", None)
-    assert "More repeats would not settle accuracy for ANS" in judgement.remarks[-1]
+    assert "More repeats alone would not settle accuracy for ANS" in judgement.remarks[-1]
 
 
 @pytest.mark.parametrize("repeats", [0, 1])

@@ -98,12 +98,12 @@ def _figures(
     for method in experiment.methods:
         for one in method.maps:
             if np.isfinite(cells := _cells(experiment, one)).any():
-                shown = searched(method) - {one.x, one.y}
+                shown = searched(method)
                 held = listed(
                     spell_params({name: value for name, value in one.held.items() if name in shown})
                 )
                 description = f"{method.label}, around the winner of repeat {one.repeat}" + (
-                    held and f", with {held}"
+                    held and f", which has {held}"
                 )
                 yield "map", method.name, description, _map(experiment, method, one, cells)
 
@@ -143,7 +143,7 @@ def _intervals(experiment: Experiment, own: list[Difference]) -> Figure:
     axes.set_ylim(len(own) - 0.5, -0.5)
     axes.xaxis.set_major_locator(MaxNLocator(4))
     metric = experiment.metrics[name]
-    axes.set_title(_short(metric.title, 30))
+    figure.suptitle(_short(metric.title, 44), fontsize=9)
     axes.set_xlabel(f"Difference ({metric.better} is better)")
     return figure
 

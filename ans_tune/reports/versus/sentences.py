@@ -54,7 +54,7 @@ def outlook(experiment: Experiment, one: Difference) -> str:
     if one.repeats_needed:
         return counted(one.repeats_needed, "more repeat")
     if experiment.rows:
-        return "more rows"
+        return "more rows or trials"
     return "a wider margin" if margin_for(experiment, one.metric) else "a margin"
 
 
@@ -69,7 +69,7 @@ def verdict_of(experiment: Experiment, differences: list[Difference]) -> str:
     clauses = (
         f"{listed(names)} {'are' if names[1:] else 'is'} {standing}" for standing, names in alike.items()
     )
-    return f"Against {words_of(experiment, experiment.against)}, {'; '.join(clauses)}."
+    return f"Against {words_of(experiment, experiment.against)}: {'; '.join(clauses)}."
 
 
 def remarks_on(experiment: Experiment, differences: list[Difference]) -> list[str]:
@@ -138,7 +138,7 @@ def _between_rivals(experiment: Experiment, differences: list[Difference]) -> It
     for (method, against), own in pairs.items():
         if any(one.verdict != "undecided" for one in own):
             standing = _standing(experiment, own, decided_only=True)
-            yield f"Against {words_of(experiment, against)}, {words_of(experiment, method)} is {standing}."
+            yield f"Against {words_of(experiment, against)}: {words_of(experiment, method)} is {standing}."
 
 
 def _only_a_temperature(experiment: Experiment, own: list[Difference]) -> str | None:
@@ -185,12 +185,11 @@ def _what_would_settle(experiment: Experiment, chief: list[Difference]) -> Itera
     ]:
         yield f"If the differences in {words} stay as they are, settling them takes {listed(near)}."
     if far := [words_of(experiment, one.method) for one in undecided if not one.repeats_needed]:
-        cause = "is within the luck of these rows" if experiment.rows else "is too small"
-        cures = ["more rows"] * bool(experiment.rows)
-        cures.append("a wider margin" if margin_for(experiment, metric) else f"--margin {metric}=SIZE")
+        margin = "A wider margin" if margin_for(experiment, metric) else f"--margin {metric}=SIZE"
+        narrower = " The repeats share their rows, so narrowing it takes more rows, or steadier runs from more trials."
         yield (
-            f"More repeats would not settle {words} for {listed(far)}: the difference {cause}. "
-            f"Give {' or '.join(cures)}, to learn whether it is too small to matter."
+            f"More repeats alone would not settle {words} for {listed(far)}: the difference is small beside its "
+            f"spread.{narrower if experiment.rows else ''} {margin} could show that it is too small to matter."
         )
 
 
