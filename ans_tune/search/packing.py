@@ -22,6 +22,8 @@ _MOST_STACKED = 64
 _MOST_STACKED_DEPTHS = 16
 # The fewest members at which a stack gains on a core, and the most multiplications in a step of theirs.
 _LEAST_STACKED, _MOST_STACKED_WORK = 4, 3e7
+# Drawing the masks costs about as much for a stack as for one.
+_LEAST_STACKED_DEPTHS = 2
 # Short trials share a job until it is this long, since handing one out takes about 0.1 s.
 _JOB_SECONDS = 3.0
 _SECONDS_PER_LAYER, _MULTIPLICATIONS_PER_SECOND = 1e-4, 8e9
@@ -142,7 +144,8 @@ class Packer:
 
     def _gains_on_a_core(self, group: list[Segment]) -> bool:
         size, (_, work) = min(len(group), self.most), self._step(group[0].settings)
-        return self._may_stack and work <= _MOST_STACKED_WORK and size >= _LEAST_STACKED
+        least = _LEAST_STACKED_DEPTHS if group[0].settings["method"] == "depth" else _LEAST_STACKED
+        return self._may_stack and work <= _MOST_STACKED_WORK and size >= least
 
     def _stacks_folds(self, segments: list[Segment]) -> bool:
         is_small = all(self._step(segment.settings)[1] <= _MOST_STACKED_WORK for segment in segments)

@@ -127,7 +127,8 @@ class Stack:
         leaves = [*(self._leaves[name] for name in chosen), *also]
         found = torch.autograd.grad(results.sum(), leaves, allow_unused=True)
         pairs = [(self._by_leaf[name], one) for name, one in zip(chosen, found, strict=False)]
-        torch._foreach_copy_(*zip(*(pair for pair in pairs if pair[1] is not None), strict=True))
+        if used := [pair for pair in pairs if pair[1] is not None]:
+            torch._foreach_copy_([place for place, _ in used], [one for _, one in used])
         if unused := [place for place, one in pairs if one is None]:
             torch._foreach_zero_(unused)
         return found[len(chosen) :]

@@ -80,6 +80,14 @@ def test_a_wrong_gradient_is_refused_and_autograd_takes_over(monkeypatch):
     assert_same_training(report, train(members, data, replay=False))
 
 
+@pytest.mark.parametrize("prior", [(96.0, 0.2), (0.014, 1.1), (0.02, 3.0)])
+def test_sticks_that_only_rounding_moves_are_no_cause_for_refusal(prior):
+    own = {"depth.alpha": prior[0], "depth.beta": prior[1], "depth.temperature": 0.1, "width": 1, "lr": 1e-4}
+    notices = []
+    paths.build_learners(job(deep((0,), **own)), DeviceData(table(), CPU), notices)
+    assert notices == []
+
+
 @pytest.mark.parametrize(("model", "classes", "seeds"), [("mlp", 2, (0, 1)), ("tabular", 0, (3,))])
 def test_computing_only_the_kept_units_gives_the_same_scores(monkeypatch, model, classes, seeds):
     data = DeviceData(table(classes), CPU)

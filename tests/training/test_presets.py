@@ -26,6 +26,11 @@ def stand_in(spec):
 def test_a_preset_passes_check_and_trains(name, workers, narrow_backbones):
     workers.work, spec = None, read_study(name)
     overrides = stand_in(spec) | {"epochs": spec.data.tasks or 1, "passes": 1}
+    if spec.versus:
+        overrides |= {"data.test": 0.2, "width": 4}
+        few = {"trials": 1, "repeats": 1, "seeds": 1, "maps": False}
+        assert all(method.runs for method in ans_tune.versus(name, overrides=overrides, **few).methods)
+        return
     # One large network is enough for each such preset: test_backbones.py trains every method on them, at full size.
     trials = 1 if spec.model in ("resnet50", "vgg16") else min(4, spec.budget())
     assert ans_tune.check(name, overrides=overrides).trials == spec.budget()
@@ -35,8 +40,8 @@ def test_a_preset_passes_check_and_trains(name, workers, narrow_backbones):
 
 
 def test_an_equal_budget_gives_each_method_its_turn(workers):
-    ans_tune.run("side-by-side", trials=12, overrides={"data": "digits"})
-    assert [trial.params["method"] for trial in ans_tune.trials("side-by-side")] == [
+    ans_tune.run({"name": "s", "data": "digits", "equal_budget": True, "trials": 12, "epochs": 1})
+    assert [trial.params["method"] for trial in ans_tune.trials("s")] == [
         "none",
         "dropout",
         "ans",

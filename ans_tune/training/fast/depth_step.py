@@ -46,7 +46,7 @@ def _find_gradients(learner: Learner, layers: ResidualLayers) -> None:
     losses = stack.each(_finish, features, *targets)
     before = {name for name in stack.gradients if name.startswith("blocks.0.")}
     after = stack.gradients.keys() - before - layers.names
-    layers.by_features.copy_(*stack.differentiate(losses[:, 0], after, also=[features]))
+    layers.by_features.copy_(stack.differentiate(losses[:, 0], after, also=[features])[0])
     tape.call_afresh(layers.backward)
     # Handing autograd the slopes themselves would make it import sympy, which takes half a second.
     stack.differentiate(first * layers.by_first[:, :, 0].mT.contiguous(), before)

@@ -46,7 +46,8 @@ class Call(NamedTuple):
 def kernel_for(call: Call) -> Kernel:
     if is_large_product(call):
         *added, left, right = call.arguments
-        return products.bind(*call.made, *call.keywords.values(), left, right, *added)
+        (out,) = call.made or call.keywords.values()
+        return products.bind(out, left, right, *added)
     return _in_numpy(call) or _in_torch(call)
 
 

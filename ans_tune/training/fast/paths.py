@@ -150,9 +150,16 @@ def _prove_users_graph(learner: Learner) -> None:
 
 
 def _prove_on_a_core(learner: Learner) -> None:
+    plain = _step_with(learner, replay_gradients=None)
+
+    def from_nudged_weights() -> None:
+        """Shows what rounding alone can do, as to a posterior that starts where the KL has no slope."""
+        for optimiser in learner.stack.optimisers:
+            optimiser.values.mul_(1 + 4 * torch.finfo(optimiser.values.dtype).eps)
+        plain()
+
     if learner.replay_gradients:
-        plain = _step_with(learner, replay_gradients=None)
-        prove(learner, learner.step, plain, with_penalty=not depth_step.suits(learner))
+        prove(learner, learner.step, plain, from_nudged_weights, with_penalty=not depth_step.suits(learner))
 
 
 def _prove_compiled(learner: Learner) -> None:

@@ -127,7 +127,9 @@ def _writing_in_place(calls: list[Call]) -> list[Call]:
 
     for end, call in enumerate(calls):
         if call.operation is _aten._foreach_copy_.default:
-            left = [pair for pair in zip(*call.arguments[:2], strict=True) if not redirects(*pair, end)]
+            left = [
+                pair for pair in zip(*call.arguments[:2], strict=True) if not redirects(pair[0], pair[1], end)
+            ]
             calls[end] = call._replace(arguments=list(zip(*left, strict=True)))
     return [call for call in calls if call.operation is not _aten._foreach_copy_.default or call.arguments]
 
