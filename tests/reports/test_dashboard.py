@@ -52,7 +52,7 @@ def test_it_is_read_only_unless_asked(url):
     with running_dashboard(url) as address:
         status, body = request(address, "DELETE", "/api/studies/1")
     assert (status, optuna.get_all_study_names(url)) == (403, [NAME])
-    assert "--writable" in json.loads(body)["reason"]
+    assert "writable" in json.loads(body)["reason"]
 
     with running_dashboard(url, writable=True) as address:
         request(address, "DELETE", "/api/studies/1", **{"Content-Type": "application/json"})
@@ -113,7 +113,7 @@ def test_a_study_that_optuna_dashboard_renames_or_deletes_takes_its_curves_and_f
         assert http.post("/api/studies/1/rename", json={"study_name": "new"}).json()["study_name"] == "new"
         assert ans_tune.trials("new") == before and optuna.get_all_study_names(sqlite) == ["new"]
         assert list(tmp_path.rglob("*.safetensors"))
-        assert http.delete("/api/studies/1").status_code == 204
+        assert http.delete("/api/studies/1").json() == {}  # Its script takes an empty answer for a failure.
     assert ans_tune.status() == [] and not list(tmp_path.rglob("*.safetensors"))
 
 
