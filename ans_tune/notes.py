@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 
 _FLAG = r"(?<![\w-])(?:--[a-z][a-z-]*|-o\b)"
 # Values in quotes, another program's error and the indented lines of a list are the user's, and stay as they are.
-_USERS_WORDS = r"(?<!\w)'[^'\n]*'(?!\w)|(?:\w(?:Error|Exception)|\d\sfailed):\s(?s:.*)|\n[ \t].*"
+_USERS_WORDS = (
+    r"(?<!\w)'[^'\n]*'(?!\w)|(?:(?:\w(?:Error|Exception)|\d\sfailed):|\n\s+\d+\s×)\s(?s:.*)|\n[ \t].*"
+)
 _VALUE = r"(?:none|empty|regression|classification|[A-Z]{2,}|\d[\d.]*\w?(?<!\.)|[\w.]+=\S*\w)(?!\w)"
 _PIECE = re.compile(
     rf"""

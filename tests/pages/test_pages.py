@@ -100,9 +100,7 @@ def test_a_trial_says_why_it_ended_with_times_in_the_readers_zone(site, visit):
     page = visit(
         link("/trial", name=site.pruned, number=pruned.number), timezone_id="Asia/Tokyo", locale="en-GB"
     )
-    peers = [one for one in trials if one.epochs >= pruned.epochs]
-    went_on = sum(one.epochs > pruned.epochs for one in peers)
-    assert f"{went_on} of the {len(peers)} trials that got there went on" in page.inner_text("#outcome")
+    assert f"it ranked {pruned.pruning.place} of {pruned.pruning.peers}," in page.inner_text("#outcome")
     page.wait_for_selector("body.drawn")
     assert page.locator("#curves .plot").first.evaluate("plot => plot.data[0].y") == [
         entry["accuracy"] for entry in pruned.curve
@@ -219,7 +217,10 @@ def test_a_watcher_is_told_why_and_when_the_driver_or_the_server_has_gone(site, 
     site.database.write(lambda connection: connection.execute(long_ago))
     page = visit(link("/study", name="orphan"), token=site.read_token, expected=["ERR_INTERNET_DISCONNECTED"])
     assert "The study's driver has gone" in page.inner_text("#head")
-    assert page.locator("#actions button").count() == 0
+    assert page.locator("#actions .buttons > *").all_inner_texts() == [
+        "Download the model",
+        "Download the report",
+    ]
     page.context.set_offline(True)
     expect(page.locator("#connection")).to_contain_text("The server does not answer")
     page.context.set_offline(False)

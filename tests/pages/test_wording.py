@@ -70,7 +70,7 @@ def test_advice_names_what_the_page_has_or_is_left_out(message, page, expected):
     [
         "t.csv has no column '--name. Or `x`'. Did you mean 'a; --b'?",
         "Trial 3 failed: unrecognized arguments: --seed. See `help`.",
-        "Every trial has failed, 2 in all:\n  2 × usage: train.py --name NAME. Try --help.",
+        "Every trial has failed, 2 in all:\n  2 × usage: train.py --name NAME. Try --help.\n$ python train.py --lr 0.1",
     ],
 )
 def test_a_users_own_words_stay(message):

@@ -29,7 +29,7 @@ def test_three_studies_outlive_a_killed_driver_a_killed_server_and_a_stop(server
     psutil.Process(int(re.search(r"process (\d+)", first)[1])).kill()
     wait_for(lambda: server.status("a")["driver"] not in (None, first), "another driver")
     assert server.status("b")["driver"] == second
-    assert "first `ans-tune stop`" in server.client("resume", "b", "--trials", 9, expected=2).err
+    assert "first use `ans-tune stop`" in server.client("resume", "b", "--trials", 9, expected=2).err
 
     drivers = [psutil.Process(int(server.status(name)["driver"].split()[1])) for name in "ab"]
     started = [

@@ -58,7 +58,7 @@ def test_every_route_but_the_health_check_needs_the_token(server, untouched):
         (method, path.format(name="s", trial=0)) for path, methods in paths.items() for method in methods
     ]
     routes.remove(("get", "/api/v1/health"))
-    assert len(routes) == 15
+    assert len(routes) == 16
     routes += [
         ("get", path)
         for path in ("/", "/dashboard", "/api/studies", "/static/bundle.js", "/api/v1/openapi.json")

@@ -190,8 +190,9 @@ class SubmissionService:
 
     def _with_stored_defaults(self, spec: StudySpec) -> StudySpec:
         if entry := find_entry(self.database, spec.name):
-            with contextlib.suppress(InputError):  # Then it is another study, whose name is taken.
-                return with_defaults_of(entry.spec, spec)
+            with contextlib.suppress(InputError):  # If they do not fit, it is another study of that name.
+                reader.read_study((completed := with_defaults_of(entry.spec, spec)).document())
+                return completed
         return spec
 
     def _examine(
