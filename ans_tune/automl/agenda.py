@@ -56,8 +56,8 @@ _FOR_EMBEDDINGS = {kind: one._replace(opening=0) for kind, one in _KINDS.items()
 }
 # Of a worker's time: the most that an opening trial may need, and the most that any is given for its need.
 _CHEAP, _MOST_FOR_A_NEED = 0.25, 0.6
-# A trial may take this many times what it needs.
-_SLACK = 1.5
+# As multiples of what a kind needs: how long its trial may take, and how much a leading kind is served before it.
+_SLACK, _WAIT_FOR_A_NEED = 1.5, 2.0
 # A kind's share falls by a factor of e for each tenth by which its loss exceeds the least.
 _TOLERATED_GAP, _LEAST_OF_A_SHARE = 0.1, 0.1
 # A kind is judged once its portfolio is through, or it has had this share of its longest trial's time.
@@ -90,12 +90,7 @@ class Agenda:
         by_kind = {kind: [one for one in methods if kind_of({"method": one}) == kind] for kind in self._kinds}
         self._methods = {kind: own for kind, own in by_kind.items() if own}
         self._needs = {kind: needed_seconds(kind, size) for kind in self._methods}
-        self._opening = [
-            one
-            for kind, need in self._needs.items()
-            if need <= max(_CHEAP * budget.seconds, _SHORTEST_TRIAL)
-            for one in [one for one in self._portfolio if kind_of(one) == kind][: self._kinds[kind].opening]
-        ]
+        self._opening = self._opening_trials()
         self._samplers: dict[str, Sampler] = {}
 
     def next_trial(
@@ -110,13 +105,14 @@ class Agenda:
         least = max(min(losses.values(), default=0), 1e-300)
 
         def served(kind: str) -> tuple[float, float]:
-            """Of the kinds that have had no turn, the one that gives most for its cost goes first."""
-            is_judged = math.isfinite(losses[kind]) and self._is_heard(kind, by_kind[kind])
+            """A kind that has had no turn waits the longer, the more it needs. A cheap one does not wait."""
+            own, need = by_kind[kind], self._needs[kind]
+            if not own:
+                return _WAIT_FOR_A_NEED * need * (need > _SHORTEST_TRIAL), need
+            is_judged = math.isfinite(losses[kind]) and self._is_heard(kind, own)
             gap = losses[kind] / least - 1 if is_judged else 0
             share = self._kinds[kind].share * max(math.exp(-gap / _TOLERATED_GAP), _LEAST_OF_A_SHARE)
-            return len(by_kind[kind]) * self._usual_seconds(kind, by_kind[kind]) / share, self._needs[
-                kind
-            ] / share
+            return len(own) * self._usual_seconds(kind, own) / share, need
 
         for kind in sorted(by_kind, key=served):
             if self._is_open(kind, own := by_kind[kind], left):
@@ -139,6 +135,15 @@ class Agenda:
         return all(one in tried for one in self._opening) and any(
             trial.state == "COMPLETE" for trial in trials
         )
+
+    def _opening_trials(self) -> list[Params]:
+        """The first kind opens whatever it costs, since nothing gives a model sooner."""
+        kinds = [kind for kind in self._methods if self._kinds[kind].opening]
+        most = max(_CHEAP * self._seconds, _SHORTEST_TRIAL)
+        trials: list[Params] = []
+        for kind in kinds[:1] + [kind for kind in kinds[1:] if self._needs[kind] <= most]:
+            trials += [one for one in self._portfolio if kind_of(one) == kind][: self._kinds[kind].opening]
+        return trials
 
     def _loss_of(self, trial: Trial) -> float:
         return trial.metrics[self._loss] if trial.state == "COMPLETE" else math.inf

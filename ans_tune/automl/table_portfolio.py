@@ -64,9 +64,9 @@ def first_settings(size: TableSize, budget: SearchBudget, epochs: int) -> list[P
         _of("discriminant", {}),
         *([] if size.has_only_embeddings else [_of("discriminant", {"quadratic": True})]),
         _of("neighbours", {}),
-        _of("kernel", {}),
-        _of("kernel", {"smooth": True, "rotates": True}),
         _of("kernel", {"smooth": True}),
+        _of("kernel", {"smooth": True, "rotates": True}),
+        _of("kernel", {}),
         *_svm_settings(size),
         *networks_for(size).portfolio(size, budget.for_networks, epochs),
     ]

@@ -1,1 +1,1 @@
-"""Trains the trials that are no networks: boosted trees, extra trees and linear models."""
+"""Trains the trials that are no networks: trees, linear models and neighbours."""

@@ -137,7 +137,7 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
 
 def _search(folds: list[_FoldKernel], sample: int, rounds: int, clock: Clock, reserve: float) -> list[float]:
     """The ridge of each round, up to the best one. It stops when only the `reserve` of the time is left."""
-    ridges, errors = [], list[float]()
+    ridges, errors = list[float](), list[float]()
     for done in range(rounds + 1):
         for one in folds:
             one.begin(one.metrics[-1], sample)

@@ -17,6 +17,8 @@ from ans_tune.models.classical import Quadratic
 
 # The shared covariance counts as so many rows of a class, for each coordinate.
 _POOLINGS = (0.05, 0.5, 4.0)
+# In nats, what each must gain to be chosen. On few rows, a class's own covariance can win by luck and then fail badly.
+_HANDICAPS = (10.0, 5.0, 0.0)
 _SHRINKAGES = (1e-4, 0.03, 0.3, 1.0)
 _TRUSTS = (1.0, 0.8, 0.6, 0.4, 0.25, 0.1, 0.0)
 # Classes × coordinates², which is what a row costs to predict.
@@ -33,6 +35,7 @@ def fit_quadratic(problem: Problem, clock: Clock) -> Fit:
         np.zeros((len(choices), len(_TRUSTS))),
         min(_MOST_ROWS_TO_CHOOSE, _MOST_LOGITS // problem.classes),
     )
+    losses += np.repeat(_HANDICAPS, len(_SHRINKAGES))[:, None]
     for one in folds:
         rows = spread_over(len(one.points), wanted)
         losses += [one.losses(*choice, rows) for choice in choices]

@@ -18,7 +18,7 @@ from ans_tune.scoring import classification, regression
 from ans_tune.scoring.measures import scores_of
 from ans_tune.sources.dataset import Dataset
 from ans_tune.training import snapshot
-from ans_tune.training.failures import describe_failure
+from ans_tune.training.failures import describe_failure, is_out_of_memory
 
 # The training rows that are scored again, to show how far a model overfits.
 _TRAINING_SAMPLE = 500
@@ -52,7 +52,12 @@ def run_job(job: Job, problem: Problem, on_step: Callable[[], None] = lambda: No
         try:
             report = _train(member, problem, clock)
         except Exception as error:
-            yield JobUpdate(finished=True, error=describe_failure(error), traceback=traceback.format_exc())
+            yield JobUpdate(
+                finished=True,
+                error=describe_failure(error),
+                lacked_memory=is_out_of_memory(error),
+                traceback=traceback.format_exc(),
+            )
             return
         report.finished = member is job.members[-1]
         yield report

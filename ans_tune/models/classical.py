@@ -114,7 +114,10 @@ class ClassicalModel(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         read = inputs.flatten(1) if self.features is None else inputs.index_select(1, self.features)
-        sums: Tensor = self.sums(self.step(read))
+        if step := self.step:
+            sums = in_chunks(lambda rows: self.sums(step(rows)), read, read.shape[1])
+        else:
+            sums = self.sums(read)
         return self.link(sums) if self.link else from_logits(sums) if self._gives_logits else sums
 
     def weights(self) -> dict[str, Tensor]:

@@ -44,7 +44,7 @@ class Straightened(FeatureStep):
 
 
 def straightened(cells: Tensor, bends: Tensor) -> Tensor:
-    return cells * (1 - (cells * (bends / BOUND)).square()).clamp(min=_LEAST_ROOM).rsqrt()
+    return cells.square().mul_(bends / -(BOUND**2)).add_(1).clamp_(min=_LEAST_ROOM).rsqrt_().mul_(cells)
 
 
 class Coordinates(FeatureStep):
@@ -72,7 +72,6 @@ class Coordinates(FeatureStep):
 _STEPS: tuple[type[FeatureStep], ...] = (Straightened, Coordinates)
 
 
-def stored_step(tensors: Saved) -> nn.Module:
-    """The step among a model's tensors, or one that changes nothing."""
+def stored_step(tensors: Saved) -> FeatureStep | None:
     own = {name.removeprefix(_PREFIX): one for name, one in tensors.items() if name.startswith(_PREFIX)}
-    return next((step(own) for step in _STEPS if own.keys() == set(step.names)), nn.Identity())
+    return next((step(own) for step in _STEPS if own.keys() == set(step.names)), None)

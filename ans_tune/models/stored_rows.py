@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from ans_tune.models.feature_steps import Saved
 
 # Microseconds on two cores, for one row and one stored row: at any width, and for each coordinate or output.
-_A_PAIR, _A_PRODUCT = 1.5e-3, 3e-5
+_A_PAIR, _A_PRODUCT = 1.8e-3, 3e-5
 # A step of so many numbers stays in a core's cache.
 _CELLS = 2**18
 # Smaller weights would be denormal numbers, on which a processor is many times slower.

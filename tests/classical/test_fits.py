@@ -266,7 +266,7 @@ def test_a_model_stores_no_more_rows_than_are_asked_for_or_quick_to_predict_with
     dataset = replace(dataset, folds=None, validation=dataset.train.take(np.arange(50)))
     (weights,) = train(method, dataset, rounds=0)[1].weights
     assert 1000 < len(weights["rows"]) < 1700 and 299 in weights["step.columns"]
-    assert cost_of({"method": method}, weights) < 0.35
+    assert cost_of({"method": method}, weights) < 0.4
 
 
 def test_a_forest_is_as_sure_as_its_held_out_rows_allow():

@@ -94,7 +94,7 @@ def test_a_kind_that_is_dear_on_this_table_gets_longer_or_is_left_out():
     def tried(classes):
         _, agenda = planned(SIZE._replace(classes=classes), SearchBudget(20, 2))
         trials = []
-        while len(trials) < 12:
+        while len(trials) < 18:
             params = agenda.next_trial(trials, 20)
             trials.append(Trial(len(trials), "COMPLETE", params, 1, SCORES | {"nll": 0.3, "seconds": 3}))
         return {kind_of(one.params): agenda.longest(one.params) for one in trials}
