@@ -80,7 +80,7 @@ class Promotion:
 
     def reasons(self, numbers: set[int]) -> dict[int, Pruning]:
         """Why each of these resting trials has no place, now that the last ones have been handed out."""
-        found = {}
+        found: dict[int, Pruning] = {}
         for epoch, rung in self._table.rungs.items():
             if own := numbers & self._resting[epoch]:
                 peers = {number: place for place, number in enumerate(self._peers(epoch)[0], 1)}
