@@ -14,7 +14,7 @@ _MOST_MICROSECONDS = 52.0
 _MOST_BYTES, _MOST_MEMBERS = 64 * 2**20, 60
 # Microseconds for one row's split that is swept, tree that is swept, tree that is walked, and multiplication.
 _A_SPLIT, _A_SWEPT_TREE, _A_WALKED_TREE, _A_PRODUCT = 2e-4, 4e-3, 0.15, 7e-5
-_A_MEMBER = 0.3
+_A_MEMBER, _A_STEPPED_FEATURE = 0.3, 3e-3
 # Of all that is allowed, what writing each class's probability takes, and the most that is set aside for that.
 _A_CLASS, _MOST_FOR_CLASSES = 0.02, 0.4
 # A model that takes less than this of the variance out is not worth its time.
@@ -25,7 +25,8 @@ def cost_of(settings: Params, weights: Weights, *, of_text_or_images: bool = Fal
     """One model's share of all that is allowed, by the limit of which it takes most."""
     size = sum(tensor.nbytes for tensor in weights.values())
     # Reading a text or an image takes longer than all the models do.
-    microseconds = 0 if of_text_or_images else _A_MEMBER + _microseconds(settings, weights)
+    a_step = _A_STEPPED_FEATURE * len(weights.get("step.bends", ()))
+    microseconds = 0 if of_text_or_images else _A_MEMBER + a_step + _microseconds(settings, weights)
     return max(microseconds / _MOST_MICROSECONDS, size / _MOST_BYTES, 1 / _MOST_MEMBERS)
 
 
