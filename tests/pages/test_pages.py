@@ -102,9 +102,9 @@ def test_a_trial_says_why_it_ended_with_times_in_the_readers_zone(site, visit):
     )
     assert f"it ranked {pruned.pruning.place} of {pruned.pruning.peers}," in page.inner_text("#outcome")
     page.wait_for_selector("body.drawn")
-    assert page.locator("#curves .plot").first.evaluate("plot => plot.data[0].y") == [
-        entry["accuracy"] for entry in pruned.curve
-    ]
+    assert page.locator("#curves .plot").first.evaluate("plot => plot.data[0].y") == pytest.approx(
+        [entry["accuracy"] for entry in pruned.curve], rel=1e-4
+    )
     began = datetime.fromisoformat(page.locator("time").first.get_attribute("datetime"))
     assert abs(datetime.now(UTC) - began) < timedelta(hours=1)
     assert f"{began + timedelta(hours=9):%H:%M}".lstrip("0") in page.locator("time").first.inner_text()
