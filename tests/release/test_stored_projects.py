@@ -1,12 +1,12 @@
 """What a release stored still resumes, confirms, exports and predicts, also with new settings and defaults."""
 
 import html
-import json
 from dataclasses import replace
 
 import pandas as pd
 import pytest
 from rig.printed import assert_holds, printed_json
+from rig.released_scaling import exported_with_released_scaling
 from typer.testing import CliRunner
 
 import ans_tune
@@ -96,8 +96,4 @@ def test_a_new_fork_takes_over_the_stored_trials(name):
 @pytest.mark.parametrize("name", DATA)
 def test_the_stored_export_and_a_new_one_predict_as_the_release_did(name):
     assert_predicts_as_released(f"{name}-model", name)
-    # The release always took the temperature, where cross-validation may now find none better.
-    again, scaling = ans_tune.export(name, "again"), ans_tune.load(f"{name}-model").description["scaling"]
-    assert again.description["scaling"] in (1, pytest.approx(scaling, rel=0.01))
-    (again.folder / "model.json").write_text(json.dumps(again.description | {"scaling": scaling}))
-    assert_predicts_as_released(again.folder, name)
+    assert_predicts_as_released(exported_with_released_scaling(name, "again"), name)

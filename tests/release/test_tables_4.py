@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from rig.printed import assert_holds, printed_json
+from rig.released_scaling import exported_with_released_scaling
 from safetensors.numpy import load_file
 
 import ans_tune
@@ -62,7 +63,9 @@ def test_a_stored_model_predicts_as_it_did(name):
 
 @pytest.mark.parametrize("name", ["visits", "own", "scans"])
 def test_a_new_export_replaces_the_stored_one_and_predicts_as_it_did(name):
-    assert_predicts_as_released(ans_tune.export(name, f"{name}-model").folder, name, calibrated_then=False)
+    assert_predicts_as_released(
+        exported_with_released_scaling(name, f"{name}-model"), name, calibrated_then=False
+    )
 
 
 def test_a_functions_state_is_exported_as_it_was():
