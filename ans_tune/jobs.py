@@ -1,6 +1,7 @@
 """The messages between the driver and a worker: a job goes out, reports come back."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
@@ -175,6 +176,15 @@ class _Progress(Protocol):
     results: list[EpochResult]
     checkpoints: dict[int, Checkpoint]
     rewound: dict[int, int]
+
+
+def divergence(what: str, epoch: int | None) -> str:
+    """The reason of a trial that diverged. A store keeps only these words, which `is_divergence` knows again."""
+    return f"diverged{'' if epoch is None else f' in epoch {epoch}'}: {what}"
+
+
+def is_divergence(reason: str) -> bool:
+    return bool(re.match(r"(rank \d+: )?diverged\b", reason))
 
 
 def rewind(progress: _Progress, epochs: dict[int, int]) -> None:

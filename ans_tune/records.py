@@ -5,7 +5,7 @@ from dataclasses import InitVar, dataclass, field
 from typing import Any, Literal, get_args
 
 from ans_tune.catalog.tasks import Task
-from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, join_output, rewind
+from ans_tune.jobs import Checkpoint, EpochResult, Metrics, Params, is_divergence, join_output, rewind
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.workloads.workload import Workload
@@ -60,7 +60,7 @@ class Trial:
     @property
     def diverged(self) -> bool:
         """Whether it failed by its own settings, as it would again. Any other failure may be the machine's."""
-        return self.state == "FAIL" and (self.reason or "").startswith("diverged")
+        return self.state == "FAIL" and is_divergence(self.reason or "")
 
     @property
     def state_words(self) -> str:
@@ -129,11 +129,15 @@ class PriorStudy:
 
 @dataclass(frozen=True)
 class TimeBudget:
-    """The `seconds` that `auto` was given, how many it has `spent`, and whether it has `shipped` its model."""
+    """The `seconds` that `auto` was given, how many it has `spent`, and whether it has `shipped` its model.
 
-    seconds: float
+    An extension may be given a total of `trials` too, or in place of the seconds.
+    """
+
+    seconds: float | None
     spent: float
     shipped: bool = False
+    trials: int | None = None
 
 
 @dataclass(frozen=True)
@@ -153,6 +157,7 @@ class Study:
     prior: list[PriorStudy] = field(default_factory=list, kw_only=True)
     time: TimeBudget | None = field(default=None, kw_only=True)
     lost: bool = field(default=False, kw_only=True)
+    out_of_time: bool = field(default=False, kw_only=True)
     unit: Unit = field(default="trial", kw_only=True)
 
     @property
@@ -228,6 +233,13 @@ class Status(Summarised):
     """What the counts are of. While `confirm` or a fill trains, they are of runs."""
     has_best: bool = True
     """False for such runs, and for a comparison. Those have no best trial and no front."""
+    out_of_time: bool = False
+    """Whether it is stopped because its `time_limit` ended its last run. It can be resumed."""
+
+    @property
+    def has_ended_well(self) -> bool:
+        """By its trials or by its time, and so not by a stop, a kill or a failure."""
+        return self.state == "finished" or (self.state == "stopped" and self.out_of_time)
 
     @property
     def finished_trials(self) -> int:
@@ -241,7 +253,10 @@ class Status(Summarised):
     @property
     def share_done(self) -> float:
         """From 0 to 1, of the trials or of `auto`'s time."""
-        done, whole = (self.time.spent, self.time.seconds) if self.time else (self.tried_trials, self.budget)
+        time = self.time
+        done, whole = (
+            (time.spent, time.seconds) if time and time.seconds else (self.tried_trials, self.budget)
+        )
         return 1.0 if self.state == "finished" else min(done / whole, 1.0) if whole else 0.0
 
     @property
@@ -249,12 +264,14 @@ class Status(Summarised):
         """The state, as the commands, the pages and the reports say it."""
         if self.place:
             return f"waiting at place {self.place}"
-        return "stopped, driver lost" if self.lost and self.state == "stopped" else self.state
+        if self.state != "stopped":
+            return self.state
+        return "time limit reached" if self.out_of_time else "stopped" + ", driver lost" * self.lost
 
     @property
     def progress_words(self) -> str:
         """The progress, likewise."""
-        if not self.time:
+        if not (self.time and self.time.seconds):
             whole = f"{self.budget:,} {self.unit}{'s' * (self.budget != 1)}"
             return f"{self.tried_trials:,} of {whole}" if self.budget else "no trials yet"
         tried = f"{self.tried_trials:,} {self.unit}{'s' * (self.tried_trials != 1)}"

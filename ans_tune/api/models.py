@@ -60,6 +60,7 @@ def export(
 ) -> "Model | Any":
     """Write the best trial, the given one or an `ensemble` of the best to a folder, as a calibrated model.
 
+    A study of `auto` gives the model that it shipped, in place of its best trial.
     For the study of a `function`, it writes the trial's state as safetensors files, and returns the folder's path.
     Another study's export in that folder is refused, unless `replace`.
     """

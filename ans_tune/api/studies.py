@@ -79,7 +79,7 @@ def resume(
     """Continue a study from its store alone, or extend it to a total of `trials`.
 
     `overrides` may change how the study is run, such as its `time_limit`, and where its data lie.
-    `same_scores` is as for `run`. A study of `auto` is extended by `time` instead: by default what it had left, or
+    `same_scores` is as for `run`. A study of `auto` may be extended by `time`: by default what it had left, or
     else as much again. It ends by making its model anew, in the folder where it last did or in `output`.
     """
     here = {"workers": workers, "address": address, "artifacts": artifacts, "dashboard": dashboard}
@@ -99,7 +99,7 @@ def resume(
             signals = stack.enter_context(Signals())
             if dashboard is not None:
                 on_progress = stack.enter_context(dashboard_beside(database, dashboard, on_progress))
-            options = RunOptions(None, workers, address, artifacts, on_progress)
+            options = RunOptions(trials, workers, address, artifacts, on_progress)
             folder = None if output is None else Path(output).expanduser()
             resume_auto(database, entry, given, overrides or {}, folder, options, signals)
             return read_status(database, name)

@@ -1,6 +1,7 @@
 """`auto`: plan a study, search until the time is nearly up, then mix, calibrate and export."""
 
 import contextlib
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,9 +15,10 @@ from ans_tune.automl.stored_request import StoredRequest, first_seconds
 from ans_tune.automl.study import plan_for, planned, read_data
 from ans_tune.driver.hosting import RunOptions, on_cluster, workers_expected
 from ans_tune.driver.progress import Clock, ProgressReporter
-from ans_tune.driver.run import launch
+from ans_tune.driver.run import launch, total_of
 from ans_tune.errors import InputError
 from ans_tune.exporting.destination import check_export
+from ans_tune.exporting.shipped import shipped_folder
 from ans_tune.records import Study, TimeBudget
 from ans_tune.signals import Signals
 from ans_tune.sources.source import Source
@@ -63,9 +65,9 @@ def run_auto(
     replaces: bool,
 ) -> "Model":
     """The time counts from `started`. The model goes to `folder`, where it `replaces` another study's or not."""
-    asked = StoredRequest(request, folder, replaces)
+    asked, clock = StoredRequest(request, folder, replaces), Clock(started, TimeBudget(request.seconds, 0))
     with workers_expected(options):
-        return _run(database, find_entry(database, request.study.name), asked, started, options, signals)
+        return _run(database, find_entry(database, request.study.name), asked, clock, options, signals)
 
 
 def resume_auto(
@@ -78,42 +80,42 @@ def resume_auto(
     signals: Signals,
 ) -> "Model":
     """For what is left of the `given` time, if anything. Without a `folder`, the model goes where it last did."""
-    started = time.monotonic() - min(given.spent, given.seconds)
-    changes = {key: value for key, value in overrides.items() if key != "time_limit"}
+    clock = Clock(time.monotonic() - min(given.spent, given.seconds or math.inf), given)
+    changes = {key: value for key, value in overrides.items() if key not in ("time_limit", "trials")}
     spec = reader.read_study(entry.spec.document(), changes) if changes else entry.spec
-    asked = StoredRequest.read(
-        entry.auto_request or {}, spec.model_copy(update={"time_limit": given.seconds})
-    )
-    asked = asked._replace(folder=folder or asked.folder)
+    seconds = given.seconds or first_seconds(entry)
+    asked = StoredRequest.read(entry.auto_request or {}, spec.model_copy(update={"time_limit": seconds}))
+    asked = asked._replace(folder=folder or shipped_folder(database, entry) or asked.folder)
     with workers_expected(options):
-        return _run(database, replace(entry, spec=spec), asked, started, options, signals)
+        return _run(database, replace(entry, spec=spec), asked, clock, options, signals)
 
 
 def _run(
     database: Database,
     entry: StoredStudy | None,
     asked: StoredRequest,
-    started: float,
+    clock: Clock,
     options: RunOptions,
     signals: Signals,
 ) -> "Model":
     request, folder, replaces = asked
     name, seconds = request.study.name, request.seconds
-    end, clock = started + seconds, Clock(started, seconds, asked.document())
+    end, clock = clock.started + (clock.given.seconds or math.inf), clock._replace(request=asked.document())
     check_export(database, entry, folder, onnx=request.onnx, replace=replaces)
     inputs, source = checked_data(request, entry)
     reporter = ProgressReporter(options.on_progress, Study(inputs.spec, 1, inputs.data, []), clock)
     if entry:
         await_silence(database, entry.id, reporter.tell)
-    options = replace(options, clock=clock, trials=_total_trials(database, entry, end) if entry else None)
+    total = _total_trials(database, entry, clock.given.trials, end) if entry else None
+    options = replace(options, clock=clock, trials=total)
 
     with contextlib.ExitStack() as held:
         with on_cluster(inputs.spec, options, reporter, signals) as cluster:
             inputs, fine_tuning = with_features(inputs, source, request, cluster, reporter, end)
             plan = fine_tuning or plan_for(inputs.spec)
-            left = max(end - time.monotonic() - plan.overhead(inputs.data, seconds), _LEAST_SECONDS_OF_SEARCH)
+            left = min(end - time.monotonic(), seconds) - plan.overhead(inputs.data, seconds)
             workers, on_gpu = max(1, cluster.capacity.available), bool(cluster.capacity.gpus)
-            budget = SearchBudget(left, workers, request.families, on_gpu)
+            budget = SearchBudget(max(left, _LEAST_SECONDS_OF_SEARCH), workers, request.families, on_gpu)
             if source:
                 inputs = planned(inputs, source, plan.study_keys(inputs, source, budget))
             del source
@@ -140,11 +142,12 @@ def _run(
         return model
 
 
-def _total_trials(database: Database, entry: StoredStudy, end: float) -> int:
-    """Room for as many further trials a second as were first planned, so that the clock ends this search too."""
-    if not entry.auto_request:
-        return entry.budget
+def _total_trials(database: Database, entry: StoredStudy, asked: int | None, end: float) -> int:
+    """By default room for as many further trials a second as were first planned, so that the clock ends this search."""
+    drawn = len(read_study(database, entry, ()).trials)
+    if asked or not entry.auto_request:
+        return total_of(entry.spec, entry, asked or entry.budget, drawn)
     further = round(max(end - time.monotonic(), 0) / first_seconds(entry) * entry.spec.budget())
     # Before its first model, the trials so far are a part of those that were planned.
-    earlier = len(read_study(database, entry, ()).trials) if read_model(database, entry) else 0
+    earlier = drawn if read_model(database, entry) else 0
     return min(max(entry.budget, earlier + further), MOST_TRIALS)

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from ans_tune.errors import InputError
 from ans_tune.records import TimeBudget
 from ans_tune.spec.auto_request import AutoRequest, read_seconds
+from ans_tune.spec.reader import read_study
 from ans_tune.spec.study import StudySpec
 from ans_tune.store.reading import StoredStudy
 
@@ -46,17 +47,14 @@ def time_to_resume(
                 f"'{name}' was not made by `auto`, and is extended by trials. Give --trials, or --set time_limit=TIME."
             )
         return None
-    if trials is not None or "trials" in overrides:
-        raise InputError(
-            f"'{name}' was made by `auto`, and is extended by time. Give --time, such as --time 5m."
-        )
-    if (time := overrides.get("time_limit") if time is None else time) is not None:
-        return TimeBudget(read_seconds(time), 0)
-    return unfinished_time(entry) or TimeBudget(entry.time.seconds if entry.time else first_seconds(entry), 0)
-
-
-def unfinished_time(entry: StoredStudy) -> TimeBudget | None:
-    return entry.time if entry.time and not entry.time.shipped else None
+    time = overrides.get("time_limit") if time is None else time
+    if trials is None and "trials" in overrides:
+        trials = read_study(entry.spec.document(), {"trials": overrides["trials"]}).budget()
+    if time is not None or trials is not None:
+        return TimeBudget(None if time is None else read_seconds(time), 0, trials=trials)
+    if entry.time and not entry.time.shipped:
+        return entry.time
+    return TimeBudget((entry.time and entry.time.seconds) or first_seconds(entry), 0)
 
 
 def first_seconds(entry: StoredStudy) -> float:

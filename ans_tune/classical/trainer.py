@@ -12,7 +12,17 @@ import torch
 from ans_tune.catalog.families import is_network
 from ans_tune.classical.problem import Clock, Fit, Problem
 from ans_tune.classical.selection import seen_by
-from ans_tune.jobs import Checkpoint, Emit, EpochResult, Job, JobTrial, JobUpdate, Metrics, Trainer
+from ans_tune.jobs import (
+    Checkpoint,
+    Emit,
+    EpochResult,
+    Job,
+    JobTrial,
+    JobUpdate,
+    Metrics,
+    Trainer,
+    divergence,
+)
 from ans_tune.models.classical import ClassicalModel
 from ans_tune.scoring import classification, regression
 from ans_tune.scoring.measures import scores_of
@@ -72,7 +82,7 @@ def _train(member: JobTrial, problem: Problem, clock: Clock) -> JobUpdate:
     if features:
         fit = fit._replace(models=[model | {"features": np.array(features)} for model in fit.models])
     if not np.isfinite(fit.held_out).all():
-        return JobUpdate(diverged={number: "diverged in epoch 1: a prediction is not finite"})
+        return JobUpdate(diverged={number: divergence("a prediction is not finite", 1)})
     noise = 1.0
     if not problem.classes:
         noise = max(problem.loss(fit.held_out) ** 0.5, _LEAST_NOISE)

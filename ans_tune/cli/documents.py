@@ -63,6 +63,7 @@ def _status(status: Status) -> dict[str, Any]:
         "place",
         "error",
         "lost",
+        "out_of_time",
         "resting",
         "verdict",
     )

@@ -68,7 +68,7 @@ def confirm(
 def export(
     name: Name,
     output: Annotated[str, option("--output", "-o", metavar="DIR", help="The folder to write.")],
-    trial: Annotated[int | None, option(metavar="N", help="Default: the best.")] = None,
+    trial: Annotated[int | None, option(metavar="N", help="Default: auto's model, or else the best.")] = None,
     ensemble: Annotated[bool, option("--ensemble", help="Mix the best trials, where that helps.")] = False,
     onnx: Onnx = False,
     replace: Replace = False,

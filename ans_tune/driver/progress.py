@@ -19,14 +19,14 @@ _logger = logging.getLogger(__name__)
 
 
 class Clock(NamedTuple):
-    """That of `auto`, which has so many `seconds` from when it `started` on the monotonic clock."""
+    """That of `auto`, which was `given` its time when it `started` on the monotonic clock."""
 
     started: float
-    seconds: float
+    given: TimeBudget
     request: Mapping[str, Any] | None = None
 
     def read(self, *, shipped: bool = False) -> TimeBudget:
-        return TimeBudget(self.seconds, time.monotonic() - self.started, shipped)
+        return replace(self.given, spent=time.monotonic() - self.started, shipped=shipped)
 
 
 class ProgressReporter:

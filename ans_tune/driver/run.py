@@ -142,10 +142,13 @@ def _drive(
     spec, budget, uid = planned.spec, planned.budget, uuid.uuid4().hex
     Artifacts(place, database, "").check()
     prepare(database)
+    out_of_time = False
 
     def note_time(connection: Connection, entry: StoredStudy) -> None:
-        clock = options.clock
-        write_time(connection, entry, clock.read() if clock else None, clock.request if clock else None)
+        if clock := options.clock:
+            write_time(connection, entry, clock.read(), clock.request)
+        else:
+            write_time(connection, entry, None, out_of_time=out_of_time)
 
     def note_activity(connection: Connection) -> None:
         store_activity(connection, entry, reporter.notices.copy(), reporter.seconds_left)
@@ -182,6 +185,8 @@ def _drive(
             usual = Steering(recorder, options.source, options.deadline)
             sink, source, deadline = inputs.steering(usual, database, entry, reporter)
             cluster.run(inputs, sink, reporter, source, deadline)
+            # A stop and a failure raise, so only the clock ends a run that has trials left.
+            out_of_time = bool(spec.time_limit) and not is_used_up(reporter.study)
     except (InputError, LeaseLostError):
         raise
     except AnsTuneError as error:

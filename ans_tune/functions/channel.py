@@ -7,7 +7,18 @@ from enum import Enum, auto
 from typing import Protocol
 
 from ans_tune.errors import named
-from ans_tune.jobs import Checkpoint, Emit, EpochResult, Job, JobTrial, JobUpdate, Metrics, latest_of, rewind
+from ans_tune.jobs import (
+    Checkpoint,
+    Emit,
+    EpochResult,
+    Job,
+    JobTrial,
+    JobUpdate,
+    Metrics,
+    divergence,
+    latest_of,
+    rewind,
+)
 
 _MOST_TIME_SPENT_SAVING = 0.05
 
@@ -99,8 +110,9 @@ class TrialChannel:
                 self._recorded |= {} if name == "epoch" else {name: value}
             elif name in self.goals.required:
                 epoch = self.epoch + (self.verdict is Verdict.GO_ON)
-                where = f" in epoch {epoch}" if self._has_begun else ""
-                raise self.fail(f"diverged{where}: {name} is not finite ({value})")
+                raise self.fail(
+                    divergence(f"{name} is not finite ({value})", epoch if self._has_begun else None)
+                )
             else:
                 # An earlier value must not stand in for it, and pass a constraint.
                 self._earlier.pop(name, None)

@@ -53,7 +53,7 @@ def check_destination(
         )
     if nearest != folder:
         return
-    exports = _exports_in(folder)
+    exports = exports_in(folder)
     if not exports and any(not path.name.startswith(".") for path in folder.iterdir()):
         raise InputError(
             f"{folder} holds other files. Give -o a new folder, an empty one or an earlier export."
@@ -71,7 +71,7 @@ def replacing(folder: Path, *, replace: bool = False) -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         with locked_folder(folder), _scratch_in(folder) as name:
             yield (scratch := Path(name))
-            old, new = _exports_in(folder), _exports_in(scratch)
+            old, new = exports_in(folder), exports_in(scratch)
             names = {file.name for file in scratch.iterdir()}
 
             def may_replace(export: Export) -> bool:
@@ -121,7 +121,7 @@ def _scratch_in(folder: Path) -> "tempfile.TemporaryDirectory[str]":
     return tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder)
 
 
-def _exports_in(folder: Path) -> list[Export]:
+def exports_in(folder: Path) -> list[Export]:
     """There may be one of each kind."""
     found = []
     for name, mark in _FORMATS.items():

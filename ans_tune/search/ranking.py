@@ -296,6 +296,7 @@ def summarise(study: Study) -> Status:
         headline=list(dict.fromkeys([*headline_of(spec), *spec.constraints])),
         unit=study.unit,
         has_best=has_best,
+        out_of_time=study.out_of_time and state == "stopped",
     )
 
 

@@ -74,18 +74,26 @@ def _read_study(data: Any, *, name: str | None = None, metric: str | None = None
     columns |= {key: _listed(columns[key]) for key in ("drop", "categorical", "text")}
     columns["positive"] = None if columns["positive"] is None else str(columns["positive"])
     goal = _goal_keys(metric, keys.get("task"))
-    try:
-        spec = read_study(
-            {"data": data} | keys | goal, {f"data.{key}": one for key, one in columns.items() if one}
+    stated = {f"data.{key}": one for key, one in columns.items() if one}
+
+    def option_for(path: tuple[Any, ...]) -> str:
+        key = ".".join(map(str, path[:2]))
+        if key in stated:
+            return f"--{path[1].replace('_', '-')}"
+        return (
+            "--time"
+            if key == "time_limit"
+            else f"DATA{key[4:]}"
+            if path[:1] in ((), ("data",))
+            else f"--{key}"
         )
-        name = name or spec.data.name or bare_name(Path(spec.data.path or "")).strip(" -")[:200] or "auto"
-        # The first reading knows which keys of `data` were stated.
-        spec = read_study(spec.document() | {"name": name}).model_copy(update={"data": spec.data})
-    except InputError as error:
-        message = str(error).replace("the study: time_limit", "--time").replace("the study: data", "DATA")
-        for key in columns:
-            message = message.replace(f"--set: data.{key}", f"--{key.replace('_', '-')}")
-        raise InputError(message.replace("the study: ", "--")) from None
+
+    spec = read_study({"data": data} | keys | goal, stated, option_for=option_for)
+    name = name or spec.data.name or bare_name(Path(spec.data.path or "")).strip(" -")[:200] or "auto"
+    # The first reading knows which keys of `data` were stated.
+    spec = read_study(spec.document() | {"name": name}, option_for=option_for).model_copy(
+        update={"data": spec.data}
+    )
     if not _LEAST_SECONDS <= (spec.time_limit or 0) <= 1e8:
         raise InputError(
             f"--time must be at least {_LEAST_SECONDS}s, since workers take a while to start, and finite."

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +47,16 @@ _KEYS += [key for kind in OWN_CODE for key in kind.own_keys()]
 
 
 def read_study(
-    source: StudySource, overrides: Mapping[str, Any] | None = None, *, as_comparison: bool = False
+    source: StudySource,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    as_comparison: bool = False,
+    option_for: Callable[[tuple[Any, ...]], str] | None = None,
 ) -> StudySpec:
     """Validate a study. Paths in a file are relative to it; all others to the working directory.
 
-    Read `as_comparison`, one without a `versus` section gets it, and a name of its own.
+    Read `as_comparison`, one without a `versus` section gets it, and a name of its own. Of one that is made
+    from a command's options, an error names the `option_for` the key at fault.
     """
     function = (overrides or {}).get(
         "function", source.get("function") if isinstance(source, Mapping) else None
@@ -95,9 +100,10 @@ def read_study(
     try:
         spec = StudySpec.model_validate(document)
     except ValidationError as invalid:
-        problems = []
-        for error in invalid.errors()[:_MOST_PROBLEMS]:
-            keys, message = _explain(error, kind)
+        problems, explained = [], [_explain(error, kind) for error in invalid.errors()[:_MOST_PROBLEMS]]
+        if option_for:
+            raise InputError("\n".join(f"{option_for(keys)}: {words}" for keys, words in explained)) from None
+        for keys, message in explained:
             given = any(keys[: len(path)] == path for path in overridden)
             where = ("--set", None) if given else (label, text.line_of(keys))
             problems.append((*where, ": ".join(filter(None, [".".join(map(str, keys)), message]))))

@@ -46,9 +46,12 @@ def write_time(
     entry: StoredStudy,
     time: TimeBudget | None,
     request: Mapping[str, Any] | None = None,
+    *,
+    out_of_time: bool = False,
 ) -> None:
-    """Every driver writes the `time`, so that it is always the latest run's. `auto`'s `request` outlasts it."""
-    values = {"time": time and asdict(time)} | ({} if request is None else {"auto_request": request})
+    """Every driver writes these, so that they are always the latest run's. `auto`'s `request` outlasts it."""
+    values: dict[str, Any] = {"time": time and asdict(time), "out_of_time": out_of_time}
+    values |= {} if request is None else {"auto_request": request}
     connection.execute(update(tables.studies).where(tables.studies.c.uid == entry.uid).values(values))
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, delete, exists, insert, select
 
+from ans_tune.catalog.costs import Costs
 from ans_tune.model_facts import ModelFacts, StoredModel
 from ans_tune.store.database import Database
 from ans_tune.store.reading import StoredStudy, require_stored
@@ -30,3 +31,11 @@ def read_model(database: Database, entry: StoredStudy) -> StoredModel | None:
     return (
         StoredModel(ModelFacts.model_validate(row.facts), None if row.served else row.folder) if row else None
     )
+
+
+def read_costs(database: Database, entry: StoredStudy) -> Costs | None:
+    """Those that `auto` was last given for the study, which hold for every later model of it."""
+    if asked := (entry.auto_request or {}).get("cost"):
+        return Costs.read(asked)
+    earlier = read_model(database, entry)
+    return earlier.facts.assessment.costs if earlier else None

@@ -43,6 +43,7 @@ class StoredStudy:
     abandoned: bool = False
     time: TimeBudget | None = None
     auto_request: dict[str, Any] | None = None
+    out_of_time: bool = False
 
 
 def study_names(database: Database) -> list[str]:
@@ -80,6 +81,7 @@ def select_entry(connection: Connection, name: str) -> StoredStudy | None:
             *(row.id, row.study_id, row.uid, spec, row.budget, data, row.artifacts, driver, abandoned),
             time=time,
             auto_request=row.auto_request,
+            out_of_time=bool(row.out_of_time),
         )
     if connection.scalar(select(tables.optuna_studies).where(tables.optuna_studies.c.study_name == name)):
         raise InputError(f"'{name}' is an Optuna study that ans-tune did not make. Choose another name.")
@@ -99,7 +101,10 @@ def read_study(database: Database, entry: StoredStudy, epochs: Collection[int] |
         if entry.abandoned and trial.state == "RUNNING":  # Its driver did not live to say otherwise.
             trial.state = "WAITING"
     return Study(
-        entry.spec, entry.budget, entry.data, trials, entry.driver, time=entry.time, lost=entry.abandoned
+        *(entry.spec, entry.budget, entry.data, trials, entry.driver),
+        time=entry.time,
+        lost=entry.abandoned,
+        out_of_time=entry.out_of_time,
     )
 
 

@@ -91,6 +91,7 @@ studies = Table(
     Column("time", JSON(none_as_null=True)),  # A `TimeBudget`, if `auto` ran the study last.
     Column("auto_request", JSON(none_as_null=True)),  # What `auto` was last asked for, to go on with it.
     Column("confirmed", JSON(none_as_null=True)),  # What the verdict of the last `confirm` rests on.
+    Column("out_of_time", Boolean),  # Whether its `time_limit` ended its last run.
 )
 
 

@@ -77,6 +77,7 @@ def _status(
         return status
     # The queue knows more only of a study that has yet to be taken up, or whose driver could not go on.
     line = _line(database, [other for other in in_queue.values() if other.server == queued.server])
+    status = replace(status, out_of_time=False)
     if queued not in line:
         return replace(status, state=queued.state, error=queued.error)
     return replace(status, state="waiting", place=line.index(queued) + 1, error=None)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from ans_tune.jobs import EpochResult, Job, JobUpdate, Metrics
+from ans_tune.jobs import EpochResult, Job, JobUpdate, Metrics, divergence
 from ans_tune.training.cohort import Cohort, cohorts_of
 from ans_tune.training.device import DeviceData, flushing_denormals
 from ans_tune.training.failures import describe_failure, is_out_of_memory, is_usable
@@ -102,7 +102,7 @@ class _Run:
                 number = cohort.members[index].number
                 if broken := _not_finite(own_scores[index]):
                     self._diverged.add(number)
-                    report.diverged[number] = f"diverged in epoch {cohort.epoch}: {broken} is not finite"
+                    report.diverged[number] = divergence(f"{broken} is not finite", cohort.epoch)
                 else:
                     metrics = cohort.listed(index, own_scores[index]) | {"seconds": seconds}
                     report.results.append(EpochResult(number, cohort.epoch, metrics))

@@ -14,6 +14,7 @@ _BACK_TO_TABLES_4 = """
     ALTER TABLE ans_studies DROP time;
     ALTER TABLE ans_studies DROP auto_request;
     ALTER TABLE ans_studies DROP confirmed;
+    ALTER TABLE ans_studies DROP out_of_time;
     UPDATE ans_version SET version_num = '4';
 """
 

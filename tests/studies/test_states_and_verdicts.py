@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import pytest
+from rig.printed import printed_json
 
 import ans_tune
 from ans_tune.cli.views import counts_line, headline
+from ans_tune.jobs import divergence
 from ans_tune.records import CodeSummary, Study, TimeBudget, Trial
 from ans_tune.reports.figures.study import StudyFigures
 from ans_tune.reports.pages.report import write_report
@@ -43,6 +45,7 @@ def study_of(trials, budget=None, **keys):
         ("FW", 2, {}, "stopped, 1 of 2 trials"),
         ("FF", 4, {"driver": "me"}, "running (me), 2 of 4 trials"),
         ("CW", 2, {"lost": True}, "stopped, driver lost, 1 of 2 trials"),
+        ("CW", 2, {"out_of_time": True}, "time limit reached, 1 of 2 trials"),
         ("CCW", 44, {"time": TimeBudget(60, 58, shipped=True)}, "finished, 2 trials in 58 s ("),
         ("CC", 2, {"time": TimeBudget(60, 20)}, "stopped, 2 trials in 20 s of 60 s"),
         ("CC", 2, {"time": TimeBudget(60, 20), "driver": "me"}, "running (me), 2 trials in 20 s of 60 s"),
@@ -54,6 +57,31 @@ def test_the_state_and_the_progress(states, budget, changes, words):
     status = summarise(replace(study_of(trials, budget), **changes))
     assert words in headline(status)
     assert bool(status.error) == (status.state == "failed")
+
+
+def test_only_the_run_that_its_time_limit_ended_says_so(workers, tmp_path):
+    def stop():
+        raise KeyboardInterrupt
+
+    study = {"name": "s", "data": "digits", "epochs": 3, "trials": 30, "pack": 1, "time_limit": 0.0001}
+    status = ans_tune.run(study)
+    assert (status.state, status.state_words) == ("stopped", "time limit reached")
+    assert printed_json("status", "s", "--json")["out_of_time"]
+    report = ans_tune.report("s", tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Time limit reached" in report and "So far" not in report
+    workers.after_report = stop
+    with pytest.raises(KeyboardInterrupt):
+        ans_tune.resume("s", overrides={"time_limit": "1h"})
+    assert ans_tune.status("s").state_words == "stopped"
+    workers.after_report = lambda: None
+    status = ans_tune.resume("s")
+    assert (status.state_words, status.out_of_time) == ("finished", False)
+
+
+def test_a_divergence_is_known_again_by_its_reason():
+    reasons = [divergence("loss is not finite", 3), f"rank 1: {divergence('loss is not finite', None)}"]
+    reasons += ["RuntimeError: diverged", "rank 1: ValueError: it diverged"]
+    assert [Trial(0, "FAIL", {}, reason=one).diverged for one in reasons] == [True, True, False, False]
 
 
 def test_runs_have_no_best():

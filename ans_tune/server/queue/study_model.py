@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ans_tune.errors import InputError
+from ans_tune.exporting.shipped import holds_shipped
 from ans_tune.inference.card import write_card
 from ans_tune.inference.description import Description
 from ans_tune.inference.destination import CARD, DESCRIPTION, STUDY_FILE
 from ans_tune.inference.upgrade import upgraded
-from ans_tune.model_facts import ModelFacts
 from ans_tune.output_files import locked_folder
 from ans_tune.spec.writer import study_text
 from ans_tune.store.database import Database
@@ -24,16 +24,16 @@ def write_model(
     database: Database, entry: StoredStudy, shipped: Path, folder: Path, export: Callable[[Path], object]
 ) -> None:
     """To a new `folder`, under the study's present name. `shipped` is where `auto` keeps its own."""
-    if not (stored := read_model(database, entry)):
+    if not read_model(database, entry):
         export(folder)
         return
     if not (shipped / DESCRIPTION).is_file():
         raise _gone(entry)
     with locked_folder(shipped):  # An extension may be about to replace it.
         shutil.copytree(shipped, folder, symlinks=True, ignore=shutil.ignore_patterns(".*"))
-    description = Description.model_validate(upgraded(json.loads((folder / DESCRIPTION).read_bytes())))
-    if _identity(description.facts) != _identity(stored.facts):
+    if not holds_shipped(database, entry, folder):
         raise _gone(entry)
+    description = Description.model_validate(upgraded(json.loads((folder / DESCRIPTION).read_bytes())))
     if description.study != entry.spec.name:
         description = description.model_copy(update={"study": entry.spec.name})
         (folder / DESCRIPTION).write_text(json.dumps(description.model_dump(), indent=1) + "\n")
@@ -49,10 +49,6 @@ def zipped(folder: Path) -> bytes:
         for file in sorted(one for one in folder.rglob("*") if not one.is_symlink()):
             archive.write(file, file.relative_to(folder))
     return content.getvalue()
-
-
-def _identity(facts: ModelFacts | None) -> object:
-    return facts and (facts.trials, facts.held_out_score, facts.threshold)
 
 
 def _gone(entry: StoredStudy) -> InputError:

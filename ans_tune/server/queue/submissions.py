@@ -120,7 +120,8 @@ class SubmissionService:
             spec = reader.read_study(entry.spec.document(), overrides)
             self._policy.require_allowed(spec)
             if given := time_to_resume(entry, time, trials, overrides):
-                extend: Callable[[Connection], None] = partial(write_time, entry=entry, time=given)
+                budget = _extended_total(spec, entry, given.trials, status) if given.trials else entry.budget
+                extend: Callable[[Connection], None] = partial(_extend_auto, entry, given, budget)
             else:
                 total = _extended_total(
                     spec, entry, trials or (None if "trials" in overrides else entry.budget), status
@@ -334,6 +335,11 @@ class SubmissionService:
 
 def _running(trials: int | None) -> Callable[[StudySpec], dict[str, Any]]:
     return lambda spec: {"study": spec.document(), "trials": trials}
+
+
+def _extend_auto(entry: StoredStudy, given: TimeBudget, budget: int, connection: Connection) -> None:
+    write_time(connection, entry, given)
+    queue.write_budget(connection, study=entry.id, budget=budget)
 
 
 def _extended_total(spec: StudySpec, entry: StoredStudy, trials: int | None, status: Status) -> int:

@@ -67,6 +67,7 @@ def upgrade() -> None:
     _keep_submissions(connection)
     for name in ("time", "auto_request", "confirmed"):
         op.add_column("ans_studies", sa.Column(name, sa.JSON(none_as_null=True)))
+    op.add_column("ans_studies", sa.Column("out_of_time", sa.Boolean))
     _finish_autos(connection)
     for study in connection.execute(sa.select(_studies).with_for_update()).all():
         spec, defaults = _whole_spec(study.spec, study.data), study.defaults
