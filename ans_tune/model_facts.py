@@ -180,6 +180,8 @@ class ModelFacts(_Facts):
     the held-out score of the best mixture with no network, to set beside `held_out_score`, and `networks_margin` the
     95% margin of their difference. `groups_apart` is false where given splits share a `group`.
     `abstention_rows` and `unfamiliar_rows` count the held-out rows behind those two answers.
+    `worsened` is the test rows' calibration error before and after scaling, if that made it much worse.
+    `storing_rows` are the methods of the members that hold training rows.
     """
 
     metric: str
@@ -204,6 +206,8 @@ class ModelFacts(_Facts):
     reliance: dict[str, float] = {}
     abstention_rows: int = 0
     unfamiliar_rows: int = 0
+    storing_rows: list[str] = []
+    worsened: list[float] = []
     notes: list[str] = []
 
 

@@ -164,6 +164,9 @@ class AutoClassifier(ClassifierMixin, _AutoEstimator):  # type: ignore[misc]
 
     _task = "classification"
     classes_: NDArray[Any]
+    # A pickle of an earlier release lacks these two.
+    positive: Any = None
+    cost: str | Mapping[str, float] | None = None
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.spec.writer import study_text
 from ans_tune.store.activity import store_activity
 from ans_tune.store.database import Database
-from ans_tune.store.models import read_model, store_model
+from ans_tune.store.models import read_costs, store_model
 from ans_tune.store.reading import get_entry, read_study
 from ans_tune.workloads.built_in import StudyInputs
 
@@ -78,8 +78,7 @@ def make_model(
         )
     module = evaluator.assemble(chosen, notes)
     predict_test = functools.partial(evaluator.predict, chosen)
-    earlier = read_model(database, entry)  # A study that goes on keeps its costs, unless others are given.
-    cost = request.cost or (earlier.facts.assessment.costs if earlier else None)
+    cost = request.cost or read_costs(database, entry)
     finish_model(module, inputs, held_out, predict_test=predict_test, metric=metric, cost=cost, **facts)
     study_file = study_text(inputs.spec, beside=folder)
     write_folder(

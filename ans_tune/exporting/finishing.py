@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from ans_tune.catalog.costs import Costs
+from ans_tune.catalog.families import stores_rows
 from ans_tune.errors import named
 from ans_tune.exporting.error_fitting import fit_spread
 from ans_tune.inference import columns
@@ -25,7 +26,7 @@ from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.conformal import ConformalScores, Floats
 from ans_tune.scoring.decision_rule import Rule, cheapest_rule, choose_rule
 from ans_tune.scoring.predictions import Prediction
-from ans_tune.scoring.split_scores import assess, held_out_parts
+from ans_tune.scoring.split_scores import assess, held_out_parts, worsened_by_scaling
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.workloads.built_in import StudyInputs
 
@@ -105,6 +106,10 @@ def finish_model(
             "reliance": columns.reliance(predict, dataset.validation.inputs, interface),
             "abstention_rows": len(ensemble.outcomes.stated) if ensemble.outcomes else 0,
             "unfamiliar_rows": ensemble.unfamiliarity.held_out_rows,
+            "worsened": worsened_by_scaling(scores.get("test", {})),
+            "storing_rows": sorted(
+                {one.settings["method"] for one in description.members if stores_rows(one.settings)}
+            ),
             "notes": [*description.notes, *dropped],
         }
     )
@@ -187,8 +192,9 @@ def _held_out_outcomes(
     told: Any = slice(None)
     if not tested and dataset.ordered and dataset.folds is not None:
         told = dataset.folds == dataset.folds.max()
-    groups = dataset.units[split][told] if dataset.origin.group else None
-    return Outcomes.of(rows.outputs[told], rows.labels[told], rule, groups)
+    # Copies of a row are no further evidence, and nor is the rest of a group. Rows of one time are different ones.
+    units = dataset.units.get(split) if dataset.origin.group or not dataset.ordered else None
+    return Outcomes.of(rows.outputs[told], rows.labels[told], rule, None if units is None else units[told])
 
 
 def _assess_held_out(

@@ -28,9 +28,11 @@ class Scoring(NamedTuple):
     ordered: bool
 
 
-def groups_of(scoring: Scoring, table: Table, column: str, tell: Callable[[str], None]) -> list[Group]:
-    """From the largest, or of numbers from the lowest."""
-    places = _places(table.cells[column], table)
+def groups_of(
+    scoring: Scoring, table: Table, column: str, tell: Callable[[str], None], *, of_names: bool
+) -> list[Group]:
+    """From the largest, or of numbers from the lowest. A column `of_names` holds no amounts, though it has digits."""
+    places = _places(table.cells[column], table, of_names)
     if len(places) > _MOST_GROUPS:
         tell(f"'{column}' has {len(places):,} values. Only the {_MOST_GROUPS} with the most rows are listed.")
     return [_group(scoring, value, own) for value, own in list(places.items())[:_MOST_GROUPS]]
@@ -56,12 +58,13 @@ def difference_of(own: Scoring, other: Scoring, metric: str) -> Difference | Non
     )
 
 
-def _places(own: pd.Series, table: Table) -> dict[str, NDArray[np.intp]]:
+def _places(own: pd.Series, table: Table, of_names: bool) -> dict[str, NDArray[np.intp]]:
     """Each value's rows. Many different numbers are cut into bands of about as many rows."""
     names, blank = table.names_in(own).to_numpy(object), np.asarray(cells.blank(own))
     places: dict[Any, Any] = pd.Series(names).groupby(names).indices
     values = None if own.dtype.kind in "Mb" else numbers(own, table, number_style(own, table))
-    if values is None or blank.all() or np.isnan(values[~blank]).any():
+    are_codes = of_names and len(places) > _MOST_NUMBERS
+    if values is None or are_codes or blank.all() or np.isnan(values[~blank]).any():
         return dict(sorted(places.items(), key=lambda entry: -len(entry[1])))
     if len(places) <= _MOST_NUMBERS:
         return dict(sorted(places.items(), key=lambda entry: np.nan_to_num(values[entry[1][0]], nan=np.inf)))

@@ -4,12 +4,12 @@ import json
 import re
 
 from ans_tune.catalog.encoders import is_pretrained
-from ans_tune.catalog.families import stores_rows
 from ans_tune.catalog.methods import BASELINES, method_label
 from ans_tune.errors import named
 from ans_tune.inference.description import Description, MemberDescription
 from ans_tune.reports.findings import shipped
 from ans_tune.reports.labels import spell_params
+from ans_tune.scoring.calibrator import Calibrator
 
 _SETTINGS_SHOWN = ("width", "layers", "lr", "weight_decay", "bins", "seed")
 
@@ -28,9 +28,6 @@ def write_card(description: Description) -> str:
     counts = [f"{count:,} {split}" for split, count in description.rows.items() if count]
     if description.members[0].fold is not None:
         counts[1] = "each held out in one fold"
-    scaling = (
-        "matrix scaling" if description.scaling_matrix else f"a temperature of {description.scaling:.3f}"
-    )
     sections = [
         f"# {_text(description.study)}",
         _text(f"{shipped.purpose(facts)} It takes {inputs}."),
@@ -41,12 +38,12 @@ def write_card(description: Description) -> str:
         f"```sh\n{commands}\n```",
         f'```python\nimport ans_tune\n\nans_tune.load("{folder}"{loading}).predict(data, interval=0.9)\n```',
         *_encoder(description),
-        *_stored_rows(description),
         "## Notes on the data",
         "\n".join(f"- {_part(note.strip())}" for note in [f"Rows: {', '.join(counts)}.", *facts.notes]),
         *(part for one in shipped.passages(facts) for part in (f"## {one.title}", *map(_part, one.parts))),
         "## Members",
-        *[f"Their mean is calibrated by {scaling}."] * bool(interface.classes),
+        *[f"Their mean gets {Calibrator.restored(vars(description)).words(of_classes=True)}."]
+        * bool(interface.classes),
         _part(_members(description)),
     ]
     return "\n\n".join(sections) + "\n"
@@ -69,20 +66,6 @@ def _encoder(description: Description) -> list[str]:
         "## Encoder",
         _text(f"{use} the pretrained {encoder}, which takes {size}. That licence applies to this model too."),
         "It travels in this folder, and needs no network, only `pip install 'ans-tune[encoders]'`.",
-    ]
-
-
-def _stored_rows(description: Description) -> list[str]:
-    holders = {
-        member.trial: member.settings for member in description.members if stores_rows(member.settings)
-    }
-    if not holders:
-        return []
-    labels = " and ".join(sorted({method_label(str(one["method"])).lower() for one in holders.values()}))
-    return [
-        "## It holds training rows",
-        f"**Its members of {labels} store training rows, and whoever has this folder can recover their values and "
-        "targets.** For a model that stores none, run `auto` with `--families networks,trees,linear`.",
     ]
 
 

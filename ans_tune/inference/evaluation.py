@@ -32,6 +32,7 @@ from ans_tune.summary import Summarised, Summary
 from ans_tune.tables.features import Unreadable
 from ans_tune.tables.identifiers import compared_columns
 from ans_tune.tables.roles import groups_in
+from ans_tune.tables.table import Table
 
 _MOST_DRIFTS_TOLD = 8
 # Rows have drifted if so many are unusual, and chance is this unlikely a cause.
@@ -205,7 +206,11 @@ def evaluate_ensemble(ensemble: Ensemble, data: Any, asked: Examination) -> Eval
         read.unseen,
         _importance(ensemble, scoring, read.values) if asked.importance else None,
         by,
-        groups_of(scoring, read.table, by, notes.append) if by and read.table else None,
+        groups_of(
+            scoring, read.table, by, notes.append, of_names=_holds_names(ensemble.description, read.table, by)
+        )
+        if by and read.table
+        else None,
         _against(ensemble, asked.against, data, asked, read, scoring, notes.append)
         if asked.against
         else None,
@@ -226,6 +231,14 @@ def _check(description: Description, asked: Examination) -> None:
         raise InputError(
             "One of the two models predicts classes and the other a number, so no score compares them."
         )
+
+
+def _holds_names(description: Description, table: Table, column: str) -> bool:
+    """Whether the model knows that its values name things, as the numbers of shops do."""
+    interface, facts = description.interface, description.facts
+    names = [one.name for one in interface.columns if one.kind == "category"]
+    known = [*names, facts and facts.group, interface.classes and interface.target]
+    return any(table.find(name) == column for name in known if isinstance(name, str))
 
 
 def _plain_metric(description: Description) -> str:
@@ -319,7 +332,8 @@ def _against(
         raise InputError(f"The other model cannot read these data. {error}") from None
     if isinstance(theirs, Unlabelled) or not np.array_equal(theirs.places, read.places):
         raise InputError("The two models find labels in different rows, so they cannot be compared on them.")
-    assessor, metric = assessor_of(other.description, own.assessor.metric, []), own.assessor.metric
+    metric = own.assessor.metric
+    assessor = replace(assessor_of(other.description, metric, []), costs=None)
     if own.assessor.classes:
         # Their classes may be in another order, or spelt otherwise. The rows tell which is which.
         first, second = len(own.assessor.classes), len(assessor.classes)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ans_tune.inference.members import Weights
 from ans_tune.jobs import Params
-from ans_tune.models.stored_rows import pair_microseconds
+from ans_tune.models.stored_rows import needs_64_bits, pair_microseconds
 from ans_tune.models.trees import MOST_NODES_SWEPT
 
 # Microseconds a row on two cores. With start-up and reading, 100,000 rows then take under ten seconds.
@@ -34,7 +34,8 @@ def _microseconds(settings: Params, weights: Weights) -> float:
     if "rows" in weights:
         rows, width = weights["rows"].shape
         outputs = weights["base"].numel() if "base" in weights else 0
-        return rows * pair_microseconds(width + outputs) + _A_PRODUCT * width**2
+        slowness = 2 if outputs and needs_64_bits(weights["coefficients"]) else 1
+        return slowness * rows * pair_microseconds(width + outputs) + _A_PRODUCT * width**2
     if "roots" not in weights:
         draws = max(1, int(settings.get(f"{settings['method']}.prediction_draws", 1)))
         return _A_PRODUCT * draws * sum(tensor.numel() for tensor in weights.values())

@@ -15,10 +15,17 @@ _CELLS = 2**18
 _LEAST_LOG_WEIGHT = -60.0
 # Added to a squared distance. It hides the rounding near 0, which a root would magnify.
 _BLUR = 1e-4
+# A kernel's sum is off by about the length of its coefficients times the rounding, and so by 1e-4 at this in 32 bits.
+_LONGEST_IN_32_BITS = 300.0
 
 
 def pair_microseconds(products: int) -> float:
     return _A_PAIR + _A_PRODUCT * products
+
+
+def needs_64_bits(coefficients: Tensor) -> bool:
+    """A close fit has large ones that nearly cancel. In 32 bits a row's answer would depend on the rows beside it."""
+    return float(coefficients.norm(dim=0).max()) > _LONGEST_IN_32_BITS
 
 
 def in_chunks(function: Callable[[Tensor], Tensor], points: Tensor, cells_a_row: int) -> Tensor:
@@ -44,7 +51,7 @@ class StoredRows(nn.Module):
 
     def distances(self, points: Tensor) -> Tensor:
         """Squared."""
-        return squared_distances(points, self.rows, self.lengths)
+        return squared_distances(points, self.rows.to(points.dtype), self.lengths)
 
 
 class Neighbours(StoredRows):
@@ -95,12 +102,18 @@ class KernelRidge(StoredRows):
     def __init__(self, tensors: Saved) -> None:
         super().__init__(tensors, "metric", "coefficients", "base", "smooth")
         self._is_smooth = bool(self.smooth)
+        if needs_64_bits(self.coefficients):
+            self.lengths = self.rows.double().square().sum(1)
 
     def forward(self, points: Tensor) -> Tensor:
-        def predict(chunk: Tensor) -> Tensor:
-            return likeness(lengths_of(self.distances(chunk)), self._is_smooth) @ self.coefficients
+        points, coefficients = (
+            one.to(self.lengths.dtype) for one in (points @ self.metric, self.coefficients)
+        )
 
-        return in_chunks(predict, points @ self.metric, len(self.rows)).double() + self.base
+        def predict(chunk: Tensor) -> Tensor:
+            return likeness(lengths_of(self.distances(chunk)), self._is_smooth) @ coefficients
+
+        return in_chunks(predict, points, len(self.rows)).double() + self.base
 
 
 def lengths_of(distances: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ class Outcomes:
     def of(
         cls, probabilities: Floats, labels: NDArray[Any], rule: Rule, groups: NDArray[Any] | None = None
     ) -> Self:
-        """Rows of one of the `groups` err alike, so only one of each counts."""
+        """Rows of one of the `groups` err alike, so only one of each counts. Sorted, they tell no row's label."""
         rows = np.random.default_rng(0).permutation(len(labels))
         if groups is not None:
             rows = rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
@@ -46,7 +46,9 @@ class Outcomes:
         classes = (
             np.ones(len(rows), np.intp) if probabilities.shape[1] == 2 else rule.decide(probabilities)[rows]
         )
-        return cls(probabilities[rows, classes], labels[rows] == classes)
+        stated, came_true = probabilities[rows, classes], labels[rows] == classes
+        order = np.lexsort((came_true, stated))
+        return cls(stated[order], came_true[order])
 
     def cutoff(self, level: float, rule: Rule, classes: int) -> float | None:
         """The most doubt with which a row may be answered. None if no row may be."""
@@ -56,7 +58,7 @@ class Outcomes:
             lowest = math.ceil(1e4 * (1 - _RISK ** (1 / rows))) / 1e4
             raise InputError(
                 f"To promise an error of at most {level:.10g} takes {rows_needed(level):,} held-out rows, and this "
-                f"model has {rows:,}. Ask for {lowest:g} or more, or train on more rows."
+                f"model has {rows:,}. Ask for {lowest:g} or more, or train on more rows. Those of one group count once."
             )
         doubts, wrong = self._doubts(rule, classes)
         cutoffs, shares = _cutoffs(level)

@@ -73,6 +73,8 @@ def test_the_floor_alone_ships_a_model_and_stores_rows_only_if_it_may(engine, mo
     methods = [trial.params["method"] for trial in ans_tune.trials("t")]
     assert methods == ["discriminant", "discriminant", "linear", *["neighbours"] * (not families)]
     assert ("store training rows" in Path("t-model/README.md").read_text()) == (not families)
+    assert ("stores training rows" in ans_tune.status("t").model.summary) == (not families)
+    assert ("store training rows" in ans_tune.report("t", "t.html").read_text()) == (not families)
     assert any("rows" in own for own in model.module.weights()) == (not families)
     assert families or model.evaluate(board[400:]).assessment.scores["accuracy"] > 0.85
 

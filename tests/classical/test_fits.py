@@ -258,6 +258,14 @@ def test_neighbours_are_weighted_by_their_distances_however_many_rows_are_asked_
     np.testing.assert_allclose(model(inputs[:1]), model(inputs)[:1], atol=1e-3)
 
 
+def test_a_close_kernel_answers_a_row_the_same_alone_as_among_others():
+    inputs = np.random.default_rng(0).normal(size=(600, 2))
+    dataset = numbers(inputs, np.sin(2 * inputs[:, 0]) * inputs[:, 1])
+    model = ClassicalModel("kernel", train("kernel", dataset, smooth=True, rounds=0)[1].weights[0], 0)
+    rows = torch.tensor(dataset.train.inputs[:40])
+    np.testing.assert_allclose(torch.cat([*map(model, rows.split(1))]), model(rows), atol=1e-5)
+
+
 @pytest.mark.parametrize("method", ["neighbours", "kernel"])
 def test_a_model_stores_no_more_rows_than_are_asked_for_or_quick_to_predict_with(method):
     assert {len(own["rows"]) for own in train(method, table(2), rows=50)[1].weights} == {50}

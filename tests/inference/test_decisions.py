@@ -47,6 +47,8 @@ def models(tmp_path_factory):
         ans_tune.auto(
             data, name="old", positive="LEFT", drop=["age", "savings"], output=folder / "old", **common
         )
+        trial = ans_tune.export("t", folder / "trial", trial=0, storage=common["storage"])
+        assert trial.description["cost"] == {"fn": 10, "fp": 1}
     return ans_tune.load(folder / "new"), ans_tune.load(folder / "old")
 
 
@@ -173,12 +175,26 @@ def test_later_dates_are_not_unfamiliar_to_a_forecast_and_numbers_cannot_abstain
 
 
 def test_what_is_stored_does_not_grow_with_the_rows_features(models):
-    """Only the scores of held-out rows have an entry for each row, and those are sorted or shuffled."""
+    """Only the scores of held-out rows have an entry for each row, and those are sorted."""
     module = models[0].module
     long = {name for name, one in module.unfamiliarity.tensors.items() if one.size > 50}
     assert long == {"held_out"}
     assert (np.diff(module.unfamiliarity.tensors["held_out"]) >= 0).all()
     assert {name: one.ndim for name, one in vars(module.outcomes).items()} == {"stated": 1, "came_true": 1}
+    assert (np.diff(module.outcomes.stated) >= 0).all()
+
+
+def test_copies_of_a_row_are_no_further_evidence_for_abstaining(exported):
+    model = exported(pd.concat([calls(100)] * 5), data={"path": "t.csv", "folds": 2}, epochs=1)
+    facts = model.description["facts"]
+    assert facts["abstention_rows"] == facts["held_out_rows"] / 5
+
+
+def test_numbers_that_the_model_reads_as_names_are_not_cut_into_bands(exported):
+    table = calls(400).assign(shop=np.random.default_rng(0).integers(100, 140, 400))
+    model = exported(table, data={"path": "t.csv", "target": "y", "categorical": ["shop"]}, epochs=1)
+    found = {int(one.value): one.rows for one in model.evaluate(table, by="shop").groups}
+    assert found == table["shop"].value_counts().to_dict()
 
 
 def test_each_group_is_scored_as_it_would_be_alone(models):
@@ -215,6 +231,8 @@ def test_two_models_are_compared_on_the_same_rows(models, exported):
         old.evaluate(NEW.drop(columns="age"), against=model)
     third = exported(calls(300).assign(y=["took", "left", "unsure"] * 100), epochs=1)
     assert model.evaluate(NEW, against=third).against.metric == "accuracy"
+    found = third.evaluate(NEW, against=model).against  # Only the other has costs.
+    assert (found.metric, found.cost) == ("accuracy", None)
 
 
 def test_the_commands_give_what_python_does_and_read_a_zip(models, tmp_path):

@@ -39,6 +39,12 @@ def test_an_estimator_is_cloned_with_its_arguments_and_must_be_fitted():
         copy.predict(INPUTS)
 
 
+def test_a_classifier_that_was_pickled_before_it_had_costs_is_shown_and_cloned():
+    earlier = AutoClassifier(time="2m")
+    del earlier.positive, earlier.cost
+    assert repr(clone(pickle.loads(pickle.dumps(earlier)))) == "AutoClassifier(time='2m')"
+
+
 def test_a_classifier_keeps_its_labels_survives_a_pickle_and_leaves_no_files(quick):
     frame = pd.DataFrame({"a": INPUTS[:, 0], "mixed": [1, "b", None, "b"] * 50, "id": INPUTS[:, 1]})
     labels = np.where(INPUTS[:, 0] > 0, "007", "7")

@@ -74,7 +74,7 @@ def rows_measured(facts: ModelFacts) -> str:
 
 
 def verdict(facts: ModelFacts) -> list[str]:
-    """How the headline was measured, and how far it can be relied on."""
+    """How the headline was measured, how far it can be relied on, and whether the model may be passed on."""
     how = {
         "test": "They played no part in training, choosing or calibrating the model.",
         "validation": "The model was chosen and calibrated on them, so the scores flatter it somewhat.",
@@ -92,6 +92,12 @@ def verdict(facts: ModelFacts) -> list[str]:
         facts.assessment.scores.get(facts.metric), facts.assessment.baseline.get(facts.metric), facts.metric
     ) > (facts.assessment.gain_margin or 0):
         lines.append("It is not measurably better than that guess, so do not rely on it.")
+    if facts.worsened:
+        before, after = map(spell_value, facts.worsened)
+        lines.append(
+            f"Scaling raised its calibration error on these rows from {before} to {after}. The "
+            f"{facts.held_out_rows:,} held-out rows that chose the scaling may be too few, or unlike them."
+        )
     if facts.order_by and facts.fold_scores:
         periods = ", ".join(map(spell_value, facts.fold_scores))
         lines.append(
@@ -103,6 +109,12 @@ def verdict(facts: ModelFacts) -> list[str]:
         if facts.order_by
         else "This holds for rows from the same population and time. For any others, check it with `evaluate`."
     )
+    if facts.storing_rows:
+        labels = listed([method_label(method).lower() for method in facts.storing_rows])
+        lines.append(
+            f"Its members of {labels} store training rows, and whoever has the model can recover their values and "
+            "targets. A model of `--families networks,trees,linear` stores none."
+        )
     return lines
 
 
@@ -160,6 +172,7 @@ def in_brief(model: StoredModel | None) -> ShippedModel | None:
         return None
     facts, assessment, metric = model.facts, model.facts.assessment, model.facts.metric
     summary = f"{makeup(facts)}. On {rows_measured(facts)}: {headline(assessment, metric)}."
+    summary += " It stores training rows." * bool(facts.storing_rows)
     scores = assessment.scores.get(metric), assessment.baseline.get(metric)
     return ShippedModel(model.folder, facts.trials, metric, *scores, summary)
 
