@@ -26,7 +26,8 @@ from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.conformal import ConformalScores, Floats
 from ans_tune.scoring.decision_rule import Rule, cheapest_rule, choose_rule
 from ans_tune.scoring.predictions import Prediction
-from ans_tune.scoring.split_scores import assess, held_out_parts, worsened_by_scaling
+from ans_tune.scoring.split_scores import assess, held_out_parts
+from ans_tune.scoring.worsening import worsened_by_scaling
 from ans_tune.sources.dataset import Dataset, Split
 from ans_tune.workloads.built_in import StudyInputs
 
