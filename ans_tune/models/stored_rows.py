@@ -9,8 +9,8 @@ from ans_tune.models.feature_steps import Saved
 
 # Microseconds on two cores, for one row and one stored row: at any width, and for each coordinate or output.
 _A_PAIR, _A_PRODUCT = 1.8e-3, 3e-5
-# A step of so many numbers stays in a core's cache.
-_CELLS = 2**18
+# A step of so many numbers stays in a core's cache. The memory for a larger one is often mapped anew each time.
+_CELLS = 2**17
 # Smaller weights would be denormal numbers, on which a processor is many times slower.
 _LEAST_LOG_WEIGHT = -60.0
 # Added to a squared distance. It hides the rounding near 0, which a root would magnify.
