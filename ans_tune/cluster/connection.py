@@ -140,7 +140,8 @@ def _embed(
             num_cpus=cores,
             num_gpus=0 if sys.platform == "darwin" else None,  # Ray counts Apple's GPU, and we train on CUDA.
             include_dashboard=False,
-            _temp_dir=str(scratch.path),
+            # Ray lets every user write in its folder, so that must lie inside one which they cannot enter.
+            _temp_dir=str(scratch.path / "ray"),
             _system_config=_ON_DEMAND if CAN_FORK or for_others else _preloading(cores or usable_cores()),
             **_QUIET,
         )

@@ -14,8 +14,8 @@ from typing import IO
 from ans_tune.errors import AnsTuneError, InputError
 from ans_tune.secret_variables import without_secrets
 
-# A socket's path has at most 103 bytes on macOS, and Ray adds up to 64 to its folder's.
-_LONGEST_PATH = 39
+# A socket's path has at most 103 bytes on macOS, and Ray's own folder in ours adds up to 68.
+_LONGEST_PATH = 35
 _SHORT_ROOT = Path("/tmp")
 _LEAST_FREE_BYTES = 2**21
 

@@ -27,7 +27,7 @@ def test_a_long_temp_folder_holds_the_files_and_is_reached_by_a_short_path(root)
     assert str(root) in check_temp_folder()
     with scratch_folder() as made:
         (made.path / "log").touch()
-        assert len(str(made.path)) < 40 and made.path.resolve().parent == root.resolve()
+        assert len(str(made.path)) < 36 and made.path.resolve().parent == root.resolve()
         assert stat.S_IMODE(made.path.stat().st_mode) == 0o700
     assert [path.name for path in root.iterdir()] == ["theirs"] and not made.path.is_symlink()
 
@@ -56,7 +56,7 @@ def test_a_temp_folder_that_cannot_be_written_is_named(root, monkeypatch):
 
 def test_a_long_temp_folder_that_cannot_be_linked_to_is_named(root, monkeypatch):
     monkeypatch.setattr(scratch, "_SHORT_ROOT", root / "missing")
-    with pytest.raises(ans_tune.InputError, match=r"too long.*Set TMPDIR to a path of at most 21"):
+    with pytest.raises(ans_tune.InputError, match=r"too long.*Set TMPDIR to a path of at most 17"):
         check_temp_folder()
     assert list(root.iterdir()) == [root / "theirs"]
 

@@ -1,21 +1,26 @@
 """A private Ray's workers are forks of one process, and must be like those that Ray would start."""
 
+import contextlib
 import json
 import os
+import subprocess
 import sys
 import threading
 from pathlib import Path
 
+import psutil
 import pytest
+from rig.command import wait_for
 
 from ans_tune.cli import trains_here
-from ans_tune.cluster.startup import fork_server, forks
+from ans_tune.cluster.startup import fork_client, fork_server, forks
 from ans_tune.cluster.worker_variables import private_ray_variables
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs another system")
 
 WORKERS = """
-import json, os, resource, signal, sys, tempfile
+import glob, json, os, random, resource, signal, sys, tempfile
+import multiprocessing
 import psutil, ray
 from ans_tune.cluster.connection import connected
 
@@ -23,7 +28,7 @@ def facts():
     import numpy, torch
     return {
         "is_fork": sys.orig_argv[-1].endswith("startup/fork_server.py"),
-        "random": [numpy.random.rand(), torch.rand(1).item(), str(ray.put(0))],
+        "random": [random.random(), numpy.random.rand(), torch.rand(1).item(), str(ray.put(0))],
         "alike": [
             {name: value for name, value in os.environ.items() if name != "_"},
             os.getcwd(),
@@ -36,11 +41,23 @@ def facts():
         ],
     }
 
+def in_parallel():
+    import torch
+    torch.set_num_threads(2)
+    sums = [(torch.ones(400, 400) @ torch.ones(400, 400)).mean().item()]
+    for way in ("fork", "spawn"):
+        with multiprocessing.get_context(way).Pool(1) as pool:
+            sums.append(pool.apply(sum, [[1, 2]]))
+    return [*sums, os.waitstatus_to_exitcode(os.system("exit 7"))]
+
 soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
 resource.setrlimit(resource.RLIMIT_NOFILE, (min(soft, 1000), hard))
 with connected(None, 1):
     task = ray.remote(max_calls=1)(facts)
     found = {"first": ray.get(task.remote()), "second": ray.get(task.remote())}
+    found["in_parallel"] = ray.get(ray.remote(max_calls=1)(in_parallel).remote())
+    (address,) = glob.glob(os.environ["RAY_TMPDIR"] + "/*/forks")
+    found["folder_mode"] = os.stat(os.path.dirname(address)).st_mode & 0o777
     own = ray.remote(runtime_env={"env_vars": {"OWN": "yes"}})(lambda: (os.environ["OWN"], "torch" in sys.modules))
     found["own_environment"] = ray.get(own.remote())
     (server,) = (one for one in psutil.Process().children() if one.cmdline()[-1].endswith("startup/fork_server.py"))
@@ -59,6 +76,59 @@ def test_a_fork_is_like_an_ordinary_worker_which_takes_its_place_where_need_be(c
     assert not set(found["first"]["random"]) & set(found["second"]["random"])
     assert found["own_environment"] == ["yes", False]
     assert "secret" not in found["first"]["alike"][0].values()
+    assert found["in_parallel"] == [400, 3, 3, 7]
+    # Whoever can reach the socket can run a program as its owner.
+    assert found["folder_mode"] == 0o700
+
+
+KILLED = """
+import contextlib, time
+import psutil, ray
+from ans_tune.cluster.connection import connected
+
+def running(script):
+    for one in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            yield from [one] * (script in " ".join(one.cmdline()))
+
+with connected(None, 2):
+    (server,) = (one for one in running("startup/fork_server.py") if one.ppid() == psutil.Process().pid)
+    actor = ray.remote(num_cpus=0)(type("Actor", (), {"ready": lambda self: True}))
+    actors = [actor.remote()]
+    ray.get(actors[0].ready.remote())
+    server.suspend()  # As if it were still importing.
+    clients = set(running("startup/fork_client.py"))
+    while not set(running("startup/fork_client.py")) - clients:  # Ray may have had one to spare.
+        actors.append(actor.remote())
+        time.sleep(0.5)
+    print("ready", flush=True)
+    time.sleep(1000)
+"""
+
+
+def test_a_killed_driver_leaves_neither_its_forks_nor_a_worker_that_waited_for_one(command):
+    def is_alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    command.forks = False
+    driver = command.start(KILLED, program="-c")
+    wait_for(lambda: driver.out or driver.poll() is not None, "a worker to wait for its fork")
+    assert driver.out == "ready\n", driver.err
+    family = psutil.Process(driver.pid).children(recursive=True)
+    driver.kill()
+    wait_for(lambda: not any(map(is_alive, family)), "Ray's processes to end", 40)
+    assert list(command.ray_folder.iterdir()) == []
+
+
+@pytest.mark.parametrize("ray_lives", [True, False])
+def test_a_worker_that_gets_no_fork_starts_by_itself_only_if_its_ray_lives(tmp_path, ray_lives):
+    line = [sys.executable, "-S", fork_client.__file__, tmp_path / "gone", "-c", "print('worker')"]
+    raylet = os.getpid() if ray_lives else os.getppid()
+    told = subprocess.check_output(
+        [*line, "--runtime-env-hash=0"], env=os.environ | {"RAY_RAYLET_PID": str(raylet)}
+    )
+    assert told == b"worker\n" * ray_lives
 
 
 STARTS = """
