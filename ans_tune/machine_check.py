@@ -11,6 +11,7 @@ import torch
 
 from ans_tune.cluster.scratch import check_temp_folder
 from ans_tune.errors import AnsTuneError, first_line
+from ans_tune.scoring.threads import torch_threads
 from ans_tune.store.database import check_sqlite
 from ans_tune.training.fast.self_test import UnavailableError, self_tests
 
@@ -48,9 +49,7 @@ def diagnose() -> Diagnosis:
         {"name": "cpu", "description": cores, "memory": psutil.virtual_memory().total}
     ]
     checks = [_check("SQLite", None, check_sqlite), _check("temp folder", None, check_temp_folder)]
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # As in a worker.
-    try:
+    with torch_threads(1):  # As in a worker.
         checks += _device_checks(torch.device("cpu"))
         for index in range(torch.cuda.device_count() if torch.cuda.is_available() else 0):
             device = torch.device("cuda", index)
@@ -59,8 +58,6 @@ def diagnose() -> Diagnosis:
                 versions["cuda"] = str(torch.version.cuda)
                 with torch.cuda.device(device):
                     checks += _device_checks(device)
-    finally:
-        torch.set_num_threads(threads)
     if len(devices) == 1:
         reason = "torch finds no CUDA device" if torch.version.cuda else "this torch is built without CUDA"
         checks.append(Check("GPU paths", "cuda", "skipped", reason))

@@ -14,6 +14,7 @@ from ans_tune.records import Trial
 from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities, ensemble_size, mix
 from ans_tune.scoring.split_scores import assess_split, held_out_parts, scores_without_parts
+from ans_tune.scoring.threads import torch_threads
 from ans_tune.search.ranking import mixes_by_weight
 from ans_tune.sources.dataset import Split
 from ans_tune.store.database import Database
@@ -103,10 +104,13 @@ class ModelEvaluator:
         """On all test rows, and without each part of them. It is calibrated on the validation rows first."""
         dataset = self._dataset
         labels, weights = torch.from_numpy(dataset.validation.labels), dataset.weights.get("validation")
-        calibrator = Calibrator.fit(self.held_out(finalist), labels, weights, held_out_parts(dataset))
-        prediction = self.predict([finalist], dataset.test)
-        whole = assess_split(prediction, dataset, "test", calibrator)
-        return whole, scores_without_parts(prediction, dataset, calibrator)
+        # Workers are training meanwhile, so it takes no more cores than one of them.
+        with torch_threads(min(self._inputs.spec.cpus_per_worker or 1, torch.get_num_threads())):
+            held_out, prediction = self.held_out(finalist), self.predict([finalist], dataset.test)
+        with torch_threads(1):
+            calibrator = Calibrator.fit(held_out, labels, weights, held_out_parts(dataset))
+            whole = assess_split(prediction, dataset, "test", calibrator)
+            return whole, scores_without_parts(prediction, dataset, calibrator)
 
     @torch.no_grad()
     def predict(self, finalists: list[Finalist], split: Split) -> Prediction:

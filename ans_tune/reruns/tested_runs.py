@@ -1,12 +1,9 @@
 """Scores a comparison's fresh runs on their repeat's test rows, which no worker ever has."""
 
-import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, cast
-
-import torch
 
 from ans_tune.catalog.settings import REPEAT
 from ans_tune.driver.session import ChangeSink
@@ -43,8 +40,7 @@ class TestedRuns:
             checkpoint = changes.checkpoints.pop(trial.number, None)
             changes.discarded.add(trial.number)
             if trial.params.get(ROLE) == RUN and checkpoint:
-                with _beside_the_workers():
-                    self._store(self._scored(trial, checkpoint))
+                self._store(self._scored(trial, checkpoint))
         self._recorder.submit(changes)
 
     def _store(self, run: Trial) -> None:
@@ -66,17 +62,6 @@ class TestedRuns:
         origin = inputs.dataset.origin
         pool = None if inputs.dataset.ordered else origin.pool_rows
         return replace(run, metrics=Scored(scores, parts, parameters, origin.test_rows, pool)._asdict())
-
-
-@contextlib.contextmanager
-def _beside_the_workers() -> Iterator[None]:
-    """Without a GPU they fill the cores, where several threads would mostly wait for one another."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(threads if torch.cuda.is_available() else 1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _parameters(model: Ensemble) -> int | None:
