@@ -15,7 +15,8 @@ def test_doctor_passes_every_method_on_every_fast_path_of_the_cpu(command):
     assert {"torch", "ray", "optuna"} <= found["versions"].keys()
     assert all(list(check) == ["name", "device", "result", "detail"] for check in found["checks"])
     passed = {check["name"] for check in found["checks"] if check["result"] == "pass"}
-    assert {"SQLite", "temp folder", "ans, replayed", *(f"{method}, stacked" for method in METHODS)} <= passed
+    paths = {f"{method}, {path}" for method in METHODS for path in ("replayed", "stacked")}
+    assert {"SQLite", "temp folder", *paths} <= passed
 
 
 def test_doctor_fails_a_stack_that_trains_otherwise(monkeypatch):

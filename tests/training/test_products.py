@@ -4,14 +4,17 @@ import itertools
 
 import pytest
 import torch
-from training.packs import assert_same_training, patterns, resumed, train, varied_members
+from training.packs import CPU, assert_same_training, patterns, resumed, table, train, varied_members
 
 from ans_tune.methods import NETWORKS
+from ans_tune.training.device import DeviceData
 from ans_tune.training.fast import products
 
 
 @pytest.fixture
 def calls(monkeypatch):
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("needs another system")
     made, onednn = [], products._onednn
     monkeypatch.setattr(products, "has_quicker_library", lambda: True)
     monkeypatch.setattr(products, "_LEAST_MULTIPLICATIONS", 1)
@@ -65,3 +68,11 @@ def test_where_a_job_ends_changes_no_result_and_float64_is_left_alone(calls):
     report = train(members, data, until=1, epochs=30)
     report.absorb(train(resumed(members, report), data, until=30, epochs=30))
     assert_same_training(report, train(members, data, until=30, epochs=30))
+
+
+def test_a_short_job_rounds_as_a_long_one_where_only_its_draws_make_a_product_large(calls, monkeypatch):
+    own = {"depth.draws": 8, "depth.truncation": 2, "width": 32}
+    data, members = DeviceData(table(40), CPU), varied_members("depth", (0,), **own)
+    monkeypatch.setattr(products, "_LEAST_MULTIPLICATIONS", 8 * 16 * 32 * 40)  # Only the head's reach that.
+    train(members, data, until=1, epochs=1)
+    assert calls

@@ -121,9 +121,8 @@ def _plain(learner: Learner) -> Learner:
 
 def _repays_a_tape(learner: Learner) -> bool:
     """A tape rounds large products differently. They always get one, so that a job's length changes no result."""
-    is_large = products.is_large(
-        learner.stack.largest_parameter * learner.batch_size, learner.arithmetic.dtype
-    )
+    rows = learner.batch_size * getattr(learner.stack.network, "draws", 1)
+    is_large = products.is_large(learner.stack.largest_parameter * rows, learner.arithmetic.dtype)
     return is_large or learner.steps_to_come >= _STEPS_TO_REPAY_A_TAPE
 
 

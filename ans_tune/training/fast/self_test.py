@@ -71,8 +71,6 @@ def _test(method: str, path: FastPath, device: torch.device) -> str:
     # Training has compared its first steps. Compiling again for float64 would double a long wait.
     if path.compile:
         return f"{speed}; its first steps agree"
-    if path.name == "replayed" and method == "depth":
-        raise UnavailableError("the depth process skips idle layers instead")
     # In less than float64, rounding alone would drive the two apart.
     ours, theirs = (
         safetensors.torch.load(
