@@ -39,8 +39,10 @@ WITHOUT_EFFECT = {
 }
 
 
-def pip_settings(listed: str) -> dict[str, str]:
-    """Those that `pip install` obeys, from the output of `pip config list`."""
+def pip_settings() -> dict[str, str]:
+    """Those that `pip install` obeys."""
+    # A pip that is told to be quiet lists nothing, and uv would then pass over the user's index.
+    listed = subprocess.check_output([*PIP, "config", "list"], env=os.environ | {"PIP_QUIET": "0"}, text=True)
     pairs = [line.partition("=")[::2] for line in listed.splitlines()]
     return {
         key.removeprefix(section): ast.literal_eval(value)
@@ -89,7 +91,7 @@ def main() -> None:
     )
     options = parser.parse_args()
     wanted = ["--quiet", "--editable", options.requirement]
-    settings = pip_settings(subprocess.check_output([*PIP, "config", "list"], text=True))
+    settings = pip_settings()
     if names := untranslated(settings):
         cause = f"pip is configured with {', '.join(names)}"
     elif installed_by_uv(wanted, settings, options.compile_bytecode):

@@ -17,6 +17,7 @@ CONFIGURATION = """
 index-url = https://me:secret@mirror.example/simple?a=b
 find-links = /overruled
 timeout = 9
+quiet = 1
 [install]
 find-links =
     /wheels
@@ -27,13 +28,12 @@ platform = elsewhere
 """
 
 
-def test_uv_is_told_what_pip_would_obey(tmp_path):
+def test_uv_is_told_what_pip_would_obey(tmp_path, monkeypatch):
     (tmp_path / "pip.conf").write_text(CONFIGURATION)
     ours = {"PIP_CONFIG_FILE": str(tmp_path / "pip.conf"), "PIP_TIMEOUT": "30", "PIP_CONSTRAINT": "caps.txt"}
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PIP_")} | ours
-    settings = install.pip_settings(
-        subprocess.check_output([*install.PIP, "config", "list"], env=environment, text=True)
-    )
+    monkeypatch.setattr(os, "environ", environment)
+    settings = install.pip_settings()
     variables, flags = install.for_uv(settings)
     assert "platform" not in settings and "--no-index" not in flags
     assert (
