@@ -11,6 +11,7 @@ from ans_tune.records import Confirmation, Contender, Interval
 from ans_tune.reports.findings import shipped
 from ans_tune.reports.findings.assessed import Passage
 from ans_tune.reports.labels import metric_title, metric_words, spell_score
+from ans_tune.scoring.worsening import worsened_by_scaling
 
 if TYPE_CHECKING:
     from ans_tune.inference.evaluation import Evaluation
@@ -60,6 +61,12 @@ def show_confirmation(result: Confirmation) -> None:
         f"\n'If perfect' is the {metric_words(calibration)} that a perfectly calibrated model would score on so "
         f"few rows. {_WHOLE_COVER if result.covers_test_rows else _PARTIAL_COVER}"
     )
+    for one in everyone:
+        if worsened_by_scaling({name: score.mean for name, score in one.scores.items()}):
+            print(
+                f"Scaling made the {metric_words(calibration)} of {_name(one, result)} much worse. The validation "
+                "rows may be too few, or unlike the test rows."
+            )
 
 
 def _show_reported_scores(result: Confirmation) -> None:

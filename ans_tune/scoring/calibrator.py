@@ -1,7 +1,8 @@
 """Corrects how sure a model is, as its held-out rows show. Only this module fits, applies or stores that."""
 
+import contextlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from ans_tune.scoring import classification
 from ans_tune.scoring.margins import parts_of
 from ans_tune.scoring.predictions import Mixture, Prediction, Probabilities
+from ans_tune.scoring.threads import torch_threads
 
 Kind = Literal["none", "temperature", "matrix"]
 
@@ -36,6 +38,16 @@ class _Rows(NamedTuple):
         return _Rows(self.prediction.take(chosen), self.labels[chosen], self.weights[chosen])
 
 
+@contextlib.contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """A fit is thousands of small steps. Beside workers, several threads would wait for one another at each."""
+    import scipy.optimize  # noqa: F401 - it has a BLAS of its own, which can be limited only once it is loaded
+    from threadpoolctl import threadpool_limits
+
+    with torch_threads(1), threadpool_limits(1, "blas"):
+        yield
+
+
 class Calibrator(nn.Module):
     """`scaling` is the temperature, or the factor on the standard deviation, and changes no predicted class or mean.
 
@@ -56,6 +68,7 @@ class Calibrator(nn.Module):
         return "matrix" if self.matrix is not None else "none" if self.scaling == 1 else "temperature"
 
     @classmethod
+    @_on_one_thread()
     def fit(
         cls,
         held_out: Prediction,

@@ -1,7 +1,9 @@
 import json
 
 import pytest
+import scipy.optimize
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from ans_tune.scoring.calibrator import Calibrator
 from ans_tune.scoring.predictions import Mixture, Probabilities, ensemble_size
@@ -77,6 +79,27 @@ def test_a_bias_towards_a_class_takes_the_matrix_which_is_stored_and_undoes_it()
         one(own).scores(labels[fitted])["nll"] for one in (calibrator, calibrator.out_of_fold)
     )
     assert flattered < honest < flattered + 0.02
+
+
+def test_a_fit_uses_one_thread_and_gives_the_others_back(monkeypatch):
+    """Beside busy workers, several made it take tens of times as long."""
+
+    def threads():
+        blas = (pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return {torch.get_num_threads(), *blas}
+
+    seen, minimize, before = set(), scipy.optimize.minimize, torch.get_num_threads()
+    monkeypatch.setattr(
+        "scipy.optimize.minimize", lambda *a, **k: seen.update(threads()) or minimize(*a, **k)
+    )
+    logits, labels = drawn(100)
+    torch.set_num_threads(2)
+    try:
+        with threadpool_limits(2, "blas"):
+            Calibrator.fit(Probabilities(logits.softmax(1)), labels)
+            assert (seen, torch.get_num_threads()) == ({1}, 2)
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_the_matrix_is_the_optimum_of_the_published_penalty():

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from ans_tune.catalog.methods import BASELINES, METHODS
 from ans_tune.reports.labels import counted, listed
-from ans_tune.reports.versus.differences import CALIBRATED, Difference, gain, margin_for
+from ans_tune.reports.versus.differences import CALIBRATED, Difference, gain, margin_for, mean_score
+from ans_tune.scoring.worsening import CALIBRATION_SCORES, worsened_by_scaling
 from ans_tune.versus_records import Experiment
 
 _IN_A_SENTENCE = {label: label.lower() for label in (*METHODS.values(), *BASELINES.values())} | {
@@ -79,6 +80,7 @@ def remarks_on(experiment: Experiment, differences: list[Difference]) -> list[st
         *filter(None, (_only_a_temperature(experiment, own) for own in rivals.values())),
         *_between_rivals(experiment, differences),
         *_what_would_settle(experiment, [own[0] for own in rivals.values()]),
+        *_harm_of_calibration(experiment),
         *_gaps(experiment),
     ]
 
@@ -191,6 +193,15 @@ def _what_would_settle(experiment: Experiment, chief: list[Difference]) -> Itera
             f"More repeats alone would not settle {words} for {listed(far)}: the difference is small beside its "
             f"spread.{narrower if experiment.rows else ''} {margin} could show that it is too small to matter."
         )
+
+
+def _harm_of_calibration(experiment: Experiment) -> Iterator[str]:
+    for one in experiment.methods if experiment.rows else ():
+        if found := worsened_by_scaling({name: mean_score(one, name) for name in CALIBRATION_SCORES}):
+            yield (
+                f"Calibrating raised the calibration error of {words_of(experiment, one.name)} from {found[0]:.3g} "
+                f"to {found[1]:.3g}. The validation rows may be too few, or unlike the test rows."
+            )
 
 
 def _gaps(experiment: Experiment) -> Iterator[str]:
