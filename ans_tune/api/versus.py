@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ans_tune.api.places import remote
-from ans_tune.errors import InputError
 from ans_tune.plain_values import with_plain_scalars
 from ans_tune.records import Progress
 from ans_tune.store.database import Database
@@ -52,6 +51,7 @@ def versus(
     """
     from ans_tune.driver.hosting import RunOptions
     from ans_tune.driver.run import launch
+    from ans_tune.reports.versus.own_files import check_folder
     from ans_tune.signals import Signals
     from ans_tune.spec.reader import read_study
     from ans_tune.studies.versus import Versus, read_versus
@@ -71,7 +71,7 @@ def versus(
     # The methods come first, since they decide which settings there are.
     spec = read_study(stored or _as_study(study), {**given, **(overrides or {})} | given, as_comparison=True)
     if output is not None:
-        _check_folder(Path(output).expanduser())
+        check_folder(Path(output).expanduser(), spec.name)
     if client:
         client.follow(client.acknowledge(client.submit(spec, None, upload=True), on_progress), on_progress)
         result = Versus(client.experiment(spec.name))
@@ -114,10 +114,3 @@ def _as_study(given: Any) -> "StudySource":
     if given in preset_names() or path.suffix.lower() in (".yaml", ".yml") or is_other_file:
         return given
     return {"name": path.name.partition(".")[0].strip("- ") or "data", "data": given}
-
-
-def _check_folder(folder: Path) -> None:
-    """Before anything trains."""
-    nearest = next(one for one in (folder, *folder.absolute().parents) if os.path.lexists(one))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise InputError(f"Cannot write the folder {folder}: {nearest} is no folder that can be written to.")

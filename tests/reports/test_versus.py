@@ -179,6 +179,13 @@ def test_a_gain_that_outlasts_calibration_is_not_called_a_temperature(lasting):
     )
 
 
+def test_calibration_that_does_harm_is_named():
+    remarks = judge(made_up({"none": {}, "ans": {"ece_scaled": 0.14}})).remarks
+    assert [one.split(" from ")[0] for one in remarks if "raised" in one] == [
+        "Calibrating raised the calibration error of ANS"
+    ]
+
+
 def test_only_a_stated_margin_makes_methods_equivalent():
     alike = made_up({"none": {}, "ans": {}}, noise=1e-5)
     assert {one.verdict for one in judge(alike).differences} == {"undecided"}
@@ -283,6 +290,10 @@ def test_the_folder_has_vector_figures_and_users_text_stays_text(odd, folder):
     console = Console(width=200, record=True)
     console.print(terminal.summary(odd))
     assert "[bold] [2J" in (printed := console.export_text()) and "\x1b" not in printed
+
+
+def test_latex_gets_commands_for_the_letters_that_it_cannot_read():
+    assert tables.latex('λ≥Δ"') == r"$\lambda$$\geq$$\Delta$''"
 
 
 def test_the_report_shows_its_figures_and_fits_a_phone(folder, chromium):

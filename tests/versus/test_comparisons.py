@@ -159,6 +159,44 @@ def test_a_plugin_and_a_baseline_get_the_same_network(engine, monkeypatch):
     assert (jitter.runs[0].settings["mixup"], jitter.label) == (0, "Jitter")
     assert mixup.runs[0].settings["mixup"] > 0
     assert {one.verdict for one in result.differences} == {"undecided"}
+    assert result.experiment.notes == []
+
+
+WITH_A_LAYER = """
+import torch, ans_tune
+
+class Mine(ans_tune.Method):
+    def __init__(self, blueprint):
+        super().__init__(blueprint)
+        self.stages.append(torch.nn.Linear(self.widths[-1], self.widths[-1]))
+
+    def forward(self, inputs, noise):
+        outputs = self.predict(inputs, noise)
+        return outputs, outputs.square().mean()
+
+class Plain(Mine):
+    forward = ans_tune.Method.forward
+"""
+
+
+def test_a_plugin_with_layers_of_its_own_is_said_to_need_the_manuals_control(engine):
+    Path("with_a_layer.py").write_text(WITH_A_LAYER)
+    methods = ["with_a_layer:Mine", "with_a_layer:Plain", "none"]
+    options = SMALL | {"trials": 1, "repeats": 1, "seeds": 1, "limit": 100, "overrides": QUICK}
+    unfair = ans_tune.versus("digits", methods=methods, **options)
+    mine, plain, none = unfair.methods
+    assert mine.parameters == plain.parameters == none.parameters + 72
+    assert mine.runs[0].scores["nll"] != plain.runs[0].scores["nll"]
+    assert unfair.experiment.notes[0].startswith(f"Mine has {mine.parameters} parameters where")
+    assert ans_tune.versus("digits-versus", against=methods[1]).experiment.notes == []
+
+
+def test_folds_and_a_model_without_a_network_are_scored_on_test_rows(engine):
+    data = {"name": "digits", "limit": 100, "folds": 2, "test": 0.2}
+    options = SMALL | {"trials": 1, "overrides": QUICK}
+    result = ans_tune.versus({"data": data, "keep_weights": 1}, methods="none,linear", **options)
+    assert [(len(one.runs), one.parameters is None) for one in result.methods] == [(4, False), (4, True)]
+    assert result.differences[0].verdict == "better"
 
 
 def test_a_server_trains_it_and_the_result_comes_back(sqlite, tmp_path, monkeypatch):
@@ -191,7 +229,9 @@ def test_a_function_is_compared_by_its_setting_and_its_test_score(workers):
         "repeat": 0,
     }
     study = {"function": noisy, "objectives": {"val_score": "maximize"}, "space": space}
-    result = ans_tune.versus(study, setting="kind", methods=["plain", "mine"], trials=4, repeats=4)
+    options = {"trials": 4, "repeats": 4, "margins": {"val_score": 0.01}}
+    result = ans_tune.versus(study, setting="kind", methods=["plain", "mine"], **options)
+    assert result.experiment.margins == {"test_score": 0.01}
     (difference,) = result.differences
     assert (difference.method, difference.metric, difference.verdict) == ("mine", "test_score", "better")
     assert [round(run.scores["test_score"]) for run in result.methods[0].runs[::3]] == [10, 11, 12, 13]
@@ -205,9 +245,11 @@ def test_a_command_is_compared_and_told_what_its_intervals_leave_out(workers):
         "objectives": {"loss": "minimize"},
         "space": {"method": [2, 1]},
     }
-    result = ans_tune.versus(study, trials=1, repeats=2, seeds=1)
+    result = ans_tune.versus(study, trials=1, repeats=2, seeds=2, margins={"test_loss": 0.5})
     assert [(one.method, one.against, one.mean) for one in result.differences] == [("1", "2", -1)]
-    assert ["repeat" in note or "test_loss" in note for note in result.experiment.notes] == [True, True]
+    said = ("no setting `repeat`", "Report test_loss", "same loss on all its seeds")
+    assert all(words in note for words, note in zip(said, result.experiment.notes, strict=True))
+    assert result.experiment.margins == {"loss": 0.5}
 
 
 def test_a_time_limit_ends_it_after_whole_repeats_and_the_same_call_goes_on(workers, monkeypatch):

@@ -23,8 +23,17 @@ _LATEX = {one: f"\\{one}" for one in "&%$#_{}"} | {
     "−": "$-$",
     "±": r"$\pm$",
     "²": "$^2$",
-    "α": r"$\alpha$",
-    "β": r"$\beta$",
+    # Some of babel's languages make this a command.
+    '"': "''",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "∞": r"$\infty$",
+}
+# pdfLaTeX stops at a Greek letter in text.
+_LATEX |= {
+    letter: f"$\\{name.capitalize() if letter.isupper() else name}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
 }
 _MARKS = {"better": r"$^{\blacktriangle}$", "worse": r"$^{\blacktriangledown}$", "equivalent": "$^{=}$"}
 

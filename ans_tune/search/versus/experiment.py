@@ -1,10 +1,9 @@
 """What a comparison's trials have measured, in the records that its statistics and its report are made from."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ans_tune.catalog.methods import method_label, prefix_of
+from ans_tune.catalog.methods import method_label
 from ans_tune.catalog.metrics import Metric
 from ans_tune.catalog.settings import REPEAT
 from ans_tune.catalog.tasks import Task
@@ -13,12 +12,13 @@ from ans_tune.records import Study, Trial
 from ans_tune.search.confirmation import key_of
 from ans_tune.search.ranking import Goal
 from ans_tune.search.versus.draws import space_of
+from ans_tune.search.versus.notes import notes_on, of_test_rows
 from ans_tune.search.versus.standing import Standing
 from ans_tune.spec.shared_paths import without_folders
 from ans_tune.spec.space import Choice
 from ans_tune.spec.study import StudySpec
 from ans_tune.spec.versus.section import Arm
-from ans_tune.spec.versus.space import MAP, OWN_REPEAT, RUN, SEARCH, SEED
+from ans_tune.spec.versus.space import MAP, RUN, SEARCH, SEED
 from ans_tune.versus_records import Experiment, MethodResults, Rows, Run, SettingMap, Tried
 
 PURPOSE = "versus"
@@ -59,7 +59,7 @@ def compared_metrics(spec: StudySpec) -> dict[str, Metric]:
 def possible_metrics(spec: StudySpec) -> list[str]:
     if spec.workload.has_test_rows:
         return list(compared_metrics(spec))
-    return [*spec.scores, *map(_of_test_rows, spec.scores)]
+    return [*spec.scores, *map(of_test_rows, spec.scores)]
 
 
 def experiment_of(study: Study, on_test_rows: Mapping[str, Trial]) -> Experiment:
@@ -91,12 +91,16 @@ def experiment_of(study: Study, on_test_rows: Mapping[str, Trial]) -> Experiment
         planned_repeats=versus.repeats,
         chosen_by=spec.signs_of([goal.metric] if goal.metric else ["accuracy", "ece"]),
         metrics=metrics,
-        margins={
-            _of_test_rows(name): one for name, one in versus.margins.items() if _of_test_rows(name) in metrics
-        }
-        | versus.margins,
-        notes=_notes(standing, metrics),
+        margins=_margins(versus.margins, metrics),
+        notes=notes_on(standing, methods, metrics),
     )
+
+
+def _margins(given: Mapping[str, float], metrics: Mapping[str, Metric]) -> dict[str, float]:
+    """Of a user's objective and its test score, one is compared. A margin for either serves it."""
+    known = {of_test_rows(name): one for name, one in given.items()} | dict(given)
+    found = {name: known.get(name) or given.get(of_test_rows(name)) for name in metrics}
+    return {name: one for name, one in found.items() if one}
 
 
 def _results(
@@ -165,15 +169,11 @@ def _own_metrics(spec: StudySpec, runs: list[Run]) -> dict[str, Metric]:
     scores = {name: spec.metric(name) for name in (Goal.of(spec).metric, *spec.scores) if name}
     compared = {}
     for name, metric in scores.items():
-        if runs and all(_of_test_rows(name) in run.scores for run in runs):
-            compared[_of_test_rows(name)] = Metric(_of_test_rows(name), metric.better, metric.decimals)
+        if runs and all(of_test_rows(name) in run.scores for run in runs):
+            compared[of_test_rows(name)] = Metric(of_test_rows(name), metric.better, metric.decimals)
         elif metric.better:
             compared[name] = metric
     return compared
-
-
-def _of_test_rows(name: str) -> str:
-    return "test_" + re.sub(r"^val(id|idation)?[_/]", "", name)
 
 
 def _network(spec: StudySpec) -> str:
@@ -193,28 +193,3 @@ def _network(spec: StudySpec) -> str:
         return f"{model} with {words('residual')} residual, normalised layers of width {words('width')}"
     is_sized = spec.model in ("mlp", "tabular", "cnn")
     return f"{model} with {words('layers')} layers of width {words('width')}" if is_sized else model
-
-
-def _notes(standing: Standing, metrics: Mapping[str, Metric]) -> list[str]:
-    spec, versus, notes = standing.spec, standing.versus, []
-    if standing.size < versus.trials:
-        notes.append(f"The time limit cut each search to {standing.size} of its {versus.trials} settings.")
-    if spec.workload.has_methods and "depth" in versus.methods:
-        notes.append("The other methods train the depth process's network, without its masks.")
-    for method, declared in spec.plugins.items():
-        if declared and not any(name.startswith(f"{prefix_of(method)}.") for name in spec.space):
-            notes.append(
-                f"{method_label(method)} has its default settings, since `space` gives them no range."
-            )
-    if not spec.workload.has_test_rows:
-        noun = spec.workload.key
-        if OWN_REPEAT not in spec.space:
-            notes.append(
-                f"The {noun} has no setting `repeat` to split its data by, so no interval covers the split."
-            )
-        if metrics.keys() <= set(spec.scores):
-            notes.append(
-                f"The {noun} reports no {_of_test_rows(next(iter(metrics)))}, so the runs are compared by the "
-                "scores that chose their settings."
-            )
-    return notes
