@@ -28,6 +28,7 @@ from ans_tune.spec.auto_request import AutoRequest
 from ans_tune.spec.difference import differences
 from ans_tune.spec.study import OPERATIONAL_KEYS, StudySpec
 from ans_tune.spec.unstated_keys import with_defaults_of
+from ans_tune.spec.versus.section import OPERATIONAL
 from ans_tune.spec.yaml_text import MOST_BYTES
 from ans_tune.store import queue
 from ans_tune.store.activity import write_time
@@ -269,7 +270,7 @@ class SubmissionService:
         """What makes two submissions those of one study."""
         asked = self._asked(name, call, arguments)
         if versus := asked.get("study", {}).get("versus"):
-            asked["study"] |= {"versus": versus | {"repeats": None}, "time_limit": None}
+            asked["study"] |= {"versus": versus | dict.fromkeys(OPERATIONAL), "time_limit": None}
         return {key: value for key, value in asked.items() if key not in _MAY_DIFFER}
 
     def _queue(self, name: str, earlier: queue.QueuedStudy | None, work: dict[str, Any]) -> None:
