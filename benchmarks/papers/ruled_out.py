@@ -4,30 +4,8 @@ import sys
 
 from evidence import Claim
 
-NOT_RUN = "Nothing is ruled out for the claims that were not run: they need a GPU."
 # By the words that one claim, or several, start with.
 SENTENCES = {
-    "ANS beats no regulariser: small CNN": (
-        "A fault in our gates, penalty or gradient is ruled out by tests against exact values; a poor α is "
-        "unlikely, since no cell of the grid does better; a benefit only in networks as large as the paper's is not "
-        "ruled out."
-    ),
-    "ANS beats dropout: small CNN": (
-        "A fault in our gates or penalty is ruled out by tests against exact values; the preset's α, which shuts "
-        "nearly all gates, is not, and on fewer rows a smaller α narrowly beats heavy dropout."
-    ),
-    "ANS beats attention only: small CNN": (
-        "The two differ only in the penalty, and tests against exact values rule out a fault in it; the "
-        "preset's α, which shuts nearly all gates, is not ruled out."
-    ),
-    "ANS beats no regulariser after an equal search": (
-        "Shut gates, a lucky seed and a plain network that had nothing to regularise are ruled out, since a quarter "
-        "or more of the gates stay open, the seeds are fresh and the plain network overfits; the luck of six trials in "
-        "learning rate and weight decay, more rows and larger networks are not."
-    ),
-    "ANS beats dropout after an equal search: CIFAR-10": (
-        "An unequal budget is ruled out; the lead is within the noise of so few seeds."
-    ),
     "It beats a fixed depth": (
         "Unequal layers are ruled out, as the fixed network has the same skip connections and batch norm; "
         "the lead is one test row in 359, too little for five seeds to show."
@@ -56,7 +34,7 @@ SENTENCES = {
 
 def explained(claims: list[Claim]) -> str:
     """A list with a sentence for each of the claims that was not reproduced."""
-    open_claims = [claim for claim in claims if claim.verdict not in ("reproduced", "not run")]
+    open_claims = [claim for claim in claims if claim.verdict != "reproduced"]
     for claim in open_claims:
         if not claim.words.startswith(tuple(SENTENCES)):
             sys.exit(f"Say in ruled_out.py what was ruled out for: {claim.words}")
@@ -65,6 +43,4 @@ def explained(claims: list[Claim]) -> str:
         for start, sentence in SENTENCES.items()
         if any(claim.words.startswith(start) for claim in open_claims)
     ]
-    if any(claim.verdict == "not run" for claim in claims):
-        lines.append(f"- {NOT_RUN}")
     return "\n".join(lines)

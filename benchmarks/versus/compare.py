@@ -5,13 +5,12 @@
 width-32, width-256, width-2048   ANS with so many gates, on Fashion-MNIST, with the paper's optimiser
 features-few, features-many       the same on the features that features.py writes
 alpha-32, alpha-256, alpha-2048   a grid of α at each width, with the default optimiser
-four-digits                       all four methods, as `versus` compares them by default
 
-Any other NAME is a comparison that STORE.db already has.
+Any other NAME is a comparison that STORE.db already has, such as four-fashion from
+`ans-tune versus fashion-mnist --limit 4000 --name four-fashion`.
 """
 
 import statistics
-from pathlib import Path
 
 from lab import digest, one_core, parser_for, store
 
@@ -51,15 +50,13 @@ def of_ans(path, rows, epochs, space, **keys):
 
 
 def comparisons(options):
-    probe = f"{Path(__file__).with_name('probe.py')}:identity"
     # The features are standardised, and a linear head on so many needs smaller steps than a hidden layer does.
     slower = {"lr": {"low": 0.002, "high": 0.05, "log": True}}
     return {
         f"width-{width}": of_ans(options.fashion, 2500, 8, {"width": width, "layers": 1}) for width in WIDTHS
     } | {
-        "features-few": of_ans(options.features, 625, 12, slower, model=probe),
-        "features-many": of_ans(options.features, 6250, 4, slower, model=probe),
-        "four-digits": {"data": "digits", "versus": {"trials": 4, "repeats": 5, "seeds": 2, "maps": False}},
+        "features-few": of_ans(options.features, 625, 12, slower, model="probe:identity"),
+        "features-many": of_ans(options.features, 6250, 4, slower, model="probe:identity"),
     }
 
 

@@ -1,6 +1,5 @@
 """The experiments behind docs/results.md that have logic of their own."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -13,32 +12,6 @@ from ans_tune.sources.dataset import Split
 @pytest.fixture(autouse=True)
 def papers(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks/papers")
-
-
-def test_pieces_keep_what_has_ended_and_repeat_none_of_it(tmp_path):
-    import cifar
-
-    def piece(rounds_in_time, epochs=120):
-        def attempt(one, seconds):
-            assert 0 < seconds < 540
-            tried.append(one)
-            return (
-                {"epochs": epochs, "trials": [one.label], "failed": 0}
-                if len(tried) <= rounds_in_time
-                else None
-            )
-
-        tried = []
-        return cifar.run_piece(wanted, attempt, tmp_path, epochs, 540), tried
-
-    wanted = [one for one in cifar.rounds() if one.data == "cifar10"]
-    assert piece(3) == (7, wanted[:4])
-    assert piece(99) == (0, wanted[3:])
-    assert piece(99) == (0, [])
-    kept = json.loads((tmp_path / "ans-vgg16-cifar10.json").read_text())
-    assert kept["trials"] == ["headline", "headline-again", "rivals", "rivals-again"]
-    with pytest.raises(SystemExit, match="120 epochs"):
-        piece(99, epochs=30)
 
 
 def test_each_split_of_a_stack_learns_its_own_rows_and_fits_their_noise():
@@ -79,10 +52,3 @@ def test_the_process_leaves_units_of_its_first_layer_to_later_tasks():
     inputs = torch.randn(128, 4)
     network.learn(inputs, (inputs[:, 0] > 0).long())
     assert network.free[0].sum() == 90
-
-
-@pytest.mark.parametrize(("plain", "verdict"), [(0.95, "not reproduced"), (0.85, "partly")])
-def test_ans_is_not_partly_the_most_accurate_once_a_rival_has_beaten_it(plain, verdict):
-    import ans_claims
-
-    assert ans_claims.is_most_accurate({"ANS": [0.9], "Plain": [plain]}) == verdict
