@@ -6,14 +6,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ans_tune.api.places import remote
+from ans_tune.errors import InputError
 from ans_tune.plain_values import with_plain_scalars
 from ans_tune.records import Progress
 from ans_tune.store.database import Database
 from ans_tune.store.reading import find_entry, get_entry, study_names
 
 if TYPE_CHECKING:
+    from ans_tune.client import Client
     from ans_tune.spec.reader import StudySource
     from ans_tune.studies.versus import Versus
+    from ans_tune.versus_records import Experiment
 
 
 @with_plain_scalars
@@ -67,9 +70,12 @@ def versus(
     given |= {"time_limit": time, "data.target": target, "data.limit": limit, "name": name}
     given = {key: value for key, value in given.items() if value is not None}
     client = remote(server, storage, workers=workers, address=address, artifacts=artifacts)
-    stored = None if client else _stored_comparison(study, storage)
     # The methods come first, since they decide which settings there are.
-    spec = read_study(stored or _as_study(study), {**given, **(overrides or {})} | given, as_comparison=True)
+    changes = {**given, **(overrides or {})} | given
+    if client and _may_be_a_name(study) and study in (one.name for one in client.statuses()):
+        return _saved(Versus(_go_on_at(client, study, changes, on_progress)), output)
+    stored = None if client else _stored_comparison(study, storage)
+    spec = read_study(stored or _as_study(study), changes, as_comparison=True)
     if output is not None:
         check_folder(Path(output).expanduser(), spec.name)
     if client:
@@ -79,19 +85,43 @@ def versus(
         with Signals() as signals, Database(storage) as database:
             launch(database, spec, RunOptions(None, workers, address, artifacts, on_progress), signals)
             result = read_versus(database, get_entry(database, spec.name))
+    return _saved(result, output)
+
+
+def _saved(result: "Versus", output: str | os.PathLike[str] | None) -> "Versus":
     if output is not None:
         result.save(output)
     return result
 
 
-def _stored_comparison(given: Any, storage: str | None) -> dict[str, Any] | None:
-    """Its study file, if that is what is named. Its report's folder often has the same name."""
+def _go_on_at(
+    client: "Client", name: str, changes: Mapping[str, Any], on_progress: Callable[[Progress], None] | None
+) -> "Experiment":
+    """A server does not hand out a study's file, so nothing can be changed by name."""
+    if changes:
+        raise InputError(
+            f"To change '{name}' on the server, give its study file or data in place of its name."
+        )
+    if (status := client.status(name)).state in ("stopped", "failed"):
+        client.experiment(name)  # Any other kind of study is refused, and not resumed.
+        status = client.resume(name, None, {})
+    client.follow(status, on_progress)
+    return client.experiment(name)
+
+
+def _may_be_a_name(given: Any) -> bool:
+    """Of a comparison, whose report's folder often has the same one."""
     from ans_tune.spec.presets import preset_names
     from ans_tune.spec.sections import built_in_name
 
     if not isinstance(given, str) or given in preset_names() or built_in_name(given):
-        return None
-    if os.path.lexists(given) and not os.path.lexists(Path(given, "report.html")):
+        return False
+    return not os.path.lexists(given) or os.path.lexists(Path(given, "report.html"))
+
+
+def _stored_comparison(given: Any, storage: str | None) -> dict[str, Any] | None:
+    """Its study file, if that is what is named."""
+    if not _may_be_a_name(given):
         return None
     with Database(storage) as database:
         entry = find_entry(database, given) if given in study_names(database) else None

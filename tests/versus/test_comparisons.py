@@ -210,7 +210,13 @@ def test_a_server_trains_it_and_the_result_comes_back(sqlite, tmp_path, monkeypa
                 site.drive("rows-versus", None)
 
         served = ans_tune.versus("rows.npz", **options, server=site.url, on_progress=drive)
-    assert served.experiment.repeats == 2
+        assert served.experiment.repeats == 2
+        options |= {"seeds": 2, "against": "dropout", "margins": {"accuracy": 0.5}}
+        served = ans_tune.versus("rows.npz", **options, server=site.url, on_progress=drive)
+        assert (len(served.methods[0].runs), served.differences[0].against) == (4, "dropout")
+        assert ans_tune.versus("rows-versus", server=site.url) == served
+        with pytest.raises(InputError, match="in place of its name"):
+            ans_tune.versus("rows-versus", repeats=3, server=site.url)
     assert served.to_dict() == ans_tune.versus("rows-versus").to_dict()
 
 
