@@ -1,3 +1,4 @@
+import gc
 import warnings
 
 import pytest
@@ -30,6 +31,22 @@ def test_a_replayed_step_equals_the_plain_one_to_the_bit(
     replayed = train(members, data, **options)
     assert replayed.notices == []
     assert_same_training(replayed, plain)
+
+
+@pytest.mark.parametrize("method", NETWORKS)
+def test_a_finished_job_leaves_no_buffer_to_the_collector(monkeypatch, method):
+    monkeypatch.setattr(paths, "_STEPS_TO_REPAY_A_TAPE", 0)
+    members, data = varied_members(method, (0, 1)), patterns()
+    train(members, data, stack=True)  # A first job imports, which leaves cycles of its own.
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        train(members, data, stack=True)
+        gc.collect()
+        assert not [type(one) for one in gc.garbage if type(one) in (torch.Tensor, torch.UntypedStorage)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
 
 
 def test_a_replay_sees_new_values_and_reuses_no_buffer_too_early():

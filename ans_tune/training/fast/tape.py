@@ -158,13 +158,15 @@ def _bind(calls: list[Call]) -> list[Kernel]:
 
 
 def _mapped(change: Callable[[Tensor], Tensor], call: Call) -> Call:
-    def mapped(value: Any) -> Any:
-        if isinstance(value, list | tuple):
-            return [mapped(part) for part in value]
-        return change(value) if isinstance(value, Tensor) else value
+    keywords = {name: _changed(change, value) for name, value in call.keywords.items()}
+    return Call(call.operation, _changed(change, call.arguments), keywords, _changed(change, call.made))
 
-    keywords = {name: mapped(value) for name, value in call.keywords.items()}
-    return Call(call.operation, mapped(call.arguments), keywords, mapped(call.made))
+
+def _changed(change: Callable[[Tensor], Tensor], value: Any) -> Any:
+    """As a closure it would refer to itself, and keep a tape's buffers until the collector's next full round."""
+    if isinstance(value, list | tuple):
+        return [_changed(change, part) for part in value]
+    return change(value) if isinstance(value, Tensor) else value
 
 
 def _memories(values: Any) -> set[int]:
