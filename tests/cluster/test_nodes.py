@@ -48,12 +48,14 @@ def test_a_study_outlives_a_node_and_its_driver(command, cluster):
     study = command.write(
         "s", trials=12, epochs=9, pack=1, checkpoint_every=0, gpus_per_worker=1, space=space
     )
-    command.order(pause=0.5)
+
+    def held_from(first):
+        return {event["node"] for event in command.events("epoch") if event["epochs"][0][0] >= first}
+
+    # However late a worker comes up, it finds a job, and is still in it when its node dies.
+    command.order(hold_from=4)
     driver = command.start("run", study, "--address", cluster.address, folder=command.folder / "first")
-    command.wait_for_epochs(driver, "s", 12)
-    wait_for(
-        lambda: {event["node"] for event in command.events("epoch")} == {"first", "second"}, "both nodes"
-    )
+    wait_for(lambda: held_from(4) == {"first", "second"}, "both nodes")
 
     starts = command.events("start")
     assert {start["gpus"] for start in starts} == {"0"}
@@ -67,8 +69,11 @@ def test_a_study_outlives_a_node_and_its_driver(command, cluster):
         )
 
     kill_tree(second.pid)
-    command.wait_for_epochs(driver, "s", command.epochs("s") + 1)
     wait_for(lambda: "A job was lost" in driver.err, "the loss to be noticed")
+    stored = command.epochs("s")
+    command.order(hold_from=8)
+    wait_for(lambda: held_from(8), "the study to go on")
+    command.wait_for_epochs(driver, "s", stored + 1)
     driver.kill()
     assert not all(trial.finished for trial in command.trials("s"))
     command.order()
@@ -98,6 +103,8 @@ def test_a_node_that_joins_late_is_used_and_gets_600_mb_of_data_once(command, cl
     before = bytes_on_loopback()
     driver = command.start("run", study, "--address", cluster.address)
     wait_for(lambda: "waiting for a node" in driver.err or driver.poll() is not None, "the study to wait")
+    # A node asks again for what has not come within 10 seconds, which a busy machine needs.
+    command.environment["RAY_object_manager_pull_timeout_ms"] = "300000"
     cluster.add_node("late", "--num-cpus=2")
     driver.finish()
     assert_whole(command.trials("s"), 4)

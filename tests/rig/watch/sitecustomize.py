@@ -1,7 +1,8 @@
 """Lets a test watch and disturb real workers. Python imports this at start-up when its folder is on PYTHONPATH.
 
 Workers append what they do to $WORKER_WATCH/log, and obey $WORKER_WATCH/orders:
-`pause` seconds after each epoch, `hang_once` and `crash_once` in the job of that trial.
+`pause` seconds after each epoch, `hang_once` and `crash_once` in the job of that trial. While `hold_from` stands, the
+jobs of that trial and of later ones rest after an epoch.
 With $SIMULATED_GPU set, each process that imports torch has the simulated GPU.
 With $FORK_SERVER set, the Pythons that Ray, a server and Jupyter start hand their work over to forks of that server.
 With $SHORT_AUTO set, `auto` plans four short trials in such a fork.
@@ -32,6 +33,10 @@ def _log(**entry):
     entry |= {"pid": os.getpid(), "time": time.time(), "node": os.environ.get("NODE_NAME")}
     with Path(os.environ["WORKER_WATCH"], "log").open("a") as log:
         log.write(json.dumps(entry) + "\n")
+
+
+def _orders():
+    return json.loads(Path(os.environ["WORKER_WATCH"], "orders").read_text())
 
 
 def _is_due(order, orders, numbers):
@@ -73,8 +78,9 @@ def _watched(run_job):
             epochs = [result[:2] for result in report.results]
             _log(event="epoch", epochs=epochs, last=report.finished, replays=_gpu and _gpu.replays)
             yield report
-            orders = json.loads(Path(os.environ["WORKER_WATCH"], "orders").read_text())
             if not report.finished:
+                while max(numbers) >= (orders := _orders()).get("hold_from", float("inf")):
+                    time.sleep(0.1)
                 time.sleep(1e6 if _is_due("hang_once", orders, numbers) else orders.get("pause", 0))
                 if _is_due("crash_once", orders, numbers):
                     os._exit(1)
