@@ -27,7 +27,15 @@ VARIABLES = {
 }
 FLAGS = {"no-index": "--no-index", "no-cache-dir": "--no-cache", "pre": "--prerelease=allow"}
 WITHOUT_EFFECT = {
-    *("break-system-packages", "cache-dir", "compile", "disable-pip-version-check", "no-color", "no-input"),
+    *(
+        "break-system-packages",
+        "cache-dir",
+        "compile",
+        "config-file",
+        "disable-pip-version-check",
+        "no-color",
+        "no-input",
+    ),
     *(
         "no-warn-script-location",
         "progress-bar",

@@ -35,6 +35,7 @@ def test_uv_is_told_what_pip_would_obey(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "environ", environment)
     settings = install.pip_settings()
     variables, flags = install.for_uv(settings)
+    assert not {"config-file", "quiet"} & set(install.untranslated(settings))
     assert "platform" not in settings and "--no-index" not in flags
     assert (
         variables.items()
