@@ -7,7 +7,13 @@ import pytest
 import ans_tune
 from ans_tune.cli import commands
 
-_READ_BY_THE_COMMAND = {"assignments": ["epochs=2"], "where": ["lr=0.1"], "server": None, "storage": None}
+_READ_BY_THE_COMMAND = {
+    "assignments": ["epochs=2"],
+    "where": ["lr=0.1"],
+    "values": ["lr=0.1,1"],
+    "server": None,
+    "storage": None,
+}
 
 
 class _CalledError(Exception):

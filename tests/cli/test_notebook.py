@@ -37,7 +37,7 @@ def cell(command):
 def test_a_cell_shows_progress_and_each_result_has_a_short_line_and_a_view(cell):
     cell(SET_UP)
     outputs = cell("ans_tune.run(study)")
-    assert '<progress value="4" max="4">' in outputs["update_display_data"]["text/html"]
+    assert '<progress value="1.0" max="1">' in outputs["update_display_data"]["text/html"]
     assert outputs["execute_result"]["text/plain"].startswith(
         "<Status '<b>s': finished, 4 of 4 trials; the best"
     )

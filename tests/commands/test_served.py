@@ -1,6 +1,5 @@
 """A command on a server."""
 
-import functools
 import json
 
 import pytest
@@ -9,7 +8,6 @@ from rig.site import running_site
 import ans_tune
 from ans_tune.cli import result_commands
 from ans_tune.errors import InputError
-from ans_tune.server.queue.policy import Policy
 
 COMMAND = "sh train.sh {x} {folder}"
 SCRIPT = """
@@ -22,10 +20,9 @@ def test_a_server_runs_only_a_listed_command_and_shows_its_log_as_it_does_a_trac
     tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("rig.site.Policy", functools.partial(Policy, commands=frozenset([COMMAND])))
     (tmp_path / "train.sh").write_text(SCRIPT)
     study = {"name": "s", "command": COMMAND, "objectives": {"acc": "maximize"}, "space": {"x": [0, 1]}}
-    with running_site(tmp_path) as site:
+    with running_site(tmp_path, commands=[COMMAND]) as site:
         monkeypatch.setenv("ANS_TUNE_TOKEN", site.token)
         for refused, option in (
             ({"command": f"{COMMAND} -v"}, "command"),

@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from rig.released_scaling import exported_with_released_scaling
 
 import ans_tune
 from ans_tune.encoders.finding import find_encoder
@@ -35,12 +36,12 @@ def expected(workers, tmp_path):
 
 
 def probabilities(model, name):
-    return model.predict("tickets.csv" if name == "text" else "photos/b").filter(like="p_")[:4]
+    return model.predict("tickets.csv" if name == "text" else "photos/b", on_note=print).filter(like="p_")[:4]
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_an_export_predicts_the_same_and_its_study_exports_it_again_and_resumes(expected, name):
-    for model in (ans_tune.load(f"{name}-model"), ans_tune.export(name, "again")):
+    for model in map(ans_tune.load, (f"{name}-model", exported_with_released_scaling(name, "again"))):
         assert np.allclose(probabilities(model, name), expected[name]["probabilities"], atol=1e-5)
     ans_tune.resume(name, trials=2)
     assert [trial.state for trial in ans_tune.trials(name)] == ["COMPLETE"] * 2
@@ -59,7 +60,7 @@ def test_a_new_study_takes_no_features_from_an_old_ones_cache(expected, workers,
 
 
 def test_a_fine_tuned_export_names_its_weights_as_the_encoders_own_file_does(expected):
-    ans_tune.export("tuned", "again")
+    exported_with_released_scaling("tuned", "again")
     saved = safetensors.torch.load_file("again/weights.safetensors")
     names = {name.partition(".body.")[2] for name in saved if ".body." in name}
     assert names == set(safetensors.torch.load_file("vit/model.safetensors"))

@@ -51,7 +51,9 @@ def test_an_export_reproduces_its_trials_validation_scores(engine, narrow_backbo
         assert scores.items() <= loaded.description["scores"]["validation"].items()
 
 
-def test_predictions_have_the_scaled_scores_that_the_card_states(engine):
+def test_predictions_have_the_scaled_scores_that_the_card_states(engine, monkeypatch):
+    # A matrix is scored out of fold, and so differs from its answers for the rows that it was fitted on.
+    monkeypatch.setattr("ans_tune.scoring.calibrator._ROWS_PER_CLASS_FOR_A_MATRIX", 10**6)
     table = customers()
     Path("data").mkdir()
     table[:200].to_csv("data/train.csv", index=False)

@@ -91,7 +91,7 @@ def test_confirm_gives_intervals_over_fresh_seeds(awkward):
     assert score.low < score.mean == pytest.approx(sum(draws) / 3)
     assert (
         result.finalists[1].verdict
-        == "worse in val/ms; no measurable difference in RMSE and in Inferred depth"
+        == "no measurable difference in RMSE and in Inferred depth; worse in val/ms"
     )
     assert "fresh seeds ± its 95% interval" in printed("confirm", "s", "--seeds", "3")
     assert "Confirmed on fresh seeds" in ans_tune.report("s").read_text()
