@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from ans_tune.catalog.backbones import backbone_name
+from ans_tune.catalog.methods import BASELINES
 from ans_tune.errors import InputError
 from ans_tune.jobs import Params, Value
 from ans_tune.records import Fill, FillPlan, Study, Trial
@@ -40,6 +41,13 @@ def given_grids(study: Study, x: str, y: str, values: Mapping[str, Any]) -> dict
         if (models := space.table.setting(name).backbones) and backbone_name(study.spec.model) not in models:
             raise InputError(
                 f"--values {name}: it is for the model {' or '.join(models)}. Choose another axis."
+            )
+    if study.spec.workload.has_methods:
+        searched = space.dimensions.get("method", ())
+        for name in (one for one in BASELINES if one in grids.get("method", ()) and one not in searched):
+            raise InputError(
+                f"--values method: the study did not try {name} as a method, so it has no strength of its own. "
+                f"Make {name} the axis."
             )
     return grids
 

@@ -58,6 +58,7 @@ def test_an_axis_that_decides_on_other_settings_brings_them_along(searched):
         ("ans.beta", {"ans.beta": [0, 1]}, "above 0"),
         ("ans.bta", {"ans.bta": [1]}, "Did you mean"),
         ("dropout.rate", {"dropout.rate": [0.1]}, "uses dropout.rate"),
+        ("method", {"method": ["ans", "mixup"]}, "Make mixup the axis"),
         ("stem", {"stem": ["7x7"]}, "for the model resnet50"),
     ],
 )
