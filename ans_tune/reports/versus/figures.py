@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import matplotlib
 import numpy as np
@@ -196,7 +196,7 @@ def _map(experiment: Experiment, method: MethodResults, one: SettingMap, cells: 
         ink = "black" if np.isnan(score) or 0.3 * red + 0.6 * green + 0.1 * blue > 0.5 else "white"
         text = "none" if np.isnan(score) else f"{score:#.4g}"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=ink, fontsize=7)
-    winner = next((run.settings for run in method.runs if run.repeat == one.repeat), {})
+    winner: dict[str, Any] = next((run.settings for run in method.runs if run.repeat == one.repeat), {})
     if winner.get(one.x) in one.xs and winner.get(one.y) in one.ys:
         corner = one.xs.index(winner[one.x]), one.ys.index(winner[one.y])
         axes.add_patch(
