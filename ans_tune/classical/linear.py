@@ -4,6 +4,7 @@ The penalty falls step by step, each fit starting from the last, and the one wit
 Unlike a library's solver, this can stop at any moment with a usable model.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from ans_tune.classical.ridge_solver import RidgeSolver
 _FALL_WITH_L2, _FALL_WITH_L1 = 0.3, 0.7
 _PENALTIES_OF_PATIENCE, _LEAST_GAIN, _LEAST_RISE = 2, 2e-4, 0.01
 _MOST_STEPS, _TOLERANCE = 50, 5e-3
+# The prior on the logarithm of a penalty that is under one over the rows.
+_PENALTY_SPREAD = 1.5
 
 
 class _Scored(NamedTuple):
@@ -74,7 +77,7 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
         penalty = max(least, penalty * _FALL_WITH_L1**l1 * _FALL_WITH_L2 ** (1 - l1))
         solver.solve(penalty, clock)
         held_out = designs.predictions(solver.slopes)
-        latest = _Scored(problem.loss(held_out), solver.slopes, held_out)
+        latest = _Scored(problem.loss(held_out) + _handicap(problem, penalty), solver.slopes, held_out)
         # Under L2 a level loss may yet fall, once the penalty lets a small difference of two features count.
         idle = (
             idle + 1 if best and latest.loss > best.loss * (1 - _LEAST_GAIN if l1 else 1 + _LEAST_RISE) else 0
@@ -82,3 +85,11 @@ def fit(problem: Problem, settings: dict[str, Any], clock: Clock) -> Fit:
         if not best or latest.loss < best.loss:
             best = latest
     return Fit(designs.models(best.slopes), best.held_out)
+
+
+def _handicap(problem: Problem, penalty: float) -> float:
+    """A few rows may part their classes by luck, and would then choose slopes that make the model certain."""
+    if not problem.classes:
+        return 0.0
+    weakness = min(math.log(penalty * len(problem.train.targets)), 0)
+    return (weakness / _PENALTY_SPREAD) ** 2 / 2 / len(problem.validation.targets)

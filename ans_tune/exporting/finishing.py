@@ -109,7 +109,7 @@ def finish_model(
             "unfamiliar_rows": ensemble.unfamiliarity.held_out_rows,
             "worsened": worsened_by_scaling(scores.get("test", {})),
             "storing_rows": sorted(
-                {one.settings["method"] for one in description.members if stores_rows(one.settings)}
+                {str(one.settings["method"]) for one in description.members if stores_rows(one.settings)}
             ),
             "notes": [*description.notes, *dropped],
         }

@@ -58,7 +58,8 @@ class Outcomes:
             lowest = math.ceil(1e4 * (1 - _RISK ** (1 / rows))) / 1e4
             raise InputError(
                 f"To promise an error of at most {level:.10g} takes {rows_needed(level):,} held-out rows, and this "
-                f"model has {rows:,}. Ask for {lowest:g} or more, or train on more rows. Those of one group count once."
+                f"model has {rows:,}. Ask for {lowest:g} or more, or train on more rows. "
+                "Copies of a row, or the rows of one group, count once."
             )
         doubts, wrong = self._doubts(rule, classes)
         cutoffs, shares = _cutoffs(level)

@@ -158,6 +158,16 @@ def test_the_linear_model_is_scikit_learns_at_the_same_penalty():
     np.testing.assert_allclose(state.out_of_fold, expected, atol=0.01)
 
 
+@pytest.mark.parametrize("l1", [0.0, 1.0])
+def test_a_few_rows_whose_classes_part_by_luck_make_no_model_certain(l1):
+    labels = np.arange(4000) % 2
+    inputs = np.random.default_rng(0).normal(0, 0.5, (4000, 1)) + 1.6 * labels[:, None] - 0.8
+    lucky = np.flatnonzero(inputs[:, 0] * (2 * labels - 1) > 0.2)[:42]
+    weights = train("linear", numbers(inputs[lucky], labels[lucky], 2), l1=l1)[1].weights[0]
+    predicted = ClassicalModel("linear", weights, 2)(torch.tensor(inputs))
+    assert log_loss(labels, predicted) < 0.17  # The true probabilities have 0.14.
+
+
 def test_l1_finds_the_few_columns_of_a_wide_table():
     inputs = np.random.default_rng(0).normal(size=(200, 400)).astype(np.float32)
     rows = Split(inputs, (inputs[:, :3].sum(1) > 0).astype(int))

@@ -74,6 +74,8 @@ def test_auto_mixes_an_encoder_with_ngrams_and_its_export_stands_alone(
     assert together.p_login[1] > 0.5 and together.p_billing[5] > 0.5
     assert "The encoder reads 32 tokens of a text. Longer texts are cut: 1." in notes
     assert any("first 10,000 characters" in note for note in notes)
+    usual, odd = (model.predict(one, unfamiliar=True, on_note=len).unfamiliar for one in (tickets(), rows))
+    assert usual.median() < 0.7 and odd[2:5].min() > 0.95
     session = onnxruntime.InferenceSession("tickets-model/model.onnx")
     assert np.allclose(session.run(None, {"inputs": model.encode(rows[5:])})[0], together[5:], atol=1e-4)
     assert "mine (revision" in (card := (model.folder / "README.md").read_text()) and "licence mit" in card

@@ -100,7 +100,7 @@ def test_answered_rows_err_no_more_than_was_asked(models):
         assert (told.answered, told.error) == (answered.mean(), wrong[answered].mean())
     with pytest.warns(UserWarning, match="abstains on every row"):
         assert old.predict(NEW, abstain=0.01)["abstain"].all()
-    for level, cause in ((5, "between 0 and 1"), (0, "between 0 and 1"), (1e-4, "this model has 3,000")):
+    for level, cause in ((5, "between 0 and 1"), (0, "between 0 and 1"), (1e-4, "this model has 2,9")):
         with pytest.raises(InputError, match=cause):
             model.predict(NEW, abstain=level)
 
