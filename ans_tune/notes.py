@@ -81,7 +81,8 @@ def _remedy(piece: re.Match[str], vocabulary: Vocabulary) -> tuple[str, bool]:
     flag, value, code = piece["flag"], piece["value"] or "", piece["code"]
     if code is not None:
         if not (command := _COMMAND.match(code)):
-            return f"“{code}”", not re.search(_FLAG, code)  # With a flag, it is another program's command.
+            # With a flag, it is another program's command.
+            return vocabulary.commands.get(code, f"“{code}”"), not re.search(_FLAG, code)
         flags, verb = re.findall(_FLAG, code), command["verb"]
         if verb or not flags:
             words = vocabulary.commands.get(" ".join([verb or "", *flags]))

@@ -275,7 +275,8 @@ class Status(Summarised):
             whole = f"{self.budget:,} {self.unit}{'s' * (self.budget != 1)}"
             return f"{self.tried_trials:,} of {whole}" if self.budget else "no trials yet"
         tried = f"{self.tried_trials:,} {self.unit}{'s' * (self.tried_trials != 1)}"
-        whole = "" if self.state == "finished" else f" of {spell_duration(self.time.seconds)}"
+        joint = ", past its" if self.time.spent > self.time.seconds else " of"
+        whole = "" if self.state == "finished" else f"{joint} {spell_duration(self.time.seconds)}"
         return f"{tried} in {spell_duration(self.time.spent)}{whole}"
 
     def _summary(self) -> Summary:

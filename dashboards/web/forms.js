@@ -5,6 +5,8 @@
 // the same file when that is chosen again.
 const pending = new WeakMap();
 const chosenFiles = new WeakMap();
+// By file name: what has been entered about that file, which outlasts reading it again.
+const entered = new Map();
 
 function parse(html) {
   return new DOMParser().parseFromString(html, "text/html");
@@ -75,7 +77,7 @@ async function fieldsOf(form) {
   for (const file of filesOf(form)) {
     if ((room -= file.size) < 0) throw new Error("That is more than the server takes. Send a part of it, or ask its operator to raise the limit.");
     await file.slice(0, 1).arrayBuffer().catch(() => {
-      throw new Error(`${file.name} has changed since it was chosen. Choose it again, and it is read anew.`);
+      throw new Error(`${file.name} has changed since it was chosen. Choose it again: it is read anew, and what you have entered stays.`);
     });
     fields.append("data", file);
   }
@@ -90,6 +92,36 @@ async function send(form, address, signal) {
   if (signal.aborted) return;
   if (answer.headers.get("content-type").includes("json")) return location.assign(JSON.parse(text).next);
   shown.replaceChildren(...parse(text).body.childNodes);
+  const about = shown.querySelector("[data-of]");
+  if (about) enterAgain(about);
+}
+
+function keyOf(control) {
+  return JSON.stringify([control.name, control.type === "checkbox" && control.value]);
+}
+
+function remember(control) {
+  const { of: file } = control.form.dataset;
+  if (!entered.has(file)) entered.set(file, new Map());
+  entered.get(file).set(keyOf(control), { value: control.value, checked: control.checked });
+}
+
+// The list of elements is live, so it takes in the fields that a target brings.
+function enterAgain(form) {
+  for (const control of form.elements) {
+    const earlier = entered.get(form.dataset.of)?.get(keyOf(control));
+    if (!earlier || (control.options && ![...control.options].some(({ value }) => value === earlier.value))) continue;
+    Object.assign(control, earlier).dispatchEvent(new Event("change", { bubbles: true }));
+    control.closest("details")?.setAttribute("open", "");
+  }
+}
+
+// Only the parts that tell of the reading are replaced, so the form can be filled in meanwhile.
+async function readAgain({ form, dataset }, signal) {
+  await new Promise((resolve) => setTimeout(resolve, 400)); // Arrow keys pass over each choice.
+  const text = await (await request(dataset.rereads, { method: "POST", body: await fieldsOf(form), signal })).text();
+  if (signal.aborted) return;
+  for (const fresh of parse(text).querySelectorAll("[data-read]")) form.querySelector(`#${fresh.id}`)?.replaceWith(fresh);
 }
 
 // What the form showed was of its earlier contents.
@@ -149,16 +181,18 @@ document.addEventListener("click", (event) => {
 });
 
 document.addEventListener("change", ({ target }) => {
-  const { explains } = target.dataset;
+  const { explains, rereads } = target.dataset;
   const preset = target.id === "preset" && target.selectedOptions[0].dataset.text;
   if (preset) document.getElementById("text").value = preset;
   if (target.type === "file") choose(target, [...target.files]);
   else if (preset || target.matches("[data-on-change] *")) renew(target.form);
   if (explains) document.getElementById(explains).replaceChildren(document.getElementById(`${explains}-${target.selectedIndex}`).content.cloneNode(true));
+  if (rereads) attempt(target, "Reading the table with this target…", false, (signal) => readAgain(target, signal));
 });
 
 // A plan is of the text that was checked. Problems stay in view while they are mended.
 document.addEventListener("input", ({ target }) => {
+  if (target.form?.dataset.of) remember(target);
   if (target.id !== "text") return;
   if (document.querySelector("#plan .problem")) abandon(target.form);
   else renew(target.form);

@@ -39,11 +39,30 @@ def test_the_last_file_wins_and_one_that_has_changed_is_read_again(site, visit, 
     page.evaluate("() => (release(), new Promise((resolve) => setTimeout(resolve)))")
     assert first.inner_text() == "new"
 
+    page.get_by_label("Name", exact=True).fill("mine")
+    page.get_by_label("Class to look for").select_option("b")
+    page.get_by_label("As categories y").check()
     os.utime(write(file, "newer", "y"), (1e9, 1e9))
     page.get_by_role("button", name="Start", exact=True).click()
     expect(page.locator("#columns .problem")).to_contain_text("last.csv has changed since it was chosen")
     choose(file)
     expect(first).to_have_text("newer")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("mine")
+    expect(page.get_by_label("Class to look for")).to_have_value("b")
+    expect(page.get_by_label("As categories y")).to_be_checked()
+
+
+def test_the_preview_is_read_again_for_the_chosen_target(site, visit, tmp_path):
+    rows = (f"{row % 7}.5,{'ab'[row % 2]},{row % 5 or ''}" for row in range(100))
+    (file := tmp_path / "t.csv").write_text("\n".join(["x,kind,y", *rows]))
+    page = visit("/new")
+    page.locator("#table-file").set_input_files(file)
+    expect(page.locator("#reading")).to_contain_text(re.compile("With 'y' to predict.*left out: 20", re.S))
+    page.get_by_label("Name", exact=True).fill("mine")
+    page.locator("[name=target]").select_option("kind")
+    expect(page.locator("#reading")).to_contain_text("With 'kind' to predict")
+    assert "left out: 20" not in page.inner_text("#reading")
+    expect(page.get_by_label("Name", exact=True)).to_have_value("mine")
 
 
 def test_an_attached_file_never_wins_in_silence_and_a_draft_outlasts_signing_out(site, visit, tmp_path):
@@ -95,7 +114,7 @@ def test_the_preview_is_the_reading_that_auto_trains_on(site):
     )
     table = "\n".join(["patient_id,owns,visits,y", *rows])
     shown = site.http.post("/new/columns", files={"data": ("t.csv", table)}).text
-    cells = re.findall(r'"words">(\w+)</td><td class="words">([\w ]+)</td>\s*<td>\d+</td><td>(\d+)', shown)
+    cells = re.findall(r'"words">(\w+)</td><td [^>]*>([\w ]+)</td>\s*<td>\d+</td><td>(\d+)', shown)
     assert cells[:3] == [
         ("patient_id", "left out", "0"),
         ("owns", "category", "0"),

@@ -13,7 +13,13 @@ from rig.stand_ins import made_up_scores, pretend
 
 import ans_tune
 from ans_tune.errors import AnsTuneError
+from ans_tune.records import Study, Trial
+from ans_tune.reports.findings.metric_map import map_metric
+from ans_tune.reports.findings.summary import Findings
+from ans_tune.server.pages.cell import links_by_cell
 from ans_tune.server.pages.rendering import link
+from ans_tune.sources.dataset import DataSummary
+from ans_tune.spec.reader import read_study
 from ans_tune.store.database import Database
 from ans_tune.store.lease import Lease
 from ans_tune.store.reading import get_entry
@@ -92,6 +98,34 @@ def test_the_table_leads_to_why_a_trial_was_pruned_or_failed(workers, dashboard)
     page.go_back()
     page.locator("#failures a").first.click()
     expect(page.locator("#outcome")).to_contain_text(next(one["reason"] for one in trials if one["reason"]))
+
+
+def test_a_cell_of_only_pruned_trials_leads_to_the_best_of_them():
+    def trial(number, state, lr, accuracy):
+        scores, epochs = {"accuracy": accuracy, "ece": 0.1, "nll": 1.0}, 3 if state == "COMPLETE" else 1
+        curve = [scores | {"epoch": epoch + 1} for epoch in range(epochs)]
+        return Trial(number, state, {"lr": lr, "width": 8}, epochs, scores, curve)
+
+    trials = [trial(number, "PRUNED", 0.1, one) for number, one in enumerate((0.2, 0.7, 0.5))]
+    trials.append(trial(3, "COMPLETE", 0.01, 0.9))
+    study = Study(read_study(GRID | {"epochs": 3}), 4, DataSummary([4], 2, 80, 20, 20, ""), trials)
+    links = links_by_cell(Findings(study), map_metric(study, "lr", "width", epoch=1))
+    assert {place: address.rpartition("=")[2] for place, address in links.items()} == {"0,0": "3", "0,1": "1"}
+
+
+def test_a_filled_cell_leads_to_its_runs(dashboard):
+    space = {"lr": [0.01, 0.1], "width": [8, 64], "layers": [1, 2]}
+    ans_tune.run(GRID | {"space": space}, name="s")
+    filled = ans_tune.heatmap("s", "lr", "width", fill=True, seeds=2)
+    wanted = next(cell for cell in filled.cells if (cell.x, cell.y) == (0.1, 8))
+    page = dashboard("/study", name="s")
+    cell = page.locator("#maps .heatmap-label text", has_text=f"{wanted.value:.3f}").first
+    cell.scroll_into_view_if_needed()
+    cell.hover(force=True)
+    cell.click(force=True)
+    expect(page.locator("h1")).to_have_text(re.compile("rate = 0.1 and width.* = 8"))
+    scores = page.locator("#runs td:nth-child(2)").all_inner_texts()
+    assert len(scores) == 2 and fmean(map(float, scores)) == pytest.approx(wanted.value, abs=1e-4)
 
 
 def test_the_list_finds_failed_and_lost_studies_and_keeps_its_ticks(workers, dashboard):

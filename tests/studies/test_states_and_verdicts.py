@@ -46,6 +46,7 @@ def study_of(trials, budget=None, **keys):
         ("FF", 4, {"driver": "me"}, "running (me), 2 of 4 trials"),
         ("CW", 2, {"lost": True}, "stopped, driver lost, 1 of 2 trials"),
         ("CW", 2, {"out_of_time": True}, "time limit reached, 1 of 2 trials"),
+        ("CC", 2, {"time": TimeBudget(30, 76)}, "stopped, 2 trials in 76 s, past its 30 s"),
         ("CCW", 44, {"time": TimeBudget(60, 58, shipped=True)}, "finished, 2 trials in 58 s ("),
         ("CC", 2, {"time": TimeBudget(60, 20)}, "stopped, 2 trials in 20 s of 60 s"),
         ("CC", 2, {"time": TimeBudget(60, 20), "driver": "me"}, "running (me), 2 trials in 20 s of 60 s"),

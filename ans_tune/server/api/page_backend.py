@@ -44,9 +44,9 @@ class PageBackend(ServerBackend):
     def model(self, name: str) -> bytes:
         return self._service.model(name, None, ensemble=False, onnx=False)
 
-    def columns(self, table: Upload) -> dict[str, Any]:
+    def columns(self, table: Upload, target: str | None) -> dict[str, Any]:
         with self._server_folder.staged([table]) as staged:
-            return staged.as_sent(self._service.call("columns", path=staged.path))
+            return staged.as_sent(self._service.call("columns", path=staged.path, target=target))
 
     def check(self, text: str, data: Upload | None) -> dict[str, Any]:
         plan = self._service.check(text.encode(errors="replace"), data)

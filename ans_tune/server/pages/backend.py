@@ -62,7 +62,7 @@ class ServerBackend(StoreBackend, ABC):
         """As a zip file."""
 
     @abstractmethod
-    def columns(self, table: Upload) -> dict[str, Any]:
+    def columns(self, table: Upload, target: str | None) -> dict[str, Any]:
         """What `describe_columns` says of a table."""
 
     @abstractmethod

@@ -31,8 +31,10 @@ def show_form(request: Request) -> Response:
 
 
 @router.post("/new/columns")
-def show_columns(request: Request, data: UploadFile) -> Response:
-    described = server_of(request).columns(upload_of(request, data))
+def show_columns(
+    request: Request, data: UploadFile, target: Annotated[str | None, Form()] = None
+) -> Response:
+    described = server_of(request).columns(upload_of(request, data), target)
     return page(
         render(request, "columns", file=data.filename, scores=ALL_SCORES, families=FAMILIES, **described)
     )

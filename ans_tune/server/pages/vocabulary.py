@@ -52,6 +52,7 @@ _KEYS |= {_flag(name): f"“{name}{{}}”" for name in ("name", "task", "trials"
 _UNREADABLE = {"--unreadable": f"a tick to “{LABELS['unreadable']}”"}
 _ANSWERING = _controls(*_OF_ANSWERS) | _UNREADABLE
 _BUTTONS = {"stop": "“Stop”", "resume": "“Resume” or “Extend”", "resume --time": "“Extend”"}
+_BUTTONS |= {"predict": "“Predict”", "evaluate": "“Evaluate”"}
 
 PLAIN = Vocabulary(_OF_THE_OPERATOR)
 TABLE_FORM = Vocabulary(_OF_THE_OPERATOR | _controls(*_OF_AUTO), {"resume": "“Extend” on its page"})

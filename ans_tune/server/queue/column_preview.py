@@ -1,4 +1,4 @@
-"""How a table's columns are understood, for one who has yet to choose its target."""
+"""How `auto` understands a table's columns, for one who has yet to start it."""
 
 import contextlib
 from dataclasses import replace
@@ -24,15 +24,13 @@ _EXAMPLES, _LONGEST_EXAMPLE = 3, 40
 _SECONDS = 30
 
 
-def describe_columns(path: Path) -> dict[str, Any]:
-    """As plain JSON. The `notes` are those of `auto`'s own reading, with the likely `target`."""
+def describe_columns(path: Path, target: str | None) -> dict[str, Any]:
+    """As plain JSON. The `notes` are those of `auto`'s own reading, with this `target` or else the likely one."""
     if not is_table(path):
         raise InputError(f"{path} is no table. Give a {SPELLED} file; for other data, write a study file.")
     table = read_table(path)
-    try:
-        target = default_target(table)
-    except InputError:
-        target = table.cells.columns[-1]
+    if target is None or target not in table.cells:
+        target = _likely_target(table)
     try:
         # The encoder is left out, since it changes no column's kind and may have to be downloaded.
         asked = AutoRequest.read(str(path), target=target, encoder="none", time=_SECONDS)
@@ -49,6 +47,13 @@ def describe_columns(path: Path) -> dict[str, Any]:
         "columns": columns,
         "notes": notes,
     }
+
+
+def _likely_target(table: Table) -> str:
+    try:
+        return default_target(table)
+    except InputError:
+        return str(table.cells.columns[-1])
 
 
 def _kinds_alone(table: Table, names: list[str]) -> dict[str, str]:

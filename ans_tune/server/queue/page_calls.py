@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-_ANSWERS = ("prediction", "std", "lower", "upper", "set", "abstain", "unfamiliar")
+_ADDED_BY = {"interval": ("lower", "upper", "set"), "abstain": ("abstain",), "unfamiliar": ("unfamiliar",)}
 
 
-def columns(path: str) -> dict[str, Any]:
+def columns(path: str, target: str | None) -> dict[str, Any]:
     from ans_tune.server.queue.column_preview import describe_columns
 
-    return describe_columns(Path(path))
+    return describe_columns(Path(path), target)
 
 
 def predictions(folder: str, data: str, model: list[str], keep: str | None, **options: Any) -> dict[str, Any]:
@@ -18,12 +18,13 @@ def predictions(folder: str, data: str, model: list[str], keep: str | None, **op
     from ans_tune.inference.model import as_csv, load
 
     loaded, notes = load(folder, model=model), list[str]()
-    kept = _to_keep(Path(data), loaded.description["interface"], keep)
+    added = [name for option, names in _ADDED_BY.items() if options.get(option) for name in names]
+    kept = _to_keep(Path(data), loaded.description["interface"], keep, ["prediction", "std", *added])
     frame = loaded.predict(data, keep=kept, on_note=notes.append, **options)
     return {"csv": as_csv(frame), "notes": notes, "kept": list(frame.columns).index("prediction")}
 
 
-def _to_keep(data: Path, interface: dict[str, Any], keep: str | None) -> list[str]:
+def _to_keep(data: Path, interface: dict[str, Any], keep: str | None, answers: list[str]) -> list[str]:
     """By default those that the model does not read, which is how a user tells the rows apart."""
     from ans_tune.sources.reading import is_table
     from ans_tune.tables.files.table_file import read_table
@@ -33,7 +34,7 @@ def _to_keep(data: Path, interface: dict[str, Any], keep: str | None) -> list[st
     table = read_table(data, read, reading=interface["reading"])
     if keep:
         return [keep] if table.find(keep) else [name.strip() for name in keep.split(",") if name.strip()]
-    taken = {*map(table.find, read), *_ANSWERS, *(f"p_{name}" for name in interface["classes"])}
+    taken = {*map(table.find, read), *answers, *(f"p_{name}" for name in interface["classes"])}
     return [name for name in table.cells if name not in taken]
 
 
