@@ -75,6 +75,13 @@ def test_a_functions_state_is_exported_as_it_was():
     assert {key: own.tolist() for key, own in now.items()} == {key: own.tolist() for key, own in then.items()}
 
 
+@pytest.mark.parametrize("name", ["mixed", "days"])
+def test_an_auto_that_shipped_is_finished_and_exports_what_it_shipped(name):
+    status = ans_tune.status(name)
+    assert (status.state, status.time.shipped) == ("finished", True)
+    assert_predicts_as_released(ans_tune.export(name, "again").folder, name)
+
+
 def test_autos_study_is_reported_and_mixed_again_with_its_reading():
     assert "boosting" in html.unescape(ans_tune.report("mixed").read_text())
     then = json.loads(Path("mixed-model/model.json").read_text())["interface"]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,7 @@ from ans_tune.server.api.routes import build_app
 from ans_tune.server.redaction import Redactor
 from ans_tune.sources.dataset import DataSummary
 from ans_tune.spec.study import StudySpec
+from ans_tune.spec.versus.section import VersusSpec
 from ans_tune.store.database import Database
 
 HOSTILE = "<img src=x onerror=alert(1)> & </script>"
@@ -94,6 +96,16 @@ def test_two_runs_of_auto_are_compared_by_their_shipped_models(searched):
     result = compared(*studies, b=shipped(0.07))
     assert result.groups[0].leaders == ["a"]
     assert result.notes == ["Single trials stand for 'b', and not the mixture that was shipped."]
+
+
+def test_a_comparison_of_methods_does_not_compete(searched):
+    other = searched("b", (0.99, 0.01))
+    versus = VersusSpec(methods=["none", "dropout"])
+    other = replace(other, spec=other.spec.model_copy(update={"versus": versus}))
+    result = compared(searched("a", (0.9, 0.03)), other)
+    assert [(group.names, group.leaders) for group in result.groups] == [(["a"], [])]
+    assert result.notes == ["A comparison of methods has no best trial to set against others: 'b'."]
+    assert result.notes[0].partition(":")[0] in result.html()
 
 
 def test_a_functions_settings_keep_their_names():

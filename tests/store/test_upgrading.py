@@ -115,6 +115,7 @@ def test_postgresql_is_read_as_it_is_and_upgraded_by_the_first_write(sqlite, pos
     assert ans_tune.rename(name, "new", storage=url).name == ans_tune.rename(name, "new").name == "new"
     assert version(url) == REVISIONS[-1]
     assert contents(url) == contents(sqlite)
+    assert ans_tune.status(storage=url) == ans_tune.status()
 
 
 def test_a_reader_of_earlier_tables_goes_on_when_another_upgrades_them(sqlite, postgres):

@@ -103,7 +103,7 @@ class Compared:
 
 def compare(found: Sequence[tuple[Status, Study | None]], models: Mapping[str, ModelFacts]) -> Compared:
     """A study that still waits in a server's queue has only a status. `models` are those that `auto` shipped."""
-    studies = {status.name: study for status, study in found if study}
+    studies = {status.name: study for status, study in found if study and study.has_best}
     peers: list[list[Study]] = []
     for study in studies.values():
         if own := next((group for group in peers if _are_comparable(group[0], study)), None):
@@ -124,6 +124,8 @@ def compare(found: Sequence[tuple[Status, Study | None]], models: Mapping[str, M
     notes = [*_why_apart(peers), *(note for group in peers for note in _caveats(group, models))]
     if empty := [one.name for one in standings if not one.counts["COMPLETE"]]:
         notes.append(f"No trial is complete yet in {_quoted(empty)}, so there is no score to compare.")
+    if versus := [one.name for one in standings if not one.has_best]:
+        notes.append(f"A comparison of methods has no best trial to set against others: {_quoted(versus)}.")
     missed = [one.name for one in standings if one.counts["COMPLETE"] and not one.progress]
     for noun in ("caps", "constraints"):
         if names := [name for name in missed if name in studies and bounds_noun(studies[name].spec) == noun]:
