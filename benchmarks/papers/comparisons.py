@@ -19,7 +19,6 @@ OF_ANS = {
     "features-few": "Features, few rows",
     "features-many": "Features, many rows",
 }
-OF_ANS = {name: title for name, title in OF_ANS.items() if name in RESULTS}
 OF_FOUR = {"four-fashion": "Fashion-MNIST"}
 SHOWN = {"accuracy": "Accuracy", "nll": "NLL", "ece": "ECE", "nll_scaled": "NLL after calibration"}
 
