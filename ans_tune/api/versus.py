@@ -47,8 +47,8 @@ def versus(
     """Compare methods on the same network, budget, splits and seeds. The same call goes on with a comparison.
 
     `study` is a study as `run` takes it, data as `auto` does, or a stored comparison's name.
-    Each of the `repeats` (3) has its own split, in
-    which every method tries so many `trials` (10), and its winner is run on so many fresh `seeds` (3).
+    Each of the `repeats` (3) has its own split, in which every method tries so many `trials` (10), and its winner is
+    run on so many fresh `seeds` (3).
     `margins` has, by score, the largest difference that counts as equivalent. For your own code, `setting` is the
     one that names the method. `output` is a folder for the report, the runs, a LaTeX table and the figures.
     """

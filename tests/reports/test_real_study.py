@@ -30,9 +30,8 @@ def test_the_report_has_every_section_and_its_controls_work(study, open_page):
     chooser.get_by_role("combobox").select_option(label="Share of open gates")
     chooser.locator(".gtitle", has_text="Share of open gates").wait_for()
     cells = ans_tune.heatmap("s", "ans.alpha", "ans.beta", metric="gates_open").cells
-    assert sorted(chooser.locator(".heatmap-label").all_text_contents()) == sorted(
-        f"{c.value:.3f}" for c in cells
-    )
+    labels = chooser.locator(".heatmap-label").all_text_contents()
+    assert sorted(one.removesuffix("†") for one in labels) == sorted(f"{c.value:.3f}" for c in cells)
 
 
 def test_the_report_does_without_the_data(study):

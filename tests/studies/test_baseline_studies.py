@@ -46,14 +46,11 @@ def test_confirms_baseline_has_them_off(workers):
     assert (baseline.trial, baseline.settings["label_smoothing"], baseline.runs) == (None, 0, 2)
 
 
-def test_the_preset_confirms_each_before_and_after_scaling(workers):
+def test_the_preset_compares_each_before_and_after_scaling(workers):
     workers.work = None
     customers().to_csv("t.csv", index=False)
-    ans_tune.run(
-        "calibration-baselines", name="s", trials=7, overrides={"data": "t.csv", "epochs": 1, "width": 8}
-    )
-    contenders = ans_tune.confirm("s", seeds=2).contenders
-    assert len({one.settings["method"] for one in contenders}) == 7
-    assert all({"ece", "ece_scaled"} <= one.scores.keys() for one in contenders)
-    page = ans_tune.report("s").read_text(encoding="utf-8")
-    assert all(f"{name}, trial" in page for name in ("Label smoothing", "Mixup", "Focal loss", "ANS"))
+    small = {"data": "t.csv", "epochs": 1, "width": 8, "versus.maps": False}
+    found = ans_tune.versus("calibration-baselines", trials=1, repeats=2, seeds=1, overrides=small).to_dict()
+    names = {one["name"] for one in found["methods"]}
+    assert len(names) == 7 and names > {"label_smoothing", "mixup", "focal", "ans"}
+    assert {one["metric"] for one in found["differences"]} >= {"ece", "ece_scaled"}

@@ -28,7 +28,10 @@ def assert_predicts_as_released(model, name):
 
 
 @pytest.mark.parametrize("name", DATA)
-def test_a_released_study_keeps_its_reading(name):
+def test_a_released_study_keeps_its_reading(name, monkeypatch):
+    monkeypatch.setattr(
+        "ans_tune.scoring.calibrator._choose", lambda *_: "temperature"
+    )  # As the release did.
     assert ans_tune.run(f"{name}.yaml").finished_trials == 1
     assert_predicts_as_released(ans_tune.export(name, "model"), name)
     assert ans_tune.resume(name, trials=2).finished_trials == 2

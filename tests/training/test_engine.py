@@ -128,7 +128,8 @@ def test_an_error_ends_the_job_with_its_reason(data, monkeypatch, error, reason)
 
     monkeypatch.setattr(PlainNetwork, "forward", fail)
     (report,) = run_job(job(varied_members("none"), stack=True), data)
-    assert report == JobUpdate(finished=True, error=reason, traceback=report.traceback)
+    lacked = reason == "out of memory"
+    assert report == JobUpdate(finished=True, error=reason, traceback=report.traceback, lacked_memory=lacked)
     assert "in fail" in report.traceback
 
 

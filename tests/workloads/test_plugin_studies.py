@@ -146,7 +146,7 @@ def test_a_wrong_plugin_or_setting_is_refused(imported, space, message):
 
 def test_a_server_admits_only_the_plugins_that_it_lists(imported):
     spec = read_study(study(data="digits"))
-    with pytest.raises(InputError, match=f"does not import the method {OWN}"):
+    with pytest.raises(InputError, match=f"does not import the method '{OWN}'"):
         Policy((), frozenset(), Path("/server")).admit(spec, None)
     assert Policy((), frozenset([OWN]), Path("/server")).admit(spec, None).model_folder == "/server"
     assert not imported()
