@@ -184,6 +184,7 @@ def _drive(
             recorder.revise(replace(entry, spec=spec, budget=reporter.study.budget, artifacts=place))
             usual = Steering(recorder, options.source, options.deadline)
             sink, source, deadline = inputs.steering(usual, database, entry, reporter)
+            reporter.announce()  # The study is stored now, which is what a dashboard waits for.
             cluster.run(inputs, sink, reporter, source, deadline)
             # A stop and a failure raise, so only the clock ends a run that has trials left.
             out_of_time = bool(spec.time_limit) and not is_used_up(reporter.study)

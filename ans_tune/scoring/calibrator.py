@@ -185,7 +185,7 @@ def _fit_scaling(rows: _Rows) -> float:
         return float((weights * surprises).sum()) + (logarithm / _SCALING_SPREAD) ** 2 / 2
 
     bounds = -_WIDEST_SCALING, _WIDEST_SCALING
-    return math.exp(minimize_scalar(cost, bounds=bounds, options={"xatol": 1e-3}).x)
+    return math.exp(minimize_scalar(cost, bounds=bounds).x)
 
 
 def _with_matrix(scaling: float, rows: _Rows) -> Calibrator:

@@ -140,6 +140,6 @@ def test_auto_counts_the_ngrams_of_only_the_rows_that_it_has_time_for(engine, mo
 
 
 def test_the_preview_of_a_table_shows_text_as_used(engine):
-    described = describe_columns(Path("tickets.csv"))
+    described = describe_columns(Path("tickets.csv"), None)
     assert [column["kind"] for column in described["columns"]] == ["number", "text", "category", "category"]
     assert not any("Left out" in note for note in described["notes"])
