@@ -177,7 +177,8 @@ def test_a_model_of_deep_pixels_reads_files_and_arrays_on_its_stored_scale(engin
     files, pixels = write_heat("heat", heat()), heat()
     np.savez("heat.npz", x=pixels, y=["cold", "warm"] * 20)
     data = {"path": "heat.npz" if "arrays" in way else "heat"}
-    study = STUDY | {"data": data | ({"encoder": timm_encoder} if "frozen" in way else {})}
+    # With fewer epochs, batch norm's running statistics lag, and the score turns on the CPU's rounding.
+    study = STUDY | {"epochs": 20, "data": data | ({"encoder": timm_encoder} if "frozen" in way else {})}
     tuned = {"model": timm_encoder, "space": {"lr": 0.02, "backbone_lr": 0.01, "batch_size": 8}}
     ans_tune.run(study | (tuned if way == "tuned" else {}))
     ans_tune.export("s", "model")
