@@ -68,7 +68,8 @@ def test_chromium_behind_a_proxys_path_on_postgresql_through_a_restart(
         proxied(server.url, tmp_path / "proxy") as home,
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=chromium_path) as chromium,
-        watched_page(chromium, home, ignore_https_errors=True, expected=["502"]) as page,
+        # The kill may come before an answer to the page's polling, or in the middle of one.
+        watched_page(chromium, home, ignore_https_errors=True, expected=["502", "net::ERR_"]) as page,
     ):
         server.client.environment |= {
             "ANS_TUNE_SERVER": home,
@@ -77,6 +78,8 @@ def test_chromium_behind_a_proxys_path_on_postgresql_through_a_restart(
         start_auto(page, home, server.token, table)
         (cookie,) = page.context.cookies()
         assert (cookie["path"], cookie["secure"]) == ("/team/tune", True)
+        # The heading shows before Plotly has arrived, and a page that lost a script needs reloading.
+        page.wait_for_load_state()
         server.process.kill()
         server.process.wait()
         server.start()

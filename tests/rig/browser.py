@@ -15,4 +15,5 @@ def watched_page(chromium, home, *, width=1280, expected=(), **options):
         page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda sent: sent.url.startswith((home, "blob:")) or problems.append(sent.url))
         yield page
-    assert [one for one in problems if not any(words in str(one) for words in expected)] == []
+    unexpected = [one for one in problems if not any(words in str(one) for words in expected)]
+    assert not unexpected, unexpected
