@@ -68,8 +68,7 @@ def test_chromium_behind_a_proxys_path_on_postgresql_through_a_restart(
         proxied(server.url, tmp_path / "proxy") as home,
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=chromium_path) as chromium,
-        # The kill may come before an answer to the page's polling, or in the middle of one.
-        watched_page(chromium, home, ignore_https_errors=True, expected=["502", "net::ERR_"]) as page,
+        watched_page(chromium, home, ignore_https_errors=True, expected=["502"]) as page,
     ):
         server.client.environment |= {
             "ANS_TUNE_SERVER": home,
